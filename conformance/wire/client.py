@@ -2,6 +2,7 @@
 
 import json
 import reprlib
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -32,7 +33,7 @@ class Program:
     arguments: Sequence[str]
     name: str
     environment: Mapping[str, str] = Factory(dict)
-    # How long hello and reset may take.
+    # How long hello and reset may take. After a slow hello, the first reset gets less.
     startup_seconds: float = Factory(lambda: STARTUP_SECONDS)
 
 
@@ -43,6 +44,7 @@ class Conversation:
         self.name = program.name
         self.is_open = True
         self._startup_seconds = program.startup_seconds
+        self._started_at = time.monotonic()
         self._next_id = 0
         self._child = Child(program.arguments, program.environment)
         try:
@@ -81,8 +83,11 @@ class Conversation:
 
     def _prepare(self, expected: type[Expected], kind: type, *fields: Any) -> Expected:
         """Outside a step, a hang or a crash says nothing about the implementation."""
+        wait = self._startup_seconds
+        if self._next_id == 1:
+            wait = max(wait / 4, round(wait - (time.monotonic() - self._started_at), 1))
         try:
-            return self._ask(self._startup_seconds, expected, kind, *fields)
+            return self._ask(wait, expected, kind, *fields)
         except TargetFailed as failure:
             cause = f"it did not answer {kind.__name__.lower()}: {failure.message}"
             if failure.kind == HANG:

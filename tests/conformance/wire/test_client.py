@@ -64,6 +64,15 @@ def test_silence_is_waited_for_once_whatever_the_components(
     assert all_gone(tmp_path / "pids")
 
 
+def test_hello_and_the_first_reset_share_one_wait(monkeypatch):
+    program = client.Program(["sh", "-c", answering(WELCOME) + "; sleep 600"], "slow", {}, 4.0)
+    conversation = client.Conversation(program, ["delay"])
+    now = client.time.monotonic
+    monkeypatch.setattr(client.time, "monotonic", lambda: now() + 3.5)
+    with pytest.raises(CannotJudge, match="did not answer reset: no reply within 1 s"):
+        conversation.reset("delay", {})
+
+
 def test_a_program_that_offers_nothing_is_started_once(schedref, tmp_path):
     done = schedref("check", *shell(answering({**WELCOME, "components": {}})))
     assert done.exit_code == 3
