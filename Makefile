@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Some defects need the asyncio of Python 3.12.
+MATRIX_PYTHON ?= python3.12
 BIN := .venv/bin
 PACKAGES := model invariants conformance engine simulation cli
 READY := .venv/ready
@@ -61,7 +63,9 @@ $(READY): pyproject.toml
 	$(@D)/bin/pip install -q -e ".[ray]"
 	touch $@
 
-.environments/full-ray-%/ready:
+.environments/matrix/%: override PYTHON = $(MATRIX_PYTHON)
+
+.environments/matrix/full-ray-%/ready:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install -q "ray[default,data,serve]==$*"
 	touch $@
@@ -69,7 +73,7 @@ $(READY): pyproject.toml
 # An environment named PACKAGE-VERSION holds that upstream release and nothing of ours.
 .environments/%/ready:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q $$(echo $* | sed 's/-\([0-9]\)/==\1/')
+	$(@D)/bin/pip install -q $$(echo $(notdir $*) | sed 's/-\([0-9]\)/==\1/')
 	touch $@
 
 # mypy and import-linter look for packages on disk, under the names that they install as.

@@ -56,8 +56,9 @@ class Verdicts:
 
 
 def interpreter(environment: str) -> str:
-    subprocess.run(["make", "-s", f".environments/{environment}/ready"], cwd=ROOT, check=True)
-    return str(ROOT / ".environments" / environment / "bin" / "python")
+    folder = f".environments/matrix/{environment}"
+    subprocess.run(["make", "-s", f"{folder}/ready"], cwd=ROOT, check=True)
+    return str(ROOT / folder / "bin" / "python")
 
 
 def _trace_paths(component: Component) -> list[Path]:
