@@ -8,6 +8,7 @@ from schedref.invariants.queue.ledger import Choice, Look, QueueLedger
 from schedref.invariants.text import count, listing
 from schedref.model.queue.messages import (
     Advance,
+    BadInput,
     ClassView,
     Command,
     Drain,
@@ -26,6 +27,7 @@ QueueEvent = Event[QueueLedger, Command, Outcome]
 LAWS = LawBook("queue")
 GUIDE = "Dynamo's guide to deficit round robin"
 OURS = "Our own promise."
+KEPT_PER_WAITING, KEPT_ANYWAY = 4, 8
 
 
 def _names(entries: Iterable[Entry]) -> list[str]:
@@ -255,7 +257,8 @@ def counters_add_up(event: QueueEvent) -> Verdict:
     if (view.requests, view.raw_tokens) != totals:
         return Breach(_figures(totals), _figures((view.requests, view.raw_tokens)), "totals")
     shown = {c.name: (c.requests, c.raw_tokens, c.cached_tokens) for c in view.classes}
-    for each in ledger.config.classes if "class-view" in ledger.features else ():
+    shows_classes = "class-view" in ledger.features and not ledger.config.awaited
+    for each in ledger.config.classes if shows_classes else ():
         held = tuple(counters(ledger.entries, each.name).values())
         if shown.get(each.name) != held:
             actual = _figures(shown.get(each.name, ()))
@@ -301,3 +304,35 @@ def credit_is_bounded(event: QueueEvent) -> Verdict:
             expected = f"class {each.name} has credit from 0 to {most:,}"
             return Breach(expected, f"it has {each.credit:,}", "backlogged" if largest else "empty")
     return HELD if view and any(each.credit for each in view.classes) else None
+
+
+@LAWS.should(
+    "memory-is-bounded",
+    f"Of the requests that have left, the queue keeps at most {KEPT_ANYWAY} in memory, and "
+    f"{KEPT_PER_WAITING} more for each that waits.",
+    ground=OURS,
+    needs=["memory"],
+)
+def memory_is_bounded(event: QueueEvent) -> Verdict:
+    if (view := event.reply.view) is None:
+        return None
+    most = KEPT_ANYWAY + KEPT_PER_WAITING * len(event.before.entries)
+    if view.kept > most:
+        return Breach(
+            f"it keeps at most {most:,} requests that have left", f"it keeps {view.kept:,}"
+        )
+    return HELD
+
+
+@LAWS.should(
+    "bad-input-refused",
+    "A malformed request or class is refused as invalid, and nothing else is.",
+    ground=OURS,
+    needs=["bad-input"],
+)
+def bad_input_refused(event: QueueEvent) -> Verdict:
+    if isinstance(event.command, BadInput):
+        return HELD if event.reply.invalid else Breach("it is refused", "it was taken", "taken")
+    if event.reply.invalid:
+        return Breach("it is taken", "it was refused as invalid", "refused")
+    return None

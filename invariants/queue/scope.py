@@ -14,11 +14,13 @@ from schedref.invariants.scope import Progress, Scope
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import (
     Advance,
+    BadInput,
     Cancel,
     Command,
     Config,
     Drain,
     Finish,
+    Flaw,
     Inspect,
     PolicyClass,
     Pop,
@@ -112,6 +114,7 @@ class QueueScope(Scope):
         yield from (each for each in arrivals if each.request not in waiting)
         if "u" in waiting and len(waiting) == len(state.entries) == 1:
             yield Submit("v", "b")
+        yield BadInput(Flaw.ZERO_QUANTUM)
         yield from (Pop(), Pop(frozenset("xy")), Pop(frozenset(waiting)), Drain())
 
     def _hosted(self, ledger: QueueLedger) -> Iterator[Command]:

@@ -123,4 +123,5 @@ class BareQueue(RoundRobin):
             waiting = tuple(Waiting(e.request, e.due_s) for e in self.in_order(state, each.name))
             requests, raw, cached = counters(state.entries, each.name).values()
             classes.append(ClassView(each.name, requests, raw, cached, credit, waiting))
-        return View(len(state.entries), sum(each.raw_tokens for each in classes), tuple(classes))
+        shown = () if state.config.awaited else tuple(classes)
+        return View(len(state.entries), sum(each.raw_tokens for each in classes), shown)

@@ -14,6 +14,7 @@ from schedref.model.queue.bare import BareQueue, State
 from schedref.model.queue.messages import (
     NOTHING,
     Advance,
+    BadInput,
     Command,
     Config,
     Finish,
@@ -64,6 +65,8 @@ class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
                 return self.remove(state, due), Outcome(expired=_names(due))
             case Finish() | Join() | Leave():
                 return evolve(state, fleet=state.fleet.after(command)), NOTHING
+            case BadInput():
+                return state, Outcome(invalid=True)
             case Inspect():
                 return state, Outcome(view=self.view(state))
         gone = matching(state.entries, command)
@@ -117,8 +120,10 @@ class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
         return self.step(state, command, {each.request: each.worker for each in observed.served})
 
     def agrees(self, expected: Outcome, observed: Outcome) -> bool:
-        if expected.view and observed.view and not observed.view.classes:
-            expected = evolve(expected, view=evolve(expected.view, classes=()))
+        if expected.view and observed.view:
+            classes = observed.view.classes and expected.view.classes
+            view = evolve(expected.view, classes=classes, kept=observed.view.kept)
+            expected = evolve(expected, view=view)
         return expected == observed or _sorted(expected) == _sorted(observed)
 
 

@@ -4,6 +4,7 @@ Times are whole seconds and fractions are quarters, so that an implementation in
 computes exactly what the model does.
 """
 
+from enum import Enum
 from typing import Annotated, Literal
 
 from attrs import frozen
@@ -43,16 +44,22 @@ class PolicyClass:
 
 @frozen
 class Config:
-    """Workers 1 to `workers` are there at the start. A `bare` queue is popped by its caller."""
+    """Workers 1 to `workers` are there at the start. A `bare` queue is popped by its caller.
+
+    In an `awaited` host each request is a call that waits, so a view has only the totals.
+    """
 
     classes: tuple[PolicyClass, ...]
     workers: Annotated[int, Range(0, 1000)] = 1
     batch_tokens: SomeTokens = 100
     bare: bool = False
+    awaited: bool = False
 
     def __attrs_post_init__(self) -> None:
         if not self.classes or len({each.name for each in self.classes}) < len(self.classes):
             raise ValueError("there must be at least one class, and no two of one name")
+        if self.bare and self.awaited:
+            raise ValueError("only a host can be awaited")
 
     def named(self, name: str) -> PolicyClass | None:
         return next((each for each in self.classes if each.name == name), None)
@@ -151,10 +158,39 @@ class Drain:
     """Removes and hands back everything."""
 
 
+class Flaw(Enum):
+    """What is wrong with a request, or with the classes of a second queue."""
+
+    NEGATIVE_TOKENS = "negative_tokens"
+    FRACTIONAL_TOKENS = "fractional_tokens"
+    TOO_MANY_TOKENS = "too_many_tokens"
+    NEGATIVE_CACHED_TOKENS = "negative_cached_tokens"
+    NEGATIVE_PRIORITY = "negative_priority"
+    INFINITE_JUMP = "infinite_jump"
+    NEGATIVE_TIMEOUT = "negative_timeout"
+    UNKNOWN_CLASS = "unknown_class"
+    PINNED_AND_ALLOWED = "pinned_and_allowed"
+    NO_ALLOWED_WORKER = "no_allowed_worker"
+    NO_CLASSES = "no_classes"
+    REPEATED_CLASS = "repeated_class"
+    NUMBER_AS_NAME = "number_as_name"
+    ZERO_QUANTUM = "zero_quantum"
+    UNKNOWN_POLICY = "unknown_policy"
+    NEGATIVE_FRACTION = "negative_fraction"
+    NEGATIVE_LIMIT = "negative_limit"
+
+
+@frozen
+class BadInput:
+    """A call that the other messages rule out. The adapter makes it up."""
+
+    flaw: Flaw
+
+
 HostCommand = Finish | Join | Leave
 Removal = Cancel | TakeIf | Retain | Drain
 BareCommand = Pop | RecheckWorker | RecheckAllWorkers | TakeIf | Retain | Drain
-Command = Submit | Cancel | Advance | Inspect | HostCommand | BareCommand
+Command = Submit | Cancel | Advance | Inspect | BadInput | HostCommand | BareCommand
 
 
 @frozen
@@ -192,9 +228,12 @@ class ClassView:
 
 @frozen
 class View:
+    """`kept` counts the requests that have left, but are still in the queue's memory."""
+
     requests: int = 0
     raw_tokens: int = 0
     classes: tuple[ClassView, ...] = ()
+    kept: int = 0
 
 
 @frozen
@@ -207,6 +246,7 @@ class Outcome:
     expired: tuple[str, ...] = ()
     refusal: Refusal | None = None
     view: View | None = None
+    invalid: bool = False
 
 
 NOTHING = Outcome()

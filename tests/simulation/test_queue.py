@@ -123,6 +123,7 @@ def test_bad_input_is_refused_with_its_cause(run, trace, options, cause):
 
 def test_the_queue_with_dynamos_rule_agrees_with_the_fault():
     class Target(QueueEngine):
+        features = QueueEngine.features - {"awaited"}
         queue_type = DynamoRuleQueue
         dispatcher_type = type("Host", (Dispatcher,), {"_queue_type": DynamoRuleQueue})
 

@@ -2,20 +2,38 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from schedref.conformance.adapters.coordinator_rig import CoordinatorRig, Plain, as_numbers
+from schedref.conformance.adapters.virtual_loop import VirtualLoop
 from schedref.conformance.components.coordinator.features import FEATURES
 from schedref.engine.coordinator import Coordinator, Demand, Node, Priority, Strategy
+
+TICK_INTERVAL_MS = 20_000
 
 # Cases make sends fail on purpose.
 logging.getLogger("schedref.engine.coordinator").addHandler(logging.NullHandler())
 
+_head = partial(Node, head=True)
+
 
 class EngineCoordinator(CoordinatorRig):
+    """It ticks by itself, on a loop that moves only when the case says that a tick is due."""
+
     features = tuple(FEATURES)
 
+    def __init__(self) -> None:
+        self._loop = VirtualLoop()
+
     def start(self) -> None:
+        self.close()
+        self._loop = VirtualLoop()
         self._coordinator = Coordinator(self._list_nodes, self._send_demand, clock=self.now)
+        self._ticker = self._loop.create_task(self._coordinator.run())
+        self._loop.settle()
+
+    def close(self) -> None:
+        self._loop.close()
 
     def request(self, command: Plain, bundles: list[Plain], selectors: list[Plain]) -> None:
         self._coordinator.request(
@@ -33,15 +51,16 @@ class EngineCoordinator(CoordinatorRig):
         self._coordinator.cancel(job)
 
     def read(self, job: str, fresh: bool) -> Iterable[tuple[str | None, Mapping[str, float]]]:
-        return self._coordinator.read(job, fresh=fresh).items()
+        read = self._coordinator.read
+        return (read(job, fresh=True) if fresh else read(job)).items()
 
     def tick(self) -> bool:
-        self._coordinator.tick()
-        return True
+        self._loop.advance(TICK_INTERVAL_MS)
+        return not self._ticker.done()
 
     def _list_nodes(self) -> list[Node]:
         return [
-            Node(name, as_numbers(node["resources"]), node["labels"], node["head"])
+            (_head if node["head"] else Node)(name, as_numbers(node["resources"]), node["labels"])
             for name, node in self.nodes.items()
             if name not in self.dead
         ]

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from attrs import frozen
+from attrs import asdict, frozen
 
 from schedref.conformance.adapters.probe_world import Plain, ProbeWorld
 from schedref.engine import ReplicaDied, ReplicaUnavailable, Router
+from schedref.model.probe.messages import Config
 
 
 @frozen
@@ -44,15 +45,13 @@ class RouterEngine(ProbeWorld):
 
     def build(self, config: Plain) -> None:
         self._replicas: dict[str, _Replica] = {}
-        self._router = _WatchedRouter(
-            cache_s=None if config["cache_ms"] is None else config["cache_ms"] / 1000,
-            deadline_s=config["deadline_ms"] / 1000,
-            deadline_max_s=config["deadline_max_ms"] / 1000,
-            backoff_s=config["backoff_ms"] / 1000,
-            backoff_max_s=config["backoff_max_ms"] / 1000,
-            clock=self.loop.wall_time,
-            seed=0,
-        )
+        # The usual settings are left out, so that the engine's defaults are judged too.
+        settings = {
+            name.replace("_ms", "_s"): config[name] and config[name] / 1000
+            for name, usual in asdict(Config()).items()
+            if name.endswith("_ms") and config[name] != usual
+        }
+        self._router = _WatchedRouter(clock=self.loop.wall_time, seed=0, **settings)
         self._router.world = self
 
     def add_replica(self, join: Plain) -> _Replica:

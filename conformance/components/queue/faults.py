@@ -1,13 +1,25 @@
 """Wrong policy queues, and lawful ones that choose otherwise."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import cast
 
-from attrs import evolve
+from attrs import asdict, evolve, frozen
 
 from schedref.conformance.component import Fault, Variant
 from schedref.model.queue.bare import State, Test
-from schedref.model.queue.machine import Queue
-from schedref.model.queue.messages import PolicyClass, Refusal, Submit, View
+from schedref.model.queue.machine import Picks, Queue
+from schedref.model.queue.messages import (
+    NOTHING,
+    BadInput,
+    Command,
+    Config,
+    Flaw,
+    Outcome,
+    PolicyClass,
+    Refusal,
+    Submit,
+    View,
+)
 from schedref.model.queue.ring import CostOf, Ring
 from schedref.model.queue.terms import Entry, Lane, due_by
 
@@ -121,6 +133,33 @@ class ExpiresOnlyHeads(Queue):
     def due(self, state: State) -> list[Entry]:
         heads = (head for each in state.config.classes for head in self.heads(state, each.name))
         return due_by(heads, state.now_s)
+
+
+@frozen
+class _Littered(State):
+    kept: int = 0
+
+
+class NeverSweeps(Queue):
+    # It stops counting here, so that exhaustive search ends.
+    KEPT_MAX = 20
+
+    def start(self, config: Config) -> State:
+        return _Littered(**asdict(super().start(config), recurse=False))
+
+    def remove(self, state: State, gone: Collection[Entry]) -> State:
+        after = cast(_Littered, super().remove(state, gone))
+        return evolve(after, kept=min(self.KEPT_MAX, after.kept + len(gone)) * bool(after.entries))
+
+    def view(self, state: State) -> View:
+        return evolve(super().view(state), kept=cast(_Littered, state).kept)
+
+
+class TakesZeroQuantum(Queue):
+    def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Outcome]:
+        if command == BadInput(Flaw.ZERO_QUANTUM):
+            return state, NOTHING
+        return super().apply(state, command, picks)
 
 
 class NeverParks(Queue):
@@ -245,6 +284,18 @@ FAULTS = (
         "Looks for overdue requests only at the heads of lanes.",
         ExpiresOnlyHeads,
         "expires-on-time",
+    ),
+    _fault(
+        "never-sweeps",
+        "Only marks what is removed, and frees it once the queue is empty.",
+        NeverSweeps,
+        "memory-is-bounded",
+    ),
+    _fault(
+        "takes-zero-quantum",
+        "Accepts a class that would never earn credit.",
+        TakesZeroQuantum,
+        "bad-input-refused",
     ),
 )
 

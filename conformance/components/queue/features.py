@@ -1,7 +1,7 @@
 """What a policy queue may be able to show, and what a case asks of it."""
 
 from schedref.conformance.case import Case
-from schedref.model.queue.messages import Advance, Submit
+from schedref.model.queue.messages import Advance, BadInput, Submit
 
 # A jump of this many seconds dwarfs the real time between the arrivals of one case.
 LONG_JUMP_S = 1000
@@ -9,10 +9,13 @@ LONG_JUMP_S = 1000
 FEATURES = {
     "host": "Runs the queue inside a host that dispatches to workers (`bare` is false).",
     "bare": "Lets the caller pop, recheck and remove (`bare` is true).",
+    "awaited": "Has a host in which each request is a call that waits (`awaited` is true).",
     "clock": "Runs on the case's clock: `advance`, deadlines, and jumps of any size.",
     "cached-tokens": "Takes a request's cached tokens as given.",
     "lcfs": "Has the last-come, first-served policy.",
     "class-view": "Shows each class's counters, credit and order in a view.",
+    "memory": "Says in a view how many requests that have left are still in its memory.",
+    "bad-input": "Makes the calls that `bad_input` stands for.",
 }
 
 
@@ -21,6 +24,8 @@ def needs(case: Case) -> frozenset[str]:
     needed = {
         "host": not case.config.bare,
         "bare": case.config.bare,
+        "awaited": case.config.awaited,
+        "bad-input": any(isinstance(command, BadInput) for command in case.commands),
         "clock": any(isinstance(command, Advance) for command in case.commands)
         or any(each.timeout_s is not None or each.jump_s % LONG_JUMP_S for each in submits),
         "cached-tokens": any(each.cached_tokens for each in submits),

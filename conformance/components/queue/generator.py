@@ -2,7 +2,8 @@
 
 Most are a mix of everything. Some are a contest, in which a few classes build up a backlog of
 like requests and are then served to the end, since shares show only over a long stretch. A few
-thin out a deep backlog, since an order that is kept lazily breaks only there.
+thin out a deep backlog, since an order that is kept lazily breaks only there, and a
+few pass many requests through behind one that stays.
 """
 
 from collections import Counter
@@ -14,11 +15,13 @@ from schedref.conformance.components.queue.features import LONG_JUMP_S
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.model.queue.messages import (
     Advance,
+    BadInput,
     Cancel,
     Command,
     Config,
     Drain,
     Finish,
+    Flaw,
     Inspect,
     Join,
     Leave,
@@ -65,7 +68,9 @@ class QueueGenerator(Generator[QueueLedger]):
             names = "abc" if choose.chance(20) else "ab"
             return Config(tuple(map(self._contestant, names)), bare=bare)
         classes = tuple(map(self._class, "abcd"[: choose.pick((1, 1, 2, 2, 3, 4))]))
-        return Config(classes, choose.pick((1, 1, 2, 2, 3, 3, 0)), choose.pick((100, 4, 20)), bare)
+        workers, batch_tokens = choose.pick((1, 1, 2, 2, 3, 3, 0)), choose.pick((100, 4, 20))
+        awaited = not bare and "awaited" in self.features and choose.chance(35)
+        return Config(classes, workers, batch_tokens, bare, awaited)
 
     def _contestant(self, name: str) -> PolicyClass:
         quantum, self._sizes[name] = self.choose.pick(CONTESTANTS)
@@ -97,6 +102,10 @@ class QueueGenerator(Generator[QueueLedger]):
             return self._contest()
         if bare and choose.enabled("thinning", 15):
             return self._thinning()
+        if bare and "memory" in self.features and choose.enabled("churn", 15):
+            return self._churn()
+        if "bad-input" in self.features and choose.enabled("bad input", 20) and choose.chance(30):
+            return BadInput(choose.pick(list(Flaw)))
         if choose.enabled("strays", 10) and choose.chance(10):
             strays: list[Command] = [Pop(), Drain(), Finish(), Submit("stray", "unknown")]
             strays.append(Submit(self._request(), "a"))
@@ -141,6 +150,21 @@ class QueueGenerator(Generator[QueueLedger]):
         if len(waiting) > DEEP_BACKLOG // 3:
             return Cancel(choose.pick(waiting)) if choose.chance(60) else self._move("retain")
         return Advance(1) if has_clock and choose.enabled("expiry") else Pop()
+
+    def _churn(self) -> Command:
+        """The first request stays. Each other is cancelled as soon as it has come."""
+        choose, waiting = self.choose, self.ledger.entries
+        if len(waiting) > 1:
+            return Cancel(waiting[-1].request)
+        name = self._fresh("a")
+        lane = len(self._names) if choose.enabled("many lanes") else 1
+        return Submit(
+            name,
+            "a",
+            pinned=lane if choose.enabled("pins") else None,
+            strict_priority=int(bool(waiting) and choose.enabled("overtaking")),
+            timeout_s=60 if "clock" in self.features and choose.enabled("deadlines") else None,
+        )
 
     def _contest(self) -> Command:
         serves_early = self._has_giants or self.choose.enabled("early service", 30)

@@ -7,6 +7,7 @@ from schedref.invariants.queue.laws import describe_refusal
 from schedref.invariants.text import count, listing
 from schedref.model.queue.messages import (
     Advance,
+    BadInput,
     Cancel,
     Command,
     Config,
@@ -51,7 +52,7 @@ def _class(own: PolicyClass, config: Config) -> str:
 
 def _config(config: Config) -> str:
     classes = listing(_class(each, config) for each in config.classes)
-    queue = "a bare queue for " if config.bare else ""
+    queue = "a bare queue for " if config.bare else "an awaited host for " * config.awaited
     return f"{queue}{count(config.workers, 'worker')}, with {classes}"
 
 
@@ -98,6 +99,8 @@ def _command(command: Command) -> str:
             return f"retain keeps {listing(sorted(requests))}"
         case Drain():
             return "drain"
+        case BadInput(flaw):
+            return f"a call with bad input: {flaw.value.replace('_', ' ')}"
     return "look at the queue"
 
 
@@ -108,7 +111,8 @@ def _view(view: View) -> str:
         if each.waiting or each.credit
     )
     totals = f"{count(view.requests, 'request')} of {count(view.raw_tokens, 'token')} waiting"
-    return totals + "".join(classes)
+    kept = f"; {view.kept:,} that have left are still in memory" * bool(view.kept)
+    return totals + "".join(classes) + kept
 
 
 def _reply(outcome: Outcome) -> str:
@@ -124,6 +128,7 @@ def _reply(outcome: Outcome) -> str:
         (outcome.failed, f"failed for lack of a worker: {listing(outcome.failed)}"),
         (outcome.served, listing(served)),
         (outcome.refusal, describe_refusal(outcome.refusal)),
+        (outcome.invalid, "refused as invalid"),
         (outcome.view, _view(outcome.view or View())),
     ]
     return "; ".join(_those(parts))
