@@ -78,7 +78,7 @@ def _same_demand(before: CoordinatorLedger, after: CoordinatorLedger, kind: str)
 
 @LAWS.should(
     "bad-requests-refused",
-    "Negative or NaN amounts, malformed labels, and selectors that clash are refused.",
+    "Negative or NaN amounts, malformed labels or arguments, and selectors that clash are refused.",
     ground=OURS,
 )
 def bad_requests_refused(event: CoordinatorEvent) -> Verdict:

@@ -42,6 +42,17 @@ class Flaw(Enum):
     NUMBER_AS_NAME = "number_as_name"
 
 
+class CallFlaw(Enum):
+    """An argument of the wrong shape. The adapter puts it in place of the right one."""
+
+    SHARES_AS_TEXT = "shares_as_text"
+    NUMBER_AS_SHARE = "number_as_share"
+    BUNDLES_AS_OBJECT = "bundles_as_object"
+    ONLY_A_NUMBER_AS_NAME = "only_a_number_as_name"
+    SELECTORS_AS_OBJECT = "selectors_as_object"
+    EXTRA_SELECTOR = "extra_selector"
+
+
 def total(amounts: Iterable[Mapping[str, int]]) -> Map[str, int]:
     """The sum by resource, without zeros."""
     sums: dict[str, int] = {}
@@ -102,6 +113,7 @@ class Request:
     strategy: Strategy = Strategy.PACK
     subcluster: str | None = None
     expire_after_ms: Milliseconds = HOUR_MS
+    flaw: CallFlaw | None = None
 
     @property
     def terms(self) -> tuple[object, ...]:
@@ -117,7 +129,8 @@ class Request:
         selectors = [bundle.selector for bundle in self.bundles]
         together = [selectors] if self.strategy is Strategy.STRICT_PACK else zip(selectors)
         return (
-            not any(bundle.flaw or bundle.has_bad_amount for bundle in self.bundles)
+            not self.flaw
+            and not any(bundle.flaw or bundle.has_bad_amount for bundle in self.bundles)
             and all(map(labels.is_valid, [self.pin, *selectors]))
             and not (self.subcluster or "").startswith(("!", "in("))
             and all(_can_merge([self.pin, *group]) for group in together)

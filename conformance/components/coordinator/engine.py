@@ -10,6 +10,15 @@ from schedref.conformance.components.coordinator.features import FEATURES
 from schedref.engine.coordinator import Coordinator, Demand, Node, Priority, Strategy
 
 TICK_INTERVAL_MS = 20_000
+CALL_FLAWS: dict[str | None, Plain] = {
+    None: {},
+    "shares_as_text": {"share": "CPU"},
+    "number_as_share": {"share": [7]},
+    "bundles_as_object": {"bundles": {}, "selectors": None},
+    "only_a_number_as_name": {"bundles": [{7: 1}], "selectors": None},
+    "selectors_as_object": {"bundles": [], "selectors": {}},
+    "extra_selector": {"bundles": [], "selectors": [{}]},
+}
 
 # Cases make sends fail on purpose.
 logging.getLogger("schedref.engine.coordinator").addHandler(logging.NullHandler())
@@ -36,16 +45,16 @@ class EngineCoordinator(CoordinatorRig):
         self._loop.close()
 
     def request(self, command: Plain, bundles: list[Plain], selectors: list[Plain]) -> None:
-        self._coordinator.request(
-            command["job"],
-            bundles,
-            expire_after_s=command["expire_after_ms"] / 1000,
-            share=command["shares"],
-            priority=Priority[command["priority"].upper()],
-            strategy=Strategy[command["strategy"].upper()],
-            selectors=selectors if any(selectors) else None,
-            subcluster=command["subcluster"],
-        )
+        arguments: Plain = {
+            "bundles": bundles,
+            "expire_after_s": command["expire_after_ms"] / 1000,
+            "share": command["shares"],
+            "priority": Priority[command["priority"].upper()],
+            "strategy": Strategy[command["strategy"].upper()],
+            "selectors": selectors if any(selectors) else None,
+            "subcluster": command["subcluster"],
+        }
+        self._coordinator.request(command["job"], **arguments | CALL_FLAWS[command["flaw"]])
 
     def cancel(self, job: str) -> None:
         self._coordinator.cancel(job)

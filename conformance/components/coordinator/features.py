@@ -12,6 +12,7 @@ FEATURES = {
     "strategies": "A request may name a strategy other than `pack`.",
     "share-by-resource": "A job may share some resources' leftovers and not others'.",
     "fresh-reads": "A read may ask for a tick first.",
+    "bad-input": "Makes the call that a request's own `flaw` stands for.",
 }
 
 
@@ -33,3 +34,5 @@ def _needs_of(command: Command) -> Iterator[str]:
                 yield "selectors"
             if command.strategy is not Strategy.PACK:
                 yield "strategies"
+            if command.flaw:
+                yield "bad-input"

@@ -10,6 +10,7 @@ from schedref.model.coordinator.messages import (
     HOUR_MS,
     SUBCLUSTER_KEY,
     Bundle,
+    CallFlaw,
     Cancel,
     Command,
     Config,
@@ -174,6 +175,8 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
 
     def _spoil(self, request: Request) -> Request:
         choose, bundle = self.choose, self._bundle()
+        if self._may("bad-input") and choose.chance(50):
+            return evolve(request, flaw=choose.pick(list(CallFlaw)))
         flaws = {"negative": 2, "flaw": 2} | ({"label": 3} if "selectors" in self.features else {})
         match choose.swarm(flaws, always=["negative", "flaw"]):
             case "negative":

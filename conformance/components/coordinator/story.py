@@ -56,6 +56,8 @@ def _request(request: Request) -> str:
         terms.append(f'in subcluster "{request.subcluster}"')
     if request.expire_after_ms != HOUR_MS:
         terms.append(f"for {seconds(request.expire_after_ms)}")
+    if request.flaw:
+        terms.append(f"with bad input: {request.flaw.value.replace('_', ' ')}")
     how = f" ({listing(terms)})" if terms else ""
     return f"{request.job} requests {' and '.join(wishes) or 'nothing'}{how}"
 
