@@ -11,6 +11,7 @@ from schedref.model.queue.machine import Picks, Queue
 from schedref.model.queue.messages import (
     NOTHING,
     BadInput,
+    Cancel,
     Command,
     Config,
     Flaw,
@@ -22,6 +23,7 @@ from schedref.model.queue.messages import (
 )
 from schedref.model.queue.ring import CostOf, Ring
 from schedref.model.queue.terms import Entry, Lane, due_by
+from schedref.model.values import EMPTY
 
 
 class DynamoCredit(Queue):
@@ -68,6 +70,13 @@ class RecheckMissesClasses(Queue):
 class StuckHeadBlocksClass(Queue):
     def heads(self, state: State, name: str) -> list[Entry]:
         return super().heads(state, name)[:1]
+
+
+class CancelWakesNobody(Queue):
+    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Outcome]:
+        if isinstance(command, Cancel):
+            return self.apply(state, command, picks)
+        return super().step(state, command, picks)
 
 
 class RemovalSpendsCredit(Queue):
@@ -215,6 +224,12 @@ FAULTS = (
         "stuck-head-blocks-class",
         "Lets one stuck head hold up every lane of its class.",
         StuckHeadBlocksClass,
+        "work-conserving",
+    ),
+    _fault(
+        "cancel-wakes-nobody",
+        "In a host, does not pop after a cancel, so what stood behind a stuck head waits on.",
+        CancelWakesNobody,
         "work-conserving",
     ),
     _fault(

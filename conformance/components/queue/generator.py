@@ -46,6 +46,7 @@ BARE_MOVES = {
     **{"recheck": 4, "recheck all": 3, "inspect": 6},
 }
 DEEP_BACKLOG = 20
+BURST = 15
 REMOVALS = ("cancel", "take if", "retain")
 
 
@@ -117,6 +118,8 @@ class QueueGenerator(Generator[QueueLedger]):
             )
         if bare and choose.enabled("parking", 60) and (command := self._parking()):
             return command
+        if not bare and choose.enabled("blocking", 30) and choose.chance(70):
+            return self._blocking()
         moves = BARE_MOVES if bare else HOST_MOVES
         if "clock" in self.features:
             moves = {**moves, "advance": 6}
@@ -139,6 +142,13 @@ class QueueGenerator(Generator[QueueLedger]):
         moves: list[Command] = [Cancel(head.request), RecheckWorker(head.pinned or 1), Pop()]
         return choose.pick(moves)
 
+    def _blocking(self) -> Command:
+        """A head that waits for worker 1 holds up a request for any worker, and is cancelled."""
+        waiting = [entry for entry in self.ledger.entries if entry.lane == ("a", None)]
+        if len(waiting) > 1:
+            return Cancel(waiting[0].request)
+        return Submit(self._fresh("a"), "a", 100, allowed=None if waiting else frozenset({1}))
+
     def _thinning(self) -> Command:
         """Fills one lane in a shuffled order, removes most of it, and then pops or waits."""
         choose, waiting = self.choose, [entry.request for entry in self.ledger.entries]
@@ -152,10 +162,14 @@ class QueueGenerator(Generator[QueueLedger]):
         return Advance(1) if has_clock and choose.enabled("expiry") else Pop()
 
     def _churn(self) -> Command:
-        """The first request stays. Each other is cancelled as soon as it has come."""
+        """The first request stays. The others are cancelled as they come, or after a burst."""
         choose, waiting = self.choose, self.ledger.entries
-        if len(waiting) > 1:
-            return Cancel(waiting[-1].request)
+        is_burst = choose.enabled("burst")
+        if not is_burst or len(self._names) >= BURST:
+            if len(waiting) > 1:
+                return Cancel(waiting[-1].request)
+            if is_burst:
+                return Inspect()
         name = self._fresh("a")
         lane = len(self._names) if choose.enabled("many lanes") else 1
         return Submit(
