@@ -1,16 +1,16 @@
 """Reads a Dynamo router policy file by Dynamo 1.6.1's rules."""
 
+import math
 import os
 import re
 import reprlib
-import sys
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NoReturn
 
 from attrs import Factory, frozen
 
-from schedref.engine._yaml import YamlError, YamlMapping, read_documents
+from schedref.engine._yaml import YamlError, line_of, read_documents
 from schedref.engine.queue.classes import PolicyClass
 
 _PROFILE_KEYS = ("default_policy_family", "uncached_isl_buckets", "policy_classes")
@@ -25,7 +25,10 @@ _COUNTS = {
 _FRACTION = "prefill_busy_threshold_frac"
 _CLASS_KEYS = ("name", "quantum", "queue_policy", "policy_family", "cache_bucket", _FRACTION)
 _COUNT_MAX = 2**64 - 1
-_FLOAT_MAX = sys.float_info.max
+_NULLS = ("", "~", "null", "Null", "NULL")
+_NAME = r"[A-Za-z0-9_.-]+"
+_WHOLE = r"\+?(0|[1-9][0-9]{0,19}|0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+)"
+_DECIMAL = r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"
 
 
 class PolicyFileError(ValueError):
@@ -57,10 +60,10 @@ class PolicyFile:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "PolicyFile":
         try:
-            documents = read_documents(path, version_1_2=True)
+            documents = [node for node in read_documents(path) if _bare(node) not in _NULLS]
         except YamlError as error:
             raise PolicyFileError(str(error)) from error
-        if len(documents) != 1 or not isinstance(documents[0], YamlMapping):
+        if len(documents) != 1 or documents[0].id != "mapping":
             raise PolicyFileError(
                 f"{path}: expected one YAML document, with policy_classes or models"
             )
@@ -86,17 +89,19 @@ class PolicyFile:
         return self.models.get(model or "") or self.root or fallback
 
 
-@frozen
 class _Section:
-    """A mapping in the file, which knows where it stands."""
+    """A mapping in the file, which knows where it stands.
 
-    values: YamlMapping
-    file: str
-    path: str
+    As in Dynamo, the key decides how a scalar is read: `1.50` is a number, or a name of four signs.
+    """
 
-    def refuse(self, key: Any, cause: str) -> NoReturn:
-        line = self.values.lines.get(key, self.values.line)
-        raise PolicyFileError(f"{self.file}: line {line}: {self.path}{key}: {cause}")
+    def __init__(self, node: Any, file: str, path: str) -> None:
+        self.values = {key.value: value for key, value in node.value}
+        self._node, self._file, self._path = node, file, path
+
+    def refuse(self, key: str, cause: str) -> NoReturn:
+        place = next((own for own, _ in self._node.value if own.value == key), self._node)
+        raise PolicyFileError(f"{self._file}: line {line_of(place)}: {self._path}{key}: {cause}")
 
     def allow(self, *keys: str) -> None:
         for key in self.values:
@@ -104,67 +109,88 @@ class _Section:
                 self.refuse(key, f"unknown key; the keys here are {', '.join(keys)}")
 
     def has(self, key: str) -> bool:
-        return self.values.get(key) is not None
+        return key in self.values and _bare(self.values[key]) not in _NULLS
 
-    def wrong(self, key: Any, expected: str) -> NoReturn:
-        if self.values.get(key) is None:
+    def wrong(self, key: str, expected: str) -> NoReturn:
+        if not self.has(key):
             self.refuse(key, f"missing; expected {expected}")
-        self.refuse(key, f"expected {expected}, found {reprlib.repr(self.values[key])}")
+        self.refuse(key, f"expected {expected}, found {_shown(self.values[key])}")
 
-    def count(self, key: str, least: int = 0) -> int:
-        value = self.values.get(key)
-        if type(value) is not int or not least <= value <= _COUNT_MAX:
-            self.wrong(key, f"a whole number of at least {least}")
-        return value
+    def text(self, key: str) -> str:
+        return self.values[key].value if self.has(key) and self.values[key].id == "scalar" else ""
 
     def name(self, key: str) -> str:
-        text = _text(self.values.get(key))
-        if not re.fullmatch(r"[A-Za-z0-9_.-]+", text):
+        if not re.fullmatch(_NAME, self.text(key)):
             self.wrong(key, "a name of letters, digits, _, . and -")
-        return text
+        return self.text(key)
 
-    def section(self, key: Any) -> "_Section":
-        if not isinstance(self.values[key], YamlMapping):
+    def count(self, key: str, least: int = 0) -> int:
+        text = self._number(key, _WHOLE)
+        if not (text and least <= int(text, 0) <= _COUNT_MAX):
+            self.wrong(key, f"a whole number of at least {least}")
+        return int(text, 0)
+
+    def fraction(self, key: str) -> float:
+        text = self._number(key, _DECIMAL)
+        if not (text and 0 <= float(text) < math.inf):
+            self.wrong(key, "a finite number of at least 0")
+        return float(text)
+
+    def _number(self, key: str, pattern: str) -> str | None:
+        text = self.text(key)
+        return _bare(self.values[key]) if re.fullmatch(pattern, text) else None
+
+    def section(self, key: str) -> "_Section":
+        if self.values[key].id != "mapping":
             self.wrong(key, "a mapping")
-        return _Section(self.values[key], self.file, f"{self.path}{key}.")
+        return _Section(self.values[key], self._file, f"{self._path}{key}.")
 
     def sections(self, key: str) -> list["_Section"]:
-        items = self.values.get(key)
-        if not (items and isinstance(items, list) and {type(i) for i in items} == {YamlMapping}):
+        items = (
+            self.values[key].value if self.has(key) and self.values[key].id == "sequence" else []
+        )
+        if {item.id for item in items} != {"mapping"}:
             self.wrong(key, "a list of at least one mapping")
         return [
-            _Section(one, self.file, f"{self.path}{key}[{at}].") for at, one in enumerate(items)
+            _Section(item, self._file, f"{self._path}{key}[{at}].") for at, item in enumerate(items)
         ]
 
 
-def _text(value: Any) -> str:
-    """Dynamo takes any scalar where it wants a name."""
-    if isinstance(value, str):
-        return value
-    return str(value).lower() if isinstance(value, int | float) else ""
+def _bare(node: Any) -> str | None:
+    """The text of a scalar without quotes. No other node can be null or a number."""
+    return node.value if node.id == "scalar" and not node.style else None
+
+
+def _shown(node: Any) -> str:
+    if node.id != "scalar":
+        return f"a {node.id} of {len(node.value)}"
+    return reprlib.repr(node.value) + (" in quotes" if node.style else "")
 
 
 def _check_other_parts(top: _Section) -> None:
     parts = {key: top.section(key) for key in _OTHER_KEYS if top.has(key)}
     if selection := parts.get("worker_selection"):
         selection.allow("aggregated", "prefill", "decode", "encode", "instances")
-        if not any(selection.values.values()):
+        if not any(selection.has(key) and node.value for key, node in selection.values.items()):
             top.refuse("worker_selection", "it selects nothing and has no instances")
     if classifier := parts.get("request_classifier"):
         classifier.allow("type", "parameters")
-        if not classifier.has("type"):
-            classifier.wrong("type", "the name of a classifier")
+        if classifier.name("type") == "default":
+            classifier.refuse("type", "default is reserved; leave request_classifier out instead")
+        if "parameters" in classifier.values:
+            classifier.section("parameters")
 
 
 def _models(top: _Section) -> Iterator[tuple[str, _Section]]:
-    if top.has("models"):
+    # Dynamo takes `models:` with nothing after it, but not `models: null`.
+    if "models" in top.values and _bare(top.values["models"]) != "":
         models = top.section("models")
         for name in models.values:
-            if not _text(name):
+            if not name:
                 models.refuse(name, "a model's name must not be empty")
             section = models.section(name)
             section.allow(*_PROFILE_KEYS)
-            yield _text(name), section
+            yield name, section
 
 
 def _profile(profile: _Section) -> PolicyProfile:
@@ -222,14 +248,10 @@ def _join_family(
 
 def _class(section: _Section) -> PolicyClass:
     section.allow(*_CLASS_KEYS, *_COUNTS)
-    policy = section.values.get("queue_policy", "fcfs")
+    policy: Any = section.text("queue_policy") if "queue_policy" in section.values else "fcfs"
     if policy not in ("fcfs", "wspt"):
         section.wrong("queue_policy", "fcfs or wspt, in lower case")
-    fraction = section.values.get(_FRACTION)
-    if fraction is not None and not (
-        type(fraction) in (int, float) and 0 <= fraction <= _FLOAT_MAX
-    ):
-        section.wrong(_FRACTION, "a finite number of at least 0")
+    fraction = section.fraction(_FRACTION) if section.has(_FRACTION) else None
     counts = {ours: section.count(key) for key, ours in _COUNTS.items() if section.has(key)}
     name, quantum = section.name("name"), section.count("quantum", least=1)
     return PolicyClass(name, quantum, policy, busy_fraction=fraction, **counts)

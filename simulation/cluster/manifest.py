@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from schedref.conformance.errors import InputError
-from schedref.engine._yaml import YamlError, read_documents
+from schedref.engine._yaml import YamlError
 from schedref.invariants.text import listing
 from schedref.simulation.cluster import kuberay, launcher
 from schedref.simulation.cluster.cluster import Cluster
+from schedref.simulation.cluster.documents import read_values
 from schedref.simulation.cluster.fields import Fields
 
 LISTS = ("List", *(f"{kind}List" for kind in kuberay.KINDS))
@@ -20,7 +21,7 @@ EXPECTED = (
 def read_manifest(path: str, name: str | None = None) -> Cluster:
     """`name` chooses among several clusters."""
     try:
-        return cluster_in(read_documents(path), name)
+        return cluster_in(read_values(path), name)
     except YamlError as error:
         raise InputError(str(error)) from error
     except InputError as error:

@@ -47,6 +47,9 @@ ACCEPTED = [
     edited("quantum: 64", "quantum: 0x40"),
     edited("frac: 1.5", "frac: 2"),
     edited("frac: 1.5", "frac: 1e1"),
+    edited("frac: 1.5", "frac: 010"),
+    edited("name: batch", "name: " + "9" * 5000),
+    edited("64", "&n 64").replace("threshold: 100", "threshold: &n 100"),
     edited("threshold: 100", "threshold: 0"),
     "worker_selection: {aggregated: default}",
     "request_classifier: {type: mine}",
@@ -57,6 +60,14 @@ REFUSED = [
     (POLICY + "---\n" + POLICY, "expected one YAML document"),
     (POLICY + "extra: 1", "line 15: extra: unknown key"),
     (POLICY + "models: []", "models: expected a mapping"),
+    (POLICY + "models: null", "models: missing; expected a mapping"),
+    (POLICY + "request_classifier: {type: default}", "default is reserved"),
+    (POLICY + "request_classifier: {type: a b}", "type: expected a name"),
+    (POLICY + "request_classifier: {type: a, parameters: 3}", "parameters: expected a mapping"),
+    (edited("name: batch", "name: +1"), "a name of letters"),
+    (edited("threshold: 100", "threshold: -0"), "at least 0"),
+    (edited("quantum: 64", "quantum: '64'"), "found '64' in quotes"),
+    (edited("quantum: 64", "quantum: " + "9" * 5000), "a whole number"),
     (POLICY + "router: 3", "router: expected a mapping"),
     (POLICY + "worker_selection: {}", "selects nothing"),
     (POLICY + "worker_selection: {decoder: x}", "worker_selection.decoder: unknown key"),
@@ -85,7 +96,7 @@ REFUSED = [
         (edited("quantum: 64", f"quantum: {value}"), "line 9: policy_classes[2].quantum: expected")
         for value in ("0", "-1", "64.0", "'64'", "true", "1_000", "064", 2**64)
     ),
-    *((edited("1.5", value), "finite number") for value in ("-1", ".inf", ".nan", "half")),
+    *((edited("1.5", value), "finite number") for value in ("-1", ".inf", ".nan", "half", "0x10")),
     (edited("per_worker: 7", "per_worker: -7"), "at least 0"),
 ]
 
@@ -130,6 +141,12 @@ def test_a_model_falls_back_to_the_root_and_then_to_one_class(read):
     fallback = read(MODEL).profile("other", fallback_policy="lcfs", fallback_busy_fraction=2)
     assert fallback.classes == (PolicyClass("default", 1, "lcfs", busy_fraction=2),)
     assert fallback.class_for("anything", 5) == "default"
+
+
+@pytest.mark.parametrize("name", ["1.50", "0x10", "1e3", "True", ".inf"])
+def test_a_name_is_kept_as_it_is_written(read, name):
+    text = MODEL.replace("org/big", name).replace("only", name)
+    assert read(text).profile(name).class_for(None, 1) == name
 
 
 @pytest.mark.parametrize("text", ACCEPTED, ids=range(len(ACCEPTED)))
