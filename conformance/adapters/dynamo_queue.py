@@ -8,10 +8,16 @@ import http.client
 import json
 import select
 import time
-from importlib import metadata
 from typing import Any
 
-from schedref.conformance.adapters.dynamo_service import Service, isolate, load, receive, send
+from schedref.conformance.adapters.dynamo_service import (
+    Service,
+    isolate,
+    load,
+    receive,
+    release_name,
+    send,
+)
 from schedref.conformance.errors import CannotJudge
 
 Plain = dict[str, Any]
@@ -48,15 +54,9 @@ class DynamoQueue:
     features = ("host",)
 
     def __init__(self) -> None:
-        try:
-            version = metadata.version("ai-dynamo-runtime")
-        except metadata.PackageNotFoundError:
-            raise CannotJudge(
-                "ai-dynamo-runtime is not installed; give --python an interpreter that has 1.6.1"
-            ) from None
+        self.name = release_name()
         isolate()
         self._main = load()
-        self.name = f"Dynamo {version}"
         self._started: Service | None = None
         self._cases = self._requests = 0
         # By request: its selection id, and its open call or its worker.
@@ -64,7 +64,7 @@ class DynamoQueue:
         self._running: dict[str, tuple[str, int]] = {}
 
     def reset(self, config: Plain) -> None:
-        policy = policy_file(config["classes"])
+        policy = policy_file(config["classes"]).encode()
         self._cases += 1
         if self._started and (self._started.policy != policy or self._cases > CASES_PER_SERVICE):
             self.close()

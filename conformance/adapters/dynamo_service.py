@@ -13,7 +13,8 @@ import struct
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,15 @@ SETTINGS = {
     # Every thread is read at every step.
     "TOKIO_WORKER_THREADS": "1",
 }
+
+
+def release_name() -> str:
+    try:
+        return f"Dynamo {metadata.version('ai-dynamo-runtime')}"
+    except metadata.PackageNotFoundError:
+        raise CannotJudge(
+            "ai-dynamo-runtime is not installed; give --python an interpreter that has 1.6.1"
+        ) from None
 
 
 def isolate() -> None:
@@ -63,12 +73,12 @@ def _enter_private_network() -> str:
     return os.strerror(ctypes.get_errno())
 
 
-def load() -> Callable[[list[str]], object]:
+def load(**log_settings: str) -> Callable[[list[str]], object]:
     """The service's entry point. It is imported once, since that takes longer than a case."""
     # The user's own Dynamo settings would change what is judged.
     for name in [name for name in os.environ if name.startswith("DYN_")]:
         del os.environ[name]
-    os.environ.update(SETTINGS)
+    os.environ.update(SETTINGS | log_settings)
     try:
         main: Callable[[list[str]], object] = importlib.import_module(ENTRY_POINT).main
     except ImportError as error:
@@ -77,10 +87,16 @@ def load() -> Callable[[list[str]], object]:
 
 
 class Service:
-    """One process with one policy file. Call `isolate` first."""
+    """One process with one policy file, or none. Call `isolate` first."""
 
-    def __init__(self, main: Callable[[list[str]], object], policy: str) -> None:
+    def __init__(
+        self,
+        main: Callable[[list[str]], object],
+        policy: bytes | None,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
         self.policy = policy
+        self._settings = settings or {}
         # Files without names leave nothing behind, however this process ends.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._log_read = 0
@@ -99,17 +115,19 @@ class Service:
     def connection(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self._port)
 
-    def call(self, method: str, path: str, body: Any, deadline: float) -> tuple[int, Any]:
+    def call(
+        self, method: str, path: str, body: Any, deadline: float, **headers: str
+    ) -> tuple[int, Any]:
         if self._control.sock is None:
             self._control.connect()
         self._control.sock.settimeout(max(0.001, deadline - time.monotonic()))
-        send(self._control, method, path, body)
+        send(self._control, method, path, body, **headers)
         return receive(self._control)
 
     def wait_until(self, holds: Callable[[], bool], deadline: float, pause_s: float = 1e-4) -> None:
         while not holds():
             if not self._process.is_alive():
-                last_words = " ".join(self._new_lines()[-2:])[-400:]
+                last_words = " ".join(self.new_lines()[-2:])[-400:]
                 raise CannotJudge(f"Dynamo's service ended: {last_words}")
             if time.monotonic() > deadline:
                 raise TimeoutError
@@ -129,7 +147,7 @@ class Service:
 
     def events(self) -> list[dict[str, Any]]:
         """What it has logged since the last call."""
-        return [json.loads(line) for line in self._new_lines() if line.startswith("{")]
+        return [json.loads(line) for line in self.new_lines() if line.startswith("{")]
 
     def close(self) -> None:
         self._process.kill()
@@ -142,10 +160,12 @@ class Service:
             end_with_parent()
         for descriptor in (1, 2):
             os.dup2(self._log.fileno(), descriptor)
-        with tempfile.TemporaryFile("w") as file:
-            file.write(self.policy)
-            file.flush()
-            os.environ["DYN_ROUTER_POLICY_CONFIG"] = f"/proc/self/fd/{file.fileno()}"
+        os.environ.update(self._settings)
+        with tempfile.TemporaryFile() as file:
+            if self.policy is not None:
+                file.write(self.policy)
+                file.flush()
+                os.environ["DYN_ROUTER_POLICY_CONFIG"] = f"/proc/self/fd/{file.fileno()}"
             main(["--port", str(self._port), "--threads", "1"])
 
     def _is_listening(self) -> bool:
@@ -164,7 +184,7 @@ class Service:
             for report in reports
         ]
 
-    def _new_lines(self) -> list[str]:
+    def new_lines(self) -> list[str]:
         size = os.fstat(self._log.fileno()).st_size
         fresh = os.pread(self._log.fileno(), size - self._log_read, self._log_read)
         fresh = fresh[: fresh.rfind(b"\n") + 1]

@@ -1,0 +1,173 @@
+"""The laws of the policy file. A `must` judges only files on which sound readers agree."""
+
+from attrs import evolve
+
+from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
+from schedref.invariants.policy.ledger import PolicyLedger
+from schedref.invariants.policy.words import said, settings
+from schedref.invariants.text import listing
+from schedref.model.policy.grammar import Reading, pasted_lines, read
+from schedref.model.policy.messages import (
+    Accepted,
+    Chosen,
+    Classes,
+    Classify,
+    Command,
+    Describe,
+    Load,
+    Refused,
+    Reply,
+)
+from schedref.model.policy.syntax import Trait
+
+PolicyEvent = Event[PolicyLedger, Command, Reply]
+
+LAWS = LawBook("policy")
+DYNAMO = "Dynamo 1.6.1 reads its router policy file so."
+OURS = "Our own promise."
+LINES, QUEUE_LIMITS, SIZE_LIMITS = "lines", "queue-limits", "size-limits"
+
+
+def _file(event: PolicyEvent) -> Reading | None:
+    return read(event.command) if isinstance(event.command, Load) else None
+
+
+def _is_accepted(event: PolicyEvent, kind: str = "") -> Verdict:
+    if isinstance(event.reply, Accepted):
+        return HELD
+    return Breach("the file is accepted", said(event.reply), kind)
+
+
+def _is_refused(event: PolicyEvent, rule: str) -> Verdict:
+    if isinstance(event.reply, Refused):
+        return HELD
+    return Breach(f"the file is refused, by the rule {rule}", said(event.reply), rule)
+
+
+@LAWS.must("valid-accepted", "An ordinary file that keeps every rule is accepted.", ground=DYNAMO)
+def valid_accepted(event: PolicyEvent) -> Verdict:
+    file = _file(event)
+    return _is_accepted(event) if file and not file.traits and not file.flaws else None
+
+
+@LAWS.must("invalid-refused", "An ordinary file that breaks a rule is refused.", ground=DYNAMO)
+def invalid_refused(event: PolicyEvent) -> Verdict:
+    file = _file(event)
+    if file is None or file.traits or not file.flaws:
+        return None
+    return _is_refused(event, file.flaws[0].rule)
+
+
+@LAWS.must(
+    "profile-by-model",
+    "A model gets just the classes of its own profile, or else just those of the root.",
+    ground=DYNAMO,
+)
+def profile_by_model(event: PolicyEvent) -> Verdict:
+    command, reply = event.command, event.reply
+    if not isinstance(command, Describe) or not (profile := event.before.profile(command.model)):
+        return None
+    names = sorted(entry.settings.name for entry in profile.entries)
+    if isinstance(reply, Classes) and sorted(each.name for each in reply.classes) == names:
+        return HELD
+    return Breach(f"classes {listing(names)}", said(reply))
+
+
+@LAWS.must(
+    "read-as-written",
+    "A class has the settings that the file gives it, and the defaults for the rest.",
+    ground=DYNAMO,
+)
+def read_as_written(event: PolicyEvent) -> Verdict:
+    command, reply = event.command, event.reply
+    if not isinstance(command, Describe) or not isinstance(reply, Classes):
+        return None
+    if not (profile := event.before.profile(command.model)):
+        return None
+    written = {entry.settings.name: entry.settings for entry in profile.entries}
+    for own in reply.classes:
+        expected = written.get(own.name, own)
+        if QUEUE_LIMITS not in event.before.features:
+            expected = evolve(expected, limits=own.limits)
+        if own != expected:
+            return Breach(settings(expected), settings(own))
+    return HELD
+
+
+@LAWS.must(
+    "class-by-rule",
+    "A request joins the explicit class that it names, or else the class for its uncached tokens "
+    "in the family that it names, or else in the default family.",
+    ground=DYNAMO,
+)
+def class_by_rule(event: PolicyEvent) -> Verdict:
+    request = event.command
+    if not isinstance(request, Classify) or not (profile := event.before.profile(request.model)):
+        return None
+    _, bucket = max((at, name) for name, at in profile.buckets if at <= request.uncached_tokens)
+    explicit = {each.settings.name for each in profile.entries if not each.family}
+    members = {each.family: each.settings.name for each in profile.entries if each.bucket == bucket}
+    expected = members.get(request.requested, members[profile.default_family])
+    if request.requested in explicit:
+        expected = request.requested
+    return (
+        HELD if event.reply == Chosen(expected) else Breach(f"class {expected}", said(event.reply))
+    )
+
+
+@LAWS.should(
+    "saving-changes-nothing",
+    "A valid file is still accepted when an editor has put a byte-order mark before it.",
+    ground="YAML allows a byte-order mark at the start of a stream.",
+)
+def saving_changes_nothing(event: PolicyEvent) -> Verdict:
+    file = _file(event)
+    return (
+        _is_accepted(event) if file and file.traits == {Trait.MARKED} and not file.flaws else None
+    )
+
+
+@LAWS.should(
+    "repeats-refused",
+    "A file that repeats a key is refused, so that neither value is silently lost.",
+    ground="YAML requires the keys of a mapping to be unique.",
+)
+def repeats_refused(event: PolicyEvent) -> Verdict:
+    file = _file(event)
+    return _is_refused(event, "repeated-key") if file and Trait.REPEATS in file.traits else None
+
+
+@LAWS.should(
+    "keeps-size-limits",
+    "A valid file is accepted up to the limits on bytes, depth and values, and refused beyond.",
+    ground=OURS,
+    needs=[SIZE_LIMITS],
+)
+def keeps_size_limits(event: PolicyEvent) -> Verdict:
+    file = _file(event)
+    if file is None or file.traits - {Trait.OTHER_PARTS} != {Trait.LARGE}:
+        return None
+    return _is_refused(event, file.flaws[0].rule) if file.flaws else _is_accepted(event)
+
+
+@LAWS.should(
+    "points-at-the-line",
+    "A refusal names a line that is at fault, and no other. Where text pasted from a page has "
+    "broken the YAML, it names a line with a Markdown fence or a no-break space.",
+    ground=OURS,
+    needs=[LINES],
+)
+def points_at_the_line(event: PolicyEvent) -> Verdict:
+    load, reply = event.command, event.reply
+    if not isinstance(load, Load) or not isinstance(reply, Refused):
+        return None
+    file, pasted, named = read(load), set(pasted_lines(load)), set(reply.lines)
+    if not file.flaws or Trait.OPEN in file.traits or not all(flaw.lines for flaw in file.flaws):
+        return None
+    at_fault = pasted.union(*(flaw.lines for flaw in file.flaws))
+    if not named or named - at_fault:
+        return Breach(f"some of lines {listing(map(str, sorted(at_fault)))}", said(reply))
+    is_garbled = file.flaws[0].rule == "syntax" and load.encoding.startswith("utf-8")
+    if is_garbled and pasted and not named & pasted:
+        return Breach(f"line {min(pasted)}, which was pasted", said(reply), "pasted")
+    return HELD

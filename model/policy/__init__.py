@@ -1,0 +1,1 @@
+"""Reads a router policy file, and puts each request into a class."""

@@ -1,0 +1,101 @@
+"""Keeps the latest file in force, and chooses a profile for a model and a class for a request."""
+
+from collections.abc import Iterable, Sequence
+
+from attrs import evolve, frozen
+
+from schedref.model.machine import Machine
+from schedref.model.policy.grammar import Entry, Profile, Reading, pasted_lines, read
+from schedref.model.policy.messages import (
+    Accepted,
+    Chosen,
+    Classes,
+    Classify,
+    Command,
+    Config,
+    Describe,
+    Limits,
+    Load,
+    PolicyClass,
+    Refused,
+    Reply,
+)
+from schedref.model.policy.syntax import Trait
+
+NO_FILE = Reading()
+
+
+@frozen
+class State:
+    config: Config
+    file: Reading = NO_FILE
+
+
+class Policy(Machine[Config, State, Command, Reply]):
+    def start(self, config: Config) -> State:
+        return State(config)
+
+    def step(self, state: State, command: Command) -> tuple[State, Reply]:
+        if isinstance(command, Load):
+            return self.load(state, command)
+        profile = self.profile(state, command.model)
+        if isinstance(command, Describe):
+            return state, Classes(self.classes(profile))
+        return state, Chosen(self.choose(profile, command))
+
+    def load(self, state: State, load: Load) -> tuple[State, Reply]:
+        file = self.read(load)
+        if file.flaws:
+            return State(state.config), Refused(self.blame(file, load))
+        return State(state.config, file), Accepted()
+
+    def read(self, load: Load) -> Reading:
+        return read(load)
+
+    def blame(self, file: Reading, load: Load) -> tuple[int, ...]:
+        return (*sorted(file.flaws[0].lines)[:1], *pasted_lines(load)[:1])
+
+    def profile(self, state: State, model: str | None) -> Profile:
+        if model is not None and model in state.file.models:
+            return state.file.models[model]
+        policy, busy = state.config.fallback_policy, state.config.fallback_busy_millionths
+        only = Entry(PolicyClass("default", 1, policy, None, busy, Limits()), "default", "all")
+        return state.file.root or Profile("default", (("all", 0),), (only,))
+
+    def classes(self, profile: Profile) -> tuple[PolicyClass, ...]:
+        return tuple(entry.settings for entry in profile.entries)
+
+    def choose(self, profile: Profile, request: Classify) -> str:
+        family = profile.default_family
+        for entry in profile.entries:
+            if entry.family is None and entry.settings.name == request.requested:
+                return entry.settings.name
+            if entry.family is not None and entry.family == request.requested:
+                family = entry.family
+        names, starts = zip(*profile.buckets, strict=True)
+        place = family, names[self.bucket(starts, request.uncached_tokens)]
+        return next(
+            one.settings.name for one in profile.entries if (one.family, one.bucket) == place
+        )
+
+    def bucket(self, starts: Sequence[int], tokens: int) -> int:
+        return max(place for place, start in enumerate(starts) if start <= tokens)
+
+    def outcomes(self, state: State, command: Command) -> Iterable[tuple[State, Reply]]:
+        yield self.step(state, command)
+        if isinstance(command, Load) and Trait.OPEN in read(command).traits:
+            yield State(state.config), Refused()
+            yield State(state.config, Reading(traits=frozenset({Trait.OPEN}))), Accepted()
+
+    def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
+        if Trait.OPEN in state.file.traits and not isinstance(command, Load):
+            return state, observed
+        return super().follow(state, command, observed)
+
+    def agrees(self, expected: Reply, observed: Reply) -> bool:
+        match expected, observed:
+            case Refused(), Refused():
+                return True
+            case Classes(ours), Classes(theirs) if not any(each.limits for each in theirs):
+                return theirs == tuple(evolve(each, limits=None) for each in ours)
+        return expected == observed
