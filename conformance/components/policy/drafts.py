@@ -11,7 +11,9 @@ from schedref.model.policy.grammar import BUSY_FRACTION, BUSY_TOKENS, LIMIT_KEYS
 # Mappings and lists, down to scalars as they are typed.
 Draft = dict[str, Any]
 
-MODELS = ("org/big", "small", "3.10")
+MODELS = ("org/big", "small")
+# One that looks like a number, and one that is listed already.
+ODD_MODELS = ("3.10", "'small'")
 SETTINGS = {
     "queue_policy": ("fcfs", "wspt", "'wspt'"),
     BUSY_TOKENS: ("0", "100", "null"),
@@ -39,7 +41,7 @@ OTHER_PARTS: tuple[Draft, ...] = (
 def draft(choose: Choices) -> Draft:
     top = _profile(choose) if choose.chance(80) else {}
     if choose.chance(35 if top else 70):
-        names = MODELS if choose.enabled("quirks", 25) else MODELS[:2]
+        names = MODELS + ODD_MODELS if choose.enabled("odd models", 20) else MODELS
         profile = _profile(choose)
         top["models"] = dict.fromkeys(choose.subset(names, 70), profile)
     if choose.enabled("other parts", 30) and choose.chance(70):

@@ -65,7 +65,7 @@ def test_no_must_decides_a_form_on_which_readers_disagree(value):
 def test_search_finds_dynamos_defects_and_no_other_difference(dynamo_python):
     broken = set()
     with closing(open_target(POLICY, TargetSpec("dynamo", dynamo_python))) as target:
-        for index in range(150):
+        for index in range(200):
             run = walk(POLICY, target, 0, index)
             for found in run.findings.values():
                 trace = run.trace(found)
