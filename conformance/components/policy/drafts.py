@@ -33,6 +33,8 @@ OTHER_PARTS: tuple[Draft, ...] = (
     {"request_classifier": {"type": "mine"}},
     {"request_classifier": {"type": "mine", "parameters": {"level": "1"}}},
     {"request_classifier": {"type": "default"}},
+    {"request_classifier": {"type": "mine", "params": {}}},
+    {"worker_selection": {"decoder": "default"}},
     {"models": ""},
     {"models": {}},
 )
