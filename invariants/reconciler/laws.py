@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
-from schedref.invariants.reconciler import needs, readings, rules
+from schedref.invariants.reconciler import needs, readings, reasons, rules
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
     SPACING_MS,
@@ -17,7 +17,7 @@ from schedref.invariants.text import count, listing, quantity, seconds
 from schedref.model.reconciler.lifecycle import Status
 from schedref.model.reconciler.placement import Host, room
 from schedref.model.reconciler.stage import Outcome
-from schedref.model.reconciler.world import Command
+from schedref.model.reconciler.world import Command, Spoil
 
 LAWS = LawBook("reconciler")
 OURS = "Our own promise."
@@ -290,7 +290,7 @@ def no_needed_node_stopped(turn: Turn) -> Iterator[Verdict]:
 )
 @each_round
 def no_over_provisioning(turn: Turn) -> Iterator[Verdict]:
-    demand = (*turn.seen.held, *(job.work for job in turn.seen.waiting))
+    demand = (*turn.seen.held, *needs.waiting_shapes(turn.seen))
     for group, growth in readings.launched(turn):
         if growth < group.hosts:
             continue
@@ -317,7 +317,7 @@ def sound_packing(turn: Turn) -> Iterator[Verdict]:
         return
     planned = [one.group for one in turn.actions.transitions if one.new is Status.QUEUED]
     plan = [(group, planned.count(group.name)) for group in turn.seen.config.groups]
-    demand = [job.work for job in turn.seen.waiting]
+    demand = needs.waiting_shapes(turn.seen)
     for work in demand:
         if (held := sum(number * room(work, group) for group, number in plan)) < work.count:
             yield Breach(f"room for {count(work.count, 'request')}", f"room for {held:,}")
@@ -327,6 +327,37 @@ def sound_packing(turn: Turn) -> Iterator[Verdict]:
         if given < asked:
             yield Breach(f"nodes with {quantity(asked)} {name}", f"they have {quantity(given)}")
     yield HELD
+
+
+@LAWS.should(
+    "reasons-are-true",
+    "Work that is reported as having no room comes with a reason, and the reason is true.",
+    ground=OURS,
+    needs=["reasons", "records", "reports"],
+)
+@each_round
+def reasons_are_true(turn: Turn) -> Iterator[Verdict]:
+    if turn.actions.error is None:
+        yield reasons.all_explained(turn.actions)
+        yield from (reasons.is_true(turn, shortage) for shortage in turn.actions.shortages)
+
+
+@LAWS.should(
+    "bad-input-refused",
+    "A round with bad input is refused and changes nothing, and no other round is refused.",
+    ground=OURS,
+    needs=["refusals"],
+)
+def bad_input_refused(event: Event[ReconcilerLedger, Command, Outcome]) -> Verdict:
+    replies = [played.actions for played in event.reply.rounds]
+    if not isinstance(event.command, Spoil):
+        is_refused = any(actions.refused for actions in replies)
+        return Breach("a sound round is run", "it was refused", "sound") if is_refused else None
+    if not all(actions.refused for actions in replies):
+        return Breach("the round is refused", "it was run", "accepted")
+    if not all(actions.is_clean_refusal for actions in replies):
+        return Breach("a refused round changes nothing", "it made calls or moved records", "acted")
+    return HELD
 
 
 @LAWS.should(

@@ -4,11 +4,11 @@ from typing import Self
 
 from attrs import evolve, field, frozen
 
-from schedref.invariants.reconciler.needs import Concern, concerns, is_over_limit
+from schedref.invariants.reconciler.needs import Concern, concerns, is_over_limit, waiting_shapes
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Actions, Config
-from schedref.model.reconciler.stage import Outcome
-from schedref.model.reconciler.world import Command, Restart, Rounds, Stall, World
+from schedref.model.reconciler.stage import Outcome, ends_in_restart
+from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, Stall, World
 from schedref.model.values import EMPTY, Map
 
 # Recovery takes both rounds and time, so progress is counted in spaced rounds: those that come
@@ -89,8 +89,10 @@ class ReconcilerLedger:
 
     def record(self, command: Command, reply: Outcome) -> Self:
         ledger = evolve(self, turns=())
-        if isinstance(command, Restart):
+        if ends_in_restart(command, reply):
             return evolve(ledger._disturbed(self.world), stays=EMPTY)
+        if isinstance(command, Restart | Spoil):
+            return ledger
         if not isinstance(command, Rounds):
             return ledger._disturbed(self.world.change(command))
         turns = []
@@ -112,7 +114,9 @@ class ReconcilerLedger:
         )
 
     def _after_round(self, rounds: Rounds, actions: Actions, seen: World, world: World) -> Self:
-        is_calm = not rounds.is_faulty and world.stall == Stall()
+        # Whether a gang of several shapes fits depends on the packing, and the world has its own.
+        is_undecided = any(job.work.others for job in world.waiting)
+        is_calm = not rounds.is_faulty and world.stall == Stall() and not is_undecided
         timings = self.cpu_us_by_size
         if rounds.timed and actions.cpu_us is not None and actions.error is None:
             size = size_of(seen)
@@ -149,5 +153,4 @@ class ReconcilerLedger:
 
 def size_of(world: World) -> int:
     """Machines and requests together."""
-    demand = (*world.held, *(job.work for job in world.waiting))
-    return len(world.hosts) + sum(work.count for work in demand)
+    return len(world.hosts) + sum(work.count for work in (*world.held, *waiting_shapes(world)))

@@ -17,6 +17,10 @@ class Concern(Enum):
     IDLE = "idle machine"
 
 
+def waiting_shapes(world: World) -> list[Work]:
+    return [shape for job in world.waiting for shape in job.work.shapes]
+
+
 def staying(world: World, group: Group) -> list[Host]:
     return [host for host in world.members(group) if not host.is_leaving]
 

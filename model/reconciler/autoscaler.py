@@ -46,6 +46,8 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         return Records()
 
     def step(self, state: Records, command: Round) -> tuple[Records, Actions]:
+        if command.flaw:
+            return self.refuse(state, command)
         book = Book(state, command)
         self.follow_cloud(book)
         self.follow_cluster(book)
@@ -63,7 +65,11 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
             tuple(book.transitions),
             plan.unplaceable,
             cpu_us=LOOK_US * self.looks(command) if command.timed else None,
+            shortages=plan.shortages,
         )
+
+    def refuse(self, state: Records, view: Round) -> tuple[Records, Actions]:
+        return state, Actions(refused=True)
 
     def looks(self, view: Round) -> int:
         return len(view.listing) + len(view.waiting) + len(view.held)

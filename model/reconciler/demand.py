@@ -6,7 +6,7 @@ from enum import Enum
 from attrs import evolve, frozen
 
 from schedref.model.labels import satisfies
-from schedref.model.reconciler.messages import Group, Node, Strategy, Work
+from schedref.model.reconciler.messages import Group, Node, Shortage, Strategy, Work
 from schedref.model.values import EMPTY, Map
 
 
@@ -50,7 +50,7 @@ class Demand:
     def of(waiting: tuple[Work, ...], held: tuple[Work, ...] = ()) -> "Demand":
         return Demand(
             tuple(Request.of(work) for work in waiting if work.gang is None),
-            tuple(Gang((Request.of(work),), work.gang) for work in waiting if work.gang),
+            tuple(Gang(tuple(map(Request.of, w.shapes)), w.gang) for w in waiting if w.gang),
             tuple(map(Request.of, held)),
         )
 
@@ -89,6 +89,7 @@ class Plan:
     launch: Map[str, int] = EMPTY
     stop: Map[str, Cause] = EMPTY
     unplaced: Demand = Demand()
+    shortages: tuple[Shortage, ...] = ()
 
     @property
     def unplaceable(self) -> int:

@@ -1,17 +1,20 @@
 """What an autoscaler reads in a round, and what it answers. Only these cross the wire."""
 
+from collections import Counter
 from enum import Enum
 from typing import Annotated
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from schedref.model.labels import is_valid
+from schedref.model.reconciler.flaws import Flaw
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
 from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range
 
 Count = Annotated[int, Range(0, 10**9)]
 Positive = Annotated[int, Range(1, 100_000)]
-Replicas = Annotated[int, Range(0, 100_000)]
+REPLICAS_MAX = 100_000
+Replicas = Annotated[int, Range(0, REPLICAS_MAX)]
 
 ONE_CPU: Map[str, int] = Map(CPU=UNIT)
 # The head holds no resources and never fails, so only adapters see it.
@@ -85,10 +88,19 @@ class Strategy(Enum):
 
 
 @frozen
+class Bundles:
+    """Further bundles of a gang. They share its selector."""
+
+    count: Positive = 1
+    resources: Map[str, Amount] = ONE_CPU
+
+
+@frozen
 class Work:
     """Equal requests: tasks or, with a strategy, the bundles of one gang.
 
-    `fallback` is a second choice of labels, for tasks that have a selector.
+    `fallback` is a second choice of labels, for tasks that have a selector. `others` are a
+    gang's bundles of further shapes.
     """
 
     count: Positive = 1
@@ -96,10 +108,14 @@ class Work:
     selector: Map[str, str] = EMPTY
     gang: Strategy | None = None
     fallback: Map[str, str] = EMPTY
+    others: tuple[Bundles, ...] = ()
 
     def __attrs_post_init__(self) -> None:
-        if not self.resources or not all(self.resources.values()):
+        shapes = (self.resources, *(other.resources for other in self.others))
+        if not all(resources and all(resources.values()) for resources in shapes):
             raise ValueError("a request needs at least one resource, and a positive amount of each")
+        if self.others and not self.gang:
+            raise ValueError("only a gang can have bundles of other shapes")
         if self.fallback and (self.gang or not self.selector):
             raise ValueError("only tasks with a selector can have a fallback")
         if not (is_valid(self.selector) and is_valid(self.fallback)):
@@ -108,6 +124,26 @@ class Work:
     @property
     def selectors(self) -> tuple[Map[str, str], ...]:
         return tuple(filter(None, (self.selector, self.fallback)))
+
+    @property
+    def shapes(self) -> tuple["Work", ...]:
+        """The same requests, one shape at a time."""
+        if not self.others:
+            return (self,)
+        parts = (Bundles(self.count, self.resources), *self.others)
+        return tuple(evolve(self, count=p.count, resources=p.resources, others=()) for p in parts)
+
+    @property
+    def size(self) -> int:
+        return self.count + sum(other.count for other in self.others)
+
+    @property
+    def total(self) -> Map[str, int]:
+        """What all the requests ask for together."""
+        total: Counter[str] = Counter()
+        for shape in self.shapes:
+            total.update({name: shape.count * each for name, each in shape.resources.items()})
+        return Map(total)
 
 
 @frozen
@@ -160,6 +196,7 @@ class Round:
     cloud_fails: bool = False
     drains_refused: bool = False
     timed: bool = False
+    flaw: Flaw | None = None
 
 
 @frozen
@@ -180,13 +217,37 @@ class Transition:
     old: Status | None = None
 
 
+class Kind(Enum):
+    TASK = "task"
+    GANG = "gang"
+    HELD = "held"
+
+
+class Reason(Enum):
+    NO_GROUP_FITS = "no group fits"
+    NO_LABEL_MATCHES = "no label matches"
+    GROUP_MAXIMUM = "group maximum"
+    CLUSTER_MAXIMUM = "cluster maximum"
+
+
+@frozen
+class Shortage:
+    """Equal requests that found no room, and why. One shape stands for a gang, or all held."""
+
+    kind: Kind
+    reason: Reason
+    resources: Map[str, Amount]
+    count: Count = 1
+    selectors: tuple[Map[str, str], ...] = ()
+
+
 @frozen
 class Actions:
     """What an autoscaler did in a round.
 
     `scales` holds the groups that it changed. `unplaceable` counts the waiting tasks and gangs
     for which it reported finding no room. `error` aborted the round. `cpu_us` is given in timed
-    rounds only.
+    rounds only. `refused` says that the round was taken for bad input.
     """
 
     scales: tuple[Scale, ...] = ()
@@ -195,3 +256,9 @@ class Actions:
     unplaceable: Count = 0
     error: str | None = None
     cpu_us: Annotated[int, Range(0, 10**12)] | None = None
+    shortages: tuple[Shortage, ...] = ()
+    refused: bool = False
+
+    @property
+    def is_clean_refusal(self) -> bool:
+        return self.refused and not (self.scales or self.drains or self.transitions)

@@ -11,13 +11,14 @@ from schedref.model.values import Map
 
 @frozen
 class Job:
-    """A part of the work that was submitted under one number."""
+    """A part of the work that was submitted under one number. A running gang knows its `whole`."""
 
     number: int
     work: Work
+    whole: Work | None = None
 
     def part(self, count: int) -> "Job":
-        return Job(self.number, evolve(self.work, count=count))
+        return Job(self.number, evolve(self.work, count=count), self.whole)
 
 
 @frozen
@@ -73,20 +74,37 @@ def room(work: Work, group: Group, free: Mapping[str, int] | None = None) -> int
 def place(hosts: tuple[Host, ...], waiting: tuple[Job, ...]) -> Placement:
     placed, left_over = list(hosts), []
     for job in waiting:
-        left, shares = job.work.count, {}
-        for position, host in enumerate(placed):
-            if left and host.health is Health.ALIVE:
-                shares[position] = min(left, room(job.work, host.group, host.free))
-                left -= shares[position]
-        if left and job.work.gang:
-            left, shares = job.work.count, {}
-        for position, share in shares.items():
-            if share:
-                host = placed[position]
-                placed[position] = host.running((*host.jobs, job.part(share)))
-        if left:
-            left_over.append(job.part(left))
+        if job.work.gang is None:
+            if left := _run(placed, job):
+                left_over.append(job.part(left))
+            continue
+        trial = list(placed)
+        if any(_run(trial, Job(job.number, unit, job.work)) for unit in units(job.work)):
+            left_over.append(job)
+        else:
+            placed = trial
     return tuple(placed), tuple(left_over)
+
+
+def units(work: Work) -> tuple[Work, ...]:
+    """The shapes that are placed one after another. Those of a STRICT_PACK go as one."""
+    if work.others and work.gang is Strategy.STRICT_PACK:
+        return (evolve(work, count=1, resources=work.total, others=()),)
+    return work.shapes
+
+
+def _run(hosts: list[Host], job: Job) -> int:
+    """Puts requests of one shape on the hosts, and says how many are left."""
+    left, is_spread = job.work.count, job.work.gang is Strategy.STRICT_SPREAD
+    for position, host in enumerate(hosts):
+        if not left or host.health is not Health.ALIVE:
+            continue
+        if is_spread and any(other.number == job.number for other in host.jobs):
+            continue
+        if share := min(left, room(job.work, host.group, host.free)):
+            hosts[position] = host.running((*host.jobs, job.part(share)))
+            left -= share
+    return left
 
 
 def finish(
@@ -108,8 +126,6 @@ def evict(hosts: tuple[Host, ...], waiting: tuple[Job, ...], now_ms: int) -> Pla
     if not lost:
         return hosts, waiting
     broken = {job.number for job in lost if job.work.gang}
-    survivors = [host for host in hosts if host.health is not Health.DEAD]
-    lost += [job for host in survivors for job in host.jobs if job.number in broken]
     relieved = tuple(
         host.running(())
         if host.health is Health.DEAD
@@ -127,6 +143,10 @@ def _relieved(host: Host, ends: Callable[[Job], bool], now_ms: int) -> Host:
 def _joined(parts: Iterable[Job]) -> tuple[Job, ...]:
     whole: dict[int, Job] = {}
     for part in parts:
-        other = whole.get(part.number)
-        whole[part.number] = part.part(part.work.count + other.work.count) if other else part
+        if part.whole:
+            whole[part.number] = Job(part.number, part.whole)
+        elif other := whole.get(part.number):
+            whole[part.number] = part.part(part.work.count + other.work.count)
+        else:
+            whole[part.number] = part
     return tuple(whole[number] for number in sorted(whole))

@@ -25,7 +25,7 @@ from schedref.model.reconciler.demand import (
     fitting,
     summed,
 )
-from schedref.model.reconciler.messages import Config, Group, Strategy
+from schedref.model.reconciler.messages import Config, Group, Kind, Reason, Shortage, Strategy
 from schedref.model.values import Map
 
 Requests = tuple[Request, ...]
@@ -63,7 +63,7 @@ class Scheduler:
         workers = list(workers)
         workers, stop = self.trim(config, [*self.missing(config, workers), *workers])
         # As in Ray, a worker that is stopped to meet a maximum still takes work in this plan.
-        bins, unplaced, needed = self.place(config, workers, demand)
+        bins, unplaced, shortages, needed = self.place(config, workers, demand)
         size = sizes(config, (one.worker for one in bins if one.worker.name not in stop))
         launch = sizes(config, (one.worker for one in bins if one.worker.name == NEW))
         for group in config.groups:
@@ -77,7 +77,7 @@ class Scheduler:
             for worker in sorted(spare, key=self.victim_order)[:stopped]:
                 stop[worker.name] = Cause.IDLE
         ordered = {group.name: launch[group.name] for group in config.groups if launch[group.name]}
-        return Plan(Map(ordered), Map(stop), unplaced)
+        return Plan(Map(ordered), Map(stop), unplaced, tuple(shortages))
 
     # Limits
 
@@ -150,11 +150,12 @@ class Scheduler:
 
     def place(
         self, config: Config, workers: list[Worker], demand: Demand
-    ) -> tuple[list[Bin], Demand, set[str]]:
-        """The bins with new ones among them, what found no room, and the workers that took any."""
+    ) -> tuple[list[Bin], Demand, list[Shortage], set[str]]:
+        """The bins, new ones too; what found no room, and why; and the workers that took any."""
         # Held capacity counts what a node has, and everything else what it has free.
         bins = [Bin(worker, worker.total) for worker in workers]
         packed, short = self.pack(config, bins, demand.held)
+        shortages = self.explain(config, packed, Kind.HELD, short[:1])
         bins = bins if short else packed
         needed = self.needed(bins)
         bins = [Bin(one.worker, one.worker.free) for one in bins]
@@ -165,12 +166,33 @@ class Scheduler:
             packed, left = self.pack(config, bins, self.bundles(gang), apart)
             if left:
                 refused.append(gang)
+                shortages += self.explain(config, packed, Kind.GANG, left[:1])
             else:
                 bins = packed
 
         bins, left = self.pack(config, bins, demand.tasks)
         unplaced = Demand(left, tuple(refused), demand.held if short else ())
-        return bins, unplaced, needed | self.needed(bins)
+        shortages += self.explain(config, bins, Kind.TASK, left)
+        return bins, unplaced, shortages, needed | self.needed(bins)
+
+    def explain(
+        self, config: Config, bins: list[Bin], kind: Kind, left: Requests
+    ) -> list[Shortage]:
+        size = sizes(config, (one.worker for one in bins)) if left else Counter()
+        return [
+            Shortage(kind, self.reason(config, size, one), one.resources, one.count, one.selectors)
+            for one in left
+        ]
+
+    def reason(self, config: Config, size: Counter[str], request: Request) -> Reason:
+        """`size` counts the workers of each group when the packing gave up."""
+        large = [one for one in config.groups if fitting(one.resources, request.resources, 1)]
+        suitable = [one for one in large if self.accepts(Worker.pending(NEW, one), request)]
+        if not suitable:
+            return Reason.NO_LABEL_MATCHES if large else Reason.NO_GROUP_FITS
+        if all(size[group.name] >= self.maximum(group) for group in suitable):
+            return Reason.GROUP_MAXIMUM
+        return Reason.CLUSTER_MAXIMUM
 
     def needed(self, bins: list[Bin]) -> set[str]:
         return {one.worker.name for one in bins if one.placed}

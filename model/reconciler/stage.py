@@ -9,7 +9,8 @@ from schedref.model.machine import Machine
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.messages import Actions, Config, Count, Health, Round
 from schedref.model.reconciler.records import Records
-from schedref.model.reconciler.world import Command, Restart, Rounds, World
+from schedref.model.reconciler.spoiling import with_flaw
+from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, World
 from schedref.model.values import EMPTY, Map
 
 
@@ -65,9 +66,18 @@ def play(world: World, command: Command, act: Callable[[Round], Actions]) -> tup
             obeyed = before.obey(command, actions)
             world = obeyed.move()
             rounds.append(Played(actions, effect(before, obeyed, world)))
+    elif isinstance(command, Spoil):
+        rounds.append(Played(act(with_flaw(world.view(Rounds()), command.flaw))))
     elif not isinstance(command, Restart):
         world = world.change(command)
-    return world, Outcome(tuple(rounds), sum(job.work.count for job in world.waiting))
+    return world, Outcome(tuple(rounds), sum(job.work.size for job in world.waiting))
+
+
+def ends_in_restart(command: Command, outcome: Outcome) -> bool:
+    """An autoscaler that has acted on bad input starts afresh, or it would be blamed twice."""
+    if isinstance(command, Spoil):
+        return not all(played.actions.is_clean_refusal for played in outcome.rounds)
+    return isinstance(command, Restart)
 
 
 @frozen
@@ -87,8 +97,6 @@ class Staged(Machine[Config, State, Command, Outcome]):
 
     def step(self, state: State, command: Command) -> tuple[State, Outcome]:
         records = state.records
-        if isinstance(command, Restart):
-            records = self.autoscaler.start(state.world.config)
 
         def act(view: Round) -> Actions:
             nonlocal records
@@ -96,14 +104,25 @@ class Staged(Machine[Config, State, Command, Outcome]):
             return actions
 
         world, outcome = play(state.world, command, act)
+        if ends_in_restart(command, outcome):
+            records = self.autoscaler.start(world.config)
         return State(world, records), outcome
 
     def agrees(self, expected: Outcome, observed: Outcome) -> bool:
-        return list(map(_gist, expected.rounds)) == list(map(_gist, observed.rounds))
+        if list(map(_gist, expected.rounds)) != list(map(_gist, observed.rounds)):
+            return False
+        # A target need not give reasons. Whether it owes any is for a law to say.
+        pairs = zip(map(_reasons, expected.rounds), map(_reasons, observed.rounds), strict=True)
+        return all(given == due for due, given in pairs if given)
+
+
+def _reasons(played: Played) -> set[object]:
+    return {(one.kind, one.resources, one.reason) for one in played.actions.shortages}
 
 
 def _gist(played: Played) -> object:
     """How an autoscaler words its calls, and by what path a record moves, is its own affair."""
     actions = played.actions
     reached = {one.instance: (one.group, one.new) for one in actions.transitions}
-    return played.effect, Counter(reached.values()), actions.unplaceable, actions.error
+    reports = actions.unplaceable, actions.error, actions.refused
+    return played.effect, Counter(reached.values()), reports

@@ -12,6 +12,7 @@ from typing import Annotated
 from attrs import Factory, evolve, frozen
 
 from schedref.model.reconciler import placement
+from schedref.model.reconciler.flaws import Flaw
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS
 from schedref.model.reconciler.messages import (
     Actions,
@@ -65,6 +66,13 @@ class Limit:
 
 
 @frozen
+class Cap:
+    """Sets the cluster's maximum, to at least the minimums. Multi-host groups rule one out."""
+
+    max_workers: Count = 0
+
+
+@frozen
 class Remove:
     group: str = "a"
 
@@ -77,6 +85,7 @@ class Stall:
     boot: bool = False
     drain: bool = False
     deletion: bool = False
+    placement: bool = False
 
 
 class Loss(Enum):
@@ -99,6 +108,13 @@ class Restart:
 
 
 @frozen
+class Spoil:
+    """The autoscaler gets a round with bad input. No time passes, and its calls have no effect."""
+
+    flaw: Flaw
+
+
+@frozen
 class Rounds:
     """The autoscaler runs. A stale listing lacks the newest machine, if that is a recent one."""
 
@@ -114,8 +130,8 @@ class Rounds:
         return self.cloud_fails or self.drains_refused or self.stale_listing
 
 
-Change = Submit | Finish | Hold | Limit | Remove | Stall | Lose
-Command = Submit | Finish | Hold | Limit | Remove | Stall | Lose | Restart | Rounds
+Change = Submit | Finish | Hold | Limit | Cap | Remove | Stall | Lose
+Command = Submit | Finish | Hold | Limit | Cap | Remove | Stall | Lose | Restart | Spoil | Rounds
 
 
 @frozen
@@ -164,15 +180,18 @@ class World:
                 hosts, waiting = placement.finish(self.hosts, self.waiting, everything, self.now_ms)
                 return evolve(self, hosts=hosts, waiting=waiting)._place()
             case Hold(work):
-                return evolve(self, held=tuple(evolve(each, gang=None) for each in work))
+                shapes = (shape for each in work for shape in each.shapes)
+                return evolve(self, held=tuple(evolve(shape, gang=None) for shape in shapes))
             case Limit():
                 return self._limit(command)._create()
+            case Cap(max_workers):
+                return self._cap(max_workers)
             case Remove(name):
                 groups = tuple(group for group in self.config.groups if group.name != name)
                 config = evolve(self.config, groups=groups)
                 return evolve(self, config=config, scales=self.scales.without(name))
             case Stall():
-                return evolve(self, stall=command)
+                return evolve(self, stall=command)._place()
             case Lose():
                 return self._lose(command)
 
@@ -232,6 +251,12 @@ class World:
             cap = max(cap, sum(group.machines_min for group in groups))
         return evolve(self, config=evolve(self.config, groups=groups, max_workers=cap))
 
+    def _cap(self, max_workers: int) -> "World":
+        if any(group.hosts > 1 for group in self.config.groups):
+            return self
+        least = sum(group.machines_min for group in self.config.groups)
+        return evolve(self, config=evolve(self.config, max_workers=max(max_workers, least)))
+
     def _lose(self, lose: Lose) -> "World":
         if not self.hosts:
             return self
@@ -280,7 +305,7 @@ class World:
         return evolve(self, hosts=(*self.hosts, *new), machines_made=self.machines_made + len(new))
 
     def _place(self) -> "World":
-        if not self.waiting:
+        if self.stall.placement or not self.waiting:
             return self
         hosts, waiting = placement.place(self.hosts, self.waiting)
         return evolve(self, hosts=hosts, waiting=waiting)

@@ -159,7 +159,8 @@ class RayReconciler:
                 vars(module)["time"] = self._clock
         self._capture_log()
         _spare_the_metaschema()
-        self.features = ["records", "reports", "timing"] + ["labels"] * _reads_group_labels()
+        self.features = ["mixed-gangs", "records", "reports", "timing"]
+        self.features += ["labels"] * _reads_group_labels()
 
     def reset(self, config: Plain) -> None:
         self._clock.readings = 0

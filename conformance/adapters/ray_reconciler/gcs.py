@@ -112,11 +112,12 @@ class ControlStore:
         return [] if self._refuses else node_ids
 
     def _gang(self, number: int, work: Plain) -> Plain:
-        request = _request(work)
+        shapes = [work, *({**work, **other} for other in work.get("others", ()))]
+        requests = [_request(shape) for shape in shapes for _ in range(shape["count"])]
         rule = {"STRICT_PACK": "affinity", "STRICT_SPREAD": "anti_affinity"}.get(work["gang"])
-        if rule:
+        for request in requests if rule else ():
             request["placement_constraints"] = [{rule: {"label_name": f"_PG_{number}"}}]
-        gang: Plain = {"requests": [request] * work["count"]}
+        gang: Plain = {"requests": requests}
         if hasattr(self._messages, "BundleSelector"):
             gang["bundle_selectors"] = [{"resource_requests": gang["requests"]}]
         return gang

@@ -32,6 +32,9 @@ COMPONENT = Component(
     features={
         "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
         "labels": "Places work by label selectors.",
+        "mixed-gangs": "Reads a gang's bundles of `others` shapes.",
+        "reasons": "Says why work found no room.",
+        "refusals": "Puts a round's `flaw` into its input, and says whether that is refused.",
         "records": "Shows each change to its records of instances.",
         "reports": "Says how much waiting work it found no room for.",
         "timing": "Gives the CPU time of a timed round.",
@@ -44,5 +47,5 @@ COMPONENT = Component(
     simpler=generator.simpler,
     scope=ReconcilerScope(),
     proofs_at="schedref.invariants.reconciler.proofs:PROOFS",
-    spec_sections={"lifecycle": diagram.lifecycle},
+    spec_sections={"lifecycle": diagram.lifecycle, "flaws": diagram.flaws},
 )

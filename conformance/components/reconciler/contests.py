@@ -2,15 +2,25 @@
 
 They reach the rules that choose between nodes: the order of requests, each part of the score, and
 ties. What is launched shows which group won; with no idle time allowed, what is stopped shows
-which nodes did.
+which nodes did. Work may be slow to start, so that nodes in part use compete too.
 """
 
 from attrs import evolve
 
 from schedref.conformance.case import Generator
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
-from schedref.model.reconciler.messages import Config, Group, Strategy, Work
-from schedref.model.reconciler.world import Command, Finish, Hold, Limit, Rounds, Submit
+from schedref.model.reconciler.messages import REPLICAS_MAX, Bundles, Config, Group, Strategy, Work
+from schedref.model.reconciler.world import (
+    Cap,
+    Command,
+    Finish,
+    Hold,
+    Limit,
+    Remove,
+    Rounds,
+    Stall,
+    Submit,
+)
 from schedref.model.values import EMPTY, UNIT, Map
 
 HOUR_MS = 3_600_000
@@ -47,7 +57,7 @@ class ContestGenerator(Generator[ReconcilerLedger]):
             name,
             Map({kind: amount for kind, amount in resources.items() if amount}),
             choose.pick((0, 0, 0, 1)),
-            choose.pick((2, 4, 6, 6)),
+            choose.pick((2, 2, 4, 4, 6, 6, 6, REPLICAS_MAX)),
             labels=choose.pick(LABELS) if self._uses_labels() else EMPTY,
             idle_timeout_ms=HOUR_MS
             if choose.enabled("patience", 25) and choose.chance(50)
@@ -58,10 +68,17 @@ class ContestGenerator(Generator[ReconcilerLedger]):
     def _uses_labels(self) -> bool:
         return "labels" in self.features and self.choose.enabled("labels", 50)
 
+    def _resources(self) -> Map[str, int]:
+        choose = self.choose
+        amounts = (*AMOUNTS, 1, 1) if choose.enabled("least amount", 15) else AMOUNTS
+        return Map({kind: choose.pick(amounts) for kind in choose.pick(KINDS)})
+
     def _work(self, gang: Strategy | None = None) -> Work:
         choose = self.choose
-        resources = Map({kind: choose.pick(AMOUNTS) for kind in choose.pick(KINDS)})
-        work = Work(choose.integer(1, 3 if gang else 6), resources, gang=gang)
+        work = Work(choose.integer(1, 3 if gang else 6), self._resources(), gang=gang)
+        if gang and "mixed-gangs" in self.features and choose.enabled("mixed gangs", 60):
+            counts = choose.pick(((1,), (2,), (1, 1)))
+            work = evolve(work, others=tuple(Bundles(each, self._resources()) for each in counts))
         if self._uses_labels() and choose.chance(50):
             work = evolve(work, selector=choose.pick(SELECTORS))
             if not gang and choose.chance(50):
@@ -71,6 +88,9 @@ class ContestGenerator(Generator[ReconcilerLedger]):
     def command(self) -> Command:
         choose, world = self.choose, self.ledger.world
         weights = {"rounds": 7, "task": 5, "gang": 3, "hold": 3, "limit": 2, "finish": 1}
+        if world.hosts:
+            weights |= {"slow start": 3, "remove": int(len(world.config.groups) > 1)}
+            weights |= {"cap": 2} if "cluster-maximum" in self.features else {}
         match choose.swarm(weights, always=("rounds", "task", "hold")):
             case "task":
                 return Submit(self._work())
@@ -81,6 +101,12 @@ class ContestGenerator(Generator[ReconcilerLedger]):
             case "limit":
                 group = choose.pick(world.config.groups)
                 return Limit(group.name, choose.pick((0, 0, 2, 3)), choose.pick((1, 2, 6)))
+            case "cap":
+                return Cap(max(0, len(world.hosts) - choose.pick((1, 1, 2, 4, -3))))
+            case "remove":
+                return Remove(choose.pick(world.config.groups).name)
+            case "slow start":
+                return Stall(placement=not world.stall.placement)
             case "finish":
                 return Finish(choose.chance(50))
         return Rounds(choose.pick((1, 1, 3)))

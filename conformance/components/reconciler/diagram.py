@@ -1,6 +1,7 @@
-"""The parts of the written spec that come from the lifecycle's tables."""
+"""The parts of the written spec that come from the model's tables."""
 
 from schedref.invariants.text import seconds
+from schedref.model.reconciler.flaws import FLAWS, Part
 from schedref.model.reconciler.lifecycle import (
     AFTER_TIMEOUT,
     BIRTHS,
@@ -20,3 +21,11 @@ def lifecycle() -> str:
             edges.append(f"{old.value} --> {new.value}{timeout}")
     edges += [f"{status.value} --> [*]" for status in FINAL]
     return "```mermaid\nstateDiagram-v2\n" + "".join(f"    {edge}\n" for edge in edges) + "```\n"
+
+
+def flaws() -> str:
+    rows = (
+        f"| `{part.value}` | {', '.join(f'`{one.fields}`' for one in FLAWS if one.part is part)} |"
+        for part in Part
+    )
+    return "\n".join(("| Part | Fields, one flaw each |", "| --- | --- |", *rows, ""))

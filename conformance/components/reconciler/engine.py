@@ -2,68 +2,26 @@
 
 import gc
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
+from schedref.conformance.components.reconciler import translation
 from schedref.conformance.target import Target
 from schedref.engine import (
-    Demand,
-    DemandScheduler,
-    Gang,
     Machine,
-    NodeType,
     Reconciler,
     RoundReport,
-    Worker,
 )
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
 from schedref.model.reconciler.messages import (
     Actions,
     Config,
     Drain,
-    Group,
     Health,
-    Node,
     Round,
     Scale,
     Transition,
-    Work,
 )
-from schedref.model.values import UNIT
-
-
-def _floats(amounts: Mapping[str, int]) -> dict[str, float]:
-    return {name: amount / UNIT for name, amount in amounts.items()}
-
-
-def _node_type(group: Group) -> NodeType:
-    return NodeType(
-        group.name,
-        _floats(group.resources),
-        group.machines_min,
-        group.machines_max,
-        labels=group.labels,
-        hosts=group.hosts,
-        idle_timeout_s=None if group.idle_timeout_ms is None else group.idle_timeout_ms / 1000,
-        priority=group.priority,
-    )
-
-
-def _scheduler(config: Config) -> DemandScheduler:
-    return DemandScheduler(
-        map(_node_type, config.groups),
-        max_workers=config.max_workers,
-        idle_timeout_s=config.idle_timeout_ms / 1000,
-    )
-
-
-def _worker(node: Node) -> Worker:
-    total, free, idle_s = _floats(node.total), _floats(node.free), (node.idle_ms or 0) / 1000
-    return Worker(node.machine, node.group, total, free, labels=node.labels, idle_s=idle_s)
-
-
-def _demand(work: Work) -> Demand:
-    return Demand(_floats(work.resources), work.count, work.selectors)
 
 
 class _ViewProvider:
@@ -114,7 +72,18 @@ class _ViewProvider:
 
 
 class ReconcilerEngine(Target):
-    features = frozenset({"cluster-maximum", "labels", "records", "reports", "timing"})
+    features = frozenset(
+        {
+            "cluster-maximum",
+            "labels",
+            "mixed-gangs",
+            "reasons",
+            "records",
+            "refusals",
+            "reports",
+            "timing",
+        }
+    )
 
     def reset(self, config: Config) -> None:
         self._config, self._provider = config, _ViewProvider()
@@ -125,13 +94,21 @@ class ReconcilerEngine(Target):
             settings["upscaling_speed"] = config.speed_percent / 100
         if config.concurrent_launches != CONCURRENT_LAUNCHES:
             settings["concurrent_launches"] = config.concurrent_launches
-        self._reconciler = Reconciler(self._provider, _scheduler(config), **settings)
+        self._reconciler = Reconciler(self._provider, translation.scheduler(config), **settings)
 
     def step(self, command: Round) -> Actions:
-        if command.config != self._config:
-            self._config = command.config
-            self._reconciler.configure(_scheduler(command.config))
         self._provider.show(command)
+        if command.flaw is None:
+            return self._run(command)
+        try:
+            return self._run(translation.spoiled(command, command.flaw))
+        except (TypeError, ValueError):
+            return Actions(tuple(self._provider.scales), tuple(self._provider.drains), refused=True)
+
+    def _run(self, command: Round) -> Actions:
+        if command.config != self._config:
+            self._reconciler.configure(translation.scheduler(command.config))
+            self._config = command.config
         if command.timed:
             gc.collect()
         started_ns = time.thread_time_ns()
@@ -148,18 +125,20 @@ class ReconcilerEngine(Target):
             ),
             report.plan.unplaced_count,
             cpu_us=cpu_us if command.timed else None,
+            shortages=tuple(map(translation.shortage, report.plan.unplaced)),
         )
 
     def _reconcile(self, view: Round) -> RoundReport:
         alive = [node for node in view.nodes if node.health is Health.ALIVE]
         # A caller need not name a node that has only just died, so this one does not.
         dead = {node.machine for node in view.nodes if node.health is Health.DEAD} - self._alive
-        self._alive = {node.machine for node in alive}
-        return self._reconciler.reconcile(
-            map(_worker, alive),
-            [_demand(work) for work in view.waiting if work.gang is None],
-            [Gang([_demand(work)], work.gang.value) for work in view.waiting if work.gang],
-            map(_demand, view.held),
+        report = self._reconciler.reconcile(
+            map(translation.worker, alive),
+            [translation.demand(work) for work in view.waiting if work.gang is None],
+            [translation.gang(work) for work in view.waiting if work.gang],
+            map(translation.demand, view.held),
             draining=[node.machine for node in view.nodes if node.health is Health.DRAINING],
             dead=dead,
         )
+        self._alive = {node.machine for node in alive}
+        return report

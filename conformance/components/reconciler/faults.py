@@ -1,5 +1,6 @@
 """Wrong autoscalers, and lawful ones that choose otherwise."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -9,7 +10,7 @@ from schedref.conformance.component import Fault, Variant
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.demand import Plan, Request, Worker
 from schedref.model.reconciler.lifecycle import Status
-from schedref.model.reconciler.messages import Actions, Config, Group, Round, Scale
+from schedref.model.reconciler.messages import Actions, Config, Group, Reason, Round, Scale
 from schedref.model.reconciler.records import Book, Record, Records
 from schedref.model.reconciler.scheduler import Bin, Scheduler, SortKey
 from schedref.model.reconciler.stage import Staged
@@ -95,6 +96,22 @@ class RepacksEveryNode(Autoscaler):
     def looks(self, view: Round) -> int:
         requests = sum(work.count for work in (*view.waiting, *view.held))
         return len(view.listing) ** 2 * requests
+
+
+class RunsBadRounds(Autoscaler):
+    def refuse(self, state: Records, view: Round) -> tuple[Records, Actions]:
+        return self.step(state, evolve(view, flaw=None))
+
+
+class RefusesTooLate(RunsBadRounds):
+    def refuse(self, state: Records, view: Round) -> tuple[Records, Actions]:
+        state, actions = super().refuse(state, view)
+        return state, evolve(actions, refused=True)
+
+
+class BlamesTheMaximum(Scheduler):
+    def reason(self, config: Config, size: Counter[str], request: Request) -> Reason:
+        return Reason.GROUP_MAXIMUM
 
 
 class OneAboveTheMaximum(Scheduler):
@@ -208,6 +225,19 @@ FAULTS = (
         "no-needed-node-stopped",
     ),
     _fault("over-fills", "Packs one request too many on a node.", OverFills, "sound-packing"),
+    _fault(
+        "blames-the-maximum",
+        "Puts all work that has no room down to its groups' maximums.",
+        BlamesTheMaximum,
+        "reasons-are-true",
+    ),
+    _fault("runs-bad-rounds", "Does not check its input.", RunsBadRounds, "bad-input-refused"),
+    _fault(
+        "refuses-too-late",
+        "Checks its input only after it has acted on it.",
+        RefusesTooLate,
+        "bad-input-refused",
+    ),
 )
 
 

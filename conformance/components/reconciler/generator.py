@@ -10,13 +10,16 @@ from schedref.conformance.components.reconciler.contests import ContestGenerator
 from schedref.conformance.components.reconciler.mishaps import MishapGenerator
 from schedref.conformance.components.reconciler.squeezes import SqueezeGenerator
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
+from schedref.model.reconciler.flaws import FLAWS
 from schedref.model.reconciler.messages import Config
 from schedref.model.reconciler.world import (
+    Cap,
     Command,
     Hold,
     Limit,
     Remove,
     Rounds,
+    Spoil,
     Submit,
 )
 
@@ -39,6 +42,10 @@ class ReconcilerGenerator(Generator[ReconcilerLedger]):
         return config
 
     def command(self) -> Command:
+        choose = self.choose
+        if "refusals" in self.features and choose.enabled("bad input", 15) and choose.chance(25):
+            flaws = [one for one in FLAWS if one.feature in (None, *self.features)]
+            return Spoil(choose.pick(flaws))
         self._chosen.ledger = self.ledger
         command: Command = self._chosen.command()
         return command
@@ -56,10 +63,15 @@ def needs(case: Case) -> frozenset[str]:
         features.add("labels")
     for command in case.commands:
         match command:
-            case Submit(work) if work.selector:
-                features.add("labels")
+            case Submit(work):
+                features |= {"labels"} if work.selector else set()
+                features |= {"mixed-gangs"} if work.others else set()
             case Hold(held) if any(work.selector for work in held):
                 features.add("labels")
+            case Cap():
+                features.add("cluster-maximum")
+            case Spoil(flaw):
+                features |= {"refusals", flaw.feature or "refusals"}
             case Rounds(timed=True):
                 features.add("timing")
     return frozenset(features)

@@ -13,6 +13,7 @@ from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.pages.svg import WIDTH, box, figure, label
 from schedref.conformance.picture import Picture
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
+from schedref.invariants.reconciler.needs import waiting_shapes
 from schedref.invariants.text import count, listing, resources, seconds
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Group, Health, Transition, Work
@@ -82,7 +83,7 @@ def _facts(ledger: ReconcilerLedger) -> dict[str, str]:
         )
     records = Counter(status.value for status, _ in ledger.stays.values())
     optional = {
-        "waiting work": [job.work for job in world.waiting],
+        "waiting work": waiting_shapes(world),
         "held capacity": world.held,
     }
     facts |= {name: _work(work) for name, work in optional.items() if work}
@@ -105,7 +106,7 @@ def _machines(world: World) -> Markup:
         limit, size = group.machines_max if group else 0, sum(sizes[name].values())
         remark = f"{size:,} of at most {limit:,}" if group else "removed"
         rows.append(Strip(name, pieces, full, limit, remark, size > limit))
-    waiting = sum(job.work.count for job in world.waiting)
+    waiting = sum(job.work.size for job in world.waiting)
     title = f"Machines, with {count(waiting, 'request')} waiting" if waiting else "Machines"
     return strips(title, rows, {s: MACHINE_TONES[s] for each in sizes.values() for s in each})
 

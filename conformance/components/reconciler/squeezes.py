@@ -8,6 +8,7 @@ from schedref.conformance.components.reconciler.mishaps import MishapGenerator
 from schedref.invariants.reconciler.needs import is_over_limit
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.world import (
+    Cap,
     Command,
     Finish,
     Limit,
@@ -37,7 +38,12 @@ class SqueezeGenerator(MishapGenerator):
             for name, resource in RESOURCES.items()
         )
         cap = sum(group.min_replicas for group in groups) + choose.integer(2, 3)
-        return Config(groups, idle_timeout_ms=0, max_workers=cap if is_capped else None)
+        return Config(
+            groups,
+            concurrent_launches=choose.pick((10, 10, 1, 2)),
+            idle_timeout_ms=0,
+            max_workers=cap if is_capped else None,
+        )
 
     def command(self) -> Command:
         choose, world = self.choose, self.ledger.world
@@ -50,12 +56,15 @@ class SqueezeGenerator(MishapGenerator):
         if any(is_over_limit(world, group) for group in world.config.groups) and choose.chance(75):
             return self._submit() if choose.chance(33) else Rounds(drains_refused=choose.chance(60))
         weights = {"rounds": 8, "submit": 2, "limit": 4, "stall": 2, "lose": 1, "finish": 1}
+        weights |= {} if world.config.max_workers is None else {"cap": 2}
         match choose.swarm(weights, always=("rounds", "submit", "limit", "stall")):
             case "submit":
                 return self._submit()
             case "limit":
                 names = [host.group.name for host in world.hosts]
                 return Limit(choose.pick((*names, *RESOURCES)), *choose.pick(LIMITS))
+            case "cap":
+                return Cap(choose.integer(0, 5))
             case "stall":
                 return Stall(*(choose.chance(percent) for percent in (15, 15, 40, 60)))
             case "lose":

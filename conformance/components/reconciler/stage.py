@@ -2,8 +2,8 @@
 
 from schedref.conformance.target import Target
 from schedref.model.reconciler.messages import Actions, Config, Round
-from schedref.model.reconciler.stage import Outcome, play
-from schedref.model.reconciler.world import Command, Restart, World
+from schedref.model.reconciler.stage import Outcome, ends_in_restart, play
+from schedref.model.reconciler.world import Command, World
 
 # A timed round is large on purpose. If it is slow, that is for the laws on cost to say.
 TIMED_PATIENCE = 12
@@ -20,9 +20,9 @@ class InTheWorld(Target):
         self._autoscaler.reset(config)
 
     def step(self, command: Command) -> Outcome:
-        if isinstance(command, Restart):
-            self._autoscaler.reset(self._world.config)
         self._world, outcome = play(self._world, command, self._act)
+        if ends_in_restart(command, outcome):
+            self._autoscaler.reset(self._world.config)
         return outcome
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.stage import Outcome, Played
 from schedref.model.reconciler.world import (
+    Cap,
     Command,
     Finish,
     Hold,
@@ -20,6 +21,7 @@ from schedref.model.reconciler.world import (
     Remove,
     Restart,
     Rounds,
+    Spoil,
     Stall,
     Submit,
 )
@@ -34,6 +36,7 @@ STALLS = {
     "boot": "new machines do not join",
     "drain": "drains do not finish",
     "deletion": "the cloud deletes no machines",
+    "placement": "waiting work does not start",
 }
 
 
@@ -72,7 +75,8 @@ def _work(work: Work, noun: str) -> str:
     if work.gang:
         what = f"a {work.gang.value} gang of {count(work.count, 'bundle')}"
     where = f" on {', or else '.join(map(_labels, work.selectors))}" if work.selector else ""
-    return f"{what} of {resources(work.resources)}{where}"
+    others = "".join(f" and {one.count:,} of {resources(one.resources)}" for one in work.others)
+    return f"{what} of {resources(work.resources)}{others}{where}"
 
 
 def _rounds(rounds: Rounds) -> str:
@@ -99,6 +103,10 @@ def _command(command: Command) -> str:
             return f"the user holds capacity for {asked or 'nothing'}"
         case Limit(group, low, high):
             return f"the user sets group {group} to between {low:,} and {max(low, high):,} replicas"
+        case Cap(max_workers):
+            return f"the user limits the cluster to {count(max_workers, 'worker')}"
+        case Spoil(flaw):
+            return f"the autoscaler gets a round in which a {flaw.part.value} has {flaw.fields}"
         case Remove(group):
             return f"the user removes group {group}"
         case Stall():
@@ -129,6 +137,13 @@ def _events(played: Played, *, with_records: bool) -> Iterator[str]:
         yield "marks " + " and ".join(f"{number:,} {name}" for name, number in statuses.items())
     if actions.unplaceable:
         yield f"finds no room for {actions.unplaceable:,}"
+    if actions.shortages:
+        reasons = dict.fromkeys(
+            f"{one.reason.value} ({one.kind.value})" for one in actions.shortages
+        )
+        yield f"gives the reason {' and '.join(reasons)}"
+    if actions.refused:
+        yield "refuses it"
     if actions.error is not None:
         yield "ABORTS"
 

@@ -1,0 +1,135 @@
+"""The messages as the engine's values, written the short way that a caller would write them.
+
+What says the same as a documented default is left out, so that the defaults are judged too. A
+value of the wrong type is handed on as it is, for the engine to refuse.
+"""
+
+import copy
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Unplaced, Worker
+from schedref.model.reconciler.flaws import Flaw, Part
+from schedref.model.reconciler.messages import (
+    REPLICAS_MAX,
+    Config,
+    Group,
+    Kind,
+    Node,
+    Reason,
+    Round,
+    Shortage,
+    Strategy,
+    Work,
+)
+from schedref.model.values import UNIT, Map
+
+Message = TypeVar("Message")
+
+DEFAULTS: dict[str, object] = {
+    "min_workers": 0,
+    "max_workers": None,
+    "labels": {},
+    "hosts": 1,
+    "idle_timeout_s": None,
+    "priority": 0,
+    "free": None,
+    "idle_s": 0,
+    "count": 1,
+    "strategy": "PACK",
+}
+REASONS = {
+    "no type fits": Reason.NO_GROUP_FITS,
+    "no label matches": Reason.NO_LABEL_MATCHES,
+    "type maximum": Reason.GROUP_MAXIMUM,
+    "cluster maximum": Reason.CLUSTER_MAXIMUM,
+}
+
+
+def _unusual(**arguments: object) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value != DEFAULTS[name]}
+
+
+def _divided(value: Any, divisor: int) -> Any:
+    return value / divisor if type(value) in (int, float) else value
+
+
+def _floats(amounts: Any) -> Any:
+    if not isinstance(amounts, Mapping):
+        return amounts
+    return {name: _divided(amount, UNIT) for name, amount in amounts.items()}
+
+
+def _node_type(group: Group) -> NodeType:
+    options = _unusual(
+        min_workers=group.machines_min,
+        # No case reaches the highest maximum, so it stands for none.
+        max_workers=None if group.max_replicas == REPLICAS_MAX else group.machines_max,
+        labels=group.labels,
+        hosts=group.hosts,
+        idle_timeout_s=_divided(group.idle_timeout_ms, 1000),
+        priority=group.priority,
+    )
+    return NodeType(group.name, _floats(group.resources), **options)
+
+
+def scheduler(config: Config) -> DemandScheduler:
+    return DemandScheduler(
+        map(_node_type, config.groups),
+        idle_timeout_s=_divided(config.idle_timeout_ms, 1000),
+        **_unusual(max_workers=config.max_workers),
+    )
+
+
+def worker(node: Node) -> Worker:
+    options = _unusual(
+        free=None if node.free == node.total else _floats(node.free),
+        labels=node.labels,
+        idle_s=_divided(node.idle_ms or 0, 1000),
+    )
+    return Worker(node.machine, node.group, _floats(node.total), **options)
+
+
+def demand(work: Work) -> Demand:
+    selectors = work.selectors if work.fallback else work.selector
+    return Demand(_floats(work.resources), selectors=selectors, **_unusual(count=work.count))
+
+
+def gang(work: Work) -> Gang:
+    strategy = work.gang.value if isinstance(work.gang, Strategy) else work.gang
+    return Gang([demand(shape) for shape in work.shapes], **_unusual(strategy=strategy))
+
+
+def shortage(unplaced: Unplaced) -> Shortage:
+    left: Any = unplaced.demand
+    resources = Map({name: round(amount * UNIT) for name, amount in left.resources.items()})
+    selectors = tuple(map(Map, left.selectors))
+    return Shortage(Kind(unplaced.kind), REASONS[unplaced.reason], resources, left.count, selectors)
+
+
+def spoiled(view: Round, flaw: Flaw) -> Round:
+    """The round with the flaw in its place, past the checks that the messages make themselves."""
+    fields, config = json.loads(flaw.fields), view.config
+
+    def first_of(values: tuple[Message, ...]) -> tuple[Message, ...]:
+        return _unchecked(values[0], fields), *values[1:]
+
+    match flaw.part:
+        case Part.CONFIG:
+            return evolve(view, config=_unchecked(config, fields))
+        case Part.GROUP:
+            return evolve(view, config=_unchecked(config, {"groups": first_of(config.groups)}))
+        case Part.NODE:
+            return evolve(view, nodes=first_of(view.nodes))
+        case Part.WORK:
+            return evolve(view, waiting=first_of(view.waiting))
+
+
+def _unchecked(message: Message, fields: Mapping[str, object]) -> Message:
+    changed = copy.copy(message)
+    for name, value in fields.items():
+        object.__setattr__(changed, name, value)
+    return changed
