@@ -28,8 +28,10 @@ SHOWN_ON = {
     "removed-group-aborts-rounds": (46, 61),
     "removed-group-blocks-deletions": (55, 61),
     "removed-group-freezes-the-rest": (46, 61),
+    "stale-listing-cuts-idle-time-short": (48, 53),
     "stale-listing-deletes-busy-node": (48, 61),
     "strict-pack-of-fractions": (46, 61),
+    "surplus-hosts-never-settle": (48, 50),
 }
 
 
