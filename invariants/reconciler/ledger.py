@@ -4,7 +4,13 @@ from typing import Self
 
 from attrs import evolve, field, frozen
 
-from schedref.invariants.reconciler.needs import Concern, concerns, is_over_limit, waiting_shapes
+from schedref.invariants.reconciler.needs import (
+    Concern,
+    concerns,
+    is_over_limit,
+    leaving,
+    waiting_shapes,
+)
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Actions, Config
 from schedref.model.reconciler.stage import Outcome, ends_in_restart
@@ -29,6 +35,8 @@ class Calm:
     rounds: int = 0
     lasted: Map[Concern, int] = EMPTY
     extremes: Map[str, tuple[int, int]] = EMPTY
+    # The machines that have been leaving for as long as that concern has lasted.
+    lingering: frozenset[str] = frozenset()
 
     def after_round(self, world: World) -> "Calm":
         extremes = {}
@@ -37,16 +45,19 @@ class Calm:
             low, high = self.extremes.get(group.name, (size, size))
             extremes[group.name] = min(low, size), max(high, size)
         if extremes != self.extremes:
-            return Calm(world.now_ms, 0, Map(dict.fromkeys(concerns(world), 0)), Map(extremes))
+            fresh = Map(dict.fromkeys(concerns(world), 0))
+            return Calm(world.now_ms, 0, fresh, Map(extremes), leaving(world))
         counts = world.now_ms - self.counted_at_ms >= SPACING_MS
-        lasted = {
-            concern: self.lasted.get(concern, -counts) + counts for concern in concerns(world)
-        }
+        # One dead machine after another is churn, not a leak.
+        lingering = self.lingering & leaving(world)
+        before = self.lasted if lingering else self.lasted.without(Concern.DEAD)
+        lasted = {concern: before.get(concern, -counts) + counts for concern in concerns(world)}
         return Calm(
             world.now_ms if counts else self.counted_at_ms,
             min(self.rounds + counts, rounds_to_settle(world.config)),
             Map({concern: min(rounds, SPACED_ROUNDS_MAX) for concern, rounds in lasted.items()}),
             self.extremes,
+            lingering or leaving(world),
         )
 
 

@@ -25,6 +25,11 @@ def staying(world: World, group: Group) -> list[Host]:
     return [host for host in world.members(group) if not host.is_leaving]
 
 
+def leaving(world: World) -> frozenset[str]:
+    """The machines of configured groups whose nodes have stopped or are stopping."""
+    return frozenset(h.name for h in world.hosts if h.is_leaving and h.group.name in world.scales)
+
+
 def kept(world: World, group: Group) -> int:
     """The machines that a group will have once everything under way has happened."""
     return len(staying(world, group)) + world.on_order(group)
@@ -107,7 +112,7 @@ def concerns(world: World) -> frozenset[Concern]:
         Concern.GANG: any(work.gang for work in unmet),
         Concern.HELD: _lacks_held_capacity(world),
         Concern.EXCESS: any(is_over_limit(world, group) for group in groups),
-        Concern.DEAD: any(h.is_leaving and h.group.name in world.scales for h in world.hosts),
+        Concern.DEAD: bool(leaving(world)),
         Concern.IDLE: not in_demand and any(_has_spare_replica(world, group) for group in groups),
     }
     return frozenset(concern for concern, holds in present.items() if holds)

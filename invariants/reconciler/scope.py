@@ -102,6 +102,7 @@ class ReconcilerScope(Scope):
                 bool(h.idle_ms(now_ms)),
                 h.name in named,
                 h.name in ledger.overdue,
+                h.name in calm.lingering,
             )
             for h in world.hosts
         )

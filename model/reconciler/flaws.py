@@ -45,6 +45,7 @@ _TABLE: tuple[tuple[Part, dict[str, object], str | None], ...] = (
     (Part.WORK, {"resources": {"CPU": 1e29}}, None),
     (Part.WORK, {"resources": {"CPU": "1"}}, None),
     (Part.WORK, {"gang": "SCATTER"}, None),
+    (Part.WORK, {"selector": ""}, "labels"),
     (Part.WORK, {"selector": {"zone": "in(east"}}, "labels"),
     (Part.WORK, {"selector": {"a zone": "east"}}, "labels"),
     (Part.WORK, {"selector": {"zone": 7}}, "labels"),

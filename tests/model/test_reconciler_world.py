@@ -1,5 +1,8 @@
+from attrs import evolve
+
 from schedref.model.reconciler.messages import (
     Actions,
+    Bundles,
     Config,
     Drain,
     Group,
@@ -66,3 +69,15 @@ def test_3999_tasks_get_their_267_nodes_ten_at_a_time():
     state, outcome = model.step(state, Rounds(29))
     launches = [played.effect.launched.get("a", 0) for played in outcome.rounds]
     assert (launches, outcome.waiting) == ([10] * 26 + [7, 0, 0], 0)
+
+
+def test_a_gang_of_several_shapes_runs_whole_and_waits_again_whole():
+    world = World.start(Config((Group(resources=Map(CPU=4 * UNIT), min_replicas=2),)))
+    gang = Work(gang=Strategy.STRICT_SPREAD, others=(Bundles(1, Map(CPU=2 * UNIT)),))
+    running = world.change(Submit(gang))
+    assert [host.free["CPU"] for host in running.hosts] == [3 * UNIT, 2 * UNIT]
+    broken = running.change(Lose())
+    assert [job.work for job in broken.waiting] == [gang]
+    assert [host.jobs for host in broken.hosts] == [()]
+    packed = world.change(Submit(evolve(gang, gang=Strategy.STRICT_PACK)))
+    assert [host.free["CPU"] for host in packed.hosts] == [UNIT, 4 * UNIT]

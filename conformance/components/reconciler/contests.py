@@ -52,7 +52,7 @@ class ContestGenerator(Generator[ReconcilerLedger]):
         choose = self.choose
         resources = dict(like.resources) if like else {}
         for kind in choose.subset(tuple(SIZES), 40) if like else SIZES:
-            resources[kind] = choose.pick(SIZES[kind]) * UNIT
+            resources[kind] = choose.pick(SIZES[kind]) * UNIT * self._scale(kind)
         return Group(
             name,
             Map({kind: amount for kind, amount in resources.items() if amount}),
@@ -65,13 +65,17 @@ class ContestGenerator(Generator[ReconcilerLedger]):
             priority=choose.pick((0, 0, 1)) if choose.enabled("priorities", 30) else 0,
         )
 
+    def _scale(self, kind: str) -> int:
+        """Counted in bytes, amounts have cubes that no float or machine word holds."""
+        return 2**30 if kind == "disk" and self.choose.enabled("bytes", 15) else 1
+
     def _uses_labels(self) -> bool:
         return "labels" in self.features and self.choose.enabled("labels", 50)
 
     def _resources(self) -> Map[str, int]:
         choose = self.choose
         amounts = (*AMOUNTS, 1, 1) if choose.enabled("least amount", 15) else AMOUNTS
-        return Map({kind: choose.pick(amounts) for kind in choose.pick(KINDS)})
+        return Map({kind: choose.pick(amounts) * self._scale(kind) for kind in choose.pick(KINDS)})
 
     def _work(self, gang: Strategy | None = None) -> Work:
         choose = self.choose

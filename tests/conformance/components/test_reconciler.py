@@ -23,11 +23,13 @@ SHOWN_ON = {
     "lost-machine-replaced-twice": (46, 61),
     "maximum-lowered-during-launch": (46, 61),
     "maximum-lowered-over-a-queue": (46, 53),
+    "minimum-stopped-for-a-request": (51, 61),
     "node-joins-after-timeout": (53, 61),
     "one-node-cold-start": (46, 48),
     "removed-group-aborts-rounds": (46, 61),
     "removed-group-blocks-deletions": (55, 61),
     "removed-group-freezes-the-rest": (46, 61),
+    "replicas-outrun-the-throttle": (48, 50),
     "stale-listing-cuts-idle-time-short": (48, 53),
     "stale-listing-deletes-busy-node": (48, 61),
     "strict-pack-of-fractions": (46, 61),
@@ -39,6 +41,8 @@ def shown(target):
     names = set()
     for path in scenario_paths(COMPONENT):
         trace = read_trace(path)
+        if trace.verdict is None:
+            continue
         seen, due = replay(COMPONENT, target, trace, strict=False)[0].verdict, trace.verdict
         if seen and (seen.law, seen.kind) == (due.law, due.kind):
             names.add(path.stem)
