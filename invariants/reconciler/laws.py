@@ -272,7 +272,7 @@ def no_needed_node_stopped(turn: Turn) -> Iterator[Verdict]:
         return
     (work,) = turn.seen.held
     had, has = (readings.coming_capacity(world, work) for world in (turn.seen, turn.obeyed))
-    if had >= work.count and not any(needs.is_over_limit(turn.seen, group) for group in groups):
+    if had >= work.count and all(needs.stops_allowed(turn.seen, group) <= 0 for group in groups):
         if has < work.count:
             stopped = _names(host for _, hosts in readings.stopped(turn) for host in hosts)
             yield Breach(

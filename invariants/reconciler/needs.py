@@ -47,6 +47,15 @@ def is_over_limit(world: World, group: Group) -> bool:
     return excess(world, group) > 0
 
 
+def stops_allowed(world: World, group: Group) -> int:
+    """The excess, if the cluster also makes room for the machines that its minimums lack."""
+    cap = world.config.max_workers
+    if cap is None:
+        return excess(world, group)
+    due = sum(max(kept(world, each), each.machines_min) for each in world.config.groups)
+    return max(excess(world, group), due - cap)
+
+
 def capacity(work: Work, hosts: Iterable[Host]) -> int:
     """How many of the requests the machines could take if they were empty."""
     return sum(room(work, host.group) for host in hosts)

@@ -52,8 +52,8 @@ def stopped_by_choice(turn: Turn) -> Iterator[tuple[Group, list[Host]]]:
     now_ms = turn.seen.now_ms
     for group, hosts in stopped(turn):
         hosts.sort(key=lambda host: (not host.jobs, host.idle_ms(now_ms) or 0))
-        chosen = hosts[max(0, needs.excess(turn.seen, group)) :]
-        if chosen and needs.excess(turn.obeyed, group) < 0:
+        chosen = hosts[max(0, needs.stops_allowed(turn.seen, group)) :]
+        if chosen and needs.stops_allowed(turn.obeyed, group) < 0:
             yield group, chosen
 
 
