@@ -7,8 +7,8 @@ from attrs import evolve, field, frozen
 from schedref.invariants.reconciler.needs import (
     Concern,
     concerns,
-    is_over_limit,
     leaving,
+    stops_allowed,
     waiting_shapes,
 )
 from schedref.model.reconciler.lifecycle import FINAL, Status
@@ -148,7 +148,7 @@ class ReconcilerLedger:
         # KubeRay's provider, for one, deletes nothing more while a deletion is under way.
         if rounds.cloud_fails or names & seen.named():
             for group in seen.config.groups:
-                is_over = is_over_limit(seen, group)
+                is_over = stops_allowed(seen, group) > 0
                 overdue |= {h.name for h in seen.members(group) if is_over or h.health is None}
         return overdue
 

@@ -10,7 +10,7 @@ from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.scheduler import Scheduler
 from schedref.model.reconciler.stage import Staged
-from schedref.model.reconciler.world import Limit, Lose, Rounds, Stall, Submit
+from schedref.model.reconciler.world import Limit, Lose, Loss, Rounds, Stall, Submit
 
 COMPONENT = registry.component("reconciler")
 TWO_NODES = Config((Group(min_replicas=2),), idle_timeout_ms=0)
@@ -45,6 +45,13 @@ def broken_by(scheduler, *commands, config=TWO_NODES):
 
 def test_a_busy_node_may_go_for_the_maximum_in_the_round_that_an_idle_one_times_out():
     assert broken_by(BusiestFirst, Submit(), Limit(max_replicas=1), Rounds()) == set()
+
+
+def test_a_busy_node_may_go_to_make_room_for_the_minimum_of_another_group():
+    config = Config((Group(min_replicas=1), Group("b", min_replicas=1), Group("c")), max_workers=2)
+    busy = Submit(Work(count=2)), Limit("b", 0, 1), Rounds()
+    squeezed = Lose(0, Loss.IS_PREEMPTED), Limit("c", 1, 1), Rounds()
+    assert broken_by(Scheduler, *busy, *squeezed, config=config) == set()
 
 
 def test_no_more_busy_nodes_may_go_than_the_excess():
