@@ -48,7 +48,8 @@ def test_a_busy_node_may_go_for_the_maximum_in_the_round_that_an_idle_one_times_
 
 
 def test_a_busy_node_may_go_to_make_room_for_the_minimum_of_another_group():
-    config = Config((Group(min_replicas=1), Group("b", min_replicas=1), Group("c")), max_workers=2)
+    groups = Group(min_replicas=1, max_replicas=1), Group("b", min_replicas=1), Group("c")
+    config = Config(groups, max_workers=2)
     busy = Submit(Work(count=2)), Limit("b", 0, 1), Rounds()
     squeezed = Lose(0, Loss.IS_PREEMPTED), Limit("c", 1, 1), Rounds()
     assert broken_by(Scheduler, *busy, *squeezed, config=config) == set()
