@@ -16,6 +16,7 @@ COMPONENT = registry.component("reconciler")
 COLD_START = "reconciler.cold-start-not-throttled"
 # The first and last minor release of Ray 2 that show each scenario.
 SHOWN_ON = {
+    "capped-request-replaces-the-minimum": (46, 47),
     "ended-instances-widen-the-throttle": (46, 47),
     "held-node-stopped-for-a-request": (51, 61),
     "hosts-launched-as-replicas": (46, 50),
