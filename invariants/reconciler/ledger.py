@@ -4,11 +4,17 @@ from typing import Self
 
 from attrs import evolve, field, frozen
 
-from schedref.invariants.reconciler.needs import Concern, concerns, is_over_limit
+from schedref.invariants.reconciler.needs import (
+    Concern,
+    concerns,
+    leaving,
+    stops_allowed,
+    waiting_shapes,
+)
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Actions, Config
-from schedref.model.reconciler.stage import Outcome
-from schedref.model.reconciler.world import Command, Restart, Rounds, Stall, World
+from schedref.model.reconciler.stage import Outcome, ends_in_restart
+from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, Stall, World
 from schedref.model.values import EMPTY, Map
 
 # Recovery takes both rounds and time, so progress is counted in spaced rounds: those that come
@@ -29,6 +35,8 @@ class Calm:
     rounds: int = 0
     lasted: Map[Concern, int] = EMPTY
     extremes: Map[str, tuple[int, int]] = EMPTY
+    # The machines that have been leaving for as long as that concern has lasted.
+    lingering: frozenset[str] = frozenset()
 
     def after_round(self, world: World) -> "Calm":
         extremes = {}
@@ -37,16 +45,19 @@ class Calm:
             low, high = self.extremes.get(group.name, (size, size))
             extremes[group.name] = min(low, size), max(high, size)
         if extremes != self.extremes:
-            return Calm(world.now_ms, 0, Map(dict.fromkeys(concerns(world), 0)), Map(extremes))
+            fresh = Map(dict.fromkeys(concerns(world), 0))
+            return Calm(world.now_ms, 0, fresh, Map(extremes), leaving(world))
         counts = world.now_ms - self.counted_at_ms >= SPACING_MS
-        lasted = {
-            concern: self.lasted.get(concern, -counts) + counts for concern in concerns(world)
-        }
+        # One dead machine after another is churn, not a leak.
+        lingering = self.lingering & leaving(world)
+        before = self.lasted if lingering else self.lasted.without(Concern.DEAD)
+        lasted = {concern: before.get(concern, -counts) + counts for concern in concerns(world)}
         return Calm(
             world.now_ms if counts else self.counted_at_ms,
             min(self.rounds + counts, rounds_to_settle(world.config)),
             Map({concern: min(rounds, SPACED_ROUNDS_MAX) for concern, rounds in lasted.items()}),
             self.extremes,
+            lingering or leaving(world),
         )
 
 
@@ -89,8 +100,10 @@ class ReconcilerLedger:
 
     def record(self, command: Command, reply: Outcome) -> Self:
         ledger = evolve(self, turns=())
-        if isinstance(command, Restart):
+        if ends_in_restart(command, reply):
             return evolve(ledger._disturbed(self.world), stays=EMPTY)
+        if isinstance(command, Restart | Spoil):
+            return ledger
         if not isinstance(command, Rounds):
             return ledger._disturbed(self.world.change(command))
         turns = []
@@ -112,7 +125,9 @@ class ReconcilerLedger:
         )
 
     def _after_round(self, rounds: Rounds, actions: Actions, seen: World, world: World) -> Self:
-        is_calm = not rounds.is_faulty and world.stall == Stall()
+        # Whether a gang of several shapes fits depends on the packing, and the world has its own.
+        is_undecided = any(job.work.others for job in world.waiting)
+        is_calm = not rounds.is_faulty and world.stall == Stall() and not is_undecided
         timings = self.cpu_us_by_size
         if rounds.timed and actions.cpu_us is not None and actions.error is None:
             size = size_of(seen)
@@ -133,7 +148,7 @@ class ReconcilerLedger:
         # KubeRay's provider, for one, deletes nothing more while a deletion is under way.
         if rounds.cloud_fails or names & seen.named():
             for group in seen.config.groups:
-                is_over = is_over_limit(seen, group)
+                is_over = stops_allowed(seen, group) > 0
                 overdue |= {h.name for h in seen.members(group) if is_over or h.health is None}
         return overdue
 
@@ -149,5 +164,4 @@ class ReconcilerLedger:
 
 def size_of(world: World) -> int:
     """Machines and requests together."""
-    demand = (*world.held, *(job.work for job in world.waiting))
-    return len(world.hosts) + sum(work.count for work in demand)
+    return len(world.hosts) + sum(work.count for work in (*world.held, *waiting_shapes(world)))

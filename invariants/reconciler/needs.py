@@ -17,8 +17,17 @@ class Concern(Enum):
     IDLE = "idle machine"
 
 
+def waiting_shapes(world: World) -> list[Work]:
+    return [shape for job in world.waiting for shape in job.work.shapes]
+
+
 def staying(world: World, group: Group) -> list[Host]:
     return [host for host in world.members(group) if not host.is_leaving]
+
+
+def leaving(world: World) -> frozenset[str]:
+    """The machines of configured groups whose nodes have stopped or are stopping."""
+    return frozenset(h.name for h in world.hosts if h.is_leaving and h.group.name in world.scales)
 
 
 def kept(world: World, group: Group) -> int:
@@ -36,6 +45,15 @@ def excess(world: World, group: Group) -> int:
 
 def is_over_limit(world: World, group: Group) -> bool:
     return excess(world, group) > 0
+
+
+def stops_allowed(world: World, group: Group) -> int:
+    """The excess, if the cluster also makes room for the machines that its minimums lack."""
+    cap = world.config.max_workers
+    if cap is None:
+        return excess(world, group)
+    due = sum(max(kept(world, each), each.machines_min) for each in world.config.groups)
+    return max(excess(world, group), due - cap)
 
 
 def capacity(work: Work, hosts: Iterable[Host]) -> int:
@@ -103,7 +121,7 @@ def concerns(world: World) -> frozenset[Concern]:
         Concern.GANG: any(work.gang for work in unmet),
         Concern.HELD: _lacks_held_capacity(world),
         Concern.EXCESS: any(is_over_limit(world, group) for group in groups),
-        Concern.DEAD: any(h.is_leaving and h.group.name in world.scales for h in world.hosts),
+        Concern.DEAD: bool(leaving(world)),
         Concern.IDLE: not in_demand and any(_has_spare_replica(world, group) for group in groups),
     }
     return frozenset(concern for concern, holds in present.items() if holds)

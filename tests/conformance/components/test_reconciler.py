@@ -16,6 +16,7 @@ COMPONENT = registry.component("reconciler")
 COLD_START = "reconciler.cold-start-not-throttled"
 # The first and last minor release of Ray 2 that show each scenario.
 SHOWN_ON = {
+    "capped-request-replaces-the-minimum": (46, 47),
     "ended-instances-widen-the-throttle": (46, 47),
     "held-node-stopped-for-a-request": (51, 61),
     "hosts-launched-as-replicas": (46, 50),
@@ -23,13 +24,17 @@ SHOWN_ON = {
     "lost-machine-replaced-twice": (46, 61),
     "maximum-lowered-during-launch": (46, 61),
     "maximum-lowered-over-a-queue": (46, 53),
+    "minimum-stopped-for-a-request": (51, 61),
     "node-joins-after-timeout": (53, 61),
     "one-node-cold-start": (46, 48),
     "removed-group-aborts-rounds": (46, 61),
     "removed-group-blocks-deletions": (55, 61),
     "removed-group-freezes-the-rest": (46, 61),
+    "replicas-outrun-the-throttle": (48, 50),
+    "stale-listing-cuts-idle-time-short": (48, 53),
     "stale-listing-deletes-busy-node": (48, 61),
     "strict-pack-of-fractions": (46, 61),
+    "surplus-hosts-never-settle": (48, 50),
 }
 
 
@@ -37,6 +42,8 @@ def shown(target):
     names = set()
     for path in scenario_paths(COMPONENT):
         trace = read_trace(path)
+        if trace.verdict is None:
+            continue
         seen, due = replay(COMPONENT, target, trace, strict=False)[0].verdict, trace.verdict
         if seen and (seen.law, seen.kind) == (due.law, due.kind):
             names.add(path.stem)
