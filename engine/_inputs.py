@@ -1,9 +1,11 @@
 """Checks on callers' values. Each raises before anything has changed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
+from typing import TypeVar
 
+Value = TypeVar("Value")
 Clock = Callable[[], float]
 
 # Resources are counted in these parts of a whole, so that sums of fractions are exact.
@@ -41,3 +43,22 @@ def units(amount: object, name: str) -> int:
     if number and not parts:
         raise ValueError(f"{name} must be 0 or at least {1 / UNIT}, not {amount!r}")
     return parts
+
+
+def exact_amounts(resources: Mapping[str, float], owner: str) -> dict[str, int]:
+    if not isinstance(resources, Mapping):
+        raise TypeError(f"{owner} must map resource names to amounts, not {resources!r}")
+    for name in resources:
+        if not isinstance(name, str):
+            raise TypeError(f"{owner}: a resource's name must be a string, not {name!r}")
+    return {name: units(amount, f"{owner}: {name}") for name, amount in resources.items()}
+
+
+def all_of(kind: type[Value], values: Iterable[Value], what: str) -> tuple[Value, ...]:
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{what} must be a list of {kind.__name__} values, not {values!r}")
+    values = tuple(values)
+    for value in values:
+        if not isinstance(value, kind):
+            raise TypeError(f"{what} must hold {kind.__name__} values, not {value!r}")
+    return values

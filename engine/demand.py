@@ -1,14 +1,13 @@
 """The values that `DemandScheduler` takes and returns. Each is checked and copied when built."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Literal, TypeVar, get_args
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Literal, get_args
 
 from attrs import field, frozen
 
-from schedref.engine._inputs import UNIT, non_negative, units, whole_number
+from schedref.engine._inputs import all_of, exact_amounts, non_negative, whole_number
 from schedref.engine._labels import Selector, parse_selector
 
-Value = TypeVar("Value")
 Strategy = Literal["PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD"]
 Cause = Literal["idle", "type maximum", "cluster maximum"]
 Reason = Literal["no type fits", "no label matches", "type maximum", "cluster maximum"]
@@ -25,15 +24,10 @@ def _store(value: object, **fields: object) -> None:
 
 
 def _amounts(resources: Mapping[str, float], what: str) -> dict[str, int]:
-    if not isinstance(resources, Mapping):
-        raise TypeError(f"{what} must be a mapping of resource names to amounts, not {resources!r}")
-    parts = {}
+    parts = exact_amounts(resources, what)
     for name, amount in resources.items():
-        if not isinstance(name, str):
-            raise TypeError(f"{what} must have strings as names, not {name!r}")
-        parts[name] = units(amount, f"{name} in {what}")
-        if parts[name] > AMOUNT_MAX * UNIT:
-            raise ValueError(f"{name} in {what} must be at most {AMOUNT_MAX:g}, not {amount!r}")
+        if amount > AMOUNT_MAX:
+            raise ValueError(f"{what}: {name} must be at most {AMOUNT_MAX:g}, not {amount!r}")
     return parts
 
 
@@ -43,16 +37,6 @@ def _labels(labels: Mapping[str, str]) -> dict[str, str]:
     ):
         raise TypeError(f"labels must be a mapping of strings to strings, not {labels!r}")
     return dict(labels)
-
-
-def all_of(kind: type[Value], values: Iterable[Value], what: str) -> tuple[Value, ...]:
-    if not isinstance(values, Iterable):
-        raise TypeError(f"{what} must be a list of {kind.__name__} values, not {values!r}")
-    values = tuple(values)
-    for value in values:
-        if not isinstance(value, kind):
-            raise TypeError(f"{what} must hold {kind.__name__} values, not {value!r}")
-    return values
 
 
 def timeout(seconds: float | None) -> float | None:

@@ -8,10 +8,10 @@ from typing import Protocol
 from attrs import field, frozen
 from attrs.validators import instance_of
 
-from schedref.engine._inputs import UNIT, Clock, non_negative, units, whole_number
+from schedref.engine._inputs import UNIT, Clock, all_of, non_negative, units, whole_number
 from schedref.engine._instances import Instance, Instances, Status
 from schedref.engine._instances import Transition as Transition
-from schedref.engine.demand import Cause, Demand, Gang, NodeType, Plan, Worker, all_of
+from schedref.engine.demand import Cause, Demand, Gang, NodeType, Plan, Worker
 from schedref.engine.scheduler import DemandScheduler
 
 _STAYING: tuple[Status, ...] = ("REQUESTED", "ALLOCATED", "RAY_RUNNING")

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from schedref.engine._bins import mean
 from schedref.engine._cluster import Cluster
-from schedref.engine._inputs import whole_number
+from schedref.engine._inputs import all_of, whole_number
 from schedref.engine.demand import (
     WORKERS_MAX,
     Cause,
@@ -14,7 +14,6 @@ from schedref.engine.demand import (
     NodeType,
     Plan,
     Worker,
-    all_of,
     timeout,
 )
 

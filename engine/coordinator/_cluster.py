@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from schedref.engine._inputs import exact_amounts
 from schedref.engine._labels import matches, parse_selector
 from schedref.engine.coordinator._request import Conditions
-from schedref.engine.coordinator._values import SUBCLUSTER_KEY, Node, exact_amounts
+from schedref.engine.coordinator._values import SUBCLUSTER_KEY, Node
 
 SCARCEST_FIRST = ("GPU", "object_store_memory", "memory", "CPU")
 

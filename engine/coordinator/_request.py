@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from schedref.engine._inputs import UNIT
+from schedref.engine._inputs import UNIT, exact_amounts
 from schedref.engine._labels import parse_selector
 from schedref.engine.coordinator._values import (
     SUBCLUSTER_KEY,
     Demand,
     Priority,
     Strategy,
-    exact_amounts,
 )
 
 Conditions = tuple[tuple[str, str], ...]

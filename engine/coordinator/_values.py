@@ -5,8 +5,6 @@ from enum import Enum, IntEnum
 
 from attrs import field, frozen
 
-from schedref.engine._inputs import units
-
 SUBCLUSTER_KEY = "ray-subcluster"
 
 
@@ -40,12 +38,3 @@ class Demand:
     resources: Mapping[str, float]
     selector: Mapping[str, str]
     count: int
-
-
-def exact_amounts(resources: Mapping[str, float], owner: str) -> dict[str, int]:
-    if not isinstance(resources, Mapping):
-        raise TypeError(f"{owner} must map resource names to amounts, not {resources!r}")
-    for name in resources:
-        if not isinstance(name, str):
-            raise TypeError(f"{owner}: a resource's name must be a string, not {name!r}")
-    return {name: units(amount, f"{owner}: {name}") for name, amount in resources.items()}

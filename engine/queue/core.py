@@ -6,7 +6,7 @@ from heapq import heapify, heappop, heappush
 from numbers import Real
 from typing import Generic
 
-from schedref.engine._inputs import Clock, non_negative, whole_number
+from schedref.engine._inputs import Clock, all_of, non_negative, whole_number
 from schedref.engine.queue._lanes import Backlog, Lane, Test
 from schedref.engine.queue.classes import (
     NEVER,
@@ -36,9 +36,7 @@ class PolicyQueue(Generic[Payload]):
         clock: Clock = time.monotonic,
     ) -> None:
         self._backlogs: dict[str, Backlog[Payload]] = {}
-        for each in classes:
-            if not isinstance(each, PolicyClass):
-                raise TypeError(f"classes must hold PolicyClass values, not {each!r}")
+        for each in all_of(PolicyClass, classes, "classes"):
             if each.name in self._backlogs:
                 raise ValueError(f"two classes are named {each.name!r}")
             self._backlogs[each.name] = Backlog(each)

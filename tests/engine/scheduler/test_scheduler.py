@@ -108,13 +108,13 @@ def test_values_keep_their_own_copies():
 @pytest.mark.parametrize(
     ("build", "error", "words"),
     [
-        (lambda: Demand({"CPU": -1}), ValueError, "CPU in resources"),
+        (lambda: Demand({"CPU": -1}), ValueError, "resources: CPU"),
         (lambda: Demand({"CPU": math.nan}), ValueError, "finite"),
         (lambda: Demand({"CPU": 1e-9}), ValueError, "at least 0.0001"),
         (lambda: Demand({"CPU": 1e300}), ValueError, "at most"),
         (lambda: Demand({"CPU": "1"}), TypeError, "a number"),
-        (lambda: Demand({1: 1}), TypeError, "strings"),
-        (lambda: Demand([CPU]), TypeError, "a mapping"),
+        (lambda: Demand({1: 1}), TypeError, "must be a string"),
+        (lambda: Demand([CPU]), TypeError, "must map resource names"),
         (lambda: Demand(CPU, 1.5), TypeError, "count"),
         (lambda: Demand(CPU, 1, "zone=a"), TypeError, "selectors"),
         (lambda: Demand(CPU, 1, {"zone": "in(a"}), ValueError, "not a valid condition"),
