@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 # Some code takes a wall-clock time of 0 for "unset".
 EPOCH_SECONDS = 1024.0
+NEVER_SECONDS = 1e18
 CLOSING_ROUNDS = 5
 # Type checkers would ask for the methods of sockets, pipes and threads too.
 _AbstractLoop: Any = asyncio.AbstractEventLoop
@@ -29,6 +30,11 @@ class Frozen(BaseException):
 
 class Restless(Frozen):
     """Its tasks do yield, but never sleep."""
+
+
+def _microseconds(seconds: float) -> int:
+    """A real loop takes an infinite delay, and never fires it."""
+    return round(min(seconds, NEVER_SECONDS) * 1e6)
 
 
 class _Handle:
@@ -193,10 +199,10 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
     call_soon_threadsafe = call_soon
 
     def call_later(self, delay: float, callback: Any, *arguments: Any, context: Any = None) -> Any:
-        return self._set_timer(self._now_us + round(delay * 1e6), callback, arguments, context)
+        return self._set_timer(self._now_us + _microseconds(delay), callback, arguments, context)
 
     def call_at(self, when: float, callback: Any, *arguments: Any, context: Any = None) -> Any:
-        return self._set_timer(round(when * 1e6), callback, arguments, context)
+        return self._set_timer(_microseconds(when), callback, arguments, context)
 
     def _set_timer(self, due_us: int, callback: Any, arguments: Any, context: Any) -> _Handle:
         handle = _Handle(callback, arguments, context, max(due_us, self._now_us))

@@ -57,3 +57,11 @@ def test_an_error_is_unretrieved_until_it_is_asked_for(loop):
     loop.settle()
     assert loop.unretrieved() == [task.exception()]
     assert loop.unretrieved() == []
+
+
+def test_an_infinite_delay_never_ends():
+    loop, fired = VirtualLoop(), []
+    loop.call_later(float("inf"), fired.append, "later")
+    loop.call_at(float("inf"), fired.append, "at")
+    loop.advance(10**12)
+    assert fired == []
