@@ -38,3 +38,7 @@ def quantity(amount: int) -> str:
 def resources(amounts: Mapping[str, int]) -> str:
     pairs = (f"{name}: {quantity(amount)}" for name, amount in sorted(amounts.items()))
     return "{" + ", ".join(pairs) + "}"
+
+
+def bad_call(flaw: str) -> str:
+    return f"a call with bad input: {flaw.replace('_', ' ')}"

@@ -100,7 +100,7 @@ def _succeed(answer: "asyncio.Future[Any]", result: Any) -> None:
 class World(ABC):
     """An adapter. Replicas accept every request, and probes find them with their holders."""
 
-    features = ("ttl", "line-length", "router")
+    features: tuple[str, ...] = ("ttl", "line-length", "router")
     loop: VirtualLoop
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.capacity.ledger import (
     PATIENCE_MS,
     RECLAIM_TTLS,
@@ -11,7 +12,7 @@ from schedref.invariants.capacity.ledger import (
 )
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
 from schedref.invariants.text import count, listing, seconds
-from schedref.model.capacity.messages import Acquire, Command, Release, Reply, Wait
+from schedref.model.capacity.messages import Acquire, BadInput, Command, Release, Reply, Wait
 
 CapacityEvent = Event[CapacityLedger, Command, Reply]
 
@@ -340,3 +341,6 @@ def retries_back_off(event: CapacityEvent) -> Verdict:
     if event.reply.asked <= allowed:
         return HELD
     return Breach(f"at most {count(allowed, 'call')} to the queue", f"{event.reply.asked:,}")
+
+
+add_bad_input_law(LAWS, BadInput)

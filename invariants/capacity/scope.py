@@ -10,6 +10,7 @@ from schedref.invariants.scope import Progress, Scope
 from schedref.model.capacity.callers import State
 from schedref.model.capacity.messages import (
     Acquire,
+    BadInput,
     Cancel,
     Command,
     Config,
@@ -107,7 +108,7 @@ class CapacityScope(Scope):
         yield from (Unregister(replica) for replica in ("r1", "r2") if replica in ledger.limits)
 
     def _expiry(self, ledger: CapacityLedger) -> Iterator[Command]:
-        yield Wait(SECOND)
+        yield from (Wait(SECOND), BadInput("negative_timeout"))
         yield from _moves(ledger, self.callers - 1)
 
     def _router(self, state: State, ledger: CapacityLedger) -> Iterator[Command]:

@@ -54,6 +54,7 @@ class ProbeScope(Scope):
     def commands(self, state: State, ledger: ProbeLedger) -> Iterable[Command]:
         if not state.replicas:
             yield from (say.Join("a", behaviour) for behaviour in TROUBLED)
+            yield say.BadInput("zero_limit")
             return
         yield say.Wait(TICK_MS)
         waiting = [request.request for request in state.waiting]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
 from schedref.invariants.queue import shares
 from schedref.invariants.queue.ledger import Choice, Look, QueueLedger
@@ -325,14 +326,23 @@ def memory_is_bounded(event: QueueEvent) -> Verdict:
 
 
 @LAWS.should(
-    "bad-input-refused",
-    "A malformed request or class is refused as invalid, and nothing else is.",
+    "least-loaded-with-room",
+    "A host books a request on the least loaded of the workers that it may use and that have room.",
     ground=OURS,
-    needs=["bad-input"],
+    needs=["by-load"],
 )
-def bad_input_refused(event: QueueEvent) -> Verdict:
-    if isinstance(event.command, BadInput):
-        return HELD if event.reply.invalid else Breach("it is refused", "it was taken", "taken")
-    if event.reply.invalid:
-        return Breach("it is taken", "it was refused as invalid", "refused")
-    return None
+def least_loaded_with_room(event: QueueEvent) -> Verdict:
+    return None if event.before.config.bare else _first(map(_well_placed, event.after.choices))
+
+
+def _well_placed(choice: Choice) -> Verdict:
+    fleet, own = choice.before.fleet, choice.before.policy_class(choice.entry.policy_class)
+    roomy = [each for each in fleet.eligible(choice.entry) if not fleet.is_busy(each, own)]
+    best = [each for each in roomy if fleet.load(each) == min(map(fleet.load, roomy))]
+    if best and choice.worker not in best:
+        expected = f"{choice.entry.request} goes to worker {' or '.join(map(str, best))}"
+        return Breach(expected, f"it went to worker {choice.worker}")
+    return HELD if best else None
+
+
+add_bad_input_law(LAWS, BadInput)

@@ -9,6 +9,7 @@ from schedref.model.capacity.callers import Callers, State
 from schedref.model.capacity.messages import (
     Acquire,
     Action,
+    BadInput,
     Cancel,
     Command,
     Config,
@@ -57,9 +58,15 @@ class Capacity(Machine[Config, State, Command, Reply]):
         return State(config, queue, known=config.replicas)
 
     def step(self, state: State, command: Command) -> tuple[State, Reply]:
-        return self.conclude(self.run(state, command, Order.IN_TURN, EMPTY))
+        state, reply = self.conclude(self.run(state, command, Order.IN_TURN, EMPTY))
+        return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
+
+    def is_invalid(self, command: Command) -> bool:
+        return isinstance(command, BadInput)
 
     def outcomes(self, state: State, command: Command) -> Iterator[tuple[State, Reply]]:
+        if isinstance(command, BadInput):
+            return iter([self.step(state, command)])
         every = (one for order in orders(command) for one in self._ties(state, command, order))
         return iter(dict.fromkeys(map(self.conclude, every)))
 
@@ -88,7 +95,8 @@ class Capacity(Machine[Config, State, Command, Reply]):
     def agrees(self, expected: Reply, observed: Reply) -> bool:
         """Answers may come in any order, and a count of zero may be left out.
 
-        The length of the line is left to its law, since a target need not report it.
+        The length of the line is left to its law, since a target need not report it. So is
+        `invalid`.
         """
         counts = {replica: count for replica, count in observed.in_flight.items() if count}
         return (

@@ -1,7 +1,7 @@
 """What is said to a capacity queue, and what it answers."""
 
 from collections.abc import Container
-from typing import Annotated
+from typing import Annotated, Literal
 
 from attrs import frozen
 
@@ -107,9 +107,17 @@ class QueueRestarts:
     """A new queue takes the place of a dead one. It knows the replicas and nothing else."""
 
 
-Command = (
-    Register | Unregister | Acquire | Release | Cancel | Race | Wait | QueueDies | QueueRestarts
-)
+Flaw = Literal["zero_ttl", "negative_limit", "negative_timeout", "name_as_token"]
+
+
+@frozen
+class BadInput:
+    """A call on the queue that the other messages rule out. The adapter makes it up."""
+
+    flaw: Flaw
+
+
+Command = Action | Race | Wait | QueueDies | QueueRestarts | BadInput
 
 
 @frozen
@@ -129,6 +137,7 @@ class Reply:
     in_flight: Map[str, Count] = EMPTY
     asked: Count = 0
     in_line: Count = 0
+    invalid: bool = False
 
 
 def actions_of(command: Command) -> tuple[Action, ...]:
@@ -137,7 +146,7 @@ def actions_of(command: Command) -> tuple[Action, ...]:
             return first, second
         case Wait(racing=racing):
             return (racing,) if racing else ()
-        case QueueDies() | QueueRestarts():
+        case QueueDies() | QueueRestarts() | BadInput():
             return ()
     return (command,)
 

@@ -51,7 +51,11 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
                 move = say.Drew(picks.among(self.draws(state, move.attempt)), move.attempt)
             happenings.append(move)
             state = self.happen(state, move)
-        return self.reply(state, tuple(happenings))
+        state, reply = self.reply(state, tuple(happenings))
+        return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
+
+    def is_invalid(self, command: Command) -> bool:
+        return isinstance(command, say.BadInput)
 
     def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
         """Takes the moves that were observed, if each was open.
@@ -74,7 +78,7 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
         return self.reply(after, observed.happenings)
 
     def agrees(self, expected: Reply, observed: Reply) -> bool:
-        return evolve(expected, tasks=observed.tasks) == observed
+        return evolve(expected, tasks=observed.tasks, invalid=observed.invalid) == observed
 
     def allows(self, state: State, move: Happening) -> bool:
         if isinstance(move, say.TimePassed):

@@ -117,7 +117,17 @@ class Wait(Timed):
     ms: Duration
 
 
-Command = Join | Leave | Become | Report | Request | Cancel | Wait
+Flaw = Literal["zero_deadline", "zero_limit", "no_limits", "name_as_replica"]
+
+
+@frozen
+class BadInput(Timed):
+    """A call on the router that the other messages rule out. The adapter makes it up."""
+
+    flaw: Flaw
+
+
+Command = Join | Leave | Become | Report | Request | Cancel | Wait | BadInput
 
 
 @frozen
@@ -240,3 +250,5 @@ class Reply:
     # Time could not move on, which ends the case: a task never yielded, or tasks never slept.
     is_frozen: bool = False
     has_yielded: bool = False
+    # The call of a `BadInput` was refused.
+    invalid: bool = False

@@ -120,7 +120,9 @@ class BareQueue(RoundRobin):
     def view(self, state: State) -> View:
         classes = []
         for each, credit in zip(state.config.classes, state.ring.credits, strict=True):
-            waiting = tuple(Waiting(e.request, e.due_s) for e in self.in_order(state, each.name))
+            waiting = tuple(
+                Waiting(e.request, e.due_s, e.pinned) for e in self.in_order(state, each.name)
+            )
             requests, raw, cached = counters(state.entries, each.name).values()
             classes.append(ClassView(each.name, requests, raw, cached, credit, waiting))
         shown = () if state.config.awaited else tuple(classes)

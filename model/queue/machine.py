@@ -114,7 +114,8 @@ class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
         return evolve(state, fleet=state.fleet.book(entry, worker)), evolve(outcome, served=served)
 
     def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
-        return min(workers, key=state.fleet.load)
+        fleet, own = state.fleet, _class(state, entry.policy_class)
+        return min(workers, key=lambda worker: (fleet.is_busy(worker, own), fleet.load(worker)))
 
     def follow(self, state: State, command: Command, observed: Outcome) -> tuple[State, Outcome]:
         return self.step(state, command, {each.request: each.worker for each in observed.served})

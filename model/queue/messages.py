@@ -159,18 +159,25 @@ class Drain:
 
 
 class Flaw(Enum):
-    """What is wrong with a request, or with the classes of a second queue."""
+    """What is wrong with a call."""
 
     NEGATIVE_TOKENS = "negative_tokens"
     FRACTIONAL_TOKENS = "fractional_tokens"
     TOO_MANY_TOKENS = "too_many_tokens"
     NEGATIVE_CACHED_TOKENS = "negative_cached_tokens"
+    FRACTIONAL_COUNTS = "fractional_counts"
+    FRACTIONAL_PRIORITY = "fractional_priority"
     NEGATIVE_PRIORITY = "negative_priority"
+    TRUE_AS_JUMP = "true_as_jump"
     INFINITE_JUMP = "infinite_jump"
     NEGATIVE_TIMEOUT = "negative_timeout"
     UNKNOWN_CLASS = "unknown_class"
     PINNED_AND_ALLOWED = "pinned_and_allowed"
     NO_ALLOWED_WORKER = "no_allowed_worker"
+    FOREIGN_HANDLE = "foreign_handle"
+    NAME_AS_HANDLE = "name_as_handle"
+    NULL_WORKER = "null_worker"
+    NAME_AS_CLASS = "name_as_class"
     NO_CLASSES = "no_classes"
     REPEATED_CLASS = "repeated_class"
     NUMBER_AS_NAME = "number_as_name"
@@ -212,6 +219,7 @@ class Refusal:
 class Waiting:
     request: str
     due_s: int | None = None
+    pinned: int | None = None
 
 
 @frozen

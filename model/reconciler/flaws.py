@@ -42,7 +42,7 @@ _TABLE: tuple[tuple[Part, dict[str, object], str | None], ...] = (
     (Part.WORK, {"count": -1}, None),
     (Part.WORK, {"resources": {"CPU": -1}}, None),
     (Part.WORK, {"resources": {"CPU": 0.1}}, None),
-    (Part.WORK, {"resources": {"CPU": 1e29}}, None),
+    (Part.WORK, {"resources": {"CPU": 2e28}}, None),
     (Part.WORK, {"resources": {"CPU": "1"}}, None),
     (Part.WORK, {"gang": "SCATTER"}, None),
     (Part.WORK, {"selector": ""}, "labels"),

@@ -31,6 +31,7 @@ COMPONENT = Component(
         "ttl": "Reclaims tokens that are older than `ttl_ms`.",
         "line-length": "Reports how many callers the queue has in line.",
         "router": "Has a router in front of the queue, with messages that take time.",
+        "bad-input": "Makes the calls that `bad_input` stands for.",
     },
     needs=needs,
     simpler=simpler,

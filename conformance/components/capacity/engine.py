@@ -1,6 +1,7 @@
 """The engine's `CapacityQueue` as a target, behind the client that the Ray drop-in uses."""
 
 import asyncio
+import math
 from collections.abc import Awaitable
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
@@ -26,11 +27,18 @@ def _leave(block: AbstractAsyncContextManager[str]) -> None:
 
 
 class CapacityEngine(World):
+    features = (*World.features, "bad-input")
+
     def open_service(self) -> Service:
-        return _Engine(self)
+        self._engine = _Engine(self)
+        return self._engine
 
     def step(self, command: Plain) -> Plain:
+        is_bad = command["type"] == "bad_input"
+        call = self.loop.create_task(self._engine.misuse(command["flaw"])) if is_bad else None
         reply = super().step(command)
+        if call and call.done():
+            reply["invalid"] = isinstance(call.exception(), TypeError | ValueError)
         # The queue needs no closing, and no reply would show that it does.
         if not self.router and not reply["in_line"] and self.loop.next_timer_ms() is not None:
             raise RuntimeError("the queue keeps a timer though nobody waits")
@@ -65,10 +73,22 @@ class _Engine(Service):
     def tell_router(self, limits: dict[str, int]) -> None:
         self._routable = dict(limits)
 
+    async def misuse(self, flaw: str) -> None:
+        name: Any = "r1"
+        match flaw:
+            case "zero_ttl":
+                CapacityQueue(0)
+            case "negative_limit":
+                self._queue.register(name, -1)
+            case "negative_timeout":
+                await self._queue.acquire(-1)
+            case "name_as_token":
+                self._queue.release(name)
+
     async def acquire(self, timeout_s: float | None) -> Grant | None:
         try:
             if next(self._uses_block):
-                block = self._queue.hold(timeout_s)
+                block = self._queue.hold(math.inf if timeout_s is None else timeout_s)
                 return await block.__aenter__(), partial(_leave, block)
             token = await self._queue.acquire(timeout_s)
         except TimeoutError:

@@ -9,7 +9,7 @@ from attrs import evolve
 from schedref.conformance.component import Fault, Variant
 from schedref.model.capacity.callers import Message, Request, State
 from schedref.model.capacity.machine import Capacity
-from schedref.model.capacity.messages import Action, Cancel
+from schedref.model.capacity.messages import Action, BadInput, Cancel, Command
 from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
 from schedref.model.capacity.router import RoutedCallers
 from schedref.model.values import Map
@@ -163,6 +163,11 @@ class ProbesAtOnce(RoutedCallers):
         return self.probe(state, request) if state.is_down else super().attempt(state, request)
 
 
+class TakesNegativeTimeout(Capacity):
+    def is_invalid(self, command: Command) -> bool:
+        return super().is_invalid(command) and command != BadInput("negative_timeout")
+
+
 def _fault(name: str, meaning: str, part: Any, *laws: str) -> Fault:
     return Fault(name, meaning, _machine(part), tuple(f"capacity.{law}" for law in laws))
 
@@ -266,6 +271,12 @@ FAULTS = (
         "Sleeps the first backoff after every refusal.",
         BackoffNeverGrows,
         "retries-back-off",
+    ),
+    _fault(
+        "takes-negative-timeout",
+        "Lets a negative timeout pass without an error.",
+        TakesNegativeTimeout,
+        "bad-input-refused",
     ),
 )
 

@@ -1,15 +1,18 @@
 """Cases for the capacity queue."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from schedref.conformance.case import Case, Generator
 from schedref.invariants.capacity.ledger import PATIENCE_MS, RECLAIM_TTLS, CapacityLedger
 from schedref.model.capacity.messages import (
     Acquire,
     Action,
+    BadInput,
     Cancel,
     Command,
     Config,
+    Flaw,
     QueueDies,
     QueueRestarts,
     Race,
@@ -37,7 +40,8 @@ STEPS = {"action": 12, "wait": 6, "race": 4, "racing wait": 2, "outage": 1, "vis
 
 def needs(case: Case) -> frozenset[str]:
     config: Config = case.config
-    wanted = {"ttl": config.ttl_ms, "router": config.router}
+    bad_input = next((each for each in case.commands if isinstance(each, BadInput)), None)
+    wanted = {"ttl": config.ttl_ms, "router": config.router, "bad-input": bad_input}
     return frozenset(feature for feature, setting in wanted.items() if setting is not None)
 
 
@@ -64,6 +68,9 @@ class CapacityGenerator(Generator[CapacityLedger]):
         is_routed = self.ledger.config.router is not None
         if self._planned:
             return self._planned.pop()
+        may_be_bad = "bad-input" in self.features and self.choose.enabled("bad input", 10)
+        if may_be_bad and self.choose.chance(20):
+            return BadInput(self.choose.pick(get_args(Flaw)))
         if is_routed and (blow := self._blow()):
             # A router that has lost its way shows it only if nothing else happens for a while.
             self._planned = [Wait(PATIENCE_MS)] if self.choose.chance(60) else []

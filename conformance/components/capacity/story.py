@@ -1,10 +1,11 @@
 """The capacity queue in plain words."""
 
 from schedref.conformance.component import Narrator
-from schedref.invariants.text import count, listing, seconds
+from schedref.invariants.text import bad_call, count, listing, seconds
 from schedref.model.capacity.messages import (
     Acquire,
     Answer,
+    BadInput,
     Cancel,
     Command,
     Config,
@@ -45,6 +46,8 @@ def _command(command: Command) -> str:
             return f"{caller} releases"
         case Cancel(caller):
             return f"{caller} is cancelled"
+        case BadInput(flaw):
+            return bad_call(flaw)
         case Race(first, second, turns):
             gap = f"{count(turns, 'loop turn')} later" if turns else "in the same loop turn"
             return f"{_command(first)} and, {gap}, {_command(second)}"
@@ -61,7 +64,8 @@ def _answer(answer: Answer) -> str:
 
 def _reply(reply: Reply) -> str:
     taken = listing(f"{n} on {replica}" for replica, n in sorted(reply.in_flight.items()) if n)
-    return "; ".join([*map(_answer, reply.answers), f"in flight: {taken}"])
+    refusal = ["refused as invalid"] * reply.invalid
+    return "; ".join([*refusal, *map(_answer, reply.answers), f"in flight: {taken}"])
 
 
 NARRATOR = Narrator(_config, _command, _reply)

@@ -10,6 +10,8 @@ from schedref.conformance.components.coordinator.features import FEATURES
 from schedref.engine.coordinator import Coordinator, Demand, Node, Priority, Strategy
 
 TICK_INTERVAL_MS = 20_000
+# By Ray's numbers, as the drop-in passes them.
+PRIORITIES = {"low": Priority(-10), "medium": Priority(0), "high": Priority(10)}
 CALL_FLAWS: dict[str | None, Plain] = {
     None: {},
     "shares_as_text": {"share": "CPU"},
@@ -49,7 +51,7 @@ class EngineCoordinator(CoordinatorRig):
             "bundles": bundles,
             "expire_after_s": command["expire_after_ms"] / 1000,
             "share": command["shares"],
-            "priority": Priority[command["priority"].upper()],
+            "priority": PRIORITIES[command["priority"]],
             "strategy": Strategy[command["strategy"].upper()],
             "selectors": selectors if any(selectors) else None,
             "subcluster": command["subcluster"],

@@ -33,6 +33,7 @@ COMPONENT = Component(
         "races": "Commands may have `turns`.",
         "counts": "The router takes the reports `sent` and `finished`.",
         "models": "Replicas may hold models, and requests may name one.",
+        "bad-input": "Makes the calls that `bad_input` stands for.",
         "unordered": "It has a policy that keeps no order among requests.",
         "capacity-fallback": "It has a capacity router that falls back to probing.",
     },

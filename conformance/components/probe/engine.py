@@ -38,7 +38,7 @@ class _WatchedRouter(Router[_Replica]):
 
 
 class RouterEngine(ProbeWorld):
-    features = ("view", "logs", "races", "counts")
+    features = ("view", "logs", "races", "counts", "bad-input")
 
     def __init__(self) -> None:
         super().__init__(logging.getLogger("schedref.router"))
@@ -53,6 +53,29 @@ class RouterEngine(ProbeWorld):
         }
         self._router = _WatchedRouter(clock=self.loop.wall_time, seed=0, **settings)
         self._router.world = self
+
+    def step(self, command: Plain) -> Plain:
+        if command["type"] != "bad_input":
+            return super().step(command)
+        is_invalid = False
+        try:
+            self.loop.call(self._misuse, command["flaw"])
+        except (TypeError, ValueError):
+            is_invalid = True
+        rest = {"type": "wait", "ms": 0, "turns": command["turns"]}
+        return super().step(rest) | {"invalid": is_invalid}
+
+    def _misuse(self, flaw: str) -> None:
+        stranger = _Replica("stranger", 0, self)
+        lists: Plain = {
+            "zero_limit": {stranger: 0},
+            "no_limits": [stranger],
+            "name_as_replica": {stranger.name: 1},
+        }
+        if flaw == "zero_deadline":
+            Router(deadline_s=0)
+        else:
+            self._router.update(lists[flaw])
 
     def add_replica(self, join: Plain) -> _Replica:
         self._replicas[join["replica"]] = _Replica(join["replica"], join["limit"], self)

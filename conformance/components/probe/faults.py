@@ -151,6 +151,11 @@ class _Spinning(Exception):
     pass
 
 
+class TakesZeroLimit(ProbeRouter):
+    def is_invalid(self, command: Command) -> bool:
+        return isinstance(command, say.BadInput) and command.flaw != "zero_limit"
+
+
 def _fault(name: str, meaning: str, machine: type[ProbeRouter], *laws: str) -> Fault:
     return Fault(name, meaning, machine, tuple(f"probe.{law}" for law in laws))
 
@@ -281,5 +286,11 @@ FAULTS = (
         "Spins without yielding when two waiting requests have one parent.",
         SpinsOnSharedParent,
         "loop-never-frozen",
+    ),
+    _fault(
+        "takes-zero-limit",
+        "Lets a limit of 0, which no request could meet, pass without an error.",
+        TakesZeroLimit,
+        "bad-input-refused",
     ),
 )

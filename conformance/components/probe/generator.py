@@ -53,6 +53,8 @@ class ProbeGenerator(Generator[ProbeLedger]):
         )
 
     def command(self) -> Command:
+        if self._uses("bad-input", 10) and self.choose.chance(20):
+            return say.BadInput(self.choose.pick(get_args(say.Flaw)))
         move = self._telling_move()
         if move is None or self.choose.chance(30):
             move = self.choose.swarm(MOVES, always=("request", "wait", "join"))
@@ -197,6 +199,8 @@ def needs(case: Case) -> frozenset[str]:
             features.add("races")
         if isinstance(command, say.Report) and command.news in ("sent", "finished"):
             features.add("counts")
+        if isinstance(command, say.BadInput):
+            features.add("bad-input")
         if getattr(command, "model", None) or getattr(command, "models", None):
             features.add("models")
     return frozenset(features)

@@ -1,7 +1,7 @@
 """Request routing in plain words."""
 
 from schedref.conformance.component import Narrator
-from schedref.invariants.text import count, listing, seconds
+from schedref.invariants.text import bad_call, count, listing, seconds
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config, Happening, Reply
 
@@ -68,6 +68,8 @@ def _action(command: Command) -> str:
             )
         case say.Cancel():
             return f"the caller of {command.request} cancels"
+        case say.BadInput():
+            return bad_call(command.flaw)
         case say.Wait():
             return f"{seconds(command.ms)} pass"
 
@@ -112,7 +114,7 @@ def _phrase(happening: Happening) -> str:
 def _reply(reply: Reply) -> str:
     if reply.is_frozen:
         return "the router never comes to rest" if reply.has_yielded else "the event loop freezes"
-    phrases, now_ms, told_ms = [], 0, 0
+    phrases, now_ms, told_ms = ["refused as invalid"] * reply.invalid, 0, 0
     for happening in reply.happenings:
         if isinstance(happening, say.TimePassed):
             now_ms += happening.ms

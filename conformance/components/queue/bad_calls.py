@@ -13,7 +13,10 @@ REQUESTS: dict[Flaw, dict[str, Any]] = {
     Flaw.FRACTIONAL_TOKENS: {"tokens": 1.5},
     Flaw.TOO_MANY_TOKENS: {"tokens": 2**53 + 1},
     Flaw.NEGATIVE_CACHED_TOKENS: {"cached_tokens": -1},
+    Flaw.FRACTIONAL_COUNTS: {"tokens": 1.5, "cached_tokens": 0.5},
+    Flaw.FRACTIONAL_PRIORITY: {"strict_priority": 0.5},
     Flaw.NEGATIVE_PRIORITY: {"strict_priority": -1},
+    Flaw.TRUE_AS_JUMP: {"priority_jump": True},
     Flaw.INFINITE_JUMP: {"priority_jump": math.inf},
     Flaw.NEGATIVE_TIMEOUT: {"timeout_s": -1},
     Flaw.UNKNOWN_CLASS: {"policy_class": None},
@@ -32,9 +35,25 @@ CLASSES: dict[Flaw, list[dict[str, Any]]] = {
 
 
 def make_bad_call(flaw: Flaw, side: Side) -> None:
-    if flaw in CLASSES:
+    if flaw in REQUESTS:
+        # A request that is turned away for another reason was not found invalid.
+        with suppress(engine.QueueFull, engine.NoWorker):
+            side.call(**{"policy_class": side.config.classes[0].name, **REQUESTS[flaw]})
+    elif flaw in CLASSES:
         engine.PolicyQueue([engine.PolicyClass(**fields) for fields in CLASSES[flaw]])
-        return
-    # A request that is turned away for another reason was not found invalid.
-    with suppress(engine.QueueFull, engine.NoWorker):
-        side.call(**{"policy_class": side.config.classes[0].name, **REQUESTS[flaw]})
+    else:
+        _misuse_another_queue(flaw, "a")
+
+
+def _misuse_another_queue(flaw: Flaw, name: Any) -> None:
+    classes = [engine.PolicyClass(name)]
+    match flaw:
+        case Flaw.NAME_AS_CLASS:
+            engine.PolicyQueue([name])
+        case Flaw.NAME_AS_HANDLE:
+            engine.PolicyQueue(classes).cancel(name)
+        case Flaw.FOREIGN_HANDLE:
+            handle = engine.PolicyQueue[str](classes).enqueue("", name)
+            engine.PolicyQueue[str](classes).cancel(handle)
+        case Flaw.NULL_WORKER:
+            engine.Dispatcher(classes, print).add_worker(None)

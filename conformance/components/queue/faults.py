@@ -144,6 +144,11 @@ class ExpiresOnlyHeads(Queue):
         return due_by(heads, state.now_s)
 
 
+class BooksOnABusyWorker(Queue):
+    def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
+        return min(workers, key=state.fleet.load)
+
+
 @frozen
 class _Littered(State):
     kept: int = 0
@@ -299,6 +304,12 @@ FAULTS = (
         "Looks for overdue requests only at the heads of lanes.",
         ExpiresOnlyHeads,
         "expires-on-time",
+    ),
+    _fault(
+        "books-on-a-busy-worker",
+        "Picks the least loaded worker, even where that one is busy and a larger one has room.",
+        BooksOnABusyWorker,
+        "least-loaded-with-room",
     ),
     _fault(
         "never-sweeps",

@@ -14,6 +14,7 @@ FEATURES = {
     "cached-tokens": "Takes a request's cached tokens as given.",
     "lcfs": "Has the last-come, first-served policy.",
     "class-view": "Shows each class's counters, credit and order in a view.",
+    "by-load": "Chooses among workers by their load alone.",
     "memory": "Says in a view how many requests that have left are still in its memory.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
 }

@@ -132,6 +132,7 @@ class Side(ABC):
             Waiting(
                 getattr(entry.payload, "payload", entry.payload),
                 None if entry.deadline == math.inf else int(entry.deadline),
+                entry.worker,
             )
             for entry in self.queue.entries(name)
         )
@@ -306,7 +307,8 @@ class Awaited(_Host):
                 task.result()
 
     async def _serve(self, submit: Submit) -> None:
-        slot = self.queue.slot(submit.policy_class, allowed=submit.allowed, **_options(submit))
+        options = {"timeout_s": math.inf, **_options(submit)}
+        slot = self.queue.slot(submit.policy_class, allowed=submit.allowed, **options)
         try:
             async with slot as worker:
                 self._running[submit.request] = cast(int, worker)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from schedref.conformance.component import Narrator
 from schedref.invariants.queue.laws import describe_refusal
-from schedref.invariants.text import count, listing
+from schedref.invariants.text import bad_call, count, listing
 from schedref.model.queue.messages import (
     Advance,
     BadInput,
@@ -100,7 +100,7 @@ def _command(command: Command) -> str:
         case Drain():
             return "drain"
         case BadInput(flaw):
-            return f"a call with bad input: {flaw.value.replace('_', ' ')}"
+            return bad_call(flaw.value)
     return "look at the queue"
 
 
