@@ -73,6 +73,7 @@ class ServeService(Service):
     def handle(self) -> "Handle":
         """As `ray.get_actor`: bound to the queue that lives now."""
         if self.world.link.is_down:
+            self.world.asked += 1
             raise ValueError("Failed to look up actor")
         return Handle(self.world, self.world.link, self.queue)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.capacity.ledger import (
+    FAILED_CALLS,
     PATIENCE_MS,
     RECLAIM_TTLS,
     CapacityLedger,
@@ -341,6 +342,22 @@ def retries_back_off(event: CapacityEvent) -> Verdict:
     if event.reply.asked <= allowed:
         return HELD
     return Breach(f"at most {count(allowed, 'call')} to the queue", f"{event.reply.asked:,}")
+
+
+@LAWS.should(
+    "retries-before-probing",
+    f"A request calls a queue that is down {FAILED_CALLS} times before it does without.",
+    ground="Ray Serve's CapacityQueueRouter documents max_fault_retries, which is 3 by default.",
+    needs=["router"],
+)
+def retries_before_probing(event: CapacityEvent) -> Verdict:
+    so_far, command = event.before.lone_calls, event.command
+    if so_far is None or not isinstance(command, Wait) or command.racing or event.after.waiters:
+        return None
+    if (calls := so_far + event.reply.asked) == FAILED_CALLS:
+        return HELD
+    actual = "more" if calls > FAILED_CALLS else f"only {calls}"
+    return Breach(f"{FAILED_CALLS} calls to the queue", actual)
 
 
 add_bad_input_law(LAWS, BadInput)

@@ -37,6 +37,8 @@ SLACK_LATENCIES = 4
 PATIENCE_MS = 5000
 # A queue that sweeps now and then gets this many TTLs to reclaim a token.
 RECLAIM_TTLS = 2
+# A request makes this many calls to a dead queue before it probes.
+FAILED_CALLS = 3
 
 
 @frozen
@@ -93,6 +95,8 @@ class CapacityLedger:
     is_down: bool = False
     quiet_ms: int = 0
     has_shared_ids: bool = False
+    # The calls for a request that came during an outage, while it has been the only one.
+    lone_calls: int | None = None
     # Those of the latest step.
     outcomes: tuple[Outcome, ...] = field(default=(), eq=False)
 
@@ -111,7 +115,19 @@ class CapacityLedger:
         step.advance_to(end_ms)
         step.obey(command)
         step.hear([answer for answer in answers if answer.at_ms >= end_ms])
-        return step.close(reply)
+        after = step.close(reply)
+        calls = self._lone_calls(command, reply, after)
+        return after if calls is None else evolve(after, lone_calls=calls)
+
+    def _lone_calls(self, command: Command, reply: Reply, after: "CapacityLedger") -> int | None:
+        if not (self.is_down and after.waiters):
+            return None
+        if isinstance(command, Acquire) and not self.waiters:
+            return reply.asked
+        if self.lone_calls is None or not isinstance(command, Wait) or command.racing:
+            return None
+        # Beyond that the law is broken whatever follows.
+        return min(self.lone_calls + reply.asked, FAILED_CALLS + 1)
 
     @property
     def slack_ms(self) -> int:
@@ -242,5 +258,5 @@ class _Step:
             self.is_down,
             min(self.quiet_ms, self.slack_ms if may_have_expired else PATIENCE_MS) * is_routed,
             self.has_shared_ids,
-            tuple(self.outcomes),
+            outcomes=tuple(self.outcomes),
         )

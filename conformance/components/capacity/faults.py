@@ -163,6 +163,11 @@ class ProbesAtOnce(RoutedCallers):
         return self.probe(state, request) if state.is_down else super().attempt(state, request)
 
 
+class GivesUpEarly(RoutedCallers):
+    def failed(self, state: State, request: Request) -> State:
+        return super().failed(state, evolve(request, faults=request.faults + 1))
+
+
 class TakesNegativeTimeout(Capacity):
     def is_invalid(self, command: Command) -> bool:
         return super().is_invalid(command) and command != BadInput("negative_timeout")
@@ -271,6 +276,12 @@ FAULTS = (
         "Sleeps the first backoff after every refusal.",
         BackoffNeverGrows,
         "retries-back-off",
+    ),
+    _fault(
+        "gives-up-early",
+        "Counts each failed call twice, and so probes after two.",
+        GivesUpEarly,
+        "retries-before-probing",
     ),
     _fault(
         "takes-negative-timeout",

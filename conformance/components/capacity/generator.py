@@ -62,6 +62,9 @@ class CapacityGenerator(Generator[CapacityLedger]):
         if is_routed:
             latency_ms, timeout_ms = choose.pick((10, 10, 3, 40)), choose.pick((500, 0, 30_000))
             router = Router(latency_ms, timeout_ms, lag_ms=choose.pick((0, 0, 30, 1000)))
+            if choose.chance(10):
+                # The first request meets an outage. The plan is taken from its end.
+                self._planned = [Wait(PATIENCE_MS), Acquire(CALLERS[0]), QueueDies()]
         return Config(replicas, choose.pick(TTLS_MS[is_routed:]) if has_ttl else None, router)
 
     def command(self) -> Command:
