@@ -346,18 +346,22 @@ def retries_back_off(event: CapacityEvent) -> Verdict:
 
 @LAWS.should(
     "retries-before-probing",
-    f"A request calls a queue that is down {FAILED_CALLS} times before it does without.",
-    ground="Ray Serve's CapacityQueueRouter documents max_fault_retries, which is 3 by default.",
+    f"A request calls a queue that is down {FAILED_CALLS} times, over at least "
+    f"{ASK_INTERVAL_MS} ms, before it does without.",
+    ground="Ray Serve's CapacityQueueRouter documents backoff, and max_fault_retries of 3.",
     needs=["router"],
 )
 def retries_before_probing(event: CapacityEvent) -> Verdict:
     so_far, command = event.before.lone_calls, event.command
     if so_far is None or not isinstance(command, Wait) or command.racing or event.after.waiters:
         return None
-    if (calls := so_far + event.reply.asked) == FAILED_CALLS:
-        return HELD
-    actual = "more" if calls > FAILED_CALLS else f"only {calls}"
-    return Breach(f"{FAILED_CALLS} calls to the queue", actual)
+    if (calls := so_far + event.reply.asked) != FAILED_CALLS:
+        actual = "more" if calls > FAILED_CALLS else f"only {calls}"
+        return Breach(f"{FAILED_CALLS} calls to the queue", actual, "calls")
+    for answer in event.reply.answers:
+        if (waited_ms := event.before.quiet_ms + answer.at_ms) < ASK_INTERVAL_MS:
+            return Breach("pauses between the calls", f"it gave up in {waited_ms} ms", "pauses")
+    return HELD
 
 
 add_bad_input_law(LAWS, BadInput)

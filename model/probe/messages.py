@@ -117,7 +117,7 @@ class Wait(Timed):
     ms: Duration
 
 
-Flaw = Literal["zero_deadline", "zero_limit", "no_limits", "name_as_replica"]
+Flaw = Literal["zero_deadline", "zero_backoff", "zero_limit", "no_limits", "name_as_replica"]
 
 
 @frozen

@@ -171,6 +171,7 @@ class Flaw(Enum):
     TRUE_AS_JUMP = "true_as_jump"
     INFINITE_JUMP = "infinite_jump"
     NEGATIVE_TIMEOUT = "negative_timeout"
+    HUGE_TIMEOUT = "huge_timeout"
     UNKNOWN_CLASS = "unknown_class"
     PINNED_AND_ALLOWED = "pinned_and_allowed"
     NO_ALLOWED_WORKER = "no_allowed_worker"

@@ -74,6 +74,8 @@ class RouterEngine(ProbeWorld):
         }
         if flaw == "zero_deadline":
             Router(deadline_s=0)
+        elif flaw == "zero_backoff":
+            Router(backoff_s=0)
         else:
             self._router.update(lists[flaw])
 

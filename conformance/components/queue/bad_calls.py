@@ -19,6 +19,7 @@ REQUESTS: dict[Flaw, dict[str, Any]] = {
     Flaw.TRUE_AS_JUMP: {"priority_jump": True},
     Flaw.INFINITE_JUMP: {"priority_jump": math.inf},
     Flaw.NEGATIVE_TIMEOUT: {"timeout_s": -1},
+    Flaw.HUGE_TIMEOUT: {"timeout_s": 10**400},
     Flaw.UNKNOWN_CLASS: {"policy_class": None},
     Flaw.PINNED_AND_ALLOWED: {"worker": 1, "allowed": [1]},
     Flaw.NO_ALLOWED_WORKER: {"allowed": []},

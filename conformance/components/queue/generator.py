@@ -47,6 +47,7 @@ BARE_MOVES = {
 }
 DEEP_BACKLOG = 20
 BURST = 15
+GIANT = Join(5, batch_tokens=1000)
 REMOVALS = ("cancel", "take if", "retain")
 
 
@@ -118,6 +119,8 @@ class QueueGenerator(Generator[QueueLedger]):
             )
         if bare and choose.enabled("parking", 60) and (command := self._parking()):
             return command
+        if not bare and (join := self._giant_worker()):
+            return join
         if not bare and choose.enabled("blocking", 30) and choose.chance(70):
             return self._blocking()
         moves = BARE_MOVES if bare else HOST_MOVES
@@ -141,6 +144,14 @@ class QueueGenerator(Generator[QueueLedger]):
             return Advance(max(0, head.due_s - ledger.now_s))
         moves: list[Command] = [Cancel(head.request), RecheckWorker(head.pinned or 1), Pop()]
         return choose.pick(moves)
+
+    def _giant_worker(self) -> Join | None:
+        """It has room under a load at which the others are busy."""
+        ledger = self.ledger
+        has_fractions = any(each.busy_quarters for each in ledger.config.classes)
+        if has_fractions and GIANT.worker not in ledger.fleet.batch_tokens:
+            return GIANT if self.choose.enabled("giant worker", 70) else None
+        return None
 
     def _blocking(self) -> Command:
         """A head that waits for worker 1 holds up a request for any worker, and is cancelled."""
