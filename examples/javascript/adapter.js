@@ -2,7 +2,14 @@
 "use strict";
 
 const readline = require("node:readline");
-const { CapacityQueue } = require("./queue.js");
+const { BadInput, CapacityQueue } = require("./queue.js");
+
+const badCalls = {
+  zero_ttl: () => new CapacityQueue(0, () => {}),
+  negative_limit: (queue) => queue.register("r1", -1),
+  negative_timeout: (queue) => queue.acquire("nobody", -1),
+  name_as_token: (queue) => queue.release("r1"),
+};
 
 // One case. It plays the callers, who remember their tokens.
 class Case {
@@ -22,10 +29,16 @@ class Case {
     // What a caller may do depends on what it was when the step began, and it does so once.
     this.mayRelease = new Set(this.held.keys());
     this.mayNotAcquire = new Set([...this.mayRelease, ...this.queue.line.map((one) => one.caller)]);
-    this.apply(command);
+    let invalid = false;
+    try {
+      this.apply(command);
+    } catch (error) {
+      if (!(error instanceof BadInput)) throw error;
+      invalid = true;
+    }
     const counts = [...this.queue.replicas].map(([name, { tokens }]) => [name, tokens.size]);
     const in_line = this.queue.line.length;
-    return { answers: this.answers, in_flight: Object.fromEntries(counts), in_line };
+    return { answers: this.answers, in_flight: Object.fromEntries(counts), in_line, invalid };
   }
 
   apply(command) {
@@ -48,6 +61,8 @@ class Case {
       }
       case "cancel":
         return queue.cancel(caller);
+      case "bad_input":
+        return badCalls[command.flaw](queue);
       case "race":
         this.apply(command.first);
         return this.apply(command.second);
@@ -58,7 +73,7 @@ class Case {
   }
 }
 
-const components = { capacity: ["ttl", "line-length"] };
+const components = { capacity: ["ttl", "line-length", "bad-input"] };
 let current;
 
 function answer(question) {

@@ -1,9 +1,16 @@
 // A capacity queue, written from specs/capacity.md. It knows nothing of the wire protocol.
 "use strict";
 
+class BadInput extends Error {}
+
+function demand(holds, rule) {
+  if (!holds) throw new BadInput(rule);
+}
+
 class CapacityQueue {
   // `tell(caller, token)` is called with each grant, and with null for a timeout.
   constructor(ttlMs, tell) {
+    demand(ttlMs === null || ttlMs > 0, "a TTL must be above 0");
     this.ttlMs = ttlMs ?? Infinity;
     this.tell = tell;
     this.now = 0;
@@ -12,6 +19,7 @@ class CapacityQueue {
   }
 
   register(name, limit) {
+    demand(limit >= 0, "a limit must not be negative");
     const tokens = this.replicas.get(name)?.tokens ?? new Set();
     this.replicas.set(name, { name, limit, tokens });
     this.settle();
@@ -22,12 +30,14 @@ class CapacityQueue {
   }
 
   acquire(caller, timeoutMs) {
+    demand(timeoutMs === null || timeoutMs >= 0, "a timeout must not be negative");
     this.line.push({ caller, deadline: this.now + (timeoutMs ?? Infinity) });
     this.settle();
   }
 
   // A token that has expired or is void is in no set, so it frees nothing.
   release(token) {
+    demand(typeof token?.replica === "string", "only a token can be released");
     this.replicas.get(token.replica)?.tokens.delete(token);
     this.settle();
   }
@@ -68,4 +78,4 @@ class CapacityQueue {
   }
 }
 
-module.exports = { CapacityQueue };
+module.exports = { BadInput, CapacityQueue };
