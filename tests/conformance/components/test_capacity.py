@@ -70,4 +70,6 @@ def test_search_finds_the_defects_of_ray(search_upstream, ray_python):
 def test_the_drop_in_keeps_every_law(ray_python):
     with closing(open_target(CAPACITY, TargetSpec("ray-drop-in", ray_python))) as target:
         section = check(CAPACITY, target, Plan(cases=500))
-    assert {result.status for result in section.results} == {Status.PASSED}
+    others = {one.law.name: one.status for one in section.results if one.status != Status.PASSED}
+    # Its adapter makes no malformed calls. The queue inside it gets those as the engine.
+    assert others == {"capacity.bad-input-refused": Status.SKIPPED}
