@@ -12,13 +12,17 @@ import time
 from pathlib import Path
 from typing import Any
 
-from schedref.conformance.adapters.dynamo_service import Service, isolate, load, release_name
+from schedref.conformance.adapters.dynamo_service import (
+    STEP_SECONDS,
+    Service,
+    isolate,
+    load,
+    release_name,
+)
 from schedref.conformance.errors import CannotJudge
 
 Plain = dict[str, Any]
 
-# Below the referee's patience, so that a slow step ends the check and is never called a hang.
-STEP_SECONDS = 8.0
 COUNT_MAX = 2**53 - 1
 LINE_ENDS = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 # The log in JSON turns a class named 1.50 into the number 1.5.

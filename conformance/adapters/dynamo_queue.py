@@ -11,6 +11,7 @@ import time
 from typing import Any
 
 from schedref.conformance.adapters.dynamo_service import (
+    STEP_SECONDS,
     Service,
     isolate,
     load,
@@ -22,8 +23,6 @@ from schedref.conformance.errors import CannotJudge
 
 Plain = dict[str, Any]
 
-# Below the referee's patience, so that a slow step ends the check and is never called a hang.
-STEP_SECONDS = 8.0
 # The service keeps every model that it has seen, and each step reads the loads of them all.
 CASES_PER_SERVICE = 100
 LIMIT_KINDS = {"raw_isl_tokens": "raw_tokens"}
