@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Some defects need the asyncio of Python 3.12.
 MATRIX_PYTHON ?= python3.12
 BIN := .venv/bin
-PACKAGES := model invariants conformance engine simulation cli
+PACKAGES := model invariants conformance engine audit simulation cli moved
 READY := .venv/ready
 
 .PHONY: check test lint format specs test-ray test-dynamo test-live test-tools \
@@ -77,6 +77,7 @@ $(READY): pyproject.toml
 	touch $@
 
 # mypy and import-linter look for packages on disk, under the names that they install as.
-build/links:
+build/links: Makefile
 	mkdir -p $@/schedref
-	for package in $(PACKAGES); do ln -s ../../../$$package $@/schedref/$$package; done
+	for package in $(PACKAGES); do ln -sfn ../../../$$package $@/schedref/$$package; done
+	touch $@

@@ -15,13 +15,13 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from benchmarks._measure import Row, speedup
 from schedref.conformance import registry
-from schedref.conformance.campaign import Campaign
+from schedref.conformance.checking.campaign import Campaign
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.component import Component
-from schedref.conformance.plan import Plan
-from schedref.conformance.report import Report
-from schedref.conformance.run import walk
+from schedref.conformance.formats.report import Report
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import walk
 from schedref.conformance.stateful import SETTINGS, ConformanceMachine
-from schedref.conformance.targets import TargetSpec, open_target
 
 WALK_SECONDS = 2.0
 HYPOTHESIS_EXAMPLES = 60

@@ -13,7 +13,7 @@ import networkx
 from benchmarks._measure import Row, cpu_seconds, peak_bytes, size
 from schedref.conformance import registry
 from schedref.conformance.component import Component
-from schedref.conformance.explore import scope_of
+from schedref.conformance.exploring.exhaustive import scope_of
 from schedref.invariants.graph import OPTIONAL, StateGraph
 from schedref.invariants.search import EdgeWatcher, Exploration, Search
 

@@ -15,7 +15,7 @@ from itertools import count
 
 from benchmarks._measure import Row, cost, cpu_seconds, speedup
 from schedref.conformance import registry
-from schedref.conformance.targets import TargetSpec, open_target
+from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.engine import Demand, DemandScheduler, Machine, NodeType, Reconciler, Worker
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.stage import Effect

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from schedref.conformance import files
 from schedref.conformance.errors import InputError
-from schedref.conformance.targets import TargetSpec
+from schedref.conformance.formats import files
+from schedref.conformance.running.open import TargetSpec
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 

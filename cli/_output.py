@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from schedref.conformance.report import Report, Result, Section, Status
-from schedref.conformance.story import tell
+from schedref.conformance.formats.report import Report, Result, Section, Status
+from schedref.conformance.views.story import tell
 from schedref.invariants.text import printable
 
 COLOURS = {

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from schedref.cli import _options
-from schedref.conformance import files
+from schedref.conformance.formats import files
 from schedref.simulation.queue import text
 from schedref.simulation.queue.forecast import forecast, read_profile
 from schedref.simulation.queue.replay import Workers

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
+from schedref.audit import source, text
+from schedref.audit.findings import Limits
+from schedref.audit.outcome import audit
 from schedref.cli import _options, _output
-from schedref.conformance import files
-from schedref.conformance.audit import source, text
-from schedref.conformance.audit.findings import Limits
-from schedref.conformance.audit.outcome import audit
+from schedref.conformance.formats import files
 from schedref.invariants.text import listing
 from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, Status
 
@@ -72,7 +72,7 @@ def command(
     if json_file:
         done.report.write_json(json_file, out)
     if html_file:
-        from schedref.conformance.audit.page import render
+        from schedref.audit.page import render
 
         files.write_text(html_file, render(done))
     click.echo(text.tell(done, out))

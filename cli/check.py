@@ -3,11 +3,11 @@ from pathlib import Path
 import click
 
 from schedref.cli import _options, _output
-from schedref.conformance import known_failing
-from schedref.conformance.campaign import Campaign
+from schedref.conformance.checking.campaign import Campaign
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.errors import InputError
-from schedref.conformance.junit import write_junit
-from schedref.conformance.plan import Plan
+from schedref.conformance.formats import known_failing
+from schedref.conformance.views.junit import write_junit
 
 WORKERS_MAX = 1024
 

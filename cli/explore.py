@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from schedref.cli import _options, _output
-from schedref.conformance import files
 from schedref.conformance.component import Component
-from schedref.conformance.diagram import diagram, to_dot, to_mermaid
 from schedref.conformance.errors import InputError
-from schedref.conformance.explore import DEFAULT_BUDGET_SECONDS, explore, scope_of
-from schedref.conformance.report import Report
-from schedref.conformance.sizes import resize, sizes_of
-from schedref.conformance.targets import TargetSpec, components_for
+from schedref.conformance.exploring.exhaustive import DEFAULT_BUDGET_SECONDS, explore, scope_of
+from schedref.conformance.exploring.scope_sizes import resize, sizes_of
+from schedref.conformance.exploring.state_graph import diagram, to_dot, to_mermaid
+from schedref.conformance.formats import files
+from schedref.conformance.formats.report import Report
+from schedref.conformance.running.open import TargetSpec, components_for
 from schedref.invariants.scope import Scope
 from schedref.invariants.search import STATES_MAX
 from schedref.invariants.text import listing

@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from schedref.cli import _options
-from schedref.conformance import files, registry
+from schedref.conformance import registry
+from schedref.conformance.formats import files
 
 
 @click.command("faults")

@@ -1,8 +1,8 @@
 import click
 
 from schedref.cli import _options
+from schedref.conformance.checking.handshake import NOTE, OK, PROBLEM, handshake
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.handshake import NOTE, OK, PROBLEM, handshake
 from schedref.invariants.text import count, printable
 
 COLOURS = {OK: "green", NOTE: "yellow", PROBLEM: "red"}

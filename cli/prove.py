@@ -4,8 +4,8 @@ import click
 
 from schedref.cli import _options, _output
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.report import Report, Status
-from schedref.conformance.targets import TargetSpec, components_for
+from schedref.conformance.formats.report import Report, Status
+from schedref.conformance.running.open import TargetSpec, components_for
 
 
 @click.command("prove")
@@ -15,7 +15,7 @@ from schedref.conformance.targets import TargetSpec, components_for
 @_options.json_file
 def command(names: tuple[str, ...], fault: str | None, out: Path, json_file: Path | None) -> None:
     """Prove the models' arithmetic with Z3, for unbounded quantities."""
-    from schedref.conformance.prove import prove
+    from schedref.conformance.exploring.prove import prove
 
     spec = TargetSpec(f"fault:{fault}" if fault else "model")
     _options.check_outputs(out, json_file)

@@ -5,11 +5,11 @@ import click
 
 from schedref.cli import _options
 from schedref.conformance import registry
-from schedref.conformance.replay import replay
-from schedref.conformance.story import tell
+from schedref.conformance.formats.trace import read_trace
+from schedref.conformance.running.open import open_target
+from schedref.conformance.running.replay import replay
 from schedref.conformance.target import Target
-from schedref.conformance.targets import open_target
-from schedref.conformance.trace import read_trace
+from schedref.conformance.views.story import tell
 from schedref.invariants.text import printable
 
 

@@ -4,8 +4,8 @@ import click
 
 from schedref.cli import _options
 from schedref.conformance.component import Component
-from schedref.conformance.plain import TargetAdapter
-from schedref.conformance.targets import TargetSpec, components_for, open_actor
+from schedref.conformance.running.open import TargetSpec, components_for, open_actor
+from schedref.conformance.wire.bridge import TargetAdapter
 from schedref.conformance.wire.server import serve, take_standard_output
 
 

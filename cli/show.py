@@ -4,10 +4,10 @@ from pathlib import Path
 import click
 
 from schedref.cli import _options
-from schedref.conformance import files
 from schedref.conformance.errors import InputError
-from schedref.conformance.story import tell
-from schedref.conformance.trace import read_trace
+from schedref.conformance.formats import files
+from schedref.conformance.formats.trace import read_trace
+from schedref.conformance.views.story import tell
 
 
 @click.command("show")
@@ -29,7 +29,7 @@ def command(path: Path, html: Path | None, itf: Path | None) -> None:
             html, trace_page(trace, f"schedref replay {shlex.quote(path.name)} --target T")
         )
     if itf:
-        from schedref.conformance.itf import to_itf
+        from schedref.conformance.views.itf import to_itf
 
         files.write_json(itf, to_itf(trace))
     click.echo(tell(trace))

@@ -4,7 +4,7 @@ import click
 
 from schedref.cli import _options, _output
 from schedref.cli._simulate_queue import queue
-from schedref.conformance import files
+from schedref.conformance.formats import files
 from schedref.simulation.cluster import text
 from schedref.simulation.cluster.demand import read_demand
 from schedref.simulation.cluster.forecast import BUDGET_SECONDS, forecast

@@ -7,16 +7,16 @@ from pathlib import Path
 import click
 
 from schedref.cli import _options
+from schedref.cli._dialogue import Dialogue, read_value
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
-from schedref.conformance.dialogue import Dialogue, read_value
 from schedref.conformance.errors import CannotJudge, InputError
-from schedref.conformance.explore import scope_of
-from schedref.conformance.sizes import resize
-from schedref.conformance.stepper import Stepper
-from schedref.conformance.targets import open_target
-from schedref.conformance.trace import Trace, read_trace
+from schedref.conformance.exploring.exhaustive import scope_of
+from schedref.conformance.exploring.scope_sizes import resize
+from schedref.conformance.exploring.stepper import Stepper
+from schedref.conformance.formats.trace import Trace, read_trace
+from schedref.conformance.running.open import open_target
 from schedref.invariants.scope import Scope
 from schedref.invariants.text import listing, printable
 

@@ -1,1 +1,3 @@
 """The referee: cases, targets, shrinking, traces and reports."""
+
+import schedref.moved  # noqa: F401

@@ -105,6 +105,8 @@ class Component:
     scope: Scope | None = None
     # The `module:attribute` of its proofs, so that only their users import Z3.
     proofs_at: str | None = None
+    # The `module:attribute` of its `Picture`, so that only pages import what draws them.
+    picture_at: str | None = None
     stage: Stage | None = None
     # Further generated parts of the written spec, by the name of their marker.
     spec_sections: Mapping[str, Callable[[], str]] = Factory(dict)

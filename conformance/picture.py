@@ -1,7 +1,6 @@
 """How a component looks: its state in words, and a drawing of it."""
 
-import importlib
-import importlib.util
+import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from importlib.metadata import entry_points
@@ -11,10 +10,9 @@ import attrs
 from attrs import frozen
 from markupsafe import Markup
 
-from schedref.conformance import components as built_in
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.history import Moment
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.text import listing
 
 ENTRY_POINT_GROUP = "schedref.pictures"
@@ -57,21 +55,18 @@ class Picture:
 
 
 def picture_of(component: Component) -> Picture:
-    """Ours is `PICTURE` in the component's `picture` module; another's is an entry point."""
-    for point in entry_points(group=ENTRY_POINT_GROUP, name=component.name):
-        try:
-            found = point.load()
-        except Exception as error:
-            raise InputError(f"the picture {point.value} does not load: {error!r}") from error
-        if not isinstance(found, Picture):
-            raise InputError(f"{point.value} is not a Picture")
-        return found
-    package = f"{built_in.__name__}.{component.name}"
-    is_ours = component.name.isidentifier() and importlib.util.find_spec(package)
-    if is_ours and importlib.util.find_spec(f"{package}.picture"):
-        picture: Picture = importlib.import_module(f"{package}.picture").PICTURE
-        return picture
-    return Picture()
+    """The one that the component names. An entry point, as older packages have, comes first."""
+    points = entry_points(group=ENTRY_POINT_GROUP, name=component.name)
+    location = next((point.value for point in points), component.picture_at)
+    if location is None:
+        return Picture()
+    try:
+        found = pkgutil.resolve_name(location)
+    except Exception as error:
+        raise InputError(f"the picture {location} does not load: {error!r}") from error
+    if not isinstance(found, Picture):
+        raise InputError(f"{location} is not a Picture")
+    return found
 
 
 @frozen

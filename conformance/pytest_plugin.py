@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pytest
 
 if TYPE_CHECKING:
-    from schedref.conformance.report import Result
+    from schedref.conformance.formats.report import Result
 
 
 class LawTests:
@@ -26,7 +26,7 @@ class LawTests:
     def test_law(
         self, schedref_law: str, schedref_results: "dict[str, Result]", tmp_path: Path
     ) -> None:
-        from schedref.conformance.report import STALE, Status
+        from schedref.conformance.formats.report import STALE, Status
 
         result = schedref_results[schedref_law]
         if result.is_stale:
@@ -64,11 +64,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture(scope="class")
 def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     """The verdict on each law, for a subclass of LawTests."""
-    from schedref.conformance import known_failing, registry
-    from schedref.conformance.check import Plan, check
+    from schedref.conformance import registry
+    from schedref.conformance.checking.one_component import Plan, check
     from schedref.conformance.errors import CannotJudge, InputError
-    from schedref.conformance.report import Report
-    from schedref.conformance.targets import open_given
+    from schedref.conformance.formats import known_failing
+    from schedref.conformance.formats.report import Report
+    from schedref.conformance.running.open import open_given
 
     tests: type[LawTests] = request.cls
     seed, cases = map(request.config.getoption, ("--schedref-seed", "--schedref-cases"))
@@ -90,8 +91,8 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
 
 
 def _stories(tests: type[LawTests], result: "Result", out: Path) -> str:
-    from schedref.conformance.junit import stories
-    from schedref.conformance.targets import TargetSpec, as_spec
+    from schedref.conformance.running.open import TargetSpec, as_spec
+    from schedref.conformance.views.junit import stories
 
     result.write_traces(out)
     spec = as_spec(tests.target) or TargetSpec(f"{tests.__module__}:{tests.__qualname__}.target")

@@ -3,24 +3,25 @@
 import pkgutil
 from collections.abc import Iterable
 from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Any
 
-from schedref.conformance import components as built_in
 from schedref.conformance.component import AnyMachine, Component, Fault
 from schedref.conformance.errors import InputError
 from schedref.invariants.text import listing
 from schedref.model.machine import Machine
 
 ENTRY_POINT_GROUP = "schedref.components"
+_BUILT_IN = "schedref.conformance.components"
 
 
 @cache
 def _locations() -> dict[str, str]:
     installed = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
     ours = {
-        module.name: f"{built_in.__name__}.{module.name}:COMPONENT"
-        for module in pkgutil.iter_modules(built_in.__path__)
+        module.name: f"{_BUILT_IN}.{module.name}:COMPONENT"
+        for module in pkgutil.iter_modules(import_module(_BUILT_IN).__path__)
     }
     return dict(sorted((installed | ours).items()))
 

@@ -10,10 +10,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from schedref.conformance import files, registry
+from schedref.conformance import registry
 from schedref.conformance.component import Component
-from schedref.conformance.schema import schema
-from schedref.conformance.trace import Trace
+from schedref.conformance.formats import files
+from schedref.conformance.formats.schema import schema
+from schedref.conformance.formats.trace import Trace
 from schedref.conformance.wire import messages
 
 MARKED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)

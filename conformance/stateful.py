@@ -10,11 +10,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from schedref.conformance import registry
 from schedref.conformance.case import Choices
-from schedref.conformance.run import GeneratedRun
-from schedref.conformance.shrink import shrink
-from schedref.conformance.story import tell
+from schedref.conformance.running.open import open_given
+from schedref.conformance.running.run import GeneratedRun
+from schedref.conformance.running.shrink import shrink
 from schedref.conformance.target import Target
-from schedref.conformance.targets import open_given
+from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 
 # Our own shrinker gets much shorter traces than Hypothesis's, so its phase is left out.

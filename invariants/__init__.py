@@ -1,1 +1,3 @@
 """Laws, exhaustive search and proofs."""
+
+import schedref.moved  # noqa: F401

@@ -1,1 +1,3 @@
 """Pure state machines, one per component."""
+
+import schedref.moved  # noqa: F401

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from schedref.conformance import files
+from schedref.conformance.formats import files
 from schedref.conformance.specs import MARKED
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -17,14 +17,17 @@ from typing import Any
 
 from schedref.conformance import registry
 from schedref.conformance.errors import CannotJudge, TargetFailed
-from schedref.conformance.run import Run, run_case, walk
-from schedref.conformance.story import tell
+from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import Run, run_case, walk
 from schedref.conformance.target import Target
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import Trace, read_trace, scenario_paths
+from schedref.conformance.views.story import tell
 
 # The modules that may hold on to a part of the engine.
-RELOADED = ("schedref.engine", "schedref.conformance.components.", "schedref.conformance.adapters.")
+RELOADED = (
+    "schedref.engine",
+    *(f"schedref.conformance.{name}." for name in ("components", "adapters", "harness")),
+)
 # A component that runs none of the files in this many cases is left out.
 TRIAL_CASES = 50
 CASE_CPU_SECONDS_MAX = 2.0

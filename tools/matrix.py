@@ -15,16 +15,17 @@ from pathlib import Path
 import click
 from attrs import frozen
 
-from schedref.conformance import files, registry
-from schedref.conformance.check import Plan, check
+from schedref.conformance import registry
+from schedref.conformance.checking.one_component import Plan, check
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge, NotOffered
-from schedref.conformance.replay import replay
+from schedref.conformance.formats import files
+from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.replay import replay
 from schedref.conformance.specs import table
-from schedref.conformance.story import tell
 from schedref.conformance.target import Target
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import Trace, read_trace, scenario_paths
+from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 from tools._pages import ROOT, fill
 

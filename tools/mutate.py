@@ -21,8 +21,9 @@ from pathlib import Path
 
 import click
 
-from schedref.conformance import files, registry
+from schedref.conformance import registry
 from schedref.conformance.errors import CannotJudge
+from schedref.conformance.formats import files
 from schedref.conformance.specs import table
 from tools._mutants import Mutant, mutants_of
 from tools._pages import ROOT, fill

@@ -13,15 +13,15 @@ import click
 from attrs import frozen
 
 from schedref.conformance import registry
+from schedref.conformance.checking.plan import DEFAULT_BUDGET_SECONDS, Plan, outcome_of, walks
 from schedref.conformance.component import Component, Fault
-from schedref.conformance.plan import DEFAULT_BUDGET_SECONDS, Plan, outcome_of, walks
-from schedref.conformance.run import run_case, walk
-from schedref.conformance.shrink import shrink
+from schedref.conformance.formats.trace import Trace
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case, walk
+from schedref.conformance.running.shrink import shrink
 from schedref.conformance.specs import table
-from schedref.conformance.story import tell
 from schedref.conformance.target import Target
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import Trace
+from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 from schedref.invariants.search import Exploration, Search
 from tools._pages import fill

@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from schedref.conformance import files
+from schedref.conformance.formats import files
+from schedref.conformance.formats.report import Report, Result, Section, Status
+from schedref.conformance.formats.trace import Trace
 from schedref.conformance.pages import shell
 from schedref.conformance.pages.markup import Tone, element, join
 from schedref.conformance.pages.trace import STEPS_MAX, trace_page
-from schedref.conformance.report import Report, Result, Section, Status
-from schedref.conformance.trace import Trace
 from schedref.invariants.text import count
 
 GENERATOR = b'<meta name="generator" content="schedref">'

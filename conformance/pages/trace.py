@@ -8,13 +8,13 @@ from markupsafe import Markup
 from schedref.conformance import registry
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.history import Moment, history
-from schedref.conformance.lasso import is_lasso
+from schedref.conformance.formats.trace import Trace
 from schedref.conformance.pages.markup import shorten
 from schedref.conformance.pages.shell import render
 from schedref.conformance.picture import Change, changes, picture_of
-from schedref.conformance.story import ending, headline
-from schedref.conformance.trace import Trace
+from schedref.conformance.running.lasso import is_lasso
+from schedref.conformance.running.moments import Moment, history
+from schedref.conformance.views.story import ending, headline
 from schedref.invariants.law import Breach
 
 STEPS_MAX = 5_000

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from attrs import Factory, frozen
 
-from schedref.conformance import codec
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CRASH, HANG, CannotJudge, NotOffered, TargetFailed
+from schedref.conformance.formats import codec
 from schedref.conformance.target import Target
 from schedref.conformance.wire import messages
 from schedref.conformance.wire.child import FAREWELL_SECONDS, Child

@@ -51,7 +51,7 @@ def _in_plain_values(adapter: Any, component: str) -> Any:
     if typed is None or not isinstance(adapter, typed.Target):
         return adapter
     from schedref.conformance import registry
-    from schedref.conformance.plain import TargetAdapter
+    from schedref.conformance.wire.bridge import TargetAdapter
 
     return TargetAdapter(adapter, registry.component(component).wire_messages)
 

@@ -7,8 +7,8 @@ from typing import Any
 from attrs import asdict, frozen
 
 from schedref.conformance import registry
-from schedref.conformance.report import FORMAT
-from schedref.conformance.targets import TargetSpec, open_actor
+from schedref.conformance.formats.report import FORMAT
+from schedref.conformance.running.open import TargetSpec, open_actor
 from schedref.model.reconciler.messages import Work
 from schedref.model.values import UNIT
 from schedref.simulation.cluster import explain

@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
-from schedref.conformance.layout import duration
 from schedref.conformance.pages import charts, shell
+from schedref.conformance.views.terminal import duration
 from schedref.simulation.cluster import text
 from schedref.simulation.cluster.forecast import Forecast
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from schedref.conformance.layout import columns, duration, paragraph
+from schedref.conformance.views.terminal import columns, duration, paragraph
 from schedref.invariants.text import count, listing, printable
 from schedref.simulation.cluster import explain
 from schedref.simulation.cluster.cluster import NodeType, Trap

@@ -1,6 +1,6 @@
 """A forecast for a terminal. The page shows the same table."""
 
-from schedref.conformance.layout import columns, duration, paragraph
+from schedref.conformance.views.terminal import columns, duration, paragraph
 from schedref.invariants.text import count
 from schedref.simulation.queue.forecast import Forecast, figures
 from schedref.simulation.queue.replay import Run

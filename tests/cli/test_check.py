@@ -43,7 +43,7 @@ def test_exit_status(schedref, arguments, status):
     ],
 )
 def test_a_wrong_call_fails_before_the_search(schedref, tmp_path, monkeypatch, options, message):
-    monkeypatch.delattr("schedref.conformance.check.Check.search")
+    monkeypatch.delattr("schedref.conformance.checking.one_component.Check.search")
     (tmp_path / "file").write_text("my notes")
     done = schedref("check", "delay", *shlex.split(options))
     assert done.exit_code == 2

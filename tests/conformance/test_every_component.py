@@ -8,19 +8,20 @@ import pytest
 from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from schedref.conformance import codec, registry, specs
-from schedref.conformance.check import Plan, check
+from schedref.conformance import registry, specs
+from schedref.conformance.checking.one_component import Plan, check
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.prove import prove
-from schedref.conformance.replay import replay
-from schedref.conformance.report import Status
-from schedref.conformance.run import run_case, walk
-from schedref.conformance.schema import schema
+from schedref.conformance.exploring.prove import prove
+from schedref.conformance.formats import codec
+from schedref.conformance.formats.report import Status
+from schedref.conformance.formats.schema import schema
+from schedref.conformance.formats.trace import dumps, read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.replay import replay
+from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.stateful import SETTINGS, ConformanceMachine
-from schedref.conformance.story import tell
 from schedref.conformance.target import MachineTarget
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import dumps, read_trace, scenario_paths
+from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 
 SPECS = Path(__file__).parents[2] / "specs"

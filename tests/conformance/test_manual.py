@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from schedref.conformance.trace import from_plain
+from schedref.conformance.formats.trace import from_plain
 
 ROOT = Path(__file__).parents[2]
 

@@ -62,4 +62,5 @@ def test_loading_it_imports_nothing_more():
         "print(*sorted(set(sys.modules) - before))"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert loaded == ["schedref", "schedref.conformance", "schedref.conformance.pytest_plugin"]
+    ours = ["conformance", "conformance.pytest_plugin", "moved", "moved.table"]
+    assert loaded == ["schedref", *(f"schedref.{name}" for name in ours)]

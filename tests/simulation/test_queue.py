@@ -7,7 +7,7 @@ from attrs import evolve
 from schedref.conformance import registry
 from schedref.conformance.components.queue.engine import QueueEngine
 from schedref.conformance.components.queue.faults import DynamoCredit
-from schedref.conformance.run import walk
+from schedref.conformance.running.run import walk
 from schedref.engine import Dispatcher
 from schedref.simulation.queue.dynamo_rule import DynamoRuleQueue
 

@@ -2,11 +2,13 @@
 
 from schedref.conformance.component import Component, Messages, built_in_scenarios
 from schedref.conformance.components.capacity.engine import CapacityEngine
-from schedref.conformance.components.capacity.faults import FAULTS, VARIANTS
-from schedref.conformance.components.capacity.generator import CapacityGenerator, needs
+from schedref.conformance.components.capacity.faults import FAULTS
+from schedref.conformance.components.capacity.features import FEATURES, needs
+from schedref.conformance.components.capacity.generator import CapacityGenerator
 from schedref.conformance.components.capacity.shrinking import simpler
 from schedref.conformance.components.capacity.story import NARRATOR
-from schedref.conformance.plain import AdapterTarget
+from schedref.conformance.components.capacity.variants import VARIANTS
+from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants.capacity.laws import LAWS
 from schedref.invariants.capacity.ledger import CapacityLedger
 from schedref.invariants.capacity.scope import CapacityScope
@@ -27,19 +29,15 @@ COMPONENT = Component(
     narrator=NARRATOR,
     faults=FAULTS,
     variants=VARIANTS,
-    features={
-        "ttl": "Reclaims tokens that are older than `ttl_ms`.",
-        "line-length": "Reports how many callers the queue has in line.",
-        "router": "Has a router in front of the queue, with messages that take time.",
-        "bad-input": "Makes the calls that `bad_input` stands for.",
-    },
+    features=FEATURES,
     needs=needs,
     simpler=simpler,
     adapters={
-        "ray": "schedref.conformance.adapters.ray_capacity:RayCapacity",
-        "ray-drop-in": "schedref.conformance.adapters.ray_capacity_drop_in:RayCapacityDropIn",
+        "ray": "schedref.conformance.adapters.ray.capacity:RayCapacity",
+        "ray-drop-in": "schedref.conformance.adapters.ray.capacity_drop_in:RayCapacityDropIn",
     },
     scenarios=built_in_scenarios("capacity"),
     scope=CapacityScope(),
     proofs_at="schedref.invariants.capacity.proofs:PROOFS",
+    picture_at="schedref.conformance.components.capacity.picture:PICTURE",
 )

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-from schedref.conformance.adapters.capacity_world import Grant, Plain, Service, World
+from schedref.conformance.harness.capacity_world import Grant, Plain, Service, World
 from schedref.engine import CapacityQueue, Token
 from schedref.engine._capacity_link import Client, Desk
 

@@ -1,4 +1,4 @@
-"""Wrong capacity queues and routers, and lawful ones that choose otherwise."""
+"""Capacity queues and routers, each with one planted bug."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,13 +6,12 @@ from typing import Any
 
 from attrs import evolve
 
-from schedref.conformance.component import Fault, Variant
+from schedref.conformance.component import Fault
 from schedref.model.capacity.callers import Message, Request, State
 from schedref.model.capacity.machine import Capacity
 from schedref.model.capacity.messages import Action, BadInput, Cancel, Command
 from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
 from schedref.model.capacity.router import RoutedCallers
-from schedref.model.values import Map
 
 # The ticket of a record that stands for no grant.
 NOBODY = ""
@@ -140,29 +139,6 @@ class BackoffNeverGrows(RoutedCallers):
         return super().sleep(state, request, 0)
 
 
-class FullestFirst(QueueRules):
-    def load(self, queue: Queue, replica: str) -> int:
-        return -queue.in_flight[replica]
-
-
-class ReclaimsLate(QueueRules):
-    def start(self, limits: Map[str, int], ttl_ms: int | None) -> Queue:
-        return super().start(limits, ttl_ms and 2 * ttl_ms)
-
-
-class TimesOutFirst(QueueRules):
-    def settle(self, queue: Queue) -> Queue:
-        return self.serve(self.expire(self.time_out(self.serve(queue))))
-
-    def best_replicas(self, queue: Queue) -> tuple[str, ...]:
-        return super().best_replicas(queue)[-1:]
-
-
-class ProbesAtOnce(RoutedCallers):
-    def attempt(self, state: State, request: Request) -> State:
-        return self.probe(state, request) if state.is_down else super().attempt(state, request)
-
-
 class GivesUpEarly(RoutedCallers):
     def failed(self, state: State, request: Request) -> State:
         return super().failed(state, evolve(request, faults=request.faults + 1))
@@ -174,10 +150,10 @@ class TakesNegativeTimeout(Capacity):
 
 
 def _fault(name: str, meaning: str, part: Any, *laws: str) -> Fault:
-    return Fault(name, meaning, _machine(part), tuple(f"capacity.{law}" for law in laws))
+    return Fault(name, meaning, with_part(part), tuple(f"capacity.{law}" for law in laws))
 
 
-def _machine(part: Any) -> Callable[[], Capacity]:
+def with_part(part: Any) -> Callable[[], Capacity]:
     if issubclass(part, QueueRules):
         return partial(Capacity, queue=part)
     return partial(Capacity, router=part) if issubclass(part, RoutedCallers) else part
@@ -289,15 +265,4 @@ FAULTS = (
         TakesNegativeTimeout,
         "bad-input-refused",
     ),
-)
-
-VARIANTS = (
-    Variant("fullest-first", "Fills one replica before the next.", _machine(FullestFirst)),
-    Variant("reclaims-late", "Reclaims a token after two TTLs.", _machine(ReclaimsLate)),
-    Variant(
-        "times-out-first",
-        "Lets a timeout win over an expiry of the same instant, and breaks ties the other way.",
-        _machine(TimesOutFirst),
-    ),
-    Variant("probes-at-once", "Does not retry a queue that is down.", _machine(ProbesAtOnce)),
 )

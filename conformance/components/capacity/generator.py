@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from schedref.conformance.case import Case, Generator
+from schedref.conformance.case import Generator
 from schedref.invariants.capacity.ledger import PATIENCE_MS, RECLAIM_TTLS, CapacityLedger
 from schedref.model.capacity.messages import (
     Acquire,
@@ -36,13 +36,6 @@ WAITS_MS = (1, 100, 1000, 30_000, 7_200_000)
 TTLS_PER_WAIT_MAX = 10
 MOVES = {"acquire": 10, "release": 7, "cancel": 3, "register": 2, "limit": 2, "unregister": 2}
 STEPS = {"action": 12, "wait": 6, "race": 4, "racing wait": 2, "outage": 1, "visit": 3}
-
-
-def needs(case: Case) -> frozenset[str]:
-    config: Config = case.config
-    bad_input = next((each for each in case.commands if isinstance(each, BadInput)), None)
-    wanted = {"ttl": config.ttl_ms, "router": config.router, "bad-input": bad_input}
-    return frozenset(feature for feature, setting in wanted.items() if setting is not None)
 
 
 class CapacityGenerator(Generator[CapacityLedger]):

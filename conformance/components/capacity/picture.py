@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from schedref.conformance.history import Moment
 from schedref.conformance.pages.markup import Tone
 from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.picture import Picture
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.capacity.ledger import CapacityLedger, Waiter
 from schedref.invariants.text import listing, seconds
 

@@ -8,7 +8,7 @@ from schedref.conformance.components.coordinator.generator import CoordinatorGen
 from schedref.conformance.components.coordinator.shrinking import simpler
 from schedref.conformance.components.coordinator.story import NARRATOR
 from schedref.conformance.components.coordinator.variants import VARIANTS
-from schedref.conformance.plain import AdapterTarget
+from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants.coordinator.laws import LAWS
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.coordinator.scope import CoordinatorScope
@@ -33,11 +33,12 @@ COMPONENT = Component(
     needs=needs,
     reference_needs=frozenset({"fractions", "node-ids", "share-by-resource"}),
     adapters={
-        "ray": "schedref.conformance.adapters.ray_coordinator:RayCoordinator",
-        "ray-drop-in": "schedref.conformance.adapters.ray_coordinator:RayCoordinatorDropIn",
+        "ray": "schedref.conformance.adapters.ray.coordinator:RayCoordinator",
+        "ray-drop-in": "schedref.conformance.adapters.ray.coordinator:RayCoordinatorDropIn",
     },
     scenarios=built_in_scenarios("coordinator"),
     simpler=simpler,
     scope=CoordinatorScope(),
     proofs_at="schedref.invariants.coordinator.proofs:PROOFS",
+    picture_at="schedref.conformance.components.coordinator.picture:PICTURE",
 )

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from schedref.conformance.adapters.coordinator_rig import CoordinatorRig, Plain, as_numbers
-from schedref.conformance.adapters.virtual_loop import VirtualLoop
 from schedref.conformance.components.coordinator.features import FEATURES
+from schedref.conformance.harness.coordinator_world import CoordinatorWorld, Plain, as_numbers
+from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.engine.coordinator import Coordinator, Demand, Node, Priority, Strategy
 
 TICK_INTERVAL_MS = 20_000
@@ -28,7 +28,7 @@ logging.getLogger("schedref.engine.coordinator").addHandler(logging.NullHandler(
 _head = partial(Node, head=True)
 
 
-class EngineCoordinator(CoordinatorRig):
+class EngineCoordinator(CoordinatorWorld):
     """It ticks by itself, on a loop that moves only when the case says that a tick is due."""
 
     features = tuple(FEATURES)

@@ -1,4 +1,4 @@
-"""Wrong coordinators."""
+"""Coordinators, each with one planted bug."""
 
 from collections.abc import Sequence
 

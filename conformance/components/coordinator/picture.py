@@ -7,10 +7,10 @@ from itertools import starmap
 from attrs import evolve, frozen
 from markupsafe import Markup
 
-from schedref.conformance.history import Moment
 from schedref.conformance.pages.markup import Tone, join, tone_of
 from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.picture import Picture
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.coordinator.book import bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.text import listing, quantity, resources, seconds

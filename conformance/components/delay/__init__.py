@@ -2,9 +2,12 @@
 
 from schedref.conformance.component import Component, Messages, built_in_scenarios
 from schedref.conformance.components.delay.engine import DelayEngine
-from schedref.conformance.components.delay.faults import FAULTS, VARIANTS
-from schedref.conformance.components.delay.generator import FEATURES, DelayGenerator, needs, simpler
+from schedref.conformance.components.delay.faults import FAULTS
+from schedref.conformance.components.delay.features import FEATURES, needs
+from schedref.conformance.components.delay.generator import DelayGenerator
+from schedref.conformance.components.delay.shrinking import simpler
 from schedref.conformance.components.delay.story import NARRATOR
+from schedref.conformance.components.delay.variants import VARIANTS
 from schedref.invariants.delay.laws import LAWS
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.invariants.delay.scope import DelayScope
@@ -24,9 +27,10 @@ COMPONENT = Component(
     variants=VARIANTS,
     features=FEATURES,
     needs=needs,
-    adapters={"ray": "schedref.conformance.adapters.ray_delay:RayDelay"},
+    adapters={"ray": "schedref.conformance.adapters.ray.delay:RayDelay"},
     scenarios=built_in_scenarios("delay"),
     simpler=simpler,
     scope=DelayScope(),
     proofs_at="schedref.invariants.delay.proofs:PROOFS",
+    picture_at="schedref.conformance.components.delay.picture:PICTURE",
 )

@@ -1,6 +1,6 @@
 """The engine's `ScalingDelay` as a target."""
 
-from schedref.conformance.components.delay.generator import FEATURES
+from schedref.conformance.components.delay.features import FEATURES
 from schedref.conformance.target import Target
 from schedref.engine import ScalingDelay
 from schedref.model.delay import Config, Decision, Wish

@@ -1,8 +1,8 @@
-"""Wrong scaling delays, and lawful ones that choose otherwise."""
+"""Scaling delays, each with one planted bug."""
 
 from attrs import evolve
 
-from schedref.conformance.component import Fault, Variant
+from schedref.conformance.component import Fault
 from schedref.model.delay import Delay, State, Wish
 
 ASSUMED_PASS_MS = 100
@@ -32,21 +32,6 @@ class Overshoots(Delay):
 class StraightToZero(Delay):
     def grant(self, state: State, wish: Wish) -> int:
         return wish.replicas
-
-
-class WaitsPastTheInstant(Delay):
-    def has_lasted(self, state: State) -> bool:
-        return state.waited_ms > self.delay_ms(state)
-
-
-class OneAtATime(Delay):
-    def grant(self, state: State, wish: Wish) -> int:
-        return state.replicas + state.direction
-
-
-class DownByHalves(Delay):
-    def grant(self, state: State, wish: Wish) -> int:
-        return max(wish.replicas, state.replicas // 2)
 
 
 FAULTS = (
@@ -80,12 +65,4 @@ FAULTS = (
         StraightToZero,
         breaks=("delay.stops-at-one",),
     ),
-)
-
-VARIANTS = (
-    Variant(
-        "waits-past-the-instant", "Grants only after the delay has ended.", WaitsPastTheInstant
-    ),
-    Variant("one-at-a-time", "Moves by one replica for each grant.", OneAtATime),
-    Variant("down-by-halves", "Removes about half of the replicas at most.", DownByHalves),
 )

@@ -2,33 +2,13 @@
 
 from collections.abc import Iterable
 
-from attrs import evolve
-
-from schedref.conformance.case import Case, Generator
+from schedref.conformance.case import Generator
+from schedref.conformance.components.delay.features import COARSE_GAP_MS_MIN, FINE_TIME
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.model.delay import Config, Wish
 
 DELAYS_MS = (0, 1, 250, 1000, 30_000, 600_000)
 GAPS_MS = (0, 1, 100, 1000, 20_000, 7_200_000)
-
-FINE_TIME = "fine-time"
-FEATURES = {FINE_TIME: "Takes passes under 0.1 s apart, and delays that are not whole seconds."}
-COARSE_GAP_MS_MIN = 100
-
-
-def needs(case: Case) -> frozenset[str]:
-    config = case.config
-    delays_ms = config.upscale_delay_ms, config.downscale_delay_ms
-    if any(delay_ms % 1000 for delay_ms in (*delays_ms, config.downscale_to_zero_delay_ms or 0)):
-        return frozenset({FINE_TIME})
-    is_quick = any(wish.after_ms < COARSE_GAP_MS_MIN for wish in case.commands[1:])
-    return frozenset({FINE_TIME} if is_quick else ())
-
-
-def simpler(case: Case) -> Iterable[Case]:
-    """A wish that only sets the scene can go, if the case starts from that count."""
-    for start, wish in enumerate(case.commands[:-1], 1):
-        yield Case(evolve(case.config, replicas=wish.replicas), case.commands[start:])
 
 
 class DelayGenerator(Generator[DelayLedger]):

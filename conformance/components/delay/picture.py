@@ -5,10 +5,10 @@ from itertools import accumulate
 
 from markupsafe import Markup
 
-from schedref.conformance.history import Moment
 from schedref.conformance.pages import charts
 from schedref.conformance.pages.svg import WIDTH, Scale, box, figure, label, line
 from schedref.conformance.picture import Picture
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.invariants.text import seconds
 

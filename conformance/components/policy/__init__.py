@@ -2,10 +2,11 @@
 
 from schedref.conformance.component import Component, Messages, built_in_scenarios
 from schedref.conformance.components.policy.engine import PolicyEngine
-from schedref.conformance.components.policy.faults import FAULTS, VARIANTS
+from schedref.conformance.components.policy.faults import FAULTS
 from schedref.conformance.components.policy.features import FEATURES, needs
 from schedref.conformance.components.policy.generator import PolicyGenerator
 from schedref.conformance.components.policy.story import NARRATOR
+from schedref.conformance.components.policy.variants import VARIANTS
 from schedref.invariants.policy.laws import LAWS
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.scope import PolicyScope
@@ -26,8 +27,9 @@ COMPONENT = Component(
     variants=VARIANTS,
     features=FEATURES,
     needs=needs,
-    adapters={"dynamo": "schedref.conformance.adapters.dynamo_policy:DynamoPolicy"},
+    adapters={"dynamo": "schedref.conformance.adapters.dynamo.policy:DynamoPolicy"},
     scenarios=built_in_scenarios("policy"),
     scope=PolicyScope(),
     proofs_at="schedref.invariants.policy.proofs:PROOFS",
+    picture_at="schedref.conformance.components.policy.picture:PICTURE",
 )

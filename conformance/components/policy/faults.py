@@ -1,14 +1,14 @@
-"""Wrong readers of policy files, and lawful ones that choose otherwise."""
+"""Readers of policy files, each with one planted bug."""
 
 from collections.abc import Sequence
 
 from attrs import astuple, evolve
 
-from schedref.conformance.component import Fault, Variant
+from schedref.conformance.component import Fault
 from schedref.model.policy.grammar import Profile, Reading, read
 from schedref.model.policy.machine import Policy, State
-from schedref.model.policy.messages import Accepted, Limits, Load, PolicyClass, Refused, Reply
-from schedref.model.policy.syntax import Flaw, Trait
+from schedref.model.policy.messages import Limits, Load, PolicyClass
+from schedref.model.policy.syntax import Flaw
 
 
 class Overlooks(Policy):
@@ -68,24 +68,6 @@ class BucketStartsLate(Policy):
         return super().bucket(starts, max(0, tokens - 1))
 
 
-class SortsClasses(Policy):
-    def classes(self, profile: Profile) -> tuple[PolicyClass, ...]:
-        return tuple(sorted(super().classes(profile), key=lambda each: each.name))
-
-
-class KeepsLastGoodFile(Policy):
-    def load(self, state: State, load: Load) -> tuple[State, Reply]:
-        after, reply = super().load(state, load)
-        return after if isinstance(reply, Accepted) else state, reply
-
-
-class OrdinaryFilesOnly(Policy):
-    def load(self, state: State, load: Load) -> tuple[State, Reply]:
-        if read(load).traits - {Trait.MARKED}:
-            return State(state.config), Refused()
-        return super().load(state, load)
-
-
 FAULTS = (
     Fault(
         "keeps-carriage-returns",
@@ -141,10 +123,4 @@ FAULTS = (
         CountsLinesFromZero,
         breaks=("policy.points-at-the-line",),
     ),
-)
-
-VARIANTS = (
-    Variant("sorts-classes", "Lists classes by name.", SortsClasses),
-    Variant("keeps-last-good-file", "Keeps its file when a new one is refused.", KeepsLastGoodFile),
-    Variant("ordinary-files-only", "Refuses whatever readers disagree on.", OrdinaryFilesOnly),
 )

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from schedref.conformance.history import Moment
 from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.picture import Picture
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.text import listing
 from schedref.model.policy.grammar import Profile

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from attrs import asdict, frozen
 
-from schedref.conformance.adapters.probe_world import Plain, ProbeWorld
+from schedref.conformance.harness.probe_world import Plain, ProbeWorld
 from schedref.engine import ReplicaDied, ReplicaUnavailable, Router
 from schedref.model.probe.messages import Config
 

@@ -1,4 +1,4 @@
-"""Routers that are wrong in one way each."""
+"""Routers, each with one planted bug."""
 
 from collections.abc import Iterator, Mapping
 

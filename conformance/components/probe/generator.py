@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from attrs import evolve
 
-from schedref.conformance.case import Case, Generator
+from schedref.conformance.case import Generator
 from schedref.invariants.probe.ledger import ProbeLedger
 from schedref.invariants.probe.routing_laws import attempt_ms, patience_ms
 from schedref.model.probe import messages as say
@@ -190,35 +190,3 @@ class ProbeGenerator(Generator[ProbeLedger]):
             alive = sorted(scene.listed - self.ledger.scene.doubted)
             yield say.Become(alive[self._relieved % len(alive)]) if alive else say.Join("e")
         yield say.Wait(patience_ms(self.ledger.scene) + 3 * attempt_ms(scene.config))
-
-
-def needs(case: Case) -> frozenset[str]:
-    features = {case.config.policy} - {"fifo"}
-    for command in case.commands:
-        if command.turns is not None:
-            features.add("races")
-        if isinstance(command, say.Report) and command.news in ("sent", "finished"):
-            features.add("counts")
-        if isinstance(command, say.BadInput):
-            features.add("bad-input")
-        if getattr(command, "model", None) or getattr(command, "models", None):
-            features.add("models")
-    return frozenset(features)
-
-
-def simpler(case: Case) -> Iterable[Case]:
-    """Folds a change of behaviour into the replica's joining, and two waits into one."""
-    commands = case.commands
-    for at, command in enumerate(commands):
-        for earlier_at, earlier in enumerate(commands[:at]):
-            merged: Command
-            if isinstance(command, say.Become | say.Join) and isinstance(earlier, say.Join):
-                if earlier.replica != command.replica:
-                    continue
-                merged = evolve(earlier, behaviour=command.behaviour)
-            elif isinstance(command, say.Wait) and isinstance(earlier, say.Wait):
-                merged = evolve(earlier, ms=min(earlier.ms + command.ms, 1000 * say.DAY_MS))
-            else:
-                continue
-            kept = (*commands[:earlier_at], merged, *commands[earlier_at + 1 : at])
-            yield Case(case.config, kept + commands[at + 1 :])

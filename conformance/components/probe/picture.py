@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from attrs import Factory, define
 from markupsafe import Markup
 
-from schedref.conformance.history import Moment
 from schedref.conformance.pages.charts import axis
 from schedref.conformance.pages.markup import Tone
 from schedref.conformance.pages.svg import WIDTH, Scale, box, figure, label, line, number
 from schedref.conformance.picture import Picture
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.probe.ledger import ProbeLedger, Scene
 from schedref.invariants.text import listing, seconds
 from schedref.model.probe import messages as say

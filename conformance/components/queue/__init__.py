@@ -2,11 +2,12 @@
 
 from schedref.conformance.component import Component, Messages, built_in_scenarios
 from schedref.conformance.components.queue.engine import QueueEngine
-from schedref.conformance.components.queue.faults import FAULTS, VARIANTS, DynamoCredit
+from schedref.conformance.components.queue.faults import FAULTS, DynamoCredit
 from schedref.conformance.components.queue.features import FEATURES, needs
 from schedref.conformance.components.queue.generator import QueueGenerator
 from schedref.conformance.components.queue.shrinking import simpler
 from schedref.conformance.components.queue.story import NARRATOR
+from schedref.conformance.components.queue.variants import VARIANTS
 from schedref.invariants.queue.laws import LAWS
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.queue.scope import QueueScope
@@ -27,10 +28,11 @@ COMPONENT = Component(
     variants=VARIANTS,
     features=FEATURES,
     needs=needs,
-    adapters={"dynamo": "schedref.conformance.adapters.dynamo_queue:DynamoQueue"},
+    adapters={"dynamo": "schedref.conformance.adapters.dynamo.queue:DynamoQueue"},
     scenarios=built_in_scenarios("queue"),
     simpler=simpler,
     stand_in=DynamoCredit,
     scope=QueueScope(),
     proofs_at="schedref.invariants.queue.proofs:PROOFS",
+    picture_at="schedref.conformance.components.queue.picture:PICTURE",
 )

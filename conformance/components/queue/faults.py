@@ -1,12 +1,12 @@
-"""Wrong policy queues, and lawful ones that choose otherwise."""
+"""Policy queues, each with one planted bug."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import cast
 
 from attrs import asdict, evolve, frozen
 
-from schedref.conformance.component import Fault, Variant
-from schedref.model.queue.bare import State, Test
+from schedref.conformance.component import Fault
+from schedref.model.queue.bare import State
 from schedref.model.queue.machine import Picks, Queue
 from schedref.model.queue.messages import (
     NOTHING,
@@ -176,30 +176,6 @@ class TakesZeroQuantum(Queue):
         return super().apply(state, command, picks)
 
 
-class NeverParks(Queue):
-    def candidate(self, state: State, name: str, passes: Test) -> tuple[State, Entry | None]:
-        return state, next(filter(passes, self.heads(state, name)), None)
-
-
-class TurnsTheOtherWay(Queue):
-    def visit(self, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
-        after, has_paid = super().visit(ring, quantum, cost)
-        turn = ring.turn if has_paid else (ring.turn - 1) % len(ring.credits)
-        return evolve(after, turn=turn), has_paid
-
-
-class NewestOfEquals(Queue):
-    def in_order(self, state: State, name: str) -> list[Entry]:
-        if any(each.name == name and each.policy != "fcfs" for each in state.config.classes):
-            state = evolve(state, entries=state.entries[::-1])
-        return super().in_order(state, name)
-
-
-class FullestWorker(Queue):
-    def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
-        return max(workers, key=state.fleet.load)
-
-
 def _fault(name: str, meaning: str, machine: type[Queue], *laws: str) -> Fault:
     return Fault(name, meaning, machine, tuple(f"queue.{law}" for law in laws))
 
@@ -323,11 +299,4 @@ FAULTS = (
         TakesZeroQuantum,
         "bad-input-refused",
     ),
-)
-
-VARIANTS = (
-    Variant("never-parks", "Tests every lane head at every pop.", NeverParks),
-    Variant("turns-the-other-way", "Passes the turn backwards round the ring.", TurnsTheOtherWay),
-    Variant("newest-of-equals", "Breaks LCFS and WSPT ties for the newest.", NewestOfEquals),
-    Variant("fullest-worker", "Sends each request to its most loaded worker.", FullestWorker),
 )

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from markupsafe import Markup
 
-from schedref.conformance.history import Moment
 from schedref.conformance.pages.markup import Tone, tone_of
 from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.picture import Picture
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.text import count, listing
 from schedref.model.queue.terms import Entry, Lane

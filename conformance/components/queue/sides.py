@@ -10,7 +10,7 @@ from typing import Any, cast
 from attrs import astuple, evolve
 
 from schedref import engine
-from schedref.conformance.adapters.virtual_loop import VirtualLoop
+from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.model.queue.messages import (
     NOTHING,
     Advance,

@@ -3,10 +3,13 @@
 from schedref.conformance.component import Component, Messages, Stage, built_in_scenarios
 from schedref.conformance.components.reconciler import diagram, generator
 from schedref.conformance.components.reconciler.engine import ReconcilerEngine
-from schedref.conformance.components.reconciler.faults import FAULTS, VARIANTS
+from schedref.conformance.components.reconciler.faults import FAULTS
+from schedref.conformance.components.reconciler.features import FEATURES, needs
 from schedref.conformance.components.reconciler.measurements import MEASUREMENTS
+from schedref.conformance.components.reconciler.shrinking import simpler
 from schedref.conformance.components.reconciler.stage import InTheWorld
 from schedref.conformance.components.reconciler.story import NARRATOR
+from schedref.conformance.components.reconciler.variants import VARIANTS
 from schedref.invariants.reconciler.laws import LAWS
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
 from schedref.invariants.reconciler.scope import ReconcilerScope
@@ -14,7 +17,7 @@ from schedref.model.reconciler.messages import Actions, Config, Round
 from schedref.model.reconciler.stage import Outcome, Staged
 from schedref.model.reconciler.world import Command
 
-ADAPTER = "schedref.conformance.adapters.ray_reconciler.adapter"
+ADAPTER = "schedref.conformance.adapters.ray.reconciler.adapter"
 
 COMPONENT = Component(
     name="reconciler",
@@ -29,23 +32,15 @@ COMPONENT = Component(
     narrator=NARRATOR,
     faults=FAULTS,
     variants=VARIANTS,
-    features={
-        "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
-        "labels": "Places work by label selectors.",
-        "mixed-gangs": "Reads a gang's bundles of `others` shapes.",
-        "reasons": "Says why work found no room.",
-        "refusals": "Puts a round's `flaw` into its input, and says whether that is refused.",
-        "records": "Shows each change to its records of instances.",
-        "reports": "Says how much waiting work it found no room for.",
-        "timing": "Gives the CPU time of a timed round.",
-    },
-    needs=generator.needs,
+    features=FEATURES,
+    needs=needs,
     reference_needs=frozenset({"records", "reports"}),
     adapters={"ray": f"{ADAPTER}:RayReconciler", "ray-drop-in": f"{ADAPTER}:RayWithOurScheduler"},
     scenarios=built_in_scenarios("reconciler"),
     measurements=MEASUREMENTS,
-    simpler=generator.simpler,
+    simpler=simpler,
     scope=ReconcilerScope(),
     proofs_at="schedref.invariants.reconciler.proofs:PROOFS",
+    picture_at="schedref.conformance.components.reconciler.picture:PICTURE",
     spec_sections={"lifecycle": diagram.lifecycle, "flaws": diagram.flaws},
 )

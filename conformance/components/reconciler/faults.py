@@ -1,4 +1,4 @@
-"""Wrong autoscalers, and lawful ones that choose otherwise."""
+"""Autoscalers, each with one planted bug."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,25 +6,25 @@ from functools import partial
 
 from attrs import evolve
 
-from schedref.conformance.component import Fault, Variant
+from schedref.conformance.component import Fault
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.demand import Plan, Request, Worker
+from schedref.model.reconciler.demand import Request, Worker
 from schedref.model.reconciler.lifecycle import Status
 from schedref.model.reconciler.messages import Actions, Config, Group, Reason, Round, Scale
 from schedref.model.reconciler.records import Book, Record, Records
-from schedref.model.reconciler.scheduler import Bin, Scheduler, SortKey
+from schedref.model.reconciler.scheduler import Bin, Scheduler
 from schedref.model.reconciler.stage import Staged
 from schedref.model.values import Map
 
 
-def _staged(part: type[Autoscaler] | type[Scheduler]) -> Callable[[], Staged]:
+def with_part(part: type[Autoscaler] | type[Scheduler]) -> Callable[[], Staged]:
     if issubclass(part, Autoscaler):
         return partial(Staged, part)
     return partial(Staged, type(part.__name__, (Autoscaler,), {"scheduler": part()}))
 
 
 def _fault(name: str, meaning: str, part: type[Autoscaler] | type[Scheduler], *laws: str) -> Fault:
-    return Fault(name, meaning, _staged(part), tuple(f"reconciler.{law}" for law in laws))
+    return Fault(name, meaning, with_part(part), tuple(f"reconciler.{law}" for law in laws))
 
 
 class OneNodeColdStart(Autoscaler):
@@ -237,51 +237,5 @@ FAULTS = (
         "Checks its input only after it has acted on it.",
         RefusesTooLate,
         "bad-input-refused",
-    ),
-)
-
-
-class FirstFit(Scheduler):
-    def score(self, config: Config, one: Bin) -> SortKey:
-        return ()
-
-
-class SmallestFirst(Scheduler):
-    def request_order(self, request: Request) -> SortKey:
-        return (-sum(request.resources.values()),)
-
-    def victim_order(self, worker: Worker) -> SortKey:
-        return worker.joined, worker.idle_ms
-
-
-class OneStopAtATime(Scheduler):
-    def idle_stops(self, group: Group, size: int, spare: int) -> int:
-        return min(super().idle_stops(group, size, spare), group.hosts)
-
-
-class DeletesWithoutDraining(Autoscaler):
-    def stop(self, book: Book, plan: Plan) -> None:
-        for record in book.having(Status.RAY_RUNNING):
-            if str(record.number) in plan.stop:
-                book.move(record, Status.TERMINATING)
-        super().stop(book, plan)
-
-
-VARIANTS = (
-    Variant("first-fit", "Takes the first node that fits, with no scoring.", _staged(FirstFit)),
-    Variant(
-        "smallest-first",
-        "Packs small requests first, and trims the busiest nodes first.",
-        _staged(SmallestFirst),
-    ),
-    Variant(
-        "one-stop-at-a-time",
-        "Stops one idle replica of a group in a round.",
-        _staged(OneStopAtATime),
-    ),
-    Variant(
-        "deletes-without-draining",
-        "Has the cloud delete a node at once, with no drain.",
-        _staged(DeletesWithoutDraining),
     ),
 )

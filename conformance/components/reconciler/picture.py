@@ -7,11 +7,11 @@ from itertools import groupby
 from attrs import frozen
 from markupsafe import Markup
 
-from schedref.conformance.history import Moment
 from schedref.conformance.pages.markup import Tone
 from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.pages.svg import WIDTH, box, figure, label
 from schedref.conformance.picture import Picture
+from schedref.conformance.running.moments import Moment
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
 from schedref.invariants.reconciler.needs import waiting_shapes
 from schedref.invariants.text import count, listing, resources, seconds

@@ -3,10 +3,10 @@ from contextlib import closing
 import pytest
 
 from schedref.conformance import registry
-from schedref.conformance.check import Plan, check
-from schedref.conformance.report import Status
-from schedref.conformance.story import tell
-from schedref.conformance.targets import TargetSpec, open_target
+from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.formats.report import Status
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 
 

@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from schedref.conformance import registry
-from schedref.conformance.check import Plan, check
-from schedref.conformance.explore import explore
-from schedref.conformance.prove import prove
-from schedref.conformance.report import Status
-from schedref.conformance.targets import TargetSpec, open_target
+from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.exploring.exhaustive import explore
+from schedref.conformance.exploring.prove import prove
+from schedref.conformance.formats.report import Status
+from schedref.conformance.running.open import TargetSpec, open_target
 
 CAPACITY = registry.component("capacity")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from schedref.conformance import registry
-from schedref.conformance.explore import explore
+from schedref.conformance.exploring.exhaustive import explore
 
 # The releases 2.N that break each `must`.
 BROKEN_IN = {

@@ -4,12 +4,12 @@ import pytest
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
-from schedref.conformance.explore import explore
-from schedref.conformance.prove import prove
-from schedref.conformance.report import Status
-from schedref.conformance.run import run_case, walk
-from schedref.conformance.story import tell
-from schedref.conformance.targets import TargetSpec, open_target
+from schedref.conformance.exploring.exhaustive import explore
+from schedref.conformance.exploring.prove import prove
+from schedref.conformance.formats.report import Status
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case, walk
+from schedref.conformance.views.story import tell
 from schedref.invariants.policy.scope import sample_file
 from schedref.model.policy.grammar import read
 from schedref.model.policy.messages import Config, Load

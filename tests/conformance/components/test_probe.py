@@ -4,10 +4,10 @@ import pytest
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
-from schedref.conformance.explore import explore
-from schedref.conformance.run import run_case
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import read_trace, scenario_paths
+from schedref.conformance.exploring.exhaustive import explore
+from schedref.conformance.formats.trace import read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case
 from schedref.invariants.law import Level
 from schedref.model.probe import messages as say
 

@@ -7,17 +7,18 @@ from contextlib import closing
 import pytest
 from attrs import evolve
 
-from schedref.conformance import codec, registry
-from schedref.conformance.adapters import dynamo_service
+from schedref.conformance import registry
+from schedref.conformance.adapters.dynamo import service as dynamo_service
 from schedref.conformance.components.queue.faults import DynamoCredit
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.explore import explore
-from schedref.conformance.prove import prove
-from schedref.conformance.report import Status
-from schedref.conformance.run import run_case, walk
-from schedref.conformance.story import tell
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import read_trace
+from schedref.conformance.exploring.exhaustive import explore
+from schedref.conformance.exploring.prove import prove
+from schedref.conformance.formats import codec
+from schedref.conformance.formats.report import Status
+from schedref.conformance.formats.trace import read_trace
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case, walk
+from schedref.conformance.views.story import tell
 
 QUEUE = registry.component("queue")
 SHARES = "queue.shares-follow-weights"
@@ -63,7 +64,7 @@ def dynamo(dynamo_python):
 @pytest.mark.dynamo
 def test_isolation_leaves_only_loopback():
     script = (
-        "import json, os, socket; from schedref.conformance.adapters.dynamo_service import isolate;"
+        "import json, os, socket; from schedref.conformance.adapters.dynamo.service import isolate;"
         "isolate(); print(json.dumps([os.readlink('/proc/self/ns/net'), socket.if_nameindex()]))"
     )
     namespace, interfaces = json.loads(subprocess.check_output([sys.executable, "-c", script]))

@@ -4,13 +4,13 @@ import pytest
 from attrs import evolve
 
 from schedref.conformance import registry
-from schedref.conformance.check import Plan, check
+from schedref.conformance.checking.one_component import Plan, check
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.explore import explore
-from schedref.conformance.replay import replay
-from schedref.conformance.run import run_case
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import read_trace, scenario_paths
+from schedref.conformance.exploring.exhaustive import explore
+from schedref.conformance.formats.trace import read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.replay import replay
+from schedref.conformance.running.run import run_case
 
 COMPONENT = registry.component("reconciler")
 COLD_START = "reconciler.cold-start-not-throttled"

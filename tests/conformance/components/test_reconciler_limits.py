@@ -4,7 +4,7 @@ from functools import partial
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
-from schedref.conformance.run import run_case
+from schedref.conformance.running.run import run_case
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.messages import Config, Group, Work

@@ -8,9 +8,9 @@ from attrs import evolve
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.components.reconciler.faults import ForgetsReplicas, RunsBadRounds
-from schedref.conformance.run import run_case
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case
 from schedref.conformance.target import MachineTarget
-from schedref.conformance.targets import TargetSpec, open_target
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.flaws import FLAWS, Flaw, Part
 from schedref.model.reconciler.messages import Config, Group, Reason, Work

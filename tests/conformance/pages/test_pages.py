@@ -11,12 +11,12 @@ from attrs import evolve
 
 from schedref.conformance import picture, registry
 from schedref.conformance.case import Choices
+from schedref.conformance.formats.trace import Step, read_trace, scenario_paths, write_trace
 from schedref.conformance.pages import charts, shell
 from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.pages.trace import STEPS_MAX, trace_page
-from schedref.conformance.run import GeneratedRun, walk
-from schedref.conformance.targets import TargetSpec, open_target
-from schedref.conformance.trace import Step, read_trace, scenario_paths, write_trace
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import GeneratedRun, walk
 
 SPECS = Path(__file__).parents[3] / "specs"
 SLOW_LOOP = SPECS / "delay/scenarios/slow-loop.json"
@@ -123,7 +123,7 @@ def test_a_step_without_a_reply_follows_the_model():
 
 
 def test_a_stranger_brings_a_picture_by_entry_point(monkeypatch):
-    stranger = evolve(registry.component("delay"), name="stranger")
+    stranger = evolve(registry.component("delay"), name="stranger", picture_at=None)
     assert picture.picture_of(stranger).facts(read_trace(SLOW_LOOP).config)["replicas"] == "1"
     point = EntryPoint("stranger", "schedref.conformance.components.delay.picture:PICTURE", "")
     monkeypatch.setattr(picture, "entry_points", lambda group, name: [point])

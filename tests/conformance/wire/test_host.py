@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from schedref.conformance import check, registry, shrink, target
+from schedref.conformance import registry, target
+from schedref.conformance.checking import one_component as check
+from schedref.conformance.running import shrink
 
 MISBEHAVING = """
 class Mine(Adapter):

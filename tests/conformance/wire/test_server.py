@@ -5,7 +5,7 @@ import sys
 
 import jsonschema
 
-from schedref.conformance.schema import schema
+from schedref.conformance.formats.schema import schema
 from schedref.conformance.wire import messages
 
 SERVE = [sys.executable, "-m", "schedref.cli.main", "serve"]

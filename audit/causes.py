@@ -1,0 +1,110 @@
+"""The likely cause of each finding, and the remarks on what is lawful but worth knowing."""
+
+import re
+
+from schedref.audit.entries import Change, Entry, Sign
+from schedref.audit.reader import OPENING, OPENINGS
+from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, TRANSITIONS, Status
+
+AT_A_MAXIMUM = "due to MAX_NUM_NODE"
+REFUSED_EDGE = re.compile(r"Invalid status transition from (\w+) to (\w+)")
+EDGES = {(old.value, new.value) for old, news in TRANSITIONS.items() for new in news}
+
+COLD_START = (
+    "Up to Ray 2.48 the launch throttle multiplies the speed by the number of existing workers, "
+    "which is zero, and so launches one node. Ray 2.49 mends that; before it, keep a minimum of "
+    "one worker."
+)
+
+REMARKS = {
+    "requeued": "A launch request timed out and was queued again. The cloud made no machine: look "
+    "at quotas and the operator, at maxReplicas, and at requests smaller than numOfHosts.",
+    "launch-failed": "A launch failed for good.",
+    "boot-timeout": "A machine never joined the cluster, and was given up. Look for pods that stay "
+    "Pending, slow image pulls, and a `ray start` that fails.",
+    "install-failed": "Installing Ray on a machine failed.",
+    "termination-failed": "Deleting a machine failed or timed out, and is tried again.",
+    "at-maximum": "Ray asked for more pods than maxReplicas allows.",
+    "long-queue": "Ray warned of an instance that had long been QUEUED. The launch throttle holds "
+    "it back: AUTOSCALER_MAX_CONCURRENT_LAUNCHES (10 by default) and the upscaling speed.",
+    "long-stay": "Ray warned of an instance that was slow to stop.",
+    "idle-silence": "The loop fell silent, but the log shows no work waiting at the time.",
+    "restart": "The autoscaler restarted, and rebuilt its records.",
+    "gap": "Lines are left out or the clock jumps. Nothing is judged across such a gap.",
+    "unknown-status": "A transition names a status that schedref does not know; it is skipped.",
+}
+REMARKABLE_STATUSES = {
+    Status.ALLOCATION_FAILED: "launch-failed",
+    Status.ALLOCATION_TIMEOUT: "boot-timeout",
+    Status.RAY_INSTALL_FAILED: "install-failed",
+    Status.TERMINATION_FAILED: "termination-failed",
+}
+
+
+def remarkable(change: Change) -> str | None:
+    if change.old is Status.REQUESTED and change.new is Status.QUEUED:
+        return "requeued"
+    if change.old is Status.ALLOCATED and change.text.startswith("timeout="):
+        return "boot-timeout"
+    return REMARKABLE_STATUSES.get(change.new)
+
+
+def of_transition(old: str, new: str) -> str:
+    if new == Status.RAY_STOP_REQUESTED.value:
+        return (
+            f"A maximum was lowered or exceeded while the instance was {old}, and Ray tried to "
+            "drain a node that is not running. Every round aborts until the instance moves on: "
+            "raise the maximum again, or restart the autoscaler."
+        )
+    if (old, new) == ("ALLOCATION_TIMEOUT", "RAY_RUNNING"):
+        return (
+            "The node joined after Ray had given it up, and before it was deleted. Every round "
+            "aborts until the machine is gone: delete it, or restart the autoscaler."
+        )
+    if (old, new) == ("RAY_INSTALLING", "RAY_STOPPING"):
+        return (
+            "The node joined and began to drain between two rounds, as on a preemption. Every "
+            "round aborts until it has died."
+        )
+    if (old, new) in EDGES:
+        return f"This release of Ray refuses {old}->{new}, which later releases allow."
+    return "A defect in the autoscaler: it asked for a change that its own table refuses."
+
+
+def of_abort(error: str) -> str:
+    if edge := REFUSED_EDGE.search(error):
+        return of_transition(edge[1], edge[2])
+    if error.startswith("KeyError"):
+        return (
+            "If that is the name of a worker group, it was removed from the configuration while "
+            "it had nodes. Restarting does not help: put the group back, or delete its pods."
+        )
+    if re.search("Rpc|RPC|GCS|GetTimeout", error):
+        return "The autoscaler could not reach the GCS: the head was down, stopping or overloaded."
+    if re.search("HTTP|Connect|Timeout|SSL", error):
+        return "A call to the Kubernetes API or the cloud failed. Look at its health and access."
+    return "See the traceback. Nothing scales in a round that aborts."
+
+
+def of_stay(status: Status, *, rounds_aborted: bool) -> str:
+    if rounds_aborted:
+        return "Rounds were aborting before they reached the step that moves this instance on."
+    if status in TIMEOUTS_MS:
+        return (
+            "Ray's timeout for this status did not fire. If a RAY_AUTOSCALER_RECONCILE_* variable "
+            f"raises it, say so with --timeout {status.value}=SECONDS."
+        )
+    return "The autoscaler should have asked the cloud to delete the machine in the same round."
+
+
+def of_silence(last: Entry, *, nodes_pending: bool) -> str:
+    opening = OPENING.match(last.text)
+    is_reading = opening and OPENINGS[opening[0]] is Sign.HEARTBEAT
+    if is_reading and not last.text.startswith("Fetched"):
+        return "The round was waiting for the Kubernetes API server, which was slow to answer."
+    return "A round was busy in the scheduler, or the autoscaler was short of CPU." + (
+        " Up to Ray 2.54 a round re-packs all demand for every pending node, which takes minutes "
+        "with thousands of tasks; Ray 2.55 is much faster."
+        if nodes_pending
+        else " Scheduling takes longer the more tasks wait."
+    )

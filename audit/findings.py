@@ -1,0 +1,89 @@
+"""What an audit has found so far. Repeats are counted, and only the weightiest are kept."""
+
+from collections import Counter
+
+from attrs import Factory, define, frozen
+
+from schedref.audit.entries import Change, Entry
+from schedref.invariants.law import Breach, Verdict
+
+TRANSITIONS = "reconciler.legal-transitions"
+ROUNDS = "reconciler.rounds-complete"
+STUCK = "reconciler.no-stuck-instance"
+COLD_START = "reconciler.cold-start-not-throttled"
+PACE = "reconciler.rounds-keep-pace"
+
+KEPT_MAX = 5
+KINDS_MAX = 20
+
+
+@frozen
+class Limits:
+    """The throttle, as far as it is known."""
+
+    speed_percent: int | None = None
+    concurrent_launches: int | None = None
+
+
+@frozen
+class Occurrence:
+    """One breach, from `start` to `end` of the log. The rest is what its trace is made of."""
+
+    start: Entry
+    end: Entry
+    what: str
+    cause: str
+    weight: int = 0
+    history: tuple[Change, ...] = ()
+    error: str | None = None
+    silent_ms: int = 0
+    waiting: int = 0
+    limits: Limits = Limits()
+
+
+@define
+class Series:
+    """The breaches of one law and kind."""
+
+    first: Entry
+    last: Entry
+    count: int = 0
+    kept: list[tuple[Occurrence, Breach]] = Factory(list)
+
+
+@define
+class Remark:
+    """Something lawful that an operator would still want to know."""
+
+    first: Entry
+    example: str
+    count: int = 0
+
+
+@define
+class Findings:
+    exercised: Counter[str] = Factory(Counter)
+    series: dict[str, dict[str, Series]] = Factory(dict)
+    remarks: dict[str, Remark] = Factory(dict)
+    # Why finding no breach of a law is not a pass.
+    doubts: dict[str, str] = Factory(dict)
+
+    def weigh(self, law: str, verdict: Verdict) -> Breach | None:
+        if verdict is not None:
+            self.exercised[law] += 1
+        return verdict if isinstance(verdict, Breach) else None
+
+    def add(self, law: str, kind: str, breach: Breach, found: Occurrence) -> None:
+        kinds = self.series.setdefault(law, {})
+        if kind not in kinds and len(kinds) >= KINDS_MAX:
+            kind = "other"
+        series = kinds.setdefault(kind, Series(found.start, found.end))
+        series.count += 1
+        series.first = min(series.first, found.start, key=lambda entry: entry.line)
+        series.last = max(series.last, found.end, key=lambda entry: entry.line)
+        series.kept.append((found, breach))
+        series.kept.sort(key=lambda pair: -pair[0].weight)
+        del series.kept[KEPT_MAX:]
+
+    def remark(self, topic: str, entry: Entry, example: str = "") -> None:
+        self.remarks.setdefault(topic, Remark(entry, example)).count += 1

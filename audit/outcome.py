@@ -1,0 +1,160 @@
+"""An audit from start to end: reads a log, and gives the common report."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from attrs import evolve, frozen
+
+from schedref.audit import causes
+from schedref.audit.auditor import Auditor
+from schedref.audit.entries import moment
+from schedref.audit.findings import (
+    COLD_START,
+    PACE,
+    ROUNDS,
+    STUCK,
+    TRANSITIONS,
+    Findings,
+    Limits,
+    Series,
+)
+from schedref.audit.timeline import Timeline
+from schedref.audit.traces import trace_of
+from schedref.conformance.errors import InputError
+from schedref.conformance.formats.report import Report, Result, Section, conclude
+from schedref.invariants.law import Law
+from schedref.invariants.reconciler.laws import LAWS
+from schedref.invariants.text import count
+from schedref.model.reconciler.lifecycle import Status
+from schedref.model.values import EMPTY
+
+# The laws that a log can be judged by, and what it lacks if one is never put to the test.
+UNTESTED = {
+    TRANSITIONS: "no transition was judged",
+    ROUNDS: "no round was seen",
+    PACE: "the log shows no work waiting between two rounds",
+    STUCK: "no instance was timed in a status that has a limit",
+    COLD_START: "the log shows no empty cluster that could launch several nodes at once",
+}
+
+
+@frozen
+class TimeInStatus:
+    """Completed stays, and the workers that are still there when the log ends."""
+
+    status: Status
+    stays: int
+    total_ms: int
+    longest_ms: int
+    at_end: int
+    at_end_longest_ms: int
+
+    @property
+    def mean_ms(self) -> int:
+        return self.total_ms // max(1, self.stays)
+
+
+@frozen
+class Audit:
+    log: str
+    summary: str
+    report: Report
+    findings: Findings
+    statuses: tuple[TimeInStatus, ...]
+    timeline: Timeline
+    first_ms: int
+    last_ms: int
+
+
+def audit(
+    lines: Iterable[str],
+    log: str,
+    limits: Limits | None = None,
+    timeouts_ms: Mapping[Status, int] = EMPTY,
+) -> Audit:
+    """`log` names the lines in messages."""
+    auditor = Auditor(limits or Limits(), timeouts_ms)
+    try:
+        auditor.read(lines)
+    except InputError as error:
+        raise InputError(f"{log}: {error}") from error
+    findings, first_ms, last_ms = auditor.findings, auditor.first_ms, auditor.last_ms
+    statuses = tuple(_time_in_statuses(auditor))
+    span = f"{moment(first_ms)} to {moment(last_ms)}" if first_ms else "no timestamps"
+    summary = f"{count(auditor.lines, 'line')}, {count(auditor.transitions, 'transition')}, {span}"
+    facts = {
+        "lines": auditor.lines,
+        "transitions": auditor.transitions,
+        "from": moment(first_ms) if first_ms else None,
+        "to": moment(last_ms) if first_ms else None,
+        "time_in_status": {one.status.value: _plain_status(one) for one in statuses},
+        "remarks": _plain_remarks(findings),
+    }
+    laws = {law.name: law for law in LAWS}
+    results = [_result(laws[name], findings, log) for name in UNTESTED]
+    report = Report("audit", [Section("reconciler", summary, results, facts)], {"log": log})
+    return Audit(log, summary, report, findings, statuses, auditor.timeline, first_ms, last_ms)
+
+
+def _time_in_statuses(auditor: Auditor) -> Iterable[TimeInStatus]:
+    for status in Status:
+        stays, members = auditor.roster.stays[status], auditor.roster.by_status[status].values()
+        if stays.count or members:
+            entered_ms = min((one.since.time_ms for one in members), default=auditor.last.time_ms)
+            waited_ms = max(0, auditor.last.time_ms - entered_ms)
+            yield TimeInStatus(
+                status, stays.count, stays.total_ms, stays.longest_ms, len(members), waited_ms
+            )
+
+
+def _result(law: Law, findings: Findings, log: str) -> Result:
+    kinds = list(findings.series.get(law.name, {}).values())
+    traces = [trace_of(law.name, one.kept[0][1], one.kept[0][0], log) for one in kinds]
+    exercised = findings.exercised[law.name]
+    doubt = findings.doubts.get(law.name, "" if exercised else UNTESTED[law.name])
+    result = conclude(law, law.needs, exercised, traces, doubt)
+    return evolve(result, details={"findings": list(map(_plain_series, kinds))})
+
+
+def _plain_series(series: Series) -> dict[str, Any]:
+    return {
+        "count": series.count,
+        "first_line": series.first.line,
+        "last_line": series.last.line,
+        "cause": series.kept[0][0].cause,
+        "occurrences": [
+            {
+                "line": found.start.line,
+                "time": found.start.time,
+                "end_line": found.end.line,
+                "end_time": found.end.time,
+                "what": found.what,
+            }
+            for found, _ in series.kept
+        ],
+    }
+
+
+def _plain_status(time: TimeInStatus) -> dict[str, float]:
+    return {
+        "stays": time.stays,
+        "total_s": time.total_ms / 1000,
+        "mean_s": time.mean_ms / 1000,
+        "longest_s": time.longest_ms / 1000,
+        "at_end": time.at_end,
+        "at_end_longest_s": time.at_end_longest_ms / 1000,
+    }
+
+
+def _plain_remarks(findings: Findings) -> list[dict[str, Any]]:
+    return [
+        {
+            "topic": topic,
+            "meaning": causes.REMARKS[topic],
+            "count": remark.count,
+            "line": remark.first.line,
+            "time": remark.first.time,
+            "example": remark.example,
+        }
+        for topic, remark in findings.remarks.items()
+    ]

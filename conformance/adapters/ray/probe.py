@@ -1,0 +1,150 @@
+"""Ray Serve's request routers, and our drop-in for them, among fake replicas."""
+
+import importlib
+import random
+from contextvars import ContextVar
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from schedref.conformance.adapters.ray import importing
+from schedref.conformance.adapters.ray.serve_importing import FakeReplica, Serve, has_module
+from schedref.conformance.errors import CannotJudge
+from schedref.conformance.harness.probe_world import Plain, ProbeWorld
+
+# Ray tells a round's deadline only to its probes.
+_STARTED: ContextVar[Plain] = ContextVar("started")
+SELECT = ("_select_from_candidate_replicas", "select_from_candidate_replicas")
+HOOKS = {
+    "dead": "on_replica_actor_died",
+    "unavailable": "on_replica_actor_unavailable",
+    "sent": "on_send_request",
+    "finished": "decrement_queue_len_cache",
+}
+
+
+class RayProbe(ProbeWorld):
+    def __init__(self) -> None:
+        self._serve = Serve()
+        super().__init__(self._serve.logger)
+        self.name = importing.ray_name()
+        self._classes = {name: self._watched(one) for name, one in self.routers().items()}
+        self.features = [*self._classes.keys() - {"fifo"}, "view", "logs", "races", "models"]
+        if hasattr(self._serve.default_router, "decrement_queue_len_cache"):
+            self.features.append("counts")
+
+    def routers(self) -> dict[str, Any]:
+        base, default = self._serve.base, self._serve.default_router
+        routers = {"fifo": default}
+        if hasattr(base, "FIFOMixin"):
+            # What a user gets who writes a policy and leaves that mixin out.
+            bases = base.LocalityMixin, base.MultiplexMixin, base.RequestRouter
+            policy = {"choose_replicas": default.choose_replicas}
+            routers["unordered"] = type("Unordered", bases, policy)
+        if has_module("ray.serve.experimental.capacity_queue_router"):
+            module = self._serve.experimental("capacity_queue_router", "2.55")
+            routers["capacity-fallback"] = module.CapacityQueueRouter
+        return routers
+
+    def _watched(self, router_class: Any) -> Any:
+        """The same router, telling when it draws candidates and when its rounds start and end."""
+        select = next(name for name in SELECT if hasattr(router_class, name))
+
+        async def watch_select(router: Any, candidates: list[Any], backoff_index: int) -> Any:
+            self.loop.count_work()
+            self.drew(_names(candidates), backoff_index)
+            return await getattr(router_class, select)(router, candidates, backoff_index)
+
+        async def watch_round(router: Any, replicas: list[Any], backoff_index: int) -> Any:
+            probing = router_class._probe_queue_lens(router, replicas, backoff_index)
+            if not replicas:
+                return await probing
+            with self.round(_names(replicas)) as started:
+                _STARTED.set(started)
+                return await probing
+
+        methods = {select: watch_select, "_probe_queue_lens": watch_round}
+        return type(router_class.__name__, (router_class,), methods)
+
+    def build(self, config: Plain) -> None:
+        random.seed(0)
+        self._serve.use_clock(self.loop.time_module)
+        self._replicas: dict[str, FakeReplica] = {}
+        self._routed: dict[str, Any] = {}
+        self._requests_made = 0
+        self._uses_cache = config["cache_ms"] is not None
+        router = self._serve.router(self._classes[config["policy"]], use_cache=self._uses_cache)
+        router.queue_len_response_deadline_s = config["deadline_ms"] / 1000
+        router.max_queue_len_response_deadline_s = config["deadline_max_ms"] / 1000
+        router.initial_backoff_s = config["backoff_ms"] / 1000
+        router.max_backoff_s = config["backoff_max_ms"] / 1000
+        if self._uses_cache:
+            router.replica_queue_len_cache._staleness_timeout_s = config["cache_ms"] / 1000
+        if config["policy"] == "capacity-fallback":
+            router.initialize_state(capacity_queue_actor_name="queue")
+            router._try_discover_capacity_queue = lambda: False
+        self._router = router
+
+    def add_replica(self, join: Plain) -> Any:
+        name = join["replica"]
+        replica_id, probe = self._serve.replica_id(name), partial(self._probe, name)
+        self._replicas[name] = FakeReplica(replica_id, join["limit"], probe, join["models"])
+        return replica_id
+
+    def _probe(self, name: str, deadline_s: float) -> Any:
+        _STARTED.get()["deadline_ms"] = round(deadline_s * 1000)
+        return self.answer(name)
+
+    def update(self, listed: list[str]) -> None:
+        self._router.update_replicas([self._replicas[name] for name in listed])
+
+    def report(self, replica: str, news: str, queue_length: int) -> None:
+        replica_id = self._replicas[replica].replica_id
+        if news != "answer":
+            getattr(self._router, HOOKS[news])(replica_id)
+        elif "queue_len_info" in self._router.on_new_queue_len_info.__annotations__:
+            info = SimpleNamespace(accepted=True, num_ongoing_requests=queue_length)
+            self._router.on_new_queue_len_info(replica_id, info)
+        else:
+            self._router.on_new_queue_len_info(replica_id, queue_length)
+
+    async def choose(self, request: Plain) -> str:
+        self._requests_made += 1
+        pending = self._routed.pop(request["request"], None)
+        if pending is None or not request["is_retry"]:
+            parent = request["parent"]
+            internal_id = f"under {parent}" if parent else f"request {self._requests_made}"
+            pending = self._serve.request(internal_id, request["model"])
+        replica = await self._serve.choose(self._router, pending, is_retry=request["is_retry"])
+        self._routed[request["request"]] = pending
+        return _names([replica])[0]
+
+    def view(self) -> dict[str, int | None]:
+        cache = self._router.replica_queue_len_cache
+        return {
+            replica_id.unique_id: cache.get(replica_id) if self._uses_cache else None
+            for replica_id in self._router.curr_replicas
+        }
+
+    def error(self, result: str) -> Any:
+        if result == "dead":
+            return self._serve.exceptions.ActorDiedError()
+        return self._serve.exceptions.ActorUnavailableError("it cannot be reached", None)
+
+
+class DropInProbe(RayProbe):
+    def __init__(self) -> None:
+        super().__init__()
+        self.name = f"DrainingRouter on {self.name}"
+
+    def routers(self) -> dict[str, Any]:
+        from schedref.engine.ray._releases import UnsupportedRay
+
+        try:
+            return {"fifo": importlib.import_module("schedref.engine.ray.router").DrainingRouter}
+        except UnsupportedRay as error:
+            raise CannotJudge(str(error)) from error
+
+
+def _names(replicas: list[Any]) -> list[str]:
+    return [replica.replica_id.unique_id for replica in replicas]

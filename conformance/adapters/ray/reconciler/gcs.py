@@ -1,0 +1,123 @@
+"""A round's nodes and demand, as Ray's global control store shows them."""
+
+import hashlib
+import re
+from typing import Any
+
+from schedref.conformance.adapters.ray.reconciler.kubernetes import HEAD, HEAD_GROUP, Plain
+from schedref.model.values import UNIT
+
+NODE_ID_BYTES = 28
+HEAD_RESOURCES = {"node:__internal_head__": UNIT}
+HEAD_NODE: Plain = {
+    "machine": HEAD,
+    "group": HEAD_GROUP,
+    "total": HEAD_RESOURCES,
+    "free": HEAD_RESOURCES,
+    "labels": {},
+    "health": "alive",
+    "idle_ms": None,
+}
+CONDITION = re.compile(r"(!?)(?:in\((.*)\)|(.*))", re.DOTALL)
+
+
+def _node_id(machine: str) -> bytes:
+    return hashlib.shake_128(machine.encode()).digest(NODE_ID_BYTES)
+
+
+def _floats(amounts: dict[str, int]) -> dict[str, float]:
+    return {name: amount / UNIT for name, amount in sorted(amounts.items())}
+
+
+def _status(node: Plain) -> str:
+    if node["health"] != "alive":
+        return str(node["health"]).upper()
+    return "RUNNING" if node["idle_ms"] is None else "IDLE"
+
+
+def _node_state(node: Plain) -> Plain:
+    state = {
+        "node_id": _node_id(node["machine"]),
+        "instance_id": node["machine"],
+        "ray_node_type_name": node["group"],
+        "status": _status(node),
+    }
+    if node["health"] != "dead":
+        state["total_resources"] = _floats(node["total"])
+        state["available_resources"] = _floats(node["free"])
+        state["idle_duration_ms"] = node["idle_ms"] or 0
+        if node["labels"]:
+            state["labels"] = node["labels"]
+    return state
+
+
+def _label_constraint(key: str, condition: str) -> Plain:
+    negated, listed, single = CONDITION.findall(condition)[0]
+    return {
+        "label_key": key,
+        "operator": "LABEL_OPERATOR_NOT_IN" if negated else "LABEL_OPERATOR_IN",
+        "label_values": [value.strip() for value in listed.split(",")] if listed else [single],
+    }
+
+
+def _request(work: Plain) -> Plain:
+    request: Plain = {"resources_bundle": _floats(work["resources"])}
+    if work["selector"]:
+        request["label_selectors"] = [
+            {"label_constraints": [_label_constraint(*pair) for pair in sorted(selector.items())]}
+            for selector in (work["selector"], work["fallback"])
+            if selector
+        ]
+    return request
+
+
+def _counted(work: Plain) -> Plain:
+    return {"request": _request(work), "count": work["count"]}
+
+
+class ControlStore:
+    def __init__(self, messages: Any) -> None:
+        self._messages = messages
+        self.drains: list[Plain] = []
+
+    def show(self, view: Plain) -> None:
+        nodes = sorted([HEAD_NODE, *view["nodes"]], key=lambda node: node["health"] == "dead")
+        gangs = [work for work in view["waiting"] if work["gang"]]
+        held = [{"resource_requests": list(map(_counted, view["held"]))}] if view["held"] else []
+        state = self._messages.ClusterResourceState(
+            node_states=[_node_state(node) for node in nodes],
+            pending_resource_requests=[_counted(w) for w in view["waiting"] if not w["gang"]],
+            pending_gang_resource_requests=[self._gang(*each) for each in enumerate(gangs)],
+            cluster_resource_constraints=held,
+        )
+        reply = self._messages.GetClusterResourceStateReply(cluster_resource_state=state)
+        self._state: bytes = reply.SerializeToString()
+        self._nodes = {_node_id(node["machine"]): node for node in nodes}
+        self._refuses = view["drains_refused"]
+        self.drains = []
+
+    def get_cluster_resource_state(self, *arguments: Any, **options: Any) -> bytes:
+        return self._state
+
+    def drain_node(self, node_id: str, **options: Any) -> tuple[bool, str]:
+        node = self._nodes[bytes.fromhex(node_id)]
+        self.drains.append({"machine": node["machine"], "forced": False})
+        busy = node["health"] == "alive" and node["idle_ms"] is None
+        return (False, "the node is no longer idle") if self._refuses or busy else (True, "")
+
+    def drain_nodes(self, node_ids: list[bytes], **options: Any) -> list[bytes]:
+        self.drains += [
+            {"machine": self._nodes[one]["machine"], "forced": True} for one in node_ids
+        ]
+        return [] if self._refuses else node_ids
+
+    def _gang(self, number: int, work: Plain) -> Plain:
+        shapes = [work, *({**work, **other} for other in work.get("others", ()))]
+        requests = [_request(shape) for shape in shapes for _ in range(shape["count"])]
+        rule = {"STRICT_PACK": "affinity", "STRICT_SPREAD": "anti_affinity"}.get(work["gang"])
+        for request in requests if rule else ():
+            request["placement_constraints"] = [{rule: {"label_name": f"_PG_{number}"}}]
+        gang: Plain = {"requests": requests}
+        if hasattr(self._messages, "BundleSelector"):
+            gang["bundle_selectors"] = [{"resource_requests": gang["requests"]}]
+        return gang

@@ -1,1 +1,0 @@
-"""Judges the log of Ray's autoscaler v2 by the reconciler's laws."""

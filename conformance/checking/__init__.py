@@ -1,0 +1,1 @@
+"""`schedref check`: scenarios and generated cases, put to a target."""

@@ -1,0 +1,124 @@
+"""Checks every component that a target offers, and reports what was done however it ends."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from functools import partial
+
+from schedref.conformance import registry
+from schedref.conformance.checking.one_component import Check, OnProgress
+from schedref.conformance.checking.plan import Plan, matches, walks
+from schedref.conformance.checking.workers.batches import InOrder, Job, Pool
+from schedref.conformance.checking.workers.processes import Processes
+from schedref.conformance.component import Component
+from schedref.conformance.errors import CannotJudge, InputError, NotOffered
+from schedref.conformance.formats.report import Report, Result, Section, Status
+from schedref.conformance.running.open import TargetSpec, components_for, open_target, refusals
+from schedref.invariants.text import listing
+
+Progress = Callable[[str], AbstractContextManager[OnProgress]]
+OpenPool = Callable[[Job], Pool]
+
+
+def _silently(label: str) -> AbstractContextManager[OnProgress]:
+    return nullcontext(lambda status: None)
+
+
+class Campaign:
+    """With no names, it takes every component that the target turns out to have."""
+
+    def __init__(self, spec: TargetSpec, names: Sequence[str], plan: Plan) -> None:
+        self._spec = spec
+        self._plan = plan
+        self._is_named = bool(names)
+        self._waiting = _with_chosen_laws(components_for(spec, names), plan)
+        self._not_offered: dict[str, str] = {}
+        self._sections: list[Section] = []
+        # What cut the campaign short.
+        self.ending: KeyboardInterrupt | CannotJudge | None = None
+
+    @property
+    def has_judged(self) -> bool:
+        return bool(self._sections)
+
+    def run(
+        self, workers: int | None = None, cluster: str | None = None, progress: Progress = _silently
+    ) -> Report:
+        try:
+            if not self._is_named:
+                self._drop_those_not_offered()
+            with _pools(workers, cluster) as open_pool:
+                for component in list(self._waiting):
+                    with progress(component.name) as on_progress:
+                        self._check_if_offered(component, open_pool, on_progress)
+            if not self._sections:
+                raise CannotJudge("\n".join(self._not_offered.values()))
+        except (KeyboardInterrupt, CannotJudge) as ending:
+            self.ending = ending
+        return self._report()
+
+    def _drop_those_not_offered(self) -> None:
+        self._not_offered = refusals(self._spec, self._waiting)
+        if any(self._spec.name in one.adapters for one in self._waiting):
+            for other in registry.components():
+                if self._spec.name not in other.adapters and self._plan.laws_of(other):
+                    self._not_offered[other.name] = f"{self._spec.name} has no counterpart of it"
+        self._waiting = [one for one in self._waiting if one.name not in self._not_offered]
+
+    def _check_if_offered(
+        self, component: Component, open_pool: OpenPool | None, on_progress: OnProgress
+    ) -> None:
+        try:
+            target = open_target(component, self._spec)
+        except NotOffered as refusal:
+            if self._is_named:
+                raise
+            self._not_offered[component.name] = str(refusal)
+            self._waiting.remove(component)
+            return
+        with ExitStack() as stack:
+            stack.callback(target.close)
+            check = Check(component, target, self._plan, on_progress)
+            stack.callback(self._record, component, check)
+            check.run_fixed_cases()
+            outcomes = walks(component, target, self._plan, self._plan.indices)
+            if open_pool:
+                job = Job(component.name, self._spec, self._plan)
+                spread = InOrder(stack.enter_context(closing(open_pool(job))), self._plan.indices)
+                spread.warm_up()
+                outcomes = spread.outcomes()
+            check.search(outcomes)
+
+    def _record(self, component: Component, check: Check) -> None:
+        self._sections.append(check.section())
+        self._waiting.remove(component)
+
+    def _report(self) -> Report:
+        report = Report("check", list(self._sections), {"seed": self._plan.seed})
+        if self._not_offered:
+            report.facts["not_offered"] = dict(sorted(self._not_offered.items()))
+        if isinstance(self.ending, KeyboardInterrupt):
+            report.facts["interrupted"] = True
+        elif self.ending:
+            report.facts["error"] = str(self.ending)
+        for component in self._waiting:
+            laws = self._plan.laws_of(component)
+            results = [Result(law, Status.INCONCLUSIVE, reason="not reached") for law in laws]
+            report.sections.append(Section(component.name, "not reached", results))
+        return report
+
+
+def _with_chosen_laws(components: Sequence[Component], plan: Plan) -> list[Component]:
+    laws = [law for component in components for law in component.laws]
+    for pattern in plan.laws:
+        if not any(matches(law, pattern) for law in laws):
+            known = listing(law.name for law in laws)
+            raise InputError(f"no law matches {pattern!r}; there are: {known}")
+    return [component for component in components if plan.laws_of(component)]
+
+
+def _pools(workers: int | None, cluster: str | None) -> AbstractContextManager[OpenPool | None]:
+    if cluster is not None:
+        from schedref.conformance.checking.workers.cluster import connected
+
+        return connected(cluster, workers)
+    return nullcontext(partial(Processes, size=workers) if workers and workers > 1 else None)

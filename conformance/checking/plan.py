@@ -1,0 +1,74 @@
+"""What a check is to do, and what each of its cases comes to."""
+
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from attrs import frozen
+
+from schedref.conformance.component import Component
+from schedref.conformance.formats.trace import Trace
+from schedref.conformance.running.run import Run, walk
+from schedref.conformance.target import Target, hurry
+from schedref.invariants.law import Law
+
+DEFAULT_BUDGET_SECONDS = 10.0
+
+
+@frozen(kw_only=True)
+class Plan:
+    """Search ends at whichever limit comes first. With neither, it gets the default budget."""
+
+    seed: int = 0
+    budget_seconds: float | None = None
+    cases: int | None = None
+    scenarios: bool = True
+    measurements: bool = True
+    # Shell patterns, for a law's name with or without its component. None means every law.
+    laws: tuple[str, ...] = ()
+
+    @property
+    def seconds_max(self) -> float:
+        if self.budget_seconds is not None:
+            return self.budget_seconds
+        return DEFAULT_BUDGET_SECONDS if self.cases is None else math.inf
+
+    @property
+    def indices(self) -> range:
+        return range(sys.maxsize if self.cases is None else min(self.cases, sys.maxsize))
+
+    def laws_of(self, component: Component) -> list[Law]:
+        patterns = self.laws or ("*",)
+        return [law for law in component.laws if any(matches(law, each) for each in patterns)]
+
+
+def matches(law: Law, pattern: str) -> bool:
+    return any(
+        fnmatchcase(name, pattern.lower()) for name in (law.name, law.name.partition(".")[2])
+    )
+
+
+@frozen
+class Outcome:
+    """All that a report needs from one case, small enough to send between processes."""
+
+    steps: int
+    exercised: dict[str, int]
+    failures: tuple[Trace, ...]
+    has_hung: bool
+
+
+def outcome_of(run: Run) -> Outcome:
+    if run.has_hung:
+        hurry(run.target)
+    failures = tuple(map(run.trace, run.findings.values()))
+    return Outcome(len(run.steps), dict(run.exercised), failures, run.has_hung)
+
+
+def walks(
+    component: Component, target: Target, plan: Plan, indices: Iterable[int]
+) -> Iterator[Outcome]:
+    laws = plan.laws_of(component)
+    for index in indices:
+        yield outcome_of(walk(component, target, plan.seed, index, laws))

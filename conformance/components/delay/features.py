@@ -1,0 +1,16 @@
+"""What a scaling delay may be able to do, and which of that a case relies on."""
+
+from schedref.conformance.case import Case
+
+FINE_TIME = "fine-time"
+FEATURES = {FINE_TIME: "Takes passes under 0.1 s apart, and delays that are not whole seconds."}
+COARSE_GAP_MS_MIN = 100
+
+
+def needs(case: Case) -> frozenset[str]:
+    config = case.config
+    delays_ms = config.upscale_delay_ms, config.downscale_delay_ms
+    if any(delay_ms % 1000 for delay_ms in (*delays_ms, config.downscale_to_zero_delay_ms or 0)):
+        return frozenset({FINE_TIME})
+    is_quick = any(wish.after_ms < COARSE_GAP_MS_MIN for wish in case.commands[1:])
+    return frozenset({FINE_TIME} if is_quick else ())

@@ -1,0 +1,31 @@
+"""Shrinking moves beyond deleting steps and lowering numbers."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+from attrs import evolve
+
+from schedref.conformance.case import Case
+from schedref.model.reconciler.world import (
+    Limit,
+    Remove,
+    Rounds,
+)
+
+
+def simpler(case: Case) -> Iterable[Case]:
+    """Joins runs of rounds, and lets one group stand for the others."""
+    commands = case.commands
+    for position, (first, second) in enumerate(pairwise(commands)):
+        if isinstance(first, Rounds) and isinstance(second, Rounds):
+            times = min(first.times + second.times, 1000)
+            for kept in (second, first):
+                joined = evolve(kept, times=times)
+                yield Case(case.config, (*commands[:position], joined, *commands[position + 2 :]))
+    for group in case.config.groups:
+        if group.name != "a":
+            renamed = tuple(
+                evolve(one, group="a") if isinstance(one, Limit | Remove) else one
+                for one in commands
+            )
+            yield Case(evolve(case.config, groups=(evolve(group, name="a"),)), renamed)

@@ -1,0 +1,1 @@
+"""`schedref explore`, `prove` and `step`."""

@@ -1,0 +1,1 @@
+"""What is stored in files: values as JSON, traces, reports and known-failing lists."""

@@ -1,0 +1,232 @@
+"""Plays capacity commands to an asyncio implementation: its callers, its clock and its network."""
+
+import asyncio
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from schedref.conformance.errors import HANG, TargetFailed
+from schedref.conformance.harness.virtual_loop import Frozen, VirtualLoop
+
+Plain = dict[str, Any]
+# A replica's name, and how to give its token back.
+Grant = tuple[str, Callable[[], object]]
+
+
+class Service(ABC):
+    """One queue, with its router if the case has one. It is built and called inside the loop."""
+
+    def __init__(self, world: "World") -> None:
+        self.world = world
+
+    @abstractmethod
+    def start_queue(self) -> None:
+        """Builds a queue that knows no replica."""
+
+    @abstractmethod
+    def tell_queue(self, limits: dict[str, int]) -> None: ...
+
+    @abstractmethod
+    def tell_router(self, limits: dict[str, int]) -> None: ...
+
+    @abstractmethod
+    async def acquire(self, timeout_s: float | None) -> Grant | None:
+        """Straight from the queue. None is a timeout."""
+
+    @abstractmethod
+    async def route(self, request_id: str) -> Grant: ...
+
+    @abstractmethod
+    def in_flight(self) -> dict[str, int]: ...
+
+    @abstractmethod
+    def in_line(self) -> int: ...
+
+
+class Link:
+    """Calls from the router to one queue, each way after the same delay, in the order sent."""
+
+    def __init__(self, loop: VirtualLoop, latency_s: float, error: Callable[[], Exception]) -> None:
+        self.is_down = False
+        self._loop = loop
+        self._latency_s = latency_s
+        self._error = error
+        self._running: dict[asyncio.Future[Any], asyncio.Task[Any]] = {}
+
+    def send(self, method: Callable[..., object], *arguments: Any) -> None:
+        self._loop.call_later(self._latency_s, lambda: self.is_down or method(*arguments))
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
+        answer = self._loop.create_future()
+        self._loop.call_later(self._latency_s, self._arrive, answer, partial(method, *arguments))
+        return answer
+
+    def cancel(self, answer: "asyncio.Future[Any]") -> None:
+        """Cancels a call at the far end, if it still runs when the message gets there."""
+        self.send(lambda: answer in self._running and self._running[answer].cancel())
+
+    def cut(self) -> None:
+        self.is_down = True
+        for task in self._running.values():
+            task.cancel()
+
+    def _arrive(self, answer: "asyncio.Future[Any]", call: Callable[[], Any]) -> None:
+        if self.is_down:
+            self._loop.call_later(self._latency_s, _fail, answer, self._error())
+        else:
+            self._running[answer] = self._loop.create_task(call())
+            self._running[answer].add_done_callback(partial(self._finish, answer))
+
+    def _finish(self, answer: "asyncio.Future[Any]", task: "asyncio.Task[Any]") -> None:
+        del self._running[answer]
+        if self.is_down or task.cancelled():
+            self._loop.call_later(self._latency_s, _fail, answer, self._error())
+        else:
+            self._loop.call_later(self._latency_s, _succeed, answer, task.result())
+
+
+def _fail(answer: "asyncio.Future[Any]", error: Exception) -> None:
+    if not answer.done():
+        answer.set_exception(error)
+
+
+def _succeed(answer: "asyncio.Future[Any]", result: Any) -> None:
+    if not answer.done():
+        answer.set_result(result)
+
+
+class World(ABC):
+    """An adapter. Replicas accept every request, and probes find them with their holders."""
+
+    features: tuple[str, ...] = ("ttl", "line-length", "router")
+    loop: VirtualLoop
+
+    @abstractmethod
+    def open_service(self) -> Service: ...
+
+    def lost_connection(self) -> Exception:
+        return ConnectionError("the queue is dead")
+
+    def reset(self, config: Plain) -> None:
+        self.close()
+        # Ties may be broken by the global generator, and a case must replay.
+        random.seed(0)
+        self.loop = VirtualLoop()
+        self.router: Plain | None = config["router"]
+        self.latency_s: float = self.router["latency_ms"] / 1000 if self.router else 0
+        self.acquire_timeout_s = self.router["acquire_timeout_ms"] / 1000 if self.router else None
+        self.ttl_s = _seconds(config["ttl_ms"])
+        self.limits: dict[str, int] = dict(sorted(config["replicas"].items()))
+        self.asked = 0
+        self._waiting: dict[str, asyncio.Task[None]] = {}
+        self._holding: dict[str, Grant] = {}
+        self._service = self.loop.call(self.open_service)
+        self.loop.call(self._start_queue)
+        if self.router:
+            self.loop.call(self._service.tell_router, self.limits)
+        self.loop.settle()
+
+    def step(self, command: Plain) -> Plain:
+        self._began_ms, self.asked = self.loop.now_ms, 0
+        self._answers: list[Plain] = []
+        try:
+            self._play(command)
+            self.loop.settle()
+        except Frozen as frozen:
+            raise TargetFailed(HANG, f"the event loop is frozen: {frozen}") from None
+        for error in self.loop.errors:
+            if error["message"] == "Exception in callback":
+                raise error["exception"]
+        for caller, task in list(self._waiting.items()):
+            if task.done():
+                del self._waiting[caller]
+                if not task.cancelled():
+                    task.result()
+        reply: Plain = {"answers": self._answers, "asked": self.asked}
+        if not self.link.is_down:
+            reply["in_flight"] = self.loop.call(self._service.in_flight)
+            reply["in_line"] = self._service.in_line()
+        return reply
+
+    def close(self) -> None:
+        if hasattr(self, "loop"):
+            self.loop.close()
+
+    def busy(self, replica: str) -> int:
+        return sum(held == replica for held, _ in self._holding.values())
+
+    def _play(self, command: Plain) -> None:
+        if command["type"] == "race":
+            first, second = self._prepare(command["first"]), self._prepare(command["second"])
+            self.loop.call(first)
+            for _ in range(command["turns"]):
+                self.loop.turn()
+            self.loop.call(second)
+        elif command["type"] == "wait":
+            racing = self._prepare(command["racing"])
+            self.loop.advance(command["ms"], settle=False)
+            # In one pass of the loop with the timers of this instant, and ahead of them.
+            self.loop.call_soon(racing)
+        else:
+            self.loop.call(self._prepare(command))
+
+    def _prepare(self, action: Plain | None) -> Callable[[], object]:
+        """Whether an action is possible is decided now, at the start of the step."""
+        match action or {}:
+            case {"type": "acquire", "caller": caller} as acquire:
+                if caller not in self._waiting and caller not in self._holding:
+                    return partial(self._acquire, acquire)
+            case {"type": "release", "caller": caller} if caller in self._holding:
+                return lambda: self._holding.pop(caller)[1]()
+            case {"type": "cancel", "caller": caller}:
+                return lambda: caller in self._waiting and self._waiting[caller].cancel()
+            case {"type": "register", "replica": replica, "limit": limit}:
+                return partial(self._set_limit, replica, limit)
+            case {"type": "unregister", "replica": replica}:
+                return partial(self._set_limit, replica, None)
+            case {"type": "queue_dies"} if self.router:
+                return self.link.cut
+            case {"type": "queue_restarts"} if self.link.is_down:
+                return self._start_queue
+        return lambda: None
+
+    def _start_queue(self) -> None:
+        self.link = Link(self.loop, self.latency_s, self.lost_connection)
+        self._service.start_queue()
+        self._service.tell_queue(self.limits)
+
+    def _set_limit(self, replica: str, limit: int | None) -> None:
+        if limit is None:
+            self.limits.pop(replica, None)
+        else:
+            self.limits[replica] = limit
+        self._service.tell_queue(self.limits)
+        if self.router and self.router["lag_ms"]:
+            lag_s = self.router["lag_ms"] / 1000
+            self.loop.call_later(lag_s, self._service.tell_router, dict(self.limits))
+        elif self.router:
+            self._service.tell_router(self.limits)
+
+    def _acquire(self, action: Plain) -> None:
+        caller = action["caller"]
+        ask: Callable[[], Awaitable[Grant | None]]
+        if self.router:
+            # The prefixes keep a caller's name apart from a shared id.
+            shared = action["request_id"]
+            ask = partial(self._service.route, f"shared {shared}" if shared else f"own {caller}")
+        else:
+            ask = partial(self._service.acquire, _seconds(action["timeout_ms"]))
+        self._waiting[caller] = self.loop.create_task(self._caller(caller, ask))
+
+    async def _caller(self, caller: str, ask: Callable[[], Awaitable[Grant | None]]) -> None:
+        grant = await ask()
+        if grant:
+            self._holding[caller] = grant
+        at_ms = self.loop.now_ms - self._began_ms
+        self._answers.append({"caller": caller, "replica": grant and grant[0], "at_ms": at_ms})
+
+
+def _seconds(milliseconds: int | None) -> float | None:
+    return None if milliseconds is None else milliseconds / 1000

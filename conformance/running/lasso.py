@@ -1,0 +1,100 @@
+"""Counterexamples that never end: how they are written as traces, and judged again."""
+
+from collections.abc import Hashable, Sequence
+from enum import Enum
+from typing import Any
+
+from attrs import evolve
+
+from schedref.conformance.case import Case
+from schedref.conformance.component import Component
+from schedref.conformance.formats.trace import Finding, Step, Trace
+from schedref.conformance.running.run import Run
+from schedref.conformance.target import MachineTarget
+from schedref.invariants.scope import Progress
+from schedref.invariants.search import Lasso
+
+FOR_EVER = "for ever"
+# A replay cannot go on for ever. It goes round this often, or for about this many steps.
+ROUNDS = 50
+STEPS_MAX = 5_000
+
+
+def as_trace(component: Component, target: str, lasso: Lasso) -> Trace:
+    steps = tuple(Step(command, reply) for command, reply in (*lasso.stem, *lasso.cycle))
+    if not lasso.cycle:
+        when = "and nothing has to change that"
+    else:
+        when = "in every round" if lasso.progress.and_stays else "however often the cycle repeats"
+    actual = f"{lasso.progress.phrase.format(_name(lasso.waiting))}, {when}"
+    return Trace(
+        component=component.name,
+        target=target,
+        features=frozenset(component.features),
+        verdict=Finding(lasso.progress.law, len(steps), "progress in the end", actual, FOR_EVER),
+        note=f"Assumed:  {component.scope.fairness}" if component.scope else "",
+        loop=len(lasso.stem) + 1 if lasso.cycle else None,
+        config=lasso.config,
+        steps=steps,
+    )
+
+
+def _name(thing: Hashable) -> str:
+    return str(thing.value if isinstance(thing, Enum) else thing)
+
+
+def is_lasso(trace: Trace) -> bool:
+    return trace.verdict is not None and trace.verdict.kind == FOR_EVER
+
+
+def unrolled(trace: Trace) -> Case:
+    """The trace's case, with its cycle repeated."""
+    commands = trace.case.commands
+    cycle = commands[trace.loop - 1 :] if trace.loop else ()
+    rounds = min(ROUNDS, STEPS_MAX // len(cycle)) if cycle else 0
+    return Case(trace.config, commands + cycle * max(rounds - 1, 1))
+
+
+def recurrence(trace: Trace, run: Run) -> Trace | None:
+    """The lasso as the target ran it, if it did so and the wait never ended.
+
+    The cycle is known to be fair only for the recorded replies, so a target that replies otherwise
+    is cleared. So is one that the model behaves like: then the cycle was edited and is not fair.
+    """
+    if not is_lasso(trace) or trace.verdict is None or not _is_stuck(trace, run):
+        return None
+    component = run.component
+    if trace.target != "model":
+        reference = MachineTarget(component.model, frozenset(component.features))
+        control = Run(component, reference, trace.config, ())
+        for step in run.steps:
+            control.apply(step.command)
+        if _is_stuck(trace, control):
+            return None
+    steps = tuple(run.steps[: len(trace.steps)])
+    return evolve(run.trace(), verdict=trace.verdict, loop=trace.loop, steps=steps, note=trace.note)
+
+
+def _is_stuck(trace: Trace, run: Run) -> bool:
+    agrees = run.component.model().agrees
+    if not run.alive or not all(
+        recorded.reply is not None and agrees(recorded.reply, seen.reply)
+        for recorded, seen in zip(trace.steps, run.steps, strict=False)
+    ):
+        return False
+    ledgers = [run.component.ledger.open(trace.config, run.target.features)]
+    for step in run.steps:
+        ledgers.append(ledgers[-1].record(step.command, step.reply))
+    stem = trace.loop - 1 if trace.loop else len(trace.steps)
+    readings = _readings(run.component, trace.verdict.law if trace.verdict else "")
+    return any(_waits(one, ledgers[stem:], len(trace.steps) - stem) for one in readings)
+
+
+def _waits(progress: Progress, ledgers: Sequence[Any], cycle_length: int) -> bool:
+    if progress.and_stays:
+        return all(map(progress.waiting, ledgers[:: cycle_length or 1]))
+    return bool(set.intersection(*(set(progress.waiting(ledger)) for ledger in ledgers)))
+
+
+def _readings(component: Component, law: str) -> list[Progress]:
+    return [one for one in component.scope.progress if one.law == law] if component.scope else []

@@ -1,0 +1,199 @@
+"""Opens a target by the name that a user gives it."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from schedref.conformance import registry
+from schedref.conformance.component import AnyMachine, Component
+from schedref.conformance.errors import CannotJudge, InputError, NotOffered
+from schedref.conformance.running.watchdog import Guarded
+from schedref.conformance.target import MachineTarget, Target
+from schedref.conformance.wire.bridge import AdapterTarget
+from schedref.conformance.wire.client import Conversation, Program, WireTarget
+from schedref.conformance.wire.host import build_adapter
+from schedref.invariants.text import listing
+
+LAUNCHER = Path(__file__).parents[1] / "wire" / "launch.py"
+# A fixed hash seed makes replay exact. Ray must never look for a cluster.
+ADAPTER_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+# Our own adapters are known to answer, however long a busy machine takes to import upstream.
+ADAPTER_STARTUP_SECONDS = 120.0
+
+
+@frozen
+class TargetSpec:
+    """A target as the command line gives it. A program takes the place of the name."""
+
+    name: str = "engine"
+    python: str | None = None
+    program: tuple[str, ...] = ()
+
+    @property
+    def is_python_object(self) -> bool:
+        return ":" in self.name and not _is_machine(self.name) and not self.program
+
+    def arguments(self) -> list[str]:
+        if self.program:
+            return ["--", *self.program]
+        return ["--target", self.name, *(["--python", self.python] if self.python else [])]
+
+    def replay_command(self, trace: Path) -> str:
+        return shlex.join(["schedref", "replay", str(trace), *self.arguments()])
+
+
+def components_for(spec: TargetSpec, names: Iterable[str]) -> list[Component]:
+    """The named components or, if none is named, those that the target might have."""
+    names = list(names)
+    kind, _, detail = spec.name.partition(":")
+    if kind == "fault":
+        return registry.components_with_fault(names, detail)
+    if spec.program or names:
+        return registry.components(names)
+    candidates = registry.components()
+    if kind == "variant":
+        having = [one for one in candidates if any(v.name == detail for v in one.variants)]
+    else:
+        having = [one for one in candidates if spec.name in one.adapters]
+    return having or candidates
+
+
+def refusals(spec: TargetSpec, candidates: Sequence[Component]) -> dict[str, str]:
+    """Why the target lacks some of these components. One process answers for all of them."""
+    names = [one.name for one in candidates]
+    program = program_of(spec, names)
+    if program is None or len(names) == 1:
+        return {}
+    with blaming_the_call(spec), closing(Conversation(program, names)) as conversation:
+        return {name: str(why) for name in names if (why := conversation.refusal(name))}
+
+
+def program_of(spec: TargetSpec, components: Sequence[str]) -> Program | None:
+    """The process for a user's program or Python object."""
+    if spec.program:
+        return Program(spec.program, shlex.join(spec.program))
+    if not spec.is_python_object:
+        return None
+    module, _, attribute = spec.name.rpartition(":")
+    if module.endswith(".py") or os.sep in module:
+        raise InputError(
+            f"--target takes a module, not a file: run --target {Path(module).stem}:{attribute} "
+            "from its folder, or with that folder on PYTHONPATH"
+        )
+    # As with `python -m`, a module in the current folder is found.
+    search_path = os.pathsep.join(["", *sys.path])
+    host = [sys.executable, "-P", "-m", "schedref.conformance.wire.host"]
+    arguments = [*host, spec.name, search_path, *components]
+    return Program(arguments, spec.name, ADAPTER_ENVIRONMENT)
+
+
+@contextmanager
+def blaming_the_call(spec: TargetSpec) -> Iterator[None]:
+    """If a Python object does not even load, `--target` names the wrong thing."""
+    try:
+        yield
+    except CannotJudge as error:
+        if spec.is_python_object and not isinstance(error, NotOffered):
+            raise InputError(str(error)) from error
+        raise
+
+
+def open_target(component: Component, spec: TargetSpec) -> Target:
+    """The target, ready for the component's cases. The caller closes it."""
+    if not spec.program and _is_machine(spec.name):
+        machine = machine_of(component, spec.name)
+        return Guarded(partial(MachineTarget, machine, frozenset(component.features)), spec.name)
+    return on_stage(component, open_actor(component, spec))
+
+
+def as_spec(target: Any) -> TargetSpec | None:
+    """What a test class may give as its target, unless that is a Python object."""
+    if isinstance(target, str):
+        return TargetSpec(target)
+    if isinstance(target, (list, tuple)):
+        return TargetSpec(program=tuple(map(str, target)))
+    return target if isinstance(target, TargetSpec) else None
+
+
+def open_given(component: Component, target: Any) -> Target:
+    """A name as for `--target`, a program's arguments, or an adapter, its class or its factory."""
+    if spec := as_spec(target):
+        return open_target(component, spec)
+    name = getattr(target, "__name__", type(target).__name__)
+    return on_stage(component, from_python(component, target, name))
+
+
+def on_stage(component: Component, actor: Target) -> Target:
+    if component.stage is None:
+        return actor
+    stage = component.stage.around(actor)
+    stage.staged = actor
+    return stage
+
+
+def open_actor(component: Component, spec: TargetSpec) -> Target:
+    """The target without any stage around it: it speaks the component's wire messages."""
+    if program := program_of(spec, [component.name]):
+        with blaming_the_call(spec):
+            return WireTarget(component, program)
+    if spec.name == "engine" and component.engine:
+        return Guarded(component.engine, spec.name)
+    if _is_machine(spec.name):
+        machine = machine_of(component, spec.name)
+        if component.stage:
+            machine = partial(component.stage.actor, machine())
+        return Guarded(partial(MachineTarget, machine, frozenset(component.features)), spec.name)
+    if spec.name in component.adapters:
+        python = spec.python or sys.executable
+        arguments = [python, str(LAUNCHER), component.name, component.adapters[spec.name]]
+        program = Program(arguments, spec.name, ADAPTER_ENVIRONMENT, ADAPTER_STARTUP_SECONDS)
+        return WireTarget(component, program)
+    raise _unknown(component, spec.name)
+
+
+def from_python(component: Component, source: Any, name: str) -> Target:
+    """A user's adapter or target in this process. `source` is one, or makes one when called."""
+    offered = getattr(source, "component", component.name)
+    if offered != component.name:
+        raise NotOffered(f"{name} cannot be judged as {component.name}: it offers {offered}")
+
+    def build_target() -> Target:
+        built = build_adapter(source, name)
+        return built if isinstance(built, Target) else AdapterTarget(built, component.wire_messages)
+
+    return Guarded(build_target, name)
+
+
+def machine_of(component: Component, name: str) -> Callable[[], AnyMachine]:
+    """`model`, `fault:NAME` or `variant:NAME`."""
+    machines = {
+        "model": component.model,
+        **{f"fault:{fault.name}": fault.machine for fault in registry.faults(component).values()},
+        **{f"variant:{variant.name}": variant.machine for variant in component.variants},
+    }
+    if name not in machines:
+        raise InputError(f"{component.name} has no {name}; there are: {listing(machines)}")
+    return machines[name]
+
+
+def _is_machine(name: str) -> bool:
+    return name == "model" or name.startswith(("fault:", "variant:"))
+
+
+def _unknown(component: Component, name: str) -> Exception:
+    real = dict.fromkeys(adapter for one in registry.components() for adapter in one.adapters)
+    if name in real or name == "engine":
+        return NotOffered(f"{name} has no counterpart of {component.name}")
+    choices = ["engine", "model", *real, "fault:NAME", "variant:NAME", "module:attribute"]
+    return InputError(f"no target {name!r}; there are: {listing(choices)}")

@@ -1,0 +1,172 @@
+"""Cuts a counterexample down by replaying smaller cases, so it works through any target."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from attrs import evolve
+
+from schedref.conformance.case import Case
+from schedref.conformance.component import Component
+from schedref.conformance.errors import HANG, CannotJudge
+from schedref.conformance.formats.trace import Step, Trace
+from schedref.conformance.running.run import Run
+from schedref.conformance.running.shrink_values import simpler
+from schedref.conformance.running.watchdog import Guarded
+from schedref.conformance.target import MachineTarget, Target, hurried, hurry
+
+# Effort is counted in steps, not seconds, so that a seed gives the same trace on any machine.
+STEPS_MAX = 20_000
+# One step may hold an hour of events, so a long reply counts as many.
+REPLY_CHARACTERS_PER_STEP = 1_000
+STEPS_AFTER_STAND_IN_MAX = 500
+# Hangs and refusals, each of which costs a wait or a new process.
+STALLS_MAX = 12
+FLAKY = "This was seen once, but did not happen again when the same steps were repeated."
+
+
+def shrink(
+    component: Component,
+    target: Target,
+    trace: Trace,
+    on_smaller: Callable[[Trace], None] = lambda trace: None,
+    *,
+    features: frozenset[str] | None = None,
+) -> Trace | None:
+    """A smaller trace with the same law and kind, or None for a hang that was only slowness.
+
+    It needs no more than `features`, which are the target's unless given.
+    """
+    allowed = target.features if features is None else features
+    shrinker = _Shrinker(component, target, trace, on_smaller, allowed)
+    with hurried(target, shrinker.is_hang or target.is_hurried):
+        shrinker.borrow_from_stand_in()
+        shrinker.minimise()
+    if shrinker.is_hang:
+        with hurried(target, False):
+            return shrinker.replay(shrinker.best.case)
+    if shrinker.best is trace and not shrinker.replay(trace.case):
+        return evolve(trace, note=FLAKY)
+    return shrinker.best
+
+
+def _effort(step: Step) -> int:
+    return max(1, len(repr(step.reply)) // REPLY_CHARACTERS_PER_STEP)
+
+
+class _Shrinker:
+    def __init__(
+        self,
+        component: Component,
+        target: Target,
+        trace: Trace,
+        on_smaller: Callable[[Trace], None],
+        features: frozenset[str],
+    ) -> None:
+        if trace.verdict is None:
+            raise ValueError("only a trace with a verdict can be shrunk")
+        self.best = trace
+        self.is_hang = trace.verdict.law == component.responds.name and trace.verdict.kind == HANG
+        self._on_smaller = on_smaller
+        self._component = component
+        self._target = target
+        self._features = features
+        self._goal = (trace.verdict.law, trace.verdict.kind)
+        self._laws = [law for law in component.laws if law.name == trace.verdict.law]
+        self._tried = {trace.case}
+        self._steps_left = STEPS_MAX
+        self._stalls_left = STALLS_MAX
+
+    def borrow_from_stand_in(self) -> None:
+        """Shrinks on the stand-in, if it fails alike. The result counts once the target agrees."""
+        # A target in this process is as quick as its stand-in.
+        if self._component.stand_in is None or isinstance(self._target, Guarded):
+            return
+        likeness = MachineTarget(self._component.stand_in, self._target.features)
+        quick = _Shrinker(self._component, likeness, self.best, lambda trace: None, self._features)
+        if quick.replay(self.best.case):
+            quick.minimise()
+            if quick.best is self.best or self._adopt_first([quick.best.case]):
+                self._steps_left = STEPS_AFTER_STAND_IN_MAX
+
+    def minimise(self) -> None:
+        before = None
+        while before != self.best and self._has_effort_left():
+            before = self.best
+            self._delete_chunks()
+            self._simplify_values()
+            if before == self.best:
+                self._adopt_first(self._without_pairs())
+
+    def replay(self, case: Case) -> Trace | None:
+        run = Run(self._component, self._target, case.config, self._laws)
+        for command in case.commands:
+            run.apply(command)
+            if self._goal in run.findings:
+                break
+        self._steps_left -= 1 + sum(map(_effort, run.steps))
+        if run.has_hung:
+            self._stalls_left -= 1
+            hurry(self._target)
+        finding = run.findings.get(self._goal)
+        return run.trace(finding) if finding else None
+
+    def _has_effort_left(self) -> bool:
+        return self._steps_left > 0 and self._stalls_left > 0
+
+    def _adopt_first(self, candidates: Iterable[Case]) -> bool:
+        for case in candidates:
+            if not self._has_effort_left():
+                break
+            if case in self._tried or not self._component.needs(case) <= self._features:
+                continue
+            self._tried.add(case)
+            try:
+                smaller = self.replay(case)
+            except CannotJudge:
+                # An adapter may refuse a case that no generator makes. The finding still stands.
+                self._stalls_left -= 1
+                continue
+            if smaller:
+                self.best = smaller
+                self._on_smaller(smaller)
+                return True
+        return False
+
+    def _without(self, positions: Iterable[int]) -> Case:
+        case, dropped = self.best.case, set(positions)
+        kept = (command for at, command in enumerate(case.commands) if at not in dropped)
+        return Case(case.config, tuple(kept))
+
+    def _delete_chunks(self) -> None:
+        size = len(self.best.steps) // 2
+        while size:
+            start = 0
+            while start < len(self.best.steps):
+                if not self._adopt_first([self._without(range(start, start + size))]):
+                    start += size
+            size //= 2
+
+    def _without_pairs(self) -> Iterator[Case]:
+        """A command and the one that undoes it can only go together."""
+        for second in range(len(self.best.steps) - 1):
+            yield from (self._without((first, second)) for first in range(second))
+
+    def _simplify_values(self) -> None:
+        while self._adopt_first(self._component.simpler(self.best.case)):
+            pass
+        position = 0
+        while position < len(self.best.steps):
+            if not self._adopt_first(self._with_simpler_command(position)):
+                position += 1
+        while self._adopt_first(self._with_simpler_config()):
+            pass
+
+    def _with_simpler_command(self, position: int) -> Iterator[Case]:
+        case = self.best.case
+        before, after = case.commands[:position], case.commands[position + 1 :]
+        for command in simpler(case.commands[position], self._component.messages.command):
+            yield Case(case.config, (*before, command, *after))
+
+    def _with_simpler_config(self) -> Iterator[Case]:
+        case = self.best.case
+        for config in simpler(case.config, self._component.messages.config):
+            yield evolve(case, config=config)

@@ -1,0 +1,1 @@
+"""Traces and reports as text, and in the formats of other tools."""

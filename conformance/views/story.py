@@ -1,0 +1,59 @@
+"""Tells a trace as a short story."""
+
+from schedref.conformance import registry
+from schedref.conformance.component import Component
+from schedref.conformance.formats.trace import Finding, Trace
+from schedref.conformance.running.lasso import is_lasso
+from schedref.invariants.text import printable
+
+
+def tell(trace: Trace) -> str:
+    component = registry.component(trace.component)
+    lines = [line for line in (trace.title, trace.note) if line and trace.title]
+    if trace.verdict:
+        lines += _law(component, trace.verdict, headline(trace))
+    else:
+        lines.append(headline(trace))
+    lines += ["", f"  Given {component.narrator.config(trace.config)}", *_steps(component, trace)]
+    if ending(trace):
+        lines.append(f"  {ending(trace)}")
+    if trace.verdict:
+        place = "" if trace.verdict.step == len(trace.steps) else f" (step {trace.verdict.step})"
+        lines += [
+            "",
+            f"  Expected: {trace.verdict.expected}{place}",
+            f"  Happened: {trace.verdict.actual}",
+        ]
+    if trace.note and not trace.title:
+        lines.append(f"  {trace.note}")
+    return "\n".join(map(printable, lines))
+
+
+def headline(trace: Trace) -> str:
+    if trace.verdict:
+        return f"{trace.target or 'The target'} breaks {trace.verdict.law}"
+    return " on ".join(filter(None, (trace.component, trace.target)))
+
+
+def ending(trace: Trace) -> str:
+    """What follows the last step of a trace that never ends."""
+    if trace.loop == len(trace.steps):
+        return f"Step {trace.loop} then repeats for ever."
+    if trace.loop:
+        return f"Steps {trace.loop} to {len(trace.steps)} then repeat for ever."
+    return "Then nothing more need happen, for ever." if is_lasso(trace) else ""
+
+
+def _law(component: Component, finding: Finding, opening: str) -> list[str]:
+    law = next(law for law in component.laws if law.name == finding.law)
+    return [f"{opening} ({law.level})", f"  {law.meaning}"]
+
+
+def _steps(component: Component, trace: Trace) -> list[str]:
+    lines = []
+    width = len(str(len(trace.steps)))
+    for number, step in enumerate(trace.steps, 1):
+        lines.append(f"  {number:>{width}}. {component.narrator.command(step.command)}")
+        if step.reply is not None and (reply := component.narrator.reply(step.reply)):
+            lines.append(f"  {'':>{width}}    -> {reply}")
+    return lines

@@ -1,0 +1,67 @@
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from schedref.conformance.harness.virtual_loop import Frozen, Restless, VirtualLoop
+
+
+@pytest.fixture
+def loop():
+    with closing(VirtualLoop()) as loop:
+        yield loop
+
+
+def test_float_delays_meet_exactly_and_fire_in_the_order_set(loop):
+    fired = []
+
+    async def sleep(name, *delays):
+        for delay in delays:
+            await asyncio.sleep(delay)
+        fired.append((name, loop.now_ms))
+
+    loop.create_task(sleep("in parts", 0.1, 0.2))
+    loop.create_task(sleep("at once", 0.3))
+    loop.advance(300, settle=False)
+    assert (fired, loop.next_timer_ms()) == ([], 0)
+    loop.settle()
+    assert fired == [("at once", 300), ("in parts", 300)]
+    assert not loop.tasks
+
+
+def test_a_task_that_never_yields_is_caught_by_its_work(loop):
+    async def spin():
+        while True:
+            loop.time_module.time()
+
+    loop.create_task(spin())
+    with pytest.raises(Frozen, match="without yielding"):
+        loop.settle()
+
+
+def test_a_task_that_never_sleeps_is_caught_by_its_turns(loop):
+    async def spin():
+        while True:
+            await asyncio.sleep(0)
+
+    loop.create_task(spin())
+    with pytest.raises(Restless):
+        loop.advance(1)
+
+
+def test_an_error_is_unretrieved_until_it_is_asked_for(loop):
+    async def fail():
+        raise KeyError
+
+    task = loop.create_task(fail())
+    loop.settle()
+    assert loop.unretrieved() == [task.exception()]
+    assert loop.unretrieved() == []
+
+
+def test_an_infinite_delay_never_ends():
+    loop, fired = VirtualLoop(), []
+    loop.call_later(float("inf"), fired.append, "later")
+    loop.call_at(float("inf"), fired.append, "at")
+    loop.advance(10**12)
+    assert fired == []
