@@ -1,13 +1,7 @@
-"""Cases for the policy queue.
-
-Most are a mix of everything. Some are a contest, in which a few classes build up a backlog of
-like requests and are then served to the end, since shares show only over a long stretch. A few
-thin out a deep backlog, since an order that is kept lazily breaks only there, and a
-few pass many requests through behind one that stays.
-"""
+"""Cases for the policy queue: a mix of every move, and the workloads that a mix seldom reaches."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from schedref.conformance.case import Choices, Generator
@@ -49,6 +43,19 @@ DEEP_BACKLOG = 20
 BURST = 15
 GIANT = Join(5, batch_tokens=1000)
 REMOVALS = ("cancel", "take if", "retain")
+# Tried in order. Each is a method, what it needs, and the percentage of cases and of their steps
+# that have it. None stands for all.
+WORKLOADS: dict[str, tuple[set[str], int | None, int | None]] = {
+    "contest": ({"contestants"}, None, None),
+    "thinning": ({"bare"}, 15, None),
+    "churn": ({"bare", "memory"}, 15, None),
+    "bad_input": ({"bad-input"}, 20, 30),
+    "stray": (set(), 10, 10),
+    "removal_between_views": ({"look"}, None, 70),
+    "parking": ({"bare"}, 60, None),
+    "giant_worker": ({"host", "fractions"}, 70, None),
+    "blocking": ({"host"}, 30, 70),
+}
 
 
 class QueueGenerator(Generator[QueueLedger]):
@@ -56,7 +63,6 @@ class QueueGenerator(Generator[QueueLedger]):
 
     def __init__(self, choose: Choices, features: frozenset[str]) -> None:
         super().__init__(choose, features)
-        self._submitted: Counter[str] = Counter()
         self._names: list[str] = []
         # In a contest, the size of each class's requests.
         self._sizes: dict[str, int] = {}
@@ -99,34 +105,30 @@ class QueueGenerator(Generator[QueueLedger]):
         return None
 
     def command(self) -> Command:
-        choose, bare = self.choose, self.ledger.config.bare
-        if self._sizes:
-            return self._contest()
-        if bare and choose.enabled("thinning", 15):
-            return self._thinning()
-        if bare and "memory" in self.features and choose.enabled("churn", 15):
-            return self._churn()
-        if "bad-input" in self.features and choose.enabled("bad input", 20) and choose.chance(30):
-            return BadInput(choose.pick(list(Flaw)))
-        if choose.enabled("strays", 10) and choose.chance(10):
-            strays: list[Command] = [Pop(), Drain(), Finish(), Submit("stray", "unknown")]
-            strays.append(Submit(self._request(), "a"))
-            return choose.pick(strays)
-        # A view, a removal and another view show what the removal did.
-        if (look := self.ledger.look) and choose.chance(70):
-            return (
-                Inspect() if look.removed else self._move(choose.pick(REMOVALS[: 3 if bare else 1]))
-            )
-        if bare and choose.enabled("parking", 60) and (command := self._parking()):
-            return command
-        if not bare and (join := self._giant_worker()):
-            return join
-        if not bare and choose.enabled("blocking", 30) and choose.chance(70):
-            return self._blocking()
-        moves = BARE_MOVES if bare else HOST_MOVES
-        if "clock" in self.features:
-            moves = {**moves, "advance": 6}
+        choose, config = self.choose, self.ledger.config
+        facts = dict.fromkeys(self.features, True) | {"bare": config.bare, "host": not config.bare}
+        facts |= {"contestants": bool(self._sizes), "look": bool(self.ledger.look)}
+        facts["fractions"] = any(each.busy_quarters for each in config.classes)
+        for name, (needs, cases, steps) in WORKLOADS.items():
+            if all(map(facts.get, needs)) and (not cases or choose.enabled(name, cases)):
+                workload: Callable[[], Command | None] = getattr(self, f"_{name}")
+                if (not steps or choose.chance(steps)) and (command := workload()):
+                    return command
+        moves = BARE_MOVES if config.bare else HOST_MOVES
+        moves = {**moves, "advance": 6} if "clock" in self.features else moves
         return self._move(choose.swarm(moves, always=("submit", "pop", "finish")))
+
+    def _bad_input(self) -> Command:
+        return BadInput(self.choose.pick(list(Flaw)))
+
+    def _stray(self) -> Command:
+        strays: list[Command] = [Pop(), Drain(), Finish(), Submit("stray", "unknown")]
+        return self.choose.pick([*strays, Submit(self._request(), "a")])
+
+    def _removal_between_views(self) -> Command:
+        if self.ledger.look and self.ledger.look.removed:
+            return Inspect()
+        return self._move(self.choose.pick(REMOVALS[: 3 if self.ledger.config.bare else 1]))
 
     def _parking(self) -> Command | None:
         """Parks lanes, removes their heads, and pops before anything is rechecked."""
@@ -147,11 +149,7 @@ class QueueGenerator(Generator[QueueLedger]):
 
     def _giant_worker(self) -> Join | None:
         """It has room under a load at which the others are busy."""
-        ledger = self.ledger
-        has_fractions = any(each.busy_quarters for each in ledger.config.classes)
-        if has_fractions and GIANT.worker not in ledger.fleet.batch_tokens:
-            return GIANT if self.choose.enabled("giant worker", 70) else None
-        return None
+        return None if GIANT.worker in self.ledger.fleet.batch_tokens else GIANT
 
     def _blocking(self) -> Command:
         """A head that waits for worker 1 holds up a request for any worker, and is cancelled."""
@@ -192,6 +190,7 @@ class QueueGenerator(Generator[QueueLedger]):
         )
 
     def _contest(self) -> Command:
+        """Classes build up backlogs of like requests, since shares show only over a long run."""
         serves_early = self._has_giants or self.choose.enabled("early service", 30)
         if serves_early and self.choose.chance(25):
             return self._move("pop" if self.ledger.config.bare else "finish")
@@ -200,15 +199,14 @@ class QueueGenerator(Generator[QueueLedger]):
         giants = [head for head in heads if head.raw_tokens > self._sizes[head.policy_class]]
         if giants and self.choose.chance(10):
             return Cancel(giants[0].request)
-        # The class with the fewest rounds' worth waiting, so that all run out together.
+        # The class with the fewest laps' worth waiting, so that all run out together.
         waiting = Counter(entry.policy_class for entry in self.ledger.entries)
         if self.choose.enabled("equal counts"):
             name = min(self._sizes, key=waiting.__getitem__)
         else:
             classes = self.ledger.config.classes
-            name = min(
-                classes, key=lambda c: waiting[c.name] * self._sizes[c.name] / c.quantum
-            ).name
+            laps = {c.name: waiting[c.name] * self._sizes[c.name] / c.quantum for c in classes}
+            name = min(laps, key=laps.__getitem__)
         is_giant = self._has_giants and not waiting[name] and self.choose.chance(50)
         return Submit(self._fresh(name), name, self._sizes[name] * (20 if is_giant else 1))
 
@@ -251,8 +249,8 @@ class QueueGenerator(Generator[QueueLedger]):
         return self.choose.pick(heads if self.choose.chance(50) else self.ledger.entries).request
 
     def _fresh(self, policy_class: str) -> str:
-        self._submitted[policy_class] += 1
-        self._names.append(f"{policy_class}{self._submitted[policy_class]}")
+        earlier = sum(name.startswith(policy_class) for name in self._names)
+        self._names.append(f"{policy_class}{earlier + 1}")
         return self._names[-1]
 
     def _submit(self) -> Submit:
