@@ -136,7 +136,7 @@ def _read(path: Path) -> tuple[Defect, ...]:
 @cache
 def defects() -> tuple[Defect, ...]:
     """Every entry, worst first."""
-    found = [each for path in sorted(SPECS.glob("*/defects.toml")) for each in _read(path)]
+    found = [each for path in sorted(SPECS.glob("*/defects*.toml")) for each in _read(path)]
     return tuple(sorted(found, key=lambda each: each.rank))
 
 
