@@ -21,7 +21,7 @@ from schedref.model.reconciler.messages import (
     Transition,
     Work,
 )
-from schedref.model.reconciler.stage import Effect, Outcome, Played
+from schedref.model.reconciler.stage import Effect, Played, WorldReply
 from schedref.model.reconciler.world import Command, Limit, Rounds, Stall, Submit
 from schedref.model.values import EMPTY, Map
 
@@ -73,7 +73,7 @@ def _steps(law: str, found: Occurrence, group: Group) -> Iterator[Step]:
         previous_ms = changes[0].time_ms
     if found.silent_ms:
         silent = Actions(cpu_us=min(found.silent_ms * 1000, SPAN_MAX))
-        yield Step(Rounds(timed=True), Outcome((Played(silent),), group.max_replicas))
+        yield Step(Rounds(timed=True), WorldReply((Played(silent),), group.max_replicas))
     elif law == STUCK:
         yield _round(found.end.time_ms - (previous_ms or found.start.time_ms), Played())
     elif not rounds:
@@ -114,8 +114,8 @@ def _played(
 
 
 def _given(command: Command) -> Step:
-    return Step(command, Outcome())
+    return Step(command, WorldReply())
 
 
 def _round(after_ms: int, played: Played) -> Step:
-    return Step(Rounds(1, min(max(0, after_ms), SPAN_MAX)), Outcome((played,)))
+    return Step(Rounds(1, min(max(0, after_ms), SPAN_MAX)), WorldReply((played,)))

@@ -109,4 +109,6 @@ NAMES = {
     "conformance.harness.coordinator_world": {
         "CoordinatorRig": ":CoordinatorWorld",
     },
+    "model.reconciler.flaws": {"Flaw": ":RoundFlaw"},
+    "model.reconciler.stage": {"Outcome": ":WorldReply"},
 }

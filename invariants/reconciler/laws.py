@@ -16,7 +16,7 @@ from schedref.invariants.reconciler.readings import each_round
 from schedref.invariants.text import count, listing, quantity, seconds
 from schedref.model.reconciler.lifecycle import Status
 from schedref.model.reconciler.placement import Host, room
-from schedref.model.reconciler.stage import Outcome
+from schedref.model.reconciler.stage import WorldReply
 from schedref.model.reconciler.world import Command, Spoil
 
 LAWS = LawBook("reconciler")
@@ -348,7 +348,7 @@ def reasons_are_true(turn: Turn) -> Iterator[Verdict]:
     ground=OURS,
     needs=["refusals"],
 )
-def bad_input_refused(event: Event[ReconcilerLedger, Command, Outcome]) -> Verdict:
+def bad_input_refused(event: Event[ReconcilerLedger, Command, WorldReply]) -> Verdict:
     replies = [played.actions for played in event.reply.rounds]
     if not isinstance(event.command, Spoil):
         is_refused = any(actions.refused for actions in replies)
@@ -366,7 +366,7 @@ def bad_input_refused(event: Event[ReconcilerLedger, Command, Outcome]) -> Verdi
     ground=OURS,
     needs=["timing"],
 )
-def cost_is_linear(event: Event[ReconcilerLedger, Command, Outcome]) -> Verdict:
+def cost_is_linear(event: Event[ReconcilerLedger, Command, WorldReply]) -> Verdict:
     timings = event.after.cpu_us_by_size
     if timings == event.before.cpu_us_by_size:
         return None

@@ -13,7 +13,7 @@ from schedref.invariants.reconciler.needs import (
 )
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Actions, Config
-from schedref.model.reconciler.stage import Outcome, ends_in_restart
+from schedref.model.reconciler.stage import WorldReply, ends_in_restart
 from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, Stall, World
 from schedref.model.values import EMPTY, Map
 
@@ -98,7 +98,7 @@ class ReconcilerLedger:
     def open(cls, config: Config, features: frozenset[str]) -> Self:
         return cls(World.start(config))
 
-    def record(self, command: Command, reply: Outcome) -> Self:
+    def record(self, command: Command, reply: WorldReply) -> Self:
         ledger = evolve(self, turns=())
         if ends_in_restart(command, reply):
             return evolve(ledger._disturbed(self.world), stays=EMPTY)

@@ -10,14 +10,14 @@ from schedref.invariants.reconciler.ledger import (
 )
 from schedref.model.reconciler.messages import Group, Health, Work
 from schedref.model.reconciler.placement import Host, room
-from schedref.model.reconciler.stage import Outcome
+from schedref.model.reconciler.stage import WorldReply
 from schedref.model.reconciler.world import Command, World
 
 
 def each_round(judge: Callable[[Turn], Iterable[Verdict]]) -> Judge:
     """A command's verdict is the first breach in any of its rounds."""
 
-    def judge_command(event: Event[ReconcilerLedger, Command, Outcome]) -> Verdict:
+    def judge_command(event: Event[ReconcilerLedger, Command, WorldReply]) -> Verdict:
         result: Verdict = None
         for turn in event.after.turns:
             for verdict in judge(turn):

@@ -7,7 +7,7 @@ from typing import Annotated
 from attrs import evolve, frozen
 
 from schedref.model.labels import is_valid
-from schedref.model.reconciler.flaws import Flaw
+from schedref.model.reconciler.flaws import RoundFlaw
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
 from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range
 
@@ -196,7 +196,7 @@ class Round:
     cloud_fails: bool = False
     drains_refused: bool = False
     timed: bool = False
-    flaw: Flaw | None = None
+    flaw: RoundFlaw | None = None
 
 
 @frozen

@@ -2,13 +2,13 @@
 
 from attrs import evolve
 
-from schedref.model.reconciler.flaws import TWIN, Flaw, Part
+from schedref.model.reconciler.flaws import TWIN, Part, RoundFlaw
 from schedref.model.reconciler.messages import ONE_CPU, Group, Node, Round, Scale, Work
 
 NAMES = ("flawed", TWIN)
 
 
-def with_flaw(view: Round, flaw: Flaw) -> Round:
+def with_flaw(view: Round, flaw: RoundFlaw) -> Round:
     """The round, with a part against which the flaw is bad whatever the cluster looks like."""
     view = evolve(view, flaw=flaw)
     if flaw.part is Part.WORK:

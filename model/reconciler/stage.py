@@ -33,7 +33,7 @@ class Played:
 
 
 @frozen
-class Outcome:
+class WorldReply:
     """The rounds that a command ran, and how many requests still wait afterwards."""
 
     rounds: tuple[Played, ...] = ()
@@ -56,7 +56,9 @@ def effect(before: World, obeyed: World, after: World) -> Effect:
     )
 
 
-def play(world: World, command: Command, act: Callable[[Round], Actions]) -> tuple[World, Outcome]:
+def play(
+    world: World, command: Command, act: Callable[[Round], Actions]
+) -> tuple[World, WorldReply]:
     """The caller restarts the autoscaler itself."""
     rounds = []
     if isinstance(command, Rounds):
@@ -70,10 +72,10 @@ def play(world: World, command: Command, act: Callable[[Round], Actions]) -> tup
         rounds.append(Played(act(with_flaw(world.view(Rounds()), command.flaw))))
     elif not isinstance(command, Restart):
         world = world.change(command)
-    return world, Outcome(tuple(rounds), sum(job.work.size for job in world.waiting))
+    return world, WorldReply(tuple(rounds), sum(job.work.size for job in world.waiting))
 
 
-def ends_in_restart(command: Command, outcome: Outcome) -> bool:
+def ends_in_restart(command: Command, outcome: WorldReply) -> bool:
     """An autoscaler that has acted on bad input starts afresh, or it would be blamed twice."""
     if isinstance(command, Spoil):
         return not all(played.actions.is_clean_refusal for played in outcome.rounds)
@@ -86,7 +88,7 @@ class State:
     records: Records
 
 
-class Staged(Machine[Config, State, Command, Outcome]):
+class Staged(Machine[Config, State, Command, WorldReply]):
     """The reference model: the world with a reference autoscaler in it."""
 
     def __init__(self, autoscaler: type[Autoscaler] = Autoscaler) -> None:
@@ -95,7 +97,7 @@ class Staged(Machine[Config, State, Command, Outcome]):
     def start(self, config: Config) -> State:
         return State(World.start(config), self.autoscaler.start(config))
 
-    def step(self, state: State, command: Command) -> tuple[State, Outcome]:
+    def step(self, state: State, command: Command) -> tuple[State, WorldReply]:
         records = state.records
 
         def act(view: Round) -> Actions:
@@ -108,7 +110,7 @@ class Staged(Machine[Config, State, Command, Outcome]):
             records = self.autoscaler.start(world.config)
         return State(world, records), outcome
 
-    def agrees(self, expected: Outcome, observed: Outcome) -> bool:
+    def agrees(self, expected: WorldReply, observed: WorldReply) -> bool:
         if list(map(_gist, expected.rounds)) != list(map(_gist, observed.rounds)):
             return False
         # A target need not give reasons. Whether it owes any is for a law to say.

@@ -12,7 +12,7 @@ from typing import Annotated
 from attrs import Factory, evolve, frozen
 
 from schedref.model.reconciler import placement
-from schedref.model.reconciler.flaws import Flaw
+from schedref.model.reconciler.flaws import RoundFlaw
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS
 from schedref.model.reconciler.messages import (
     Actions,
@@ -111,7 +111,7 @@ class Restart:
 class Spoil:
     """The autoscaler gets a round with bad input. No time passes, and its calls have no effect."""
 
-    flaw: Flaw
+    flaw: RoundFlaw
 
 
 @frozen

@@ -14,7 +14,7 @@ from schedref.invariants.reconciler.laws import LAWS
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
 from schedref.invariants.reconciler.scope import ReconcilerScope
 from schedref.model.reconciler.messages import Actions, Config, Round
-from schedref.model.reconciler.stage import Outcome, Staged
+from schedref.model.reconciler.stage import Staged, WorldReply
 from schedref.model.reconciler.world import Command
 
 ADAPTER = "schedref.conformance.adapters.ray.reconciler.adapter"
@@ -22,7 +22,7 @@ ADAPTER = "schedref.conformance.adapters.ray.reconciler.adapter"
 COMPONENT = Component(
     name="reconciler",
     summary="Launches and stops machines so that a cluster fits its demand.",
-    messages=Messages(Config, Command, Outcome),
+    messages=Messages(Config, Command, WorldReply),
     stage=Stage(Messages(Config, Round, Actions), InTheWorld, lambda staged: staged.autoscaler),
     model=Staged,
     ledger=ReconcilerLedger,

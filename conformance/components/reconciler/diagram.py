@@ -1,7 +1,7 @@
 """The parts of the written spec that come from the model's tables."""
 
 from schedref.invariants.text import seconds
-from schedref.model.reconciler.flaws import FLAWS, Part
+from schedref.model.reconciler.flaws import FLAWS
 from schedref.model.reconciler.lifecycle import (
     AFTER_TIMEOUT,
     BIRTHS,
@@ -24,8 +24,5 @@ def lifecycle() -> str:
 
 
 def flaws() -> str:
-    rows = (
-        f"| `{part.value}` | {', '.join(f'`{one.fields}`' for one in FLAWS if one.part is part)} |"
-        for part in Part
-    )
-    return "\n".join(("| Part | Fields, one flaw each |", "| --- | --- |", *rows, ""))
+    rows = (f"| {one.name} | `{one.part.value}` | `{one.fields}` |" for one in FLAWS)
+    return "\n".join(("| Flaw | Part | Fields |", "| --- | --- | --- |", *rows, ""))

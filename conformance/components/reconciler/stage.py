@@ -2,7 +2,7 @@
 
 from schedref.conformance.target import Target
 from schedref.model.reconciler.messages import Actions, Config, Round
-from schedref.model.reconciler.stage import Outcome, ends_in_restart, play
+from schedref.model.reconciler.stage import WorldReply, ends_in_restart, play
 from schedref.model.reconciler.world import Command, World
 
 # A timed round is large on purpose. If it is slow, that is for the laws on cost to say.
@@ -19,7 +19,7 @@ class InTheWorld(Target):
         self._world = World.start(config)
         self._autoscaler.reset(config)
 
-    def step(self, command: Command) -> Outcome:
+    def step(self, command: Command) -> WorldReply:
         self._world, outcome = play(self._world, command, self._act)
         if ends_in_restart(command, outcome):
             self._autoscaler.reset(self._world.config)

@@ -10,7 +10,7 @@ from schedref.conformance.component import Narrator
 from schedref.invariants.text import count, listing, quantity, resources, seconds
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS
 from schedref.model.reconciler.messages import Config, Group, Work
-from schedref.model.reconciler.stage import Outcome, Played
+from schedref.model.reconciler.stage import Played, WorldReply
 from schedref.model.reconciler.world import (
     Cap,
     Command,
@@ -148,7 +148,7 @@ def _events(played: Played, *, with_records: bool) -> Iterator[str]:
         yield "ABORTS"
 
 
-def _reply(outcome: Outcome) -> str:
+def _reply(outcome: WorldReply) -> str:
     """Rounds that did the same are told together, and those that did nothing are left out."""
     stretches, first = [], 1
     is_brief = len(outcome.rounds) <= DETAILED_ROUNDS_MAX

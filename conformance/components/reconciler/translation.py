@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Unplaced, Worker
-from schedref.model.reconciler.flaws import Flaw, Part
+from schedref.model.reconciler.flaws import Part, RoundFlaw
 from schedref.model.reconciler.messages import (
     REPLICAS_MAX,
     Config,
@@ -110,7 +110,7 @@ def shortage(unplaced: Unplaced) -> Shortage:
     return Shortage(Kind(unplaced.kind), REASONS[unplaced.reason], resources, left.count, selectors)
 
 
-def spoiled(view: Round, flaw: Flaw) -> Round:
+def spoiled(view: Round, flaw: RoundFlaw) -> Round:
     """The round with the flaw in its place, past the checks that the messages make themselves."""
     fields, config = json.loads(flaw.fields), view.config
 

@@ -12,7 +12,7 @@ from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.flaws import FLAWS, Flaw, Part
+from schedref.model.reconciler.flaws import FLAWS, Part, RoundFlaw
 from schedref.model.reconciler.messages import Config, Group, Reason, Work
 from schedref.model.reconciler.stage import Staged
 from schedref.model.reconciler.world import Finish, Rounds, Spoil, Submit
@@ -37,7 +37,7 @@ def test_the_engine_refuses_every_flaw_and_goes_on_as_the_model_does():
 
 def test_sound_input_is_no_flaw():
     with pytest.raises(ValueError, match="not among the flaws"):
-        Flaw(Part.WORK, '{"count": 1}')
+        RoundFlaw(Part.WORK, '{"count": 1}')
 
 
 def test_running_a_bad_round_is_blamed_once():
