@@ -75,7 +75,7 @@ class Law:
 
 
 class LawBook:
-    """The laws of one component, collected by decorating their judges."""
+    """Collects the laws of one file, as its `LAWS`. A component's `laws.py` holds or joins them."""
 
     def __init__(self, component: str) -> None:
         self._component = component

@@ -111,4 +111,12 @@ NAMES = {
     },
     "model.reconciler.flaws": {"Flaw": ":RoundFlaw"},
     "model.reconciler.stage": {"Outcome": ":WorldReply"},
+    "invariants.capacity.ledger": {"Outcome": ":Heard"},
+    "invariants.probe.book": {"BOOK": "invariants.probe.laws:LAWS"},
+    "model.capacity.messages": {"Flaw": ":BadQueueCall"},
+    "model.coordinator.machine": {"Outcome": ":Stepped"},
+    "model.coordinator.messages": {"Flaw": ":BundleFlaw"},
+    "model.policy.syntax": {"Flaw": ":BrokenRule"},
+    "model.probe.messages": {"Flaw": ":BadRouterCall", "Outcome": ":ProbeEnding"},
+    "model.queue.messages": {"Flaw": ":Misuse", "Outcome": ":Reply"},
 }

@@ -1,6 +1,6 @@
-"""The laws of the capacity queue and its router."""
+"""The laws of the capacity queue and its router. One with no `_about` mark is about both."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.capacity.ledger import (
@@ -8,10 +8,10 @@ from schedref.invariants.capacity.ledger import (
     PATIENCE_MS,
     RECLAIM_TTLS,
     CapacityLedger,
+    Heard,
     Limit,
-    Outcome,
 )
-from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
+from schedref.invariants.law import HELD, Breach, Event, Judge, LawBook, Verdict
 from schedref.invariants.text import count, listing, seconds
 from schedref.model.capacity.messages import Acquire, BadInput, Command, Release, Reply, Wait
 
@@ -27,6 +27,13 @@ QUICK_ASKS = 10
 ASK_INTERVAL_MS = 100
 
 
+def _about(*, router: bool) -> Callable[[Judge], Judge]:
+    return lambda judge: lambda e: judge(e) if bool(e.after.config.router) == router else None
+
+
+_about_the_queue, _about_the_router = _about(router=False), _about(router=True)
+
+
 def _sharing(ledger: CapacityLedger) -> str:
     return "shared request id" if ledger.has_shared_ids else ""
 
@@ -36,13 +43,13 @@ def _way(ledger: CapacityLedger) -> str:
     return _sharing(ledger) or ("through the router" if ledger.config.router else "")
 
 
-def _admissions(event: CapacityEvent) -> Iterator[tuple[Outcome, Limit]]:
+def _admissions(event: CapacityEvent) -> Iterator[tuple[Heard, Limit]]:
     for outcome in event.after.outcomes:
         if outcome.waiter and outcome.limit and not outcome.is_in_doubt:
             yield outcome, outcome.limit
 
 
-def _too_many(outcome: Outcome, limit: Limit, kind: str) -> Breach:
+def _too_many(outcome: Heard, limit: Limit, kind: str) -> Breach:
     return Breach(
         f"at most {count(limit.now, 'token')} out for {outcome.answer.replica}",
         f"{outcome.answer.caller} got one while it was held by {listing(outcome.sure_holders)}",
@@ -99,8 +106,9 @@ def no_over_admission(event: CapacityEvent) -> Verdict:
     "tokens keep coming back.",
     ground="Ray Serve's CapacityQueue serves its waiters first come, first served.",
 )
+@_about_the_queue
 def waiters_in_order(event: CapacityEvent) -> Verdict:
-    if event.after.config.router or not event.before.waiters:
+    if not event.before.waiters:
         return None
     grants = [outcome for outcome in event.after.outcomes if outcome.answer.replica is not None]
     for grant in grants:
@@ -159,9 +167,10 @@ def no_early_reclaim(event: CapacityEvent) -> Verdict:
     ground=REAPER,
     needs=["ttl"],
 )
+@_about_the_queue
 def leaks_reclaimed(event: CapacityEvent) -> Verdict:
     after, ttl_ms = event.after, event.after.config.ttl_ms
-    if ttl_ms is None or after.config.router:
+    if ttl_ms is None:
         return None
     overdue = {c: hold for c, hold in after.holds.items() if hold.age_ms > RECLAIM_TTLS * ttl_ms}
     for caller, hold in sorted(overdue.items()):
@@ -180,9 +189,10 @@ def leaks_reclaimed(event: CapacityEvent) -> Verdict:
     "Releasing a token that has expired, or whose replica has left since, frees no other's slot.",
     ground="Our own, stricter promise: it takes tokens that have an identity.",
 )
+@_about_the_queue
 def late_release_harmless(event: CapacityEvent) -> Verdict:
     before, command = event.before, event.command
-    if before.config.router or not isinstance(command, Release):
+    if not isinstance(command, Release):
         return None
     hold = before.holds.get(command.caller)
     if hold is None or hold.is_sure:
@@ -294,9 +304,10 @@ def no_abandoned_waiters(event: CapacityEvent) -> Verdict:
     "Of the replicas with room, a token is for one with the fewest tokens out.",
     ground="Ray Serve's CapacityQueue documents that it picks the least loaded replica.",
 )
+@_about_the_queue
 def least_loaded(event: CapacityEvent) -> Verdict:
     before = event.before
-    if before.config.router or not isinstance(event.command, Acquire):
+    if not isinstance(event.command, Acquire):
         return None
     chosen = next((one.replica for one in event.reply.answers if one.replica is not None), None)
     if chosen is None or len(before.limits) < 2:
@@ -315,6 +326,7 @@ def least_loaded(event: CapacityEvent) -> Verdict:
     ground="Ray Serve's CapacityQueueRouter documents a fallback to power of two choices.",
     needs=["router"],
 )
+@_about_the_router
 def falls_back_to_probing(event: CapacityEvent) -> Verdict:
     after = event.after
     if not after.is_down:
@@ -334,9 +346,10 @@ def falls_back_to_probing(event: CapacityEvent) -> Verdict:
     ground="Ray Serve's CapacityQueueRouter documents exponential backoff.",
     needs=["router"],
 )
+@_about_the_router
 def retries_back_off(event: CapacityEvent) -> Verdict:
     command, waiting = event.command, len(event.before.waiters)
-    if not (event.before.config.router and waiting and isinstance(command, Wait)):
+    if not (waiting and isinstance(command, Wait)):
         return None
     allowed = (waiting + bool(command.racing)) * (QUICK_ASKS + command.ms // ASK_INTERVAL_MS)
     if event.reply.asked <= allowed:
@@ -351,6 +364,7 @@ def retries_back_off(event: CapacityEvent) -> Verdict:
     ground="Ray Serve's CapacityQueueRouter documents backoff, and max_fault_retries of 3.",
     needs=["router"],
 )
+@_about_the_router
 def retries_before_probing(event: CapacityEvent) -> Verdict:
     so_far, command = event.before.lone_calls, event.command
     if so_far is None or not isinstance(command, Wait) or command.racing or event.after.waiters:

@@ -70,7 +70,7 @@ class Hold:
 
 
 @frozen
-class Outcome:
+class Heard:
     """An answer, and how things stood at its instant."""
 
     answer: Answer
@@ -98,7 +98,7 @@ class CapacityLedger:
     # The calls for a request that came during an outage, while it has been the only one.
     lone_calls: int | None = None
     # Those of the latest step.
-    outcomes: tuple[Outcome, ...] = field(default=(), eq=False)
+    outcomes: tuple[Heard, ...] = field(default=(), eq=False)
 
     @classmethod
     def open(cls, config: Config, features: frozenset[str]) -> Self:
@@ -106,28 +106,16 @@ class CapacityLedger:
         return cls(config, Map(limits))
 
     def record(self, command: Command, reply: Reply) -> "CapacityLedger":
-        step = _Step(self)
+        step = _RouterStep(self) if self.config.router else _QueueStep(self)
         end_ms = command.ms if isinstance(command, Wait) else 0
         answers = sorted(reply.answers, key=lambda answer: answer.at_ms)
         for at_ms, group in groupby((a for a in answers if a.at_ms < end_ms), lambda a: a.at_ms):
-            step.advance_to(at_ms)
+            step.advance(at_ms - step.now_ms)
             step.hear(list(group))
-        step.advance_to(end_ms)
+        step.advance(end_ms - step.now_ms)
         step.obey(command)
         step.hear([answer for answer in answers if answer.at_ms >= end_ms])
-        after = step.close(reply)
-        calls = self._lone_calls(command, reply, after)
-        return after if calls is None else evolve(after, lone_calls=calls)
-
-    def _lone_calls(self, command: Command, reply: Reply, after: "CapacityLedger") -> int | None:
-        if not (self.is_down and after.waiters):
-            return None
-        if isinstance(command, Acquire) and not self.waiters:
-            return reply.asked
-        if self.lone_calls is None or not isinstance(command, Wait) or command.racing:
-            return None
-        # Beyond that the law is broken whatever follows.
-        return min(self.lone_calls + reply.asked, FAILED_CALLS + 1)
+        return step.close(command, reply)
 
     @property
     def slack_ms(self) -> int:
@@ -140,58 +128,43 @@ class CapacityLedger:
         return [caller for caller in self.holders(replica) if self.holds[caller].is_sure]
 
 
-class _Step:
-    """Works through one step in the order of time."""
+class _QueueStep:
+    """Works through one step of a bare queue, in the order of time."""
 
     def __init__(self, before: CapacityLedger) -> None:
         self.before = before
-        self.config = before.config
-        self.slack_ms = before.slack_ms
         self.limits = dict(before.limits)
         self.waiters = {waiter.caller: waiter for waiter in before.waiters}
         self.holds = dict(before.holds)
         self.doubts = dict(before.doubts)
-        self.is_down = before.is_down
-        self.quiet_ms = before.quiet_ms
-        self.has_shared_ids = before.has_shared_ids
         self.now_ms = 0
         self.cancelled: set[str] = set()
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[Heard] = []
 
-    def advance_to(self, at_ms: int) -> None:
-        ms, self.now_ms = at_ms - self.now_ms, at_ms
-        if not ms:
-            return
-        self.quiet_ms = min(self.quiet_ms + ms, PATIENCE_MS)
-        self.doubts = {replica: left - ms for replica, left in self.doubts.items() if left >= ms}
+    def advance(self, ms: int) -> None:
+        self.now_ms += ms
         for caller, waiter in self.waiters.items():
             if waiter.left_ms is not None:
                 self.waiters[caller] = Waiter(caller, max(waiter.left_ms - ms, -1))
-        if ttl_ms := self.config.ttl_ms:
+        if ttl_ms := self.before.config.ttl_ms:
             for caller, hold in self.holds.items():
                 age_ms = min(hold.age_ms + ms, RECLAIM_TTLS * ttl_ms + 1)
                 is_sure = hold.is_sure and self.lives(age_ms)
                 self.holds[caller] = Hold(hold.replica, is_sure, age_ms, hold.request_id)
 
     def lives(self, age_ms: int) -> bool:
-        return self.config.ttl_ms is None or age_ms + self.slack_ms < self.config.ttl_ms
+        ttl_ms = self.before.config.ttl_ms
+        return ttl_ms is None or bool(age_ms + self.before.slack_ms < ttl_ms)
 
     def obey(self, command: Command) -> None:
-        if self.config.router and isinstance(command, QueueDies | QueueRestarts):
-            self.is_down, self.quiet_ms = isinstance(command, QueueDies), 0
-            if self.is_down:
-                self.holds = {caller: evolve(h, is_sure=False) for caller, h in self.holds.items()}
-                self.waiters = {c: evolve(one, may_probe=True) for c, one in self.waiters.items()}
-        is_blurred = self.config.router is not None or isinstance(command, Race | Wait)
+        waiting = [waiter.caller for waiter in self.before.waiters]
         for action in actions_of(command):
-            waiting = [waiter.caller for waiter in self.before.waiters]
             if is_possible(action, waiting, self.before.holds):
-                self.quiet_ms = 0
-                self.act(action)
-                if is_blurred and isinstance(action, Register | Unregister):
-                    self.doubts[action.replica] = self.slack_ms
+                self.act(action, is_blurred=isinstance(command, Race | Wait))
 
-    def act(self, action: Action) -> None:
+    def act(self, action: Action, is_blurred: bool) -> None:
+        if is_blurred and isinstance(action, Register | Unregister):
+            self.doubts[action.replica] = self.before.slack_ms
         match action:
             case Register(replica, limit):
                 old = self.limits.get(replica, Limit(limit, limit, limit))
@@ -199,8 +172,6 @@ class _Step:
             case Unregister(replica):
                 self.limits.pop(replica, None)
                 self.unsettle(replica)
-            case Acquire(caller) if self.config.router:
-                self.waiters[caller] = Waiter(caller, None, self.is_down, action.request_id)
             case Acquire(caller, timeout_ms):
                 self.waiters[caller] = Waiter(caller, timeout_ms)
             case Cancel(caller):
@@ -209,7 +180,7 @@ class _Step:
                 hold = self.holds.pop(caller)
                 if not hold.is_sure:
                     self.unsettle(hold.replica)
-                    self.doubts[hold.replica] = self.slack_ms
+                    self.doubts[hold.replica] = self.before.slack_ms
 
     def unsettle(self, replica: str) -> None:
         for caller, hold in self.holds.items():
@@ -220,12 +191,11 @@ class _Step:
         """All the answers of one instant, whose order does not matter."""
         leaving = self.cancelled | {answer.caller for answer in answers}
         for answer in answers:
-            self.quiet_ms = 0
             line, replica = list(self.waiters), answer.replica
             waiter = self.waiters.pop(answer.caller, None)
             earlier = line[: line.index(answer.caller)] if waiter else []
             sure = (c for c, hold in self.holds.items() if hold.replica == replica and hold.is_sure)
-            outcome = Outcome(
+            outcome = Heard(
                 answer,
                 waiter,
                 None if replica is None else self.limits.get(replica),
@@ -236,27 +206,77 @@ class _Step:
             self.outcomes.append(outcome)
             if waiter and replica is not None:
                 is_sure = bool(outcome.limit) and not outcome.is_in_doubt and self.lives(0)
-                self.has_shared_ids |= self.is_shared(waiter.request_id)
-                self.holds[answer.caller] = Hold(replica, is_sure, 0, waiter.request_id)
+                self.hold(waiter, Hold(replica, is_sure, 0, waiter.request_id))
 
-    def is_shared(self, request_id: str) -> bool:
-        others: tuple[Waiter | Hold, ...] = (*self.waiters.values(), *self.holds.values())
-        return bool(request_id) and any(other.request_id == request_id for other in others)
+    def hold(self, waiter: Waiter, hold: Hold) -> None:
+        self.holds[waiter.caller] = hold
 
-    def close(self, reply: Reply) -> CapacityLedger:
-        in_flight = Map({replica: count for replica, count in reply.in_flight.items() if count})
-        is_routed = self.config.router is not None
-        # A token may have expired a moment ago, and the router be asleep.
-        may_have_expired = self.config.ttl_ms is not None and in_flight != self.before.in_flight
+    def close(self, command: Command, reply: Reply) -> CapacityLedger:
         return CapacityLedger(
-            self.config,
+            self.before.config,
             Map(self.limits),
             tuple(one for one in self.waiters.values() if one.caller not in self.cancelled),
             Map(self.holds),
-            in_flight,
-            Map(self.doubts) if is_routed else EMPTY,
-            self.is_down,
-            min(self.quiet_ms, self.slack_ms if may_have_expired else PATIENCE_MS) * is_routed,
-            self.has_shared_ids,
+            Map({replica: count for replica, count in reply.in_flight.items() if count}),
             outcomes=tuple(self.outcomes),
         )
+
+
+class _RouterStep(_QueueStep):
+    """What a router adds: every change takes time to be known, and the queue may be down."""
+
+    def __init__(self, before: CapacityLedger) -> None:
+        super().__init__(before)
+        self.is_down, self.quiet_ms = before.is_down, before.quiet_ms
+        self.has_shared_ids = before.has_shared_ids
+
+    def advance(self, ms: int) -> None:
+        super().advance(ms)
+        self.quiet_ms = min(self.quiet_ms + ms, PATIENCE_MS)
+        self.doubts = {replica: left - ms for replica, left in self.doubts.items() if left >= ms}
+
+    def obey(self, command: Command) -> None:
+        if isinstance(command, QueueDies | QueueRestarts):
+            self.is_down, self.quiet_ms = isinstance(command, QueueDies), 0
+        if isinstance(command, QueueDies):
+            self.holds = {caller: evolve(h, is_sure=False) for caller, h in self.holds.items()}
+            self.waiters = {c: evolve(one, may_probe=True) for c, one in self.waiters.items()}
+        super().obey(command)
+
+    def act(self, action: Action, is_blurred: bool) -> None:
+        self.quiet_ms = 0
+        super().act(action, is_blurred=True)
+        if isinstance(action, Acquire):
+            caller = action.caller
+            self.waiters[caller] = Waiter(caller, None, self.is_down, action.request_id)
+
+    def hear(self, answers: list[Answer]) -> None:
+        self.quiet_ms = 0 if answers else self.quiet_ms
+        super().hear(answers)
+
+    def hold(self, waiter: Waiter, hold: Hold) -> None:
+        others: tuple[Waiter | Hold, ...] = (*self.waiters.values(), *self.holds.values())
+        if hold.request_id and any(other.request_id == hold.request_id for other in others):
+            self.has_shared_ids = True
+        super().hold(waiter, hold)
+
+    def close(self, command: Command, reply: Reply) -> CapacityLedger:
+        before, after = self.before, super().close(command, reply)
+        # A token may have expired a moment ago, and the router be asleep.
+        may_have_expired = before.config.ttl_ms is not None and after.in_flight != before.in_flight
+        return evolve(
+            after,
+            doubts=Map(self.doubts),
+            is_down=self.is_down,
+            quiet_ms=min(self.quiet_ms, before.slack_ms) if may_have_expired else self.quiet_ms,
+            has_shared_ids=self.has_shared_ids,
+            lone_calls=self.lone_calls(command, reply) if after.waiters else None,
+        )
+
+    def lone_calls(self, command: Command, reply: Reply) -> int | None:
+        if isinstance(command, Acquire) and self.before.is_down and not self.before.waiters:
+            return reply.asked
+        if self.before.lone_calls is None or not isinstance(command, Wait) or command.racing:
+            return None
+        # Beyond that the law is broken whatever follows.
+        return min(self.before.lone_calls + reply.asked, FAILED_CALLS + 1)

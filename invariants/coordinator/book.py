@@ -3,7 +3,7 @@
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.law import Event
 from schedref.invariants.text import resources
-from schedref.model.coordinator.messages import Bundle, Command, Flaw, Reply
+from schedref.model.coordinator.messages import Bundle, BundleFlaw, Command, Reply
 
 CoordinatorEvent = Event[CoordinatorLedger, Command, Reply]
 
@@ -11,9 +11,9 @@ OURS = "Our own promise."
 REQUEST_DOC = "The docstring of Ray Data's AutoscalingCoordinator.request_resources"
 
 FLAWS = {
-    Flaw.NAN_AMOUNT: " but CPU: NaN",
-    Flaw.TEXT_AMOUNT: ' but CPU: "1", as text',
-    Flaw.NUMBER_AS_NAME: " and a resource whose name is the number 7",
+    BundleFlaw.NAN_AMOUNT: " but CPU: NaN",
+    BundleFlaw.TEXT_AMOUNT: ' but CPU: "1", as text',
+    BundleFlaw.NUMBER_AS_NAME: " and a resource whose name is the number 7",
     None: "",
 }
 

@@ -1,6 +1,7 @@
 """Laws about which bundles were placed, and how what is left was shared."""
 
 from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
 
 from attrs import evolve, frozen
 
@@ -26,6 +27,19 @@ def _is_readable(after: CoordinatorLedger) -> bool:
 
 def _judge(after: CoordinatorLedger, law: Callable[[Reading], Verdict]) -> Verdict:
     return after.readings.judge(law) if _is_readable(after) else None
+
+
+class Cause(Enum):
+    """Why a bundle was refused beside a node that had room for it. Each law answers for some."""
+
+    OVERLOOKED = "no reason can be seen"
+    FRACTIONS = "its fractions just fill the node"
+    ZERO = "it asks for 0 of a resource that the node lacks"
+    DISPLACED = "a lower priority was given the room"
+    OUT_OF_REACH = "the node is in a subcluster that only the bundle names"
+
+
+_KINDS = {Cause.FRACTIONS: "fractions", Cause.OUT_OF_REACH: "subcluster-out-of-reach"}
 
 
 @frozen
@@ -65,23 +79,47 @@ def _refused(reading: Reading) -> Iterator[tuple[Request, Bundle]]:
                 yield each.request, each.request.demand[0]
 
 
-def _openings(
-    after: CoordinatorLedger, reading: Reading, *, without_lower_priorities: bool = False
-) -> Iterator[Opening]:
+def _lacks_a_zero(node: Node, bundle: Bundle) -> bool:
+    return any(not (name in node.resources or amount) for name, amount in bundle.resources.items())
+
+
+def _openings(after: CoordinatorLedger, reading: Reading) -> Iterator[tuple[Cause, Opening]]:
     for request, bundle in _refused(reading):
         if not any(bundle.resources.values()):
             continue
-        floor = request.priority.rank if without_lower_priorities else 0
-        counted = [each for each in reading if each.request.priority.rank >= floor]
+        peers = [each for each in reading if each.request.priority.rank >= request.priority.rank]
         spread = request.strategy is Strategy.STRICT_SPREAD
         taken = [each.node for each in reading if spread and each.request is request]
         for node in after.alive:
             if not node.is_usable or node in taken or not is_open_to(node, request, bundle):
                 continue
-            free = room(node, counted)
-            if fits(bundle.resources, free) and labels.satisfies(node.labels, bundle.selector):
-                fills = any(free.get(name) == amount for name, amount in bundle.resources.items())
-                yield Opening(request, bundle, node, free, fills and after.has_fractions)
+            is_displaced = not fits(bundle.resources, free := room(node, reading))
+            if is_displaced and not fits(bundle.resources, free := room(node, peers)):
+                continue
+            fills = any(free.get(name) == amount for name, amount in bundle.resources.items())
+            opening = Opening(request, bundle, node, free, fills and after.has_fractions)
+            cause = _cause(opening, is_displaced)
+            if cause and labels.satisfies(node.labels, bundle.selector):
+                yield cause, opening
+
+
+def _cause(opening: Opening, is_displaced: bool) -> Cause | None:
+    """None where two causes meet, since neither law could be sure of its own."""
+    if is_displaced + opening.is_tight + (not opening.is_at_home) > 1:
+        return None
+    if is_displaced or opening.is_tight:
+        return Cause.DISPLACED if is_displaced else Cause.FRACTIONS
+    if not opening.is_at_home:
+        return Cause.OUT_OF_REACH
+    return Cause.ZERO if _lacks_a_zero(opening.node, opening.bundle) else Cause.OVERLOOKED
+
+
+def _blame(after: CoordinatorLedger, reading: Reading, *causes: Cause) -> Breach | None:
+    for cause, opening in _openings(after, reading):
+        if cause in causes:
+            condition = ", but for bundles of lower priority" * (cause is Cause.DISPLACED)
+            return opening.breach(after, condition, _KINDS.get(cause, ""))
+    return None
 
 
 @LAWS.must(
@@ -108,10 +146,8 @@ def grants_match_requests(event: CoordinatorEvent) -> Verdict:
 )
 def what_fits_is_granted(event: CoordinatorEvent) -> Verdict:
     def law(reading: Reading) -> Verdict:
-        for opening in _openings(event.after, reading):
-            if opening.is_at_home:
-                return opening.breach(event.after, kind="fractions" if opening.is_tight else "")
-        return HELD if reading else None
+        causes = Cause.OVERLOOKED, Cause.FRACTIONS, Cause.ZERO
+        return _blame(event.after, reading, *causes) or (HELD if reading else None)
 
     return _judge(event.after, law)
 
@@ -122,14 +158,9 @@ def what_fits_is_granted(event: CoordinatorEvent) -> Verdict:
     ground="Raised in the review of Ray's coordinator, and mended before its first release.",
 )
 def zero_means_absent(event: CoordinatorEvent) -> Verdict:
-    def lacks_a_zero(node: Node, bundle: Bundle) -> bool:
-        return any(not (n in node.resources or amount) for n, amount in bundle.resources.items())
-
     def law(reading: Reading) -> Verdict:
-        for each in _openings(event.after, reading):
-            if each.is_at_home and not each.is_tight and lacks_a_zero(each.node, each.bundle):
-                return each.breach(event.after)
-        return HELD if any(p.node and lacks_a_zero(p.node, p.bundle) for p in reading) else None
+        is_tested = any(each.node and _lacks_a_zero(each.node, each.bundle) for each in reading)
+        return _blame(event.after, reading, Cause.ZERO) or (HELD if is_tested else None)
 
     bundles = (bundle for each in event.after.requests.values() for bundle in each.bundles)
     return _judge(event.after, law) if any(0 in b.resources.values() for b in bundles) else None
@@ -144,11 +175,8 @@ def priority_goes_first(event: CoordinatorEvent) -> Verdict:
     after = event.after
 
     def law(reading: Reading) -> Verdict:
-        for each in _openings(after, reading, without_lower_priorities=True):
-            displaced = not fits(each.bundle.resources, room(each.node, reading))
-            if displaced and each.is_at_home and not each.is_tight:
-                return each.breach(after, ", but for bundles of lower priority")
-        return HELD if any(each.node is None for each in reading) else None
+        is_tested = any(each.node is None for each in reading)
+        return _blame(after, reading, Cause.DISPLACED) or (HELD if is_tested else None)
 
     return _judge(after, law) if len({r.priority for r in after.requests.values()}) > 1 else None
 
@@ -192,10 +220,7 @@ def selectors_respected(event: CoordinatorEvent) -> Verdict:
                 wanted = bundle_text(evolve(each.bundle, count=1))
                 where = f"{each.request.job} got it on node {each.node.id}"
                 return Breach(f"{wanted} is granted only on such a node", where, "wrong-node")
-        for opening in _openings(after, reading):
-            if not opening.is_at_home and not opening.is_tight:
-                return opening.breach(after, kind="subcluster-out-of-reach")
-        return HELD
+        return _blame(after, reading, Cause.OUT_OF_REACH) or HELD
 
     selects = any(each.selector for request in after.requests.values() for each in request.bundles)
     return _judge(after, law) if selects else None

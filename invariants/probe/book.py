@@ -1,16 +1,14 @@
-"""The book that the laws of routing are entered in, and how they read a step."""
+"""How the laws of routing read a step."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
-from schedref.invariants.law import Breach, Event, Judge, LawBook, Verdict
+from schedref.invariants.law import Breach, Event, Judge, Verdict
 from schedref.invariants.probe.ledger import ProbeLedger, Scene
 from schedref.model.probe.messages import Command, Reply
 
 ProbeEvent = Event[ProbeLedger, Command, Reply]
 Kind = TypeVar("Kind")
-
-BOOK = LawBook("probe")
 
 
 def at_every(kind: type[Kind]) -> Callable[[Callable[[Scene, Kind], Verdict]], Judge]:

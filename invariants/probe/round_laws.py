@@ -1,7 +1,7 @@
 """What one round of probes promises."""
 
-from schedref.invariants.law import HELD, Breach, Verdict
-from schedref.invariants.probe.book import BOOK, ProbeEvent, at_every, is_at_rest
+from schedref.invariants.law import HELD, Breach, LawBook, Verdict
+from schedref.invariants.probe.book import ProbeEvent, at_every, is_at_rest
 from schedref.invariants.probe.ledger import Rest, Scene
 from schedref.invariants.text import listing, seconds
 from schedref.model.probe.messages import (
@@ -14,10 +14,11 @@ from schedref.model.probe.messages import (
     TimePassed,
 )
 
+LAWS = LawBook("probe")
 DRAIN = "The bounded drain that was proposed for Ray issue 65719."
 
 
-@BOOK.must(
+@LAWS.must(
     "no-orphaned-probes",
     "Every probe is cancelled when its round ends, by the deadline or because it was cancelled.",
     ground="Ray 2.61 cancels them on both paths, so that each cancels its remote call.",
@@ -39,7 +40,7 @@ def no_orphaned_probes(scene: Scene, rest: Rest) -> Verdict:
     return verdict
 
 
-@BOOK.must(
+@LAWS.must(
     "results-applied-first",
     "By its deadline a round has applied its results: an answer is cached, a late one is not, a "
     "dead replica is evicted, and an unavailable one stays but loses its cache entry.",
@@ -79,7 +80,7 @@ def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
     )
 
 
-@BOOK.must(
+@LAWS.must(
     "cancelled-probes-drained",
     "A round that was not itself cancelled waits until the probes that it cancelled have stopped, "
     "or one more deadline has passed.",
@@ -101,7 +102,7 @@ def cancelled_probes_drained(scene: Scene, ended: RoundEnded) -> Verdict:
     return HELD if seen.age_ms >= seen.deadline_ms else None
 
 
-@BOOK.must(
+@LAWS.must(
     "drain-bounded",
     "A round lasts at most twice its own deadline.",
     ground=DRAIN,
@@ -119,7 +120,7 @@ def drain_bounded(scene: Scene, passed: TimePassed) -> Verdict:
     return verdict
 
 
-@BOOK.must(
+@LAWS.must(
     "deadline-within-limit",
     "No round has a deadline beyond the configured maximum.",
     ground="Ray Serve documents the maximum as the limit of the deadline's growth.",
@@ -131,7 +132,7 @@ def deadline_within_limit(scene: Scene, started: RoundStarted) -> Verdict:
     return Breach(f"a deadline of at most {seconds(longest_ms)}", seconds(started.deadline_ms))
 
 
-@BOOK.should(
+@LAWS.should(
     "stragglers-logged",
     "A cancelled probe that outlasts the wait is logged.",
     ground=DRAIN,
@@ -148,7 +149,7 @@ def stragglers_logged(scene: Scene, ended: RoundEnded) -> Verdict:
     return HELD
 
 
-@BOOK.must(
+@LAWS.must(
     "cancellation-prompt",
     "A cancelled request or round does not wait: it ends at that instant, and a round ends "
     "cancelled.",
@@ -169,7 +170,7 @@ def cancellation_prompt(event: ProbeEvent) -> Verdict:
     return HELD if event.after.moments(RequestCancelled) else None
 
 
-@BOOK.must(
+@LAWS.must(
     "errors-retrieved",
     "No exception of a probe or of the router's own tasks goes unretrieved.",
     ground="asyncio reports an exception that was never retrieved as an error of the program.",
@@ -183,7 +184,7 @@ def errors_retrieved(event: ProbeEvent) -> Verdict:
     return HELD if set(ends) - {"answer", "late_answer", "stopped"} else None
 
 
-@BOOK.must(
+@LAWS.must(
     "cleanup-errors-logged",
     "An exception that a cancelled probe raises while it cleans up is logged.",
     ground=DRAIN,

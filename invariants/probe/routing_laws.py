@@ -1,16 +1,20 @@
 """What a router promises its callers."""
 
-from schedref.invariants.law import HELD, Breach, Verdict
-from schedref.invariants.probe.book import BOOK, ProbeEvent, at_every, is_at_rest
+from schedref.invariants.bad_input import add_bad_input_law
+from schedref.invariants.law import HELD, Breach, LawBook, Verdict
+from schedref.invariants.probe.book import ProbeEvent, at_every, is_at_rest
 from schedref.invariants.probe.ledger import Rest, Scene
 from schedref.invariants.text import count, seconds
 from schedref.model.probe.messages import (
+    BadInput,
     Config,
     RequestCancelled,
     RequestFailed,
     Routed,
     TimePassed,
 )
+
+LAWS = LawBook("probe")
 
 # Random pairs miss one of n replicas in 15 n attempts less than once in 10**13 times.
 ATTEMPTS_PER_REPLICA = 15
@@ -29,7 +33,7 @@ def patience_ms(scene: Scene) -> int:
     return (GROWING_ATTEMPTS + ATTEMPTS_PER_REPLICA * len(scene.listed)) * attempt_ms(scene.config)
 
 
-@BOOK.must(
+@LAWS.must(
     "no-stranded-request",
     "While requests wait and a replica has room and answers in time, requests keep being routed.",
     ground="Ray Serve's router documents that it retries until a replica is chosen.",
@@ -65,7 +69,7 @@ def _knows(scene: Scene, replica: str, says: str) -> bool:
     return known and not _has_seen_room(scene, replica)
 
 
-@BOOK.must(
+@LAWS.must(
     "never-to-the-dead",
     "No request goes to a replica that has left, or whose last word to the router was its death.",
     ground="Ray Serve's router logs that a dead replica is no longer considered for requests.",
@@ -81,7 +85,7 @@ def never_to_the_dead(scene: Scene, routed: Routed) -> Verdict:
     return HELD
 
 
-@BOOK.must(
+@LAWS.must(
     "never-to-the-full",
     "No request goes to a replica that the router knows to be full. Choosing reserves nothing.",
     ground="Ray Serve's router documents that it chooses among replicas whose queue is not full.",
@@ -93,7 +97,7 @@ def never_to_the_full(scene: Scene, routed: Routed) -> Verdict:
     return Breach(f"{routed.request} does not go to {routed.replica}, which is full", "it did")
 
 
-@BOOK.should(
+@LAWS.should(
     "room-was-seen",
     "A request goes to a replica only on timely news of room there that is still trusted.",
     ground="Our own promise.",
@@ -107,7 +111,7 @@ def room_was_seen(scene: Scene, routed: Routed) -> Verdict:
     return Breach(f"{routed.replica} is probed first", f"{routed.request} went there unchecked")
 
 
-@BOOK.must(
+@LAWS.must(
     "requests-in-order",
     "Under the policy fifo, no request overtakes an earlier one, unless it is a retry or one of "
     "them names a model.",
@@ -126,7 +130,7 @@ def requests_in_order(event: ProbeEvent) -> Verdict:
     return HELD if any(scene.callers[1:] for scene, _ in event.after.moments(Routed)) else None
 
 
-@BOOK.must(
+@LAWS.must(
     "requests-end-well",
     "A request ends once: with a replica, or cancelled by its caller, and never with an error.",
     ground="Ray Serve's router documents that a caller needs a timeout, since it never gives up.",
@@ -144,7 +148,7 @@ def requests_end_well(event: ProbeEvent) -> Verdict:
     return HELD if event.after.moments(Routed) else None
 
 
-@BOOK.must(
+@LAWS.must(
     "no-leftover-tasks",
     "A router with replicas and no waiting request comes to have no tasks within two attempts.",
     ground="Ray Serve's router keeps no more routing tasks than it has pending requests.",
@@ -164,7 +168,7 @@ def no_leftover_tasks(event: ProbeEvent) -> Verdict:
     )
 
 
-@BOOK.must(
+@LAWS.must(
     "loop-never-frozen",
     "The router never spins: it yields to its event loop, and does not retry for ever without a "
     "sleep.",
@@ -178,3 +182,6 @@ def loop_never_frozen(event: ProbeEvent) -> Verdict:
     if event.reply.has_yielded:
         return Breach("a sleep between attempts", "it tries again and again at once", "no sleep")
     return Breach("the router yields to its loop", "one task spins, so nothing else can run")
+
+
+add_bad_input_law(LAWS, BadInput)

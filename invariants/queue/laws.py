@@ -14,16 +14,16 @@ from schedref.model.queue.messages import (
     Command,
     Drain,
     Inspect,
-    Outcome,
     Refusal,
     Removal,
+    Reply,
     Retain,
     Submit,
     Waiting,
 )
 from schedref.model.queue.terms import Entry, counters, due_by, matching
 
-QueueEvent = Event[QueueLedger, Command, Outcome]
+QueueEvent = Event[QueueLedger, Command, Reply]
 
 LAWS = LawBook("queue")
 GUIDE = "Dynamo's guide to deficit round robin"

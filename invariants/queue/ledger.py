@@ -16,12 +16,12 @@ from schedref.model.queue.messages import (
     Config,
     HostCommand,
     Inspect,
-    Outcome,
     PolicyClass,
     Pop,
     RecheckAllWorkers,
     RecheckWorker,
     Removal,
+    Reply,
     Retain,
     Served,
     Submit,
@@ -113,7 +113,7 @@ class QueueLedger:
                 best.append(entry)
         return heads
 
-    def record(self, command: Command, reply: Outcome) -> Self:
+    def record(self, command: Command, reply: Reply) -> Self:
         ledger = evolve(self, choices=(), strangers=(), left_waiting=None)
         is_void = self.is_void(command)
         if not is_void:
@@ -139,7 +139,7 @@ class QueueLedger:
         entry = self.arrival(command)
         return entry is not None and entry.request == name and entry.due_s == self.now_s
 
-    def _commanded(self, command: Command, reply: Outcome) -> Self:
+    def _commanded(self, command: Command, reply: Reply) -> Self:
         if (entry := self.arrival(command)) and not reply.refusal:
             if entry.request in reply.expired and self._is_overdue(command, entry.request):
                 return self
@@ -221,7 +221,7 @@ class QueueLedger:
             choices=(*self.choices, choice),
         )
 
-    def _popped(self, before: "QueueLedger", command: Command, reply: Outcome) -> Self:
+    def _popped(self, before: "QueueLedger", command: Command, reply: Reply) -> Self:
         if not isinstance(command, Pop):
             return evolve(self, left_waiting=self._runnable(self.heads(), command))
         heads = before.heads()
@@ -237,7 +237,7 @@ class QueueLedger:
             left_waiting=None if reply.served else before._runnable(heads, command),
         )
 
-    def _look_after(self, command: Command, reply: Outcome) -> Look | None:
+    def _look_after(self, command: Command, reply: Reply) -> Look | None:
         if reply.served or reply.failed:
             return None
         if isinstance(command, Inspect):

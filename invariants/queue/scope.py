@@ -20,8 +20,8 @@ from schedref.model.queue.messages import (
     Config,
     Drain,
     Finish,
-    Flaw,
     Inspect,
+    Misuse,
     PolicyClass,
     Pop,
     RecheckAllWorkers,
@@ -114,7 +114,7 @@ class QueueScope(Scope):
         yield from (each for each in arrivals if each.request not in waiting)
         if "u" in waiting and len(waiting) == len(state.entries) == 1:
             yield Submit("v", "b")
-        yield BadInput(Flaw.ZERO_QUANTUM)
+        yield BadInput(Misuse.ZERO_QUANTUM)
         yield from (Pop(), Pop(frozenset("xy")), Pop(frozenset(waiting)), Drain())
 
     def _hosted(self, ledger: QueueLedger) -> Iterator[Command]:

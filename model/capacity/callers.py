@@ -80,6 +80,10 @@ class Callers:
     def replicas_changed(self, state: State) -> State:
         return state
 
+    def queue_dies(self, state: State) -> State:
+        """Callers cannot outlive a queue that they speak to directly, so only a router's dies."""
+        return state
+
     def settle(self, state: State) -> State:
         """Does everything that is due at this instant."""
         return self.pass_on(state, self.queue.settle(state.queue))

@@ -114,8 +114,8 @@ class Capacity(Machine[Config, State, Command, Reply]):
         if picks:
             state = evolve(state, queue=evolve(state.queue, picks=picks))
         match command:
-            case QueueDies() if state.config.router:
-                state = self.router.queue_dies(state)
+            case QueueDies():
+                state = callers.queue_dies(state)
             case QueueRestarts():
                 state = evolve(state, is_down=False)
             case Wait(ms):

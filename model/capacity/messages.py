@@ -107,14 +107,14 @@ class QueueRestarts:
     """A new queue takes the place of a dead one. It knows the replicas and nothing else."""
 
 
-Flaw = Literal["zero_ttl", "negative_limit", "negative_timeout", "name_as_token"]
+BadQueueCall = Literal["zero_ttl", "negative_limit", "negative_timeout", "name_as_token"]
 
 
 @frozen
 class BadInput:
     """A call on the queue that the other messages rule out. The adapter makes it up."""
 
-    flaw: Flaw
+    flaw: BadQueueCall
 
 
 Command = Action | Race | Wait | QueueDies | QueueRestarts | BadInput

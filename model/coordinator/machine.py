@@ -66,14 +66,14 @@ class State:
         return next((request for request in self.requests if request.job == job), None)
 
 
-Outcome = tuple[State, Reply]
+Stepped = tuple[State, Reply]
 
 
 class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
     def start(self, config: Config) -> State:
         return State(World(config.nodes), config.nodes)
 
-    def step(self, state: State, command: Command) -> Outcome:
+    def step(self, state: State, command: Command) -> Stepped:
         match command:
             case Request():
                 return self.request(state, command)
@@ -87,7 +87,7 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
                 state = evolve(state, world=state.world.after(command))
         return state, Reply(state.grants)
 
-    def request(self, state: State, request: Request) -> Outcome:
+    def request(self, state: State, request: Request) -> Stepped:
         if reason := self.objection(state, request):
             return state, Reply(state.grants, error=reason)
         standing = state.request_of(request.job)
@@ -109,19 +109,19 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
         by_job = {each.job: each for each in state.requests} | {request.job: request}
         return evolve(state, requests=tuple(by_job.values()))
 
-    def cancel(self, state: State, job: str) -> Outcome:
+    def cancel(self, state: State, job: str) -> Stepped:
         if not state.request_of(job):
             return state, Reply(state.grants)
         others = tuple(request for request in state.requests if request.job != job)
         return self.publish(evolve(state, requests=others))
 
-    def tick(self, state: State) -> Outcome:
+    def tick(self, state: State) -> Stepped:
         return self.publish(evolve(state, nodes=self.list_nodes(state.world)))
 
     def list_nodes(self, world: World) -> tuple[Node, ...]:
         return world.alive
 
-    def publish(self, state: State) -> Outcome:
+    def publish(self, state: State) -> Stepped:
         live = tuple(request for request in state.requests if self.is_live(request))
         state = evolve(state, requests=live, grants=self.allocate(live, state.nodes))
         return state, Reply(state.grants, None if state.world.sends_fail else self.demand(state))

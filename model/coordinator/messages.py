@@ -34,7 +34,7 @@ class Strategy(Enum):
     STRICT_SPREAD = "strict_spread"
 
 
-class Flaw(Enum):
+class BundleFlaw(Enum):
     """Bad input that JSON integers cannot carry. The adapter puts it into the bundle."""
 
     NAN_AMOUNT = "nan_amount"
@@ -86,11 +86,13 @@ class Bundle:
     resources: Map[str, AnyAmount]
     count: Count = 1
     selector: Map[str, str] = EMPTY
-    flaw: Flaw | None = None
+    flaw: BundleFlaw | None = None
 
     @property
     def has_bad_amount(self) -> bool:
-        return self.flaw is Flaw.NAN_AMOUNT or any(amount < 0 for amount in self.resources.values())
+        return self.flaw is BundleFlaw.NAN_AMOUNT or any(
+            amount < 0 for amount in self.resources.values()
+        )
 
 
 @frozen

@@ -8,7 +8,7 @@ from itertools import combinations, pairwise, product
 from attrs import frozen
 
 from schedref.model.policy.messages import COUNT_MAX, Limits, Load, PolicyClass
-from schedref.model.policy.syntax import Flaw, Node, Notes, Trait, parse
+from schedref.model.policy.syntax import BrokenRule, Node, Notes, Trait, parse
 from schedref.model.values import EMPTY, Map
 
 PROFILE_KEYS = ("default_policy_family", "uncached_isl_buckets", "policy_classes")
@@ -42,7 +42,7 @@ class Profile:
 class Reading:
     """The profiles mean something only if there are no flaws."""
 
-    flaws: tuple[Flaw, ...] = ()
+    flaws: tuple[BrokenRule, ...] = ()
     traits: frozenset[Trait] = frozenset()
     root: Profile | None = None
     models: Map[str, Profile] = EMPTY

@@ -29,7 +29,7 @@ class Trait(Enum):
 
 
 @frozen
-class Flaw:
+class BrokenRule:
     """`lines` are those that an error may fairly name; none if the whole file is at fault."""
 
     rule: str
@@ -38,11 +38,13 @@ class Flaw:
 
 @define
 class Notes:
-    flaws: list[Flaw] = Factory(list)
+    flaws: list[BrokenRule] = Factory(list)
     traits: set[Trait] = Factory(set)
 
     def flaw(self, rule: str, *nodes: "Node") -> None:
-        self.flaws.append(Flaw(rule, frozenset(line for node in nodes for line in node.lines)))
+        self.flaws.append(
+            BrokenRule(rule, frozenset(line for node in nodes for line in node.lines))
+        )
 
 
 @frozen

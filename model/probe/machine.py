@@ -4,7 +4,7 @@ Within an instant, the moves that are open may come in any order. Time passes on
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, islice
 
 from attrs import evolve
 
@@ -33,26 +33,33 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
             yield self.play(state, command, picks)
 
     def play(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
-        """A turn of the loop is taken to be one move."""
-        state, turns = self.obey(state, command), command.turns
+        state = self.obey(state, command)
         wait_ms = command.ms if isinstance(command, say.Wait) else 0
-        happenings: list[Happening] = []
-        while wait_ms or turns != 0:
-            move = next(self.moves(state), None)
-            if move is None:
-                if not wait_ms or len(happenings) >= HAPPENINGS_MAX:
-                    break
-                due_ms = state.due_ms()
-                move = say.TimePassed(wait_ms if due_ms is None else min(wait_ms, due_ms))
-                wait_ms -= move.ms
-            elif turns and not wait_ms:
-                turns -= 1
+        seen: list[Happening] = []
+        while wait_ms:
+            state = self.run(state, picks, seen)
+            if len(seen) >= HAPPENINGS_MAX:
+                break
+            due_ms = state.due_ms()
+            ms = wait_ms if due_ms is None else min(wait_ms, due_ms)
+            seen.append(say.TimePassed(ms))
+            state, wait_ms = self.happen(state, seen[-1]), wait_ms - ms
+        state = self.run(state, picks, seen, command.turns)
+        state, reply = self.reply(state, tuple(seen))
+        return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
+
+    def run(
+        self, state: State, picks: Picks, seen: list[Happening], turns: int | None = None
+    ) -> State:
+        """Makes moves until none is open. A turn of the loop is taken to be one move."""
+        for _ in islice(count(), turns):
+            if (move := next(self.moves(state), None)) is None:
+                break
             if isinstance(move, say.Drew):
                 move = say.Drew(picks.among(self.draws(state, move.attempt)), move.attempt)
-            happenings.append(move)
+            seen.append(move)
             state = self.happen(state, move)
-        state, reply = self.reply(state, tuple(happenings))
-        return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
+        return state
 
     def is_invalid(self, command: Command) -> bool:
         return isinstance(command, say.BadInput)
@@ -149,16 +156,15 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
                 return self.start_round(state, move)
             case say.ProbeSent():
                 behaviour = state.replicas[move.replica].behaviour
-                probe = Probe(move.replica, "running", behaviour, behaviour.answer_ms)
-                return state.with_round(state.rounds[move.round].with_probe(probe))
+                sent = {"behaviour": behaviour, "left_ms": behaviour.answer_ms}
+                round = state.rounds[move.round]
+                return state.with_round(round.on_probe(say.ProbeSent, move.replica, **sent))
             case say.ProbeEnded():
                 return self.end_probe(state, state.rounds[move.round], move)
             case say.ProbeCancelled():
                 return self.cancel_probe(state, state.rounds[move.round], move.replica)
             case say.StragglerLogged():
-                round = state.rounds[move.round]
-                probe = evolve(round.probe(move.replica), phase="straggling")
-                return state.with_round(round.with_probe(probe))
+                return state.with_round(state.rounds[move.round].on_probe(type(move), move.replica))
             case say.RoundCancelled():
                 return self.cancel_round(state, state.rounds[move.round])
             case say.RoundEnded():
@@ -176,12 +182,12 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
         return evolve(state, refreshes=refreshes).with_round(evolve(round, is_background=True))
 
     def cancel_probe(self, state: State, round: Round, replica: str) -> State:
-        behaviour = round.probe(replica).behaviour
-        round = round.with_probe(Probe(replica, "cleaning", behaviour, behaviour.cleanup_ms))
+        cleanup_ms = round.probe(replica).behaviour.cleanup_ms
+        round = round.on_probe(say.ProbeCancelled, replica, left_ms=cleanup_ms)
         if round.phase != "probing":
             return state.with_round(round)
         left_ms = self.drain_ms(round, state.config.longest_deadline_ms)
-        return self.begin_drain(state, evolve(round, phase="draining", left_ms=left_ms))
+        return self.begin_drain(state, round.on(say.ProbeCancelled, left_ms=left_ms))
 
     def begin_drain(self, state: State, round: Round) -> State:
         return self.apply_results(state, round).with_round(evolve(round, is_applied=True))
@@ -195,21 +201,17 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
         return state
 
     def end_probe(self, state: State, round: Round, move: say.ProbeEnded) -> State:
-        probe = round.probe(move.replica)
-        ended = Probe(
-            move.replica, "answered" if probe.phase == "running" else "stopped", probe.behaviour
-        )
-        state = state.with_round(round.with_probe(ended))
+        state = state.with_round(round.on_probe(say.ProbeEnded, move.replica, left_ms=None))
         return self.cleanup_failed(state, move) if move.outcome == "cleanup_error" else state
 
     def cleanup_failed(self, state: State, move: say.ProbeEnded) -> State:
         return state.with_notice(say.ErrorLogged(move.round, move.replica))
 
     def cancel_round(self, state: State, round: Round) -> State:
-        return state.with_round(evolve(round, phase="cancelled", left_ms=None))
+        return state.with_round(round.on(say.RoundCancelled, left_ms=None))
 
     def end_round(self, state: State, round: Round) -> State:
-        state = state.with_round(evolve(round, phase="over", left_ms=None))
+        state = state.with_round(round.on(say.RoundEnded, left_ms=None))
         if round.phase == "cancelled":
             return state
         if not round.is_applied:

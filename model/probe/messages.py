@@ -18,7 +18,7 @@ Turns = Annotated[int, Range(0, 100)]
 
 Result = Literal["answer", "dead", "unavailable", "error"]
 Cleanup = Literal["stopped", "cleanup_error", "late_answer"]
-Outcome = Literal[Result, Cleanup]
+ProbeEnding = Literal[Result, Cleanup]
 
 
 @frozen
@@ -117,14 +117,16 @@ class Wait(Timed):
     ms: Duration
 
 
-Flaw = Literal["zero_deadline", "zero_backoff", "zero_limit", "no_limits", "name_as_replica"]
+BadRouterCall = Literal[
+    "zero_deadline", "zero_backoff", "zero_limit", "no_limits", "name_as_replica"
+]
 
 
 @frozen
 class BadInput(Timed):
     """A call on the router that the other messages rule out. The adapter makes it up."""
 
-    flaw: Flaw
+    flaw: BadRouterCall
 
 
 Command = Join | Leave | Become | Report | Request | Cancel | Wait | BadInput
@@ -183,7 +185,7 @@ class ProbeCancelled:
 class ProbeEnded:
     round: int
     replica: str
-    outcome: Outcome = "answer"
+    outcome: ProbeEnding = "answer"
     queue_length: Length = 0
 
 

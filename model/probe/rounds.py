@@ -1,15 +1,10 @@
 """One round of probes.
 
-    probing --all probes end------------------------------------------> over
-    probing --deadline: cancel the rest, apply the results--> draining
-    draining --all probes end, or one more deadline passes------------> over
-    probing, draining --told to stop--> cancelled --cancel the rest---> over
-
 A round that is over is remembered until the last of its probes that will ever end has ended.
 """
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from attrs import evolve, frozen
 
@@ -26,10 +21,32 @@ from schedref.model.probe.messages import (
 )
 
 
+class Dismissed:
+    """The search that runs a round is no longer needed. Nothing outside sees this event."""
+
+
+# The phases of a probe, then those of a round. Any other event leaves a phase as it is.
+NEXT_PHASE: dict[tuple[str, type], Any] = {
+    ("unsent", ProbeSent): "running",
+    ("running", ProbeEnded): "answered",
+    ("running", ProbeCancelled): "cleaning",
+    ("cleaning", ProbeEnded): "stopped",
+    ("cleaning", StragglerLogged): "straggling",
+    ("straggling", ProbeEnded): "stopped",
+    # At its deadline a round cancels the rest and applies its results. It waits one more at most.
+    ("probing", ProbeCancelled): "draining",
+    ("probing", RoundEnded): "over",
+    ("draining", RoundEnded): "over",
+    # Told to stop, it cancels the rest and does not wait.
+    ("probing", Dismissed): "dismissed",
+    ("draining", Dismissed): "dismissed",
+    ("dismissed", RoundCancelled): "cancelled",
+    ("cancelled", RoundEnded): "over",
+}
+
+
 @frozen
 class Probe:
-    """One that has `answered` ended in time; one that has `stopped` ended after its cancel."""
-
     replica: str
     phase: Literal["unsent", "running", "answered", "cleaning", "straggling", "stopped"] = "unsent"
     behaviour: Behaviour = HEALTHY
@@ -55,6 +72,13 @@ class Round:
     def with_probe(self, changed: Probe) -> "Round":
         probes = (changed if one.replica == changed.replica else one for one in self.probes)
         return evolve(self, probes=tuple(probes))
+
+    def on(self, event: type, **changes: Any) -> "Round":
+        return evolve(self, phase=NEXT_PHASE.get((self.phase, event), self.phase), **changes)
+
+    def on_probe(self, event: type, replica: str, **changes: Any) -> "Round":
+        probe = self.probe(replica)
+        return self.with_probe(evolve(probe, phase=NEXT_PHASE[probe.phase, event], **changes))
 
     def after(self, ms: int) -> "Round":
         probes = tuple(
@@ -92,9 +116,7 @@ class RoundRules:
             yield RoundEnded(round.number, is_cancelled=True)
         elif round.phase == "draining" and round.left_ms == 0:
             yield from self.giving_up(round)
-        elif round.phase != "over" and len(round.having("answered", "stopped")) == len(
-            round.probes
-        ):
+        elif round.phase != "over" and round.having("answered", "stopped") == list(round.probes):
             yield RoundEnded(round.number)
 
     def giving_up(self, round: Round) -> Iterator[Happening]:

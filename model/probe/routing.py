@@ -12,6 +12,7 @@ from itertools import permutations
 from attrs import evolve
 
 from schedref.model.probe.messages import Config, Drew, Report, Request, RequestCancelled, Routed
+from schedref.model.probe.rounds import Dismissed
 from schedref.model.probe.state import Entry, Refresh, Search, State, without_first
 
 SEARCHES_MAX = 50
@@ -67,7 +68,7 @@ class RoutingRules:
         state = evolve(state, searches=state.searches[:-1])
         if number is None:
             return state
-        return state.with_round(evolve(state.rounds[number], phase="dismissed"))
+        return state.with_round(state.rounds[number].on(Dismissed))
 
     def update(self, state: State, listed: frozenset[str]) -> State:
         new = sorted(listed - state.members)

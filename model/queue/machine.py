@@ -21,11 +21,11 @@ from schedref.model.queue.messages import (
     Inspect,
     Join,
     Leave,
-    Outcome,
     PolicyClass,
     Pop,
     RecheckAllWorkers,
     RecheckWorker,
+    Reply,
     Retain,
     Served,
     Submit,
@@ -38,23 +38,23 @@ from schedref.model.values import EMPTY
 Picks = Mapping[str, int | None]
 
 
-class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
+class Queue(BareQueue, Machine[Config, State, Command, Reply]):
     def start(self, config: Config) -> State:
         return State(config, Fleet.of(config), Ring((0,) * len(config.classes)))
 
-    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Outcome]:
+    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
         if is_void(command, state.config, state.entries, state.fleet):
             return state, NOTHING
         state, outcome = self.apply(state, command, picks)
         return (state, outcome) if state.config.bare else self.dispatch(state, outcome, picks)
 
-    def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Outcome]:
+    def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
         match command:
             case Submit():
                 return self.submit(state, command, picks)
             case Pop(rejects):
                 state, entry = self.pop(state, lambda head: head.request not in rejects)
-                return state, Outcome((Served(entry.request),)) if entry else NOTHING
+                return state, Reply((Served(entry.request),)) if entry else NOTHING
             case RecheckWorker(worker):
                 return self.recheck_worker(state, worker), NOTHING
             case RecheckAllWorkers():
@@ -62,26 +62,26 @@ class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
             case Advance(seconds):
                 state = evolve(state, now_s=state.now_s + seconds)
                 due = self.due(state)
-                return self.remove(state, due), Outcome(expired=_names(due))
+                return self.remove(state, due), Reply(expired=_names(due))
             case Finish() | Join() | Leave():
                 return evolve(state, fleet=state.fleet.after(command)), NOTHING
             case BadInput():
-                return state, Outcome(invalid=True)
+                return state, Reply(invalid=True)
             case Inspect():
-                return state, Outcome(view=self.view(state))
+                return state, Reply(view=self.view(state))
         gone = matching(state.entries, command)
-        outcome = NOTHING if isinstance(command, Retain) else Outcome(removed=_names(gone))
+        outcome = NOTHING if isinstance(command, Retain) else Reply(removed=_names(gone))
         return self.remove(state, gone), outcome
 
-    def submit(self, state: State, submit: Submit, picks: Picks) -> tuple[State, Outcome]:
+    def submit(self, state: State, submit: Submit, picks: Picks) -> tuple[State, Reply]:
         policy_class = _class(state, submit.policy_class)
         entry = self.entry(state, submit, policy_class)
         if submit.timeout_s == 0:
-            return state, Outcome(expired=(entry.request,))
+            return state, Reply(expired=(entry.request,))
         if not state.config.bare and self.skips_the_queue(state, entry, policy_class):
             return self.place(state, entry, NOTHING, picks)
         if refusal := self.refusal(state, policy_class):
-            return state, Outcome(refusal=refusal)
+            return state, Reply(refusal=refusal)
         return evolve(state, entries=(*state.entries, entry)), NOTHING
 
     def skips_the_queue(self, state: State, entry: Entry, policy_class: PolicyClass) -> bool:
@@ -93,7 +93,7 @@ class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
     def can_run(self, state: State, entry: Entry) -> bool:
         return state.fleet.can_run(entry, _class(state, entry.policy_class))
 
-    def dispatch(self, state: State, outcome: Outcome, picks: Picks) -> tuple[State, Outcome]:
+    def dispatch(self, state: State, outcome: Reply, picks: Picks) -> tuple[State, Reply]:
         while True:
             # The host knows of every change in capacity, so no lane stays parked.
             state, entry = self.pop(state, partial(self.can_run, state))
@@ -103,8 +103,8 @@ class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
             state, outcome = self.place(state, entry, outcome, picks)
 
     def place(
-        self, state: State, entry: Entry, outcome: Outcome, picks: Picks
-    ) -> tuple[State, Outcome]:
+        self, state: State, entry: Entry, outcome: Reply, picks: Picks
+    ) -> tuple[State, Reply]:
         workers = state.fleet.eligible(entry)
         if not workers:
             return state, evolve(outcome, failed=(*outcome.failed, entry.request))
@@ -117,10 +117,10 @@ class Queue(BareQueue, Machine[Config, State, Command, Outcome]):
         fleet, own = state.fleet, _class(state, entry.policy_class)
         return min(workers, key=lambda worker: (fleet.is_busy(worker, own), fleet.load(worker)))
 
-    def follow(self, state: State, command: Command, observed: Outcome) -> tuple[State, Outcome]:
+    def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
         return self.step(state, command, {each.request: each.worker for each in observed.served})
 
-    def agrees(self, expected: Outcome, observed: Outcome) -> bool:
+    def agrees(self, expected: Reply, observed: Reply) -> bool:
         if expected.view and observed.view:
             classes = observed.view.classes and expected.view.classes
             view = evolve(expected.view, classes=classes, kept=observed.view.kept)
@@ -136,7 +136,7 @@ def _names(entries: Iterable[Entry]) -> tuple[str, ...]:
     return tuple(entry.request for entry in entries)
 
 
-def _sorted(outcome: Outcome) -> Outcome:
+def _sorted(outcome: Reply) -> Reply:
     lists = outcome.failed, outcome.removed, outcome.expired
     failed, removed, expired = (tuple(sorted(names)) for names in lists)
     return evolve(outcome, failed=failed, removed=removed, expired=expired)

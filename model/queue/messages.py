@@ -158,7 +158,7 @@ class Drain:
     """Removes and hands back everything."""
 
 
-class Flaw(Enum):
+class Misuse(Enum):
     """What is wrong with a call."""
 
     NEGATIVE_TOKENS = "negative_tokens"
@@ -192,7 +192,7 @@ class Flaw(Enum):
 class BadInput:
     """A call that the other messages rule out. The adapter makes it up."""
 
-    flaw: Flaw
+    flaw: Misuse
 
 
 HostCommand = Finish | Join | Leave
@@ -246,7 +246,7 @@ class View:
 
 
 @frozen
-class Outcome:
+class Reply:
     """Only `served` is in order. A request has `failed` if no worker that it may use exists."""
 
     served: tuple[Served, ...] = ()
@@ -258,4 +258,4 @@ class Outcome:
     invalid: bool = False
 
 
-NOTHING = Outcome()
+NOTHING = Reply()

@@ -9,10 +9,10 @@ from schedref.model.capacity.messages import (
     Acquire,
     Action,
     BadInput,
+    BadQueueCall,
     Cancel,
     Command,
     Config,
-    Flaw,
     QueueDies,
     QueueRestarts,
     Race,
@@ -66,7 +66,7 @@ class CapacityGenerator(Generator[CapacityLedger]):
             return self._planned.pop()
         may_be_bad = "bad-input" in self.features and self.choose.enabled("bad input", 10)
         if may_be_bad and self.choose.chance(20):
-            return BadInput(self.choose.pick(get_args(Flaw)))
+            return BadInput(self.choose.pick(get_args(BadQueueCall)))
         if is_routed and (blow := self._blow()):
             # A router that has lost its way shows it only if nothing else happens for a while.
             self._planned = [Wait(PATIENCE_MS)] if self.choose.chance(60) else []

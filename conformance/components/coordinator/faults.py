@@ -6,7 +6,7 @@ from attrs import evolve
 
 from schedref.conformance.component import Fault
 from schedref.model.coordinator.allocator import Amounts, Award, Dealing
-from schedref.model.coordinator.machine import Coordinator, Outcome, State, World
+from schedref.model.coordinator.machine import Coordinator, State, Stepped, World
 from schedref.model.coordinator.messages import (
     SUBCLUSTER_KEY,
     Bundle,
@@ -76,7 +76,7 @@ class NeverExpires(Coordinator):
 
 
 class IgnoresCancel(Coordinator):
-    def cancel(self, state: State, job: str) -> Outcome:
+    def cancel(self, state: State, job: str) -> Stepped:
         return self.publish(state)
 
 
@@ -107,13 +107,13 @@ class IgnoresSelectors(Coordinator):
 
 
 class RefusesUnknownCancel(Coordinator):
-    def cancel(self, state: State, job: str) -> Outcome:
+    def cancel(self, state: State, job: str) -> Stepped:
         after, reply = super().cancel(state, job)
         return after, reply if state.request_of(job) else evolve(reply, error="no such job")
 
 
 class StoresBeforeChecking(Coordinator):
-    def request(self, state: State, request: Request) -> Outcome:
+    def request(self, state: State, request: Request) -> Stepped:
         after, reply = super().request(state, request)
         if reply.error is not None and request.is_well_formed:
             after = self.store(after, request)
@@ -121,21 +121,21 @@ class StoresBeforeChecking(Coordinator):
 
 
 class RoundsInPlace(Coordinator):
-    def request(self, state: State, request: Request) -> Outcome:
+    def request(self, state: State, request: Request) -> Stepped:
         after, reply = super().request(state, request)
         amounts = (amount for bundle in request.bundles for amount in bundle.resources.values())
         return after, evolve(reply, arguments_changed=any(amount % UNIT for amount in amounts))
 
 
 class TickDiesOnError(Coordinator):
-    def step(self, state: State, command: Command) -> Outcome:
+    def step(self, state: State, command: Command) -> Stepped:
         if isinstance(command, Tick) and state.world.sends_fail:
             return state, Reply(state.grants, ticking=False)
         return super().step(state, command)
 
 
 class FailedSendAborts(Coordinator):
-    def publish(self, state: State) -> Outcome:
+    def publish(self, state: State) -> Stepped:
         if state.world.sends_fail:
             return state, Reply(state.grants, error="the send failed")
         return super().publish(state)

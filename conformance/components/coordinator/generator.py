@@ -10,11 +10,11 @@ from schedref.model.coordinator.messages import (
     HOUR_MS,
     SUBCLUSTER_KEY,
     Bundle,
+    BundleFlaw,
     CallFlaw,
     Cancel,
     Command,
     Config,
-    Flaw,
     Node,
     NodeDies,
     NodeJoins,
@@ -182,7 +182,7 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
             case "negative":
                 bundle = Bundle(Map({"CPU": -choose.pick((1, UNIT, 4 * UNIT))}))
             case "flaw":
-                bundle = evolve(bundle, flaw=choose.pick(list(Flaw)))
+                bundle = evolve(bundle, flaw=choose.pick(list(BundleFlaw)))
             case _ if choose.chance(15):
                 return evolve(request, subcluster=choose.pick(("us east", "!t", "in(t,u)")))
             case _:

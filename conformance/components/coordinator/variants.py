@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from schedref.conformance.component import Variant
 from schedref.model.coordinator.allocator import Dealing
-from schedref.model.coordinator.machine import Coordinator, Outcome, State
+from schedref.model.coordinator.machine import Coordinator, State, Stepped
 from schedref.model.coordinator.messages import Bundle, Node, Reply, Request
 
 
@@ -28,10 +28,10 @@ class NewestAndLargestFirst(Coordinator):
 
 
 class WaitsForTheTick(Coordinator):
-    def publish(self, state: State) -> Outcome:
+    def publish(self, state: State) -> Stepped:
         return state, Reply(state.grants)
 
-    def tick(self, state: State) -> Outcome:
+    def tick(self, state: State) -> Stepped:
         return Coordinator().tick(state)
 
 

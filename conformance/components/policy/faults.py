@@ -8,7 +8,7 @@ from schedref.conformance.component import Fault
 from schedref.model.policy.grammar import Profile, Reading, read
 from schedref.model.policy.machine import Policy, State
 from schedref.model.policy.messages import Limits, Load, PolicyClass
-from schedref.model.policy.syntax import Flaw
+from schedref.model.policy.syntax import BrokenRule
 
 
 class Overlooks(Policy):
@@ -33,12 +33,12 @@ class NoSizeLimits(Overlooks):
 
 class KeepsCarriageReturns(Policy):
     def read(self, load: Load) -> Reading:
-        return read(load) if load.line_end == "lf" else Reading((Flaw("syntax"),))
+        return read(load) if load.line_end == "lf" else Reading((BrokenRule("syntax"),))
 
 
 class TripsOnTheMark(Policy):
     def read(self, load: Load) -> Reading:
-        return Reading((Flaw("syntax"),)) if load.encoding == "utf-8-sig" else read(load)
+        return Reading((BrokenRule("syntax"),)) if load.encoding == "utf-8-sig" else read(load)
 
 
 class CountsLinesFromZero(Policy):

@@ -54,7 +54,7 @@ class ProbeGenerator(Generator[ProbeLedger]):
 
     def command(self) -> Command:
         if self._uses("bad-input", 10) and self.choose.chance(20):
-            return say.BadInput(self.choose.pick(get_args(say.Flaw)))
+            return say.BadInput(self.choose.pick(get_args(say.BadRouterCall)))
         move = self._telling_move()
         if move is None or self.choose.chance(30):
             move = self.choose.swarm(MOVES, always=("request", "wait", "join"))

@@ -12,12 +12,12 @@ from schedref.invariants.queue.laws import LAWS
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.queue.scope import QueueScope
 from schedref.model.queue.machine import Queue
-from schedref.model.queue.messages import Command, Config, Outcome
+from schedref.model.queue.messages import Command, Config, Reply
 
 COMPONENT = Component(
     name="queue",
     summary="Deficit round robin over policy classes, with worker lanes.",
-    messages=Messages(Config, Command, Outcome),
+    messages=Messages(Config, Command, Reply),
     model=Queue,
     ledger=QueueLedger,
     own_laws=tuple(LAWS),

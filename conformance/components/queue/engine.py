@@ -14,7 +14,7 @@ from schedref.model.queue.messages import (
     Command,
     Config,
     Inspect,
-    Outcome,
+    Reply,
     Submit,
 )
 
@@ -36,16 +36,16 @@ class QueueEngine(Target):
         if self._side:
             self._side.close()
 
-    def step(self, command: Command) -> Outcome:
+    def step(self, command: Command) -> Reply:
         side = cast(Side, self._side)
         match command:
             case Inspect():
-                return Outcome(view=side.view())
+                return Reply(view=side.view())
             case BadInput(flaw):
                 try:
                     make_bad_call(flaw, side)
                 except (TypeError, ValueError):
-                    return Outcome(invalid=True)
+                    return Reply(invalid=True)
                 return NOTHING
             case Submit(request, name) if not side.config.named(name) or side.holds(request):
                 return NOTHING

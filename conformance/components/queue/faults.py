@@ -14,10 +14,10 @@ from schedref.model.queue.messages import (
     Cancel,
     Command,
     Config,
-    Flaw,
-    Outcome,
+    Misuse,
     PolicyClass,
     Refusal,
+    Reply,
     Submit,
     View,
 )
@@ -73,7 +73,7 @@ class StuckHeadBlocksClass(Queue):
 
 
 class CancelWakesNobody(Queue):
-    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Outcome]:
+    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
         if isinstance(command, Cancel):
             return self.apply(state, command, picks)
         return super().step(state, command, picks)
@@ -170,8 +170,8 @@ class NeverSweeps(Queue):
 
 
 class TakesZeroQuantum(Queue):
-    def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Outcome]:
-        if command == BadInput(Flaw.ZERO_QUANTUM):
+    def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
+        if command == BadInput(Misuse.ZERO_QUANTUM):
             return state, NOTHING
         return super().apply(state, command, picks)
 

@@ -15,10 +15,10 @@ from schedref.model.queue.messages import (
     Config,
     Drain,
     Finish,
-    Flaw,
     Inspect,
     Join,
     Leave,
+    Misuse,
     PolicyClass,
     Pop,
     RecheckAllWorkers,
@@ -119,7 +119,7 @@ class QueueGenerator(Generator[QueueLedger]):
         return self._move(choose.swarm(moves, always=("submit", "pop", "finish")))
 
     def _bad_input(self) -> Command:
-        return BadInput(self.choose.pick(list(Flaw)))
+        return BadInput(self.choose.pick(list(Misuse)))
 
     def _stray(self) -> Command:
         strays: list[Command] = [Pop(), Drain(), Finish(), Submit("stray", "unknown")]

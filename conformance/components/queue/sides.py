@@ -23,12 +23,12 @@ from schedref.model.queue.messages import (
     Join,
     Leave,
     LimitKind,
-    Outcome,
     PolicyClass,
     Pop,
     RecheckAllWorkers,
     RecheckWorker,
     Refusal,
+    Reply,
     Retain,
     Served,
     Submit,
@@ -104,7 +104,7 @@ class Side(ABC):
     @abstractmethod
     def _apply(self, command: Command) -> None: ...
 
-    def step(self, command: Command) -> Outcome:
+    def step(self, command: Command) -> Reply:
         self._outcome = NOTHING
         try:
             self._apply(command)

@@ -15,11 +15,11 @@ from schedref.model.queue.messages import (
     Finish,
     Join,
     Leave,
-    Outcome,
     PolicyClass,
     Pop,
     RecheckAllWorkers,
     RecheckWorker,
+    Reply,
     Retain,
     Submit,
     TakeIf,
@@ -115,7 +115,7 @@ def _view(view: View) -> str:
     return totals + "".join(classes) + kept
 
 
-def _reply(outcome: Outcome) -> str:
+def _reply(outcome: Reply) -> str:
     served = (
         f"{each.request} comes out"
         if each.worker is None
