@@ -1,15 +1,12 @@
 """A log's lines, from a file or standard input, plain or gzipped, in bounded memory."""
 
-import gzip
-import io
 import sys
-import zlib
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 from schedref.conformance.errors import InputError
+from schedref.conformance.formats import files
 
 STANDARD_INPUT = "-"
 LOG_BYTES_MAX = 16 * 2**30
@@ -17,28 +14,16 @@ LINE_BYTES_MAX = 64 * 2**20
 # Ray prints whole scale requests on one line. All that an audit needs stands at the start.
 LINE_PREFIX = 4096
 BLOCK = 2**16
-GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = files.GZIP_MAGIC
 
 
 def read_lines(log: str) -> Iterator[str]:
-    try:
-        is_piped = log == STANDARD_INPUT
+    is_piped = log == STANDARD_INPUT
+    # An excerpt may be cut in the middle of a character.
+    with files.streamed_text(sys.stdin.buffer if is_piped else Path(log), "replace") as text:
         if not is_piped and Path(log).stat().st_size > LOG_BYTES_MAX:
             raise _too_large()
-        with nullcontext(sys.stdin.buffer) if is_piped else Path(log).open("rb") as file:
-            yield from _lines(_text(file))
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"the gzip data is damaged or cut short: {error}") from error
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from error
-
-
-def _text(file: IO[bytes]) -> IO[str]:
-    buffered = io.BufferedReader(cast(io.RawIOBase, file))
-    is_packed = buffered.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
-    content = gzip.GzipFile(fileobj=buffered) if is_packed else buffered
-    # An excerpt may be cut in the middle of a character.
-    return io.TextIOWrapper(content, encoding="utf-8-sig", errors="replace")
+        yield from _lines(text)
 
 
 def _lines(text: IO[str]) -> Iterator[str]:

@@ -2,20 +2,21 @@ import math
 from pathlib import Path
 
 import click
+from attrs import evolve
 
 from schedref.cli import _options
 from schedref.conformance.formats import files
 from schedref.simulation.queue import text
 from schedref.simulation.queue.forecast import forecast, read_profile
 from schedref.simulation.queue.replay import Workers
-from schedref.simulation.queue.requests import assign, find_cached, read_mix, read_requests
+from schedref.simulation.queue.requests import assign, read_log, read_mix
 
 TOKENS = click.IntRange(1, 10**9)
 
 
 @click.command("queue", context_settings={"show_default": True})
 @click.argument("policy", metavar="POLICY", type=_options.FILE)
-@click.argument("trace", metavar="TRACE", type=_options.FILE)
+@click.argument("trace", metavar="LOG", type=_options.FILE)
 @click.option("--workers", type=click.IntRange(1, 1000), default=4, help="How many prefill.")
 @click.option(
     "--speed",
@@ -31,7 +32,10 @@ TOKENS = click.IntRange(1, 10**9)
 )
 @click.option("--seed", type=int, default=0, help="For --classes.")
 @click.option("--model", metavar="NAME", help="Use this model's profile.")
-@click.option("--block-tokens", type=TOKENS, default=512, help="Tokens for each of hash_ids.")
+@click.option("--block-tokens", type=TOKENS, help="Tokens for each of hash_ids; else inferred.")
+@click.option(
+    "--deltas", is_flag=True, help="A later turn holds only what it adds (mooncake-delta)."
+)
 @click.option("--no-cache", is_flag=True, help="Count every token as uncached.")
 @click.option("--dynamo", is_flag=True, help="Also show the run under Dynamo 1.6.1's credit rule.")
 @_options.json_file
@@ -45,7 +49,8 @@ def queue(
     classes: str | None,
     seed: int,
     model: str | None,
-    block_tokens: int,
+    block_tokens: int | None,
+    deltas: bool,
     no_cache: bool,
     dynamo: bool,
     json_file: Path | None,
@@ -53,7 +58,8 @@ def queue(
 ) -> None:
     """Replay requests through a queue policy.
 
-    POLICY is a Dynamo router policy file. TRACE has one request on each line, in Mooncake's format.
+    POLICY is a Dynamo router policy file. LOG is a request log in Mooncake's format or in Dynamo's
+    own, plain or gzipped.
     """
     if math.isnan(speed):
         raise click.BadParameter("not a number", param_hint="--speed")
@@ -61,12 +67,12 @@ def queue(
         files.check_writable(path)
     profile = read_profile(policy, model)
     mix = None if classes is None else read_mix(classes, profile.families)
-    requests = read_requests(trace)
+    log = read_log(trace, block_tokens, uses_cache=not no_cache, deltas=deltas)
     if mix:
-        assign(requests, mix, seed)
-    if not no_cache:
-        find_cached(requests, block_tokens)
-    result = forecast(profile, requests, Workers(workers, speed, batch_tokens), show_dynamo=dynamo)
+        assign(log.requests, mix, seed)
+    fleet = Workers(workers, speed, batch_tokens)
+    result = forecast(profile, log.requests, fleet, show_dynamo=dynamo)
+    result = evolve(result, warnings=(*log.warnings, *result.warnings))
     if json_file:
         files.write_json(json_file, result.plain())
     if html_file:

@@ -1,14 +1,20 @@
 """Reading users' files within limits, and writing ours atomically."""
 
+import gzip
+import io
 import json
 import os
 import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from schedref.conformance.errors import InputError
 
 FILE_BYTES_MAX = 64 * 2**20
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 class RepeatedKey(ValueError):
@@ -33,6 +39,23 @@ def read_text(path: Path, bytes_max: int = FILE_BYTES_MAX) -> str:
         return read_bytes(path, bytes_max).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from error
+
+
+@contextmanager
+def streamed_text(source: Path | IO[bytes], errors: str = "strict") -> Iterator[IO[str]]:
+    """The text of a file that may be gzipped. An error does not name the file."""
+    try:
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+            buffered = io.BufferedReader(cast(io.RawIOBase, file))
+            is_packed = buffered.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
+            content = gzip.GzipFile(fileobj=buffered) if is_packed else buffered
+            yield io.TextIOWrapper(content, encoding="utf-8-sig", errors=errors)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"the gzip data is damaged or cut short: {error}") from error
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError("not UTF-8 text, plain or gzipped; save it as UTF-8") from error
 
 
 def read_json(path: Path) -> Any:

@@ -1,1 +1,1 @@
-"""Replays a request trace through a Dynamo policy file."""
+"""Replays a request log through a Dynamo policy file."""

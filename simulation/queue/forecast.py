@@ -1,11 +1,11 @@
-"""What a policy does to a trace: the figures for each class, and what to beware of."""
+"""What a policy does to a request log: the figures for each class, and what to beware of."""
 
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from attrs import asdict, frozen
+from attrs import Factory, asdict, frozen
 
 from schedref.conformance.errors import InputError
 from schedref.engine import PolicyFile, PolicyFileError, PolicyProfile, PolicyQueue
@@ -31,6 +31,7 @@ class ClassFigures:
     contested_due: float | None
     contested_share: float | None
     wait_s: dict[str, float | None]
+    first_token_s: dict[str, float | None] = Factory(dict)
 
 
 @frozen
@@ -79,6 +80,7 @@ def figures(run: Run) -> dict[str, ClassFigures]:
             tally.due_tokens / contested if contested else None,
             tally.contested_tokens / contested if contested else None,
             _percentiles(sorted(tally.waits_s)),
+            _percentiles(sorted(tally.first_tokens_s)),
         )
         for name, tally in run.tallies.items()
     }
@@ -125,13 +127,13 @@ def _about_the_inputs(profile: PolicyProfile, requests: list[Request], run: Run)
     names = {request.requested for request in requests}
     if unknown := sorted(name for name in names if name and name not in profile.families):
         yield (
-            f"The trace has {count(len(unknown), 'class name')} that the policy has as no family "
+            f"The log has {count(len(unknown), 'class name')} that the policy has as no family "
             f"or explicit class ({listing(unknown[:NAMES_SHOWN])}). Those requests go to the "
             f"default family, {profile.default_family}."
         )
     if names == {None} and len(profile.families) > 1:
         yield (
-            f"The trace names no classes, so all of it goes to {profile.default_family}. "
+            f"The log names no classes, so all of it goes to {profile.default_family}. "
             f"Spread it with --classes {','.join(profile.families)}."
         )
     never_wait = [
@@ -139,8 +141,8 @@ def _about_the_inputs(profile: PolicyProfile, requests: list[Request], run: Run)
     ]
     if never_wait:
         yield (
-            "Without a prefill_busy_threshold a class never waits, so its quantum has no effect: "
-            f"{listing(never_wait)}."
+            "Without a prefill_busy_threshold a class waits at the workers and not in the queue, "
+            f"so its quantum has no effect: {listing(never_wait)}."
         )
     elif len(profile.classes) > 1 and not any(t.contested_tokens for t in run.tallies.values()):
         yield "No two classes ever competed, so the quanta had no effect."

@@ -23,13 +23,18 @@ def _section(title: str, run: Run) -> Markup:
         "got*": {name: each.contested_share or 0 for name, each in classes.items()},
     }
     waits = {name: _by_percentile(sorted(tally.waits_s)) for name, tally in run.tallies.items()}
+    first_tokens = {
+        name: _by_percentile(sorted(tally.first_tokens_s)) for name, tally in run.tallies.items()
+    }
     backlogs = {name: tally.backlog for name, tally in run.tallies.items()}
     rejected = {name: each.rejected for name, each in classes.items()}
     return shell.section(
         title,
         shell.table(text.HEADER, text.rows(run)),
         shell.paragraph(text.LEGEND),
+        shell.table(text.TIMES_HEADER, text.time_rows(run)),
         charts.bars("Shares", shares, value_format=text.percent),
+        charts.lines("Time to first token by percentile", first_tokens, y_format=text.wait),
         charts.lines("Wait by percentile", waits, y_format=text.wait),
         charts.lines("Requests waiting", backlogs, steps=True, x_format=text.wait),
         *([charts.bars("Rejected requests", rejected)] if any(rejected.values()) else []),

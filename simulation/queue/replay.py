@@ -1,15 +1,16 @@
 """Runs requests through the engine's dispatcher, on virtual time.
 
 A worker prefills one request at a time, in the order that it got them. A request's uncached
-tokens count as the worker's load from dispatch until that prefill ends.
+tokens count as the worker's load from dispatch until that prefill ends, with its first token.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import Any, cast
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from schedref.engine import Dispatcher, PolicyProfile, PolicyQueue, QueueEntry, QueueFull, Ticket
 from schedref.invariants.queue import shares
@@ -38,6 +39,7 @@ class Tally:
     waits_s: list[float] = Factory(list)
     # Time, and the number waiting from then on.
     backlog: list[tuple[float, float]] = Factory(lambda: [(0.0, 0.0)])
+    first_tokens_s: list[float] = Factory(list)
 
 
 @frozen
@@ -103,6 +105,39 @@ def _observed(queue_type: type[PolicyQueue[Any]], run: Run) -> type[Dispatcher[A
     return Observed
 
 
+class _Arrivals:
+    """Hands out requests in order of time, each once those that it waits for have got that far."""
+
+    def __init__(self, requests: list[Request]) -> None:
+        self._requests = requests
+        self._due = [(one.arrival_s, at) for at, one in enumerate(requests) if not one.after]
+        heapify(self._due)
+        self._followers: dict[tuple[int, bool], list[tuple[int, float]]] = defaultdict(list)
+        # The links that still hold a request back, and its time by the others.
+        self._held: dict[int, tuple[int, float]] = {}
+        for at, request in enumerate(requests):
+            for link in request.after:
+                self._followers[link.line, link.on_dispatch].append((at, link.delay_s))
+                self._held[at] = len(request.after), request.arrival_s
+
+    @property
+    def next_s(self) -> float:
+        return self._due[0][0] if self._due else float("inf")
+
+    def pop(self) -> Request:
+        time_s, at = heappop(self._due)
+        request = self._requests[at]
+        self.release(request, time_s, on_dispatch=True)
+        return evolve(request, arrival_s=time_s) if request.after else request
+
+    def release(self, request: Request, now_s: float, *, on_dispatch: bool = False) -> None:
+        for at, delay_s in self._followers.pop((request.line, on_dispatch), ()):
+            links, time_s = self._held[at]
+            links, time_s = self._held[at] = links - 1, max(time_s, now_s + delay_s)
+            if not links:
+                heappush(self._due, (time_s, at))
+
+
 class Replay:
     def __init__(
         self, profile: PolicyProfile, workers: Workers, queue_type: type[PolicyQueue[Any]]
@@ -120,18 +155,17 @@ class Replay:
             self._dispatcher.add_worker(worker, workers.batch_tokens)
 
     def run(self, requests: list[Request]) -> Run:
-        for request in requests:
-            self._finish_until(request.arrival_s)
-            self._now_s = request.arrival_s
-            self._submit(request)
-        self._finish_until(float("inf"))
+        self._arrivals = arrivals = _Arrivals(requests)
+        while self._finishes or arrivals.next_s < float("inf"):
+            if self._finishes and self._finishes[0][0] <= arrivals.next_s:
+                self._now_s, _, ticket = heappop(self._finishes)
+                arrivals.release(ticket.payload[0], self._now_s)
+                self._dispatcher.finish(ticket)
+            else:
+                self._now_s = arrivals.next_s
+                self._submit(arrivals.pop())
         self._run.duration_s = self._now_s
         return self._run
-
-    def _finish_until(self, time_s: float) -> None:
-        while self._finishes and self._finishes[0][0] <= time_s:
-            self._now_s, _, ticket = heappop(self._finishes)
-            self._dispatcher.finish(ticket)
 
     def _submit(self, request: Request) -> None:
         uncached = request.tokens - request.cached_tokens
@@ -151,6 +185,7 @@ class Replay:
             )
         except QueueFull:
             tally.rejected += 1
+            self._arrivals.release(request, self._now_s)
             return
         if ticket.state == "waiting":
             self._note_backlog(name)
@@ -165,6 +200,7 @@ class Replay:
         self._note_backlog(name)
         prefill_s = (request.tokens - request.cached_tokens) / self._speed
         self._free_at_s[worker] = max(self._free_at_s[worker], self._now_s) + prefill_s
+        self._run.tallies[name].first_tokens_s.append(self._free_at_s[worker] - request.arrival_s)
         heappush(self._finishes, (self._free_at_s[worker], next(self._order), ticket))
 
     def _note_backlog(self, name: str) -> None:

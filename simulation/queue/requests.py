@@ -1,25 +1,31 @@
-"""Reads a request trace in Mooncake's format: one JSON object on each line."""
+"""The requests of a log: their sizes, their order, what is cached, and their classes."""
 
-import json
 import math
 import random
-import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TextIO
 
-from attrs import define
+from attrs import define, frozen
 
 from schedref.conformance.errors import InputError
+from schedref.invariants.text import count, listing
+from schedref.simulation.queue import _block_size, _order, _records, _rows
 
-REQUESTS_MAX = 2_000_000
-LINE_CHARACTERS_MAX = 2**20
-NUMBER_MAX = 10**15
-EXAMPLE = '{"timestamp": 0, "input_length": 700, "hash_ids": [0, 1]}'
+REQUESTS_MAX = _rows.REQUESTS_MAX
+LINE_CHARACTERS_MAX = _rows.LINE_CHARACTERS_MAX
+NUMBER_MAX = _rows.NUMBER_MAX
+EXAMPLE = _rows.EXAMPLE
+_UNSIMULATED = {
+    "routing_constraints": "routing_constraints are not simulated: any worker takes any request.",
+    "agent_context": "Requests with an agent_context arrive as recorded, even where the agent "
+    "would have waited for an earlier answer.",
+}
 
 
 @define
 class Request:
+    """One that comes `after` others arrives at `arrival_s` only if they take no time."""
+
     arrival_s: float
     tokens: int
     blocks: list[float | str]
@@ -28,81 +34,86 @@ class Request:
     strict_priority: int
     priority_jump: float
     cached_tokens: int = 0
+    line: int = 0
+    after: tuple[_order.Link, ...] = ()
+    # Of its tokens, those that earlier turns of its session stand for.
+    carried_tokens: int = 0
+
+
+@frozen
+class RequestLog:
+    """The requests are in order of arrival, the first at time zero."""
+
+    requests: list[Request]
+    block_tokens: int
+    warnings: tuple[str, ...]
 
 
 def read_requests(path: Path) -> list[Request]:
-    """In order of arrival, the first at time zero."""
+    return read_log(path, uses_cache=False).requests
+
+
+def read_log(
+    path: Path, block_tokens: int | None = None, *, uses_cache: bool = True, deltas: bool = False
+) -> RequestLog:
+    """With `deltas`, a later turn holds only what it adds to its session."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            requests = list(_requests(file))
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; unpack it, or save it as UTF-8") from error
+        records = _records.read(path)
+        stated = records.block_tokens or block_tokens
+        if block_tokens not in (None, stated):
+            raise InputError(f"its blocks have {stated:,} tokens, so leave out --block-tokens")
+        needs_size = uses_cache or any(one.tokens is None for one in records.all)
+        size = stated or _block_size.infer(records.all if needs_size else [])
+        requests = _requests(records, size, deltas=deltas)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    if not requests:
-        raise InputError(f"{path}: no requests; expected lines such as {EXAMPLE}")
-    requests.sort(key=lambda request: request.arrival_s)
-    start_s = requests[0].arrival_s
-    for request in requests:
-        request.arrival_s -= start_s
-    return requests
+    warnings = list(_about(records))
+    if not stated and size != _block_size.MOONCAKE_BLOCK_TOKENS:
+        warnings.append(f"By the lengths, each hash id stands for {count(size, 'token')}.")
+    elif uses_cache and (problem := _block_size.misfit(records.all, size)):
+        warnings.append(f"The cached tokens may be wrong. On {problem}.")
+    if uses_cache:
+        find_cached(requests, size)
+    return RequestLog(requests, size, tuple(warnings))
 
 
-def _requests(file: TextIO) -> Iterator[Request]:
-    for number, line in enumerate(iter(lambda: file.readline(LINE_CHARACTERS_MAX), ""), 1):
-        try:
-            if number > REQUESTS_MAX:
-                raise InputError(f"past the limit of {REQUESTS_MAX:,} lines")
-            if len(line) == LINE_CHARACTERS_MAX:
-                raise InputError(f"longer than the limit of {LINE_CHARACTERS_MAX:,} characters")
-            if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
-                yield _request(_fields(line))
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from error
+def _requests(records: _records.Records, block_tokens: int, *, deltas: bool) -> list[Request]:
+    links = _order.links(records)
+    if deltas and (records.is_agentic or not links):
+        raise InputError("--deltas is for later turns that share a session_id, and it has none")
+    start_ms = min(one.time_ms for one in records.all if one.time_ms is not None)
+    requests = {
+        one.line: Request(
+            0 if one.time_ms is None else (one.time_ms - start_ms) / 1000,
+            len(one.blocks) * block_tokens if one.tokens is None else one.tokens,
+            one.blocks,
+            one.requested or None,
+            one.strict_priority,
+            one.priority_jump,
+            line=one.line,
+        )
+        for one in records.all
+    }
+    outputs = {one.line: one.output_tokens for one in records.all if deltas}
+    for line, after in links.items():
+        # Moved to the end, it follows what it waits for even if their times are equal.
+        request = requests[line] = requests.pop(line)
+        request.after = after
+        for link in after:
+            request.arrival_s = max(request.arrival_s, requests[link.line].arrival_s + link.delay_s)
+            if deltas:
+                request.carried_tokens = requests[link.line].tokens + outputs[link.line]
+                request.tokens, request.blocks = request.tokens + request.carried_tokens, []
+    return sorted(requests.values(), key=lambda request: request.arrival_s)
 
 
-def _fields(line: str) -> dict[str, Any]:
-    try:
-        row = json.loads(line)
-    except (ValueError, RecursionError):
-        row = None
-    if not isinstance(row, dict):
-        found = reprlib.repr(line.strip())
-        raise InputError(f"expected one whole JSON object, such as {EXAMPLE}; found {found}")
-    return {key.strip().lower(): value for key, value in row.items() if value is not None}
-
-
-def _request(row: Mapping[str, Any]) -> Request:
-    blocks, requested = row.get("hash_ids", []), row.get("policy_class")
-    if type(blocks) is not list or not set(map(type, blocks)) <= {int, float, str}:
-        raise InputError(f"hash_ids: expected a list of ids, found {reprlib.repr(blocks)}")
-    if requested is not None and type(requested) is not str:
-        raise InputError(f"policy_class: expected a name, found {reprlib.repr(requested)}")
-    return Request(
-        _number(row, "timestamp") / 1000,
-        _whole_number(row, "input_length"),
-        blocks,
-        requested or None,
-        _whole_number({"strict_priority": 0, **row}, "strict_priority"),
-        _number({"priority_jump": 0, **row}, "priority_jump", least=-NUMBER_MAX),
-    )
-
-
-def _number(row: Mapping[str, Any], key: str, least: int = 0) -> float:
-    if key not in row:
-        raise InputError(f"{key}: missing; expected lines such as {EXAMPLE}")
-    if type(row[key]) not in (int, float) or not least <= row[key] <= NUMBER_MAX:
-        expected = f"a number from {least:g} to {NUMBER_MAX:g}"
-        raise InputError(f"{key}: expected {expected}, found {reprlib.repr(row[key])}")
-    return float(row[key])
-
-
-def _whole_number(row: Mapping[str, Any], key: str) -> int:
-    if not (number := _number(row, key)).is_integer():
-        raise InputError(f"{key}: expected a whole number, found {number}")
-    return int(number)
+def _about(records: _records.Records) -> Iterator[str]:
+    yield from (_UNSIMULATED[name] for name in sorted(records.unsimulated))
+    if len(models := sorted(records.models - {""})) > 1:
+        yield (
+            f"The log has {count(len(models), 'model')} ({listing(models[:5])}). Dynamo has a "
+            "queue for each, but here they share one."
+        )
 
 
 def find_cached(requests: list[Request], block_tokens: int) -> None:
@@ -111,7 +122,7 @@ def find_cached(requests: list[Request], block_tokens: int) -> None:
     for request in requests:
         blocks = request.blocks
         shared = next((at for at, block in enumerate(blocks) if block not in seen), len(blocks))
-        request.cached_tokens = min(request.tokens, shared * block_tokens)
+        request.cached_tokens = min(request.tokens, request.carried_tokens + shared * block_tokens)
         seen.update(blocks)
 
 

@@ -1,13 +1,14 @@
-"""A forecast for a terminal. The page shows the same table."""
+"""A forecast for a terminal. The page shows the same tables."""
 
 from schedref.conformance.views.terminal import columns, duration, paragraph
 from schedref.invariants.text import count
 from schedref.simulation.queue.forecast import Forecast, figures
 from schedref.simulation.queue.replay import Run
 
-HEADER = (
-    *("class", "weight", "served", "due*", "got*", "requests", "rejected"),
-    *("wait p50", "p90", "p99", "max"),
+HEADER = ("class", "weight", "served", "due*", "got*", "requests", "rejected")
+TIMES_HEADER = (
+    *("class", "first token p50", "p90", "p99", "max"),
+    *("in queue p50", "p90", "p99", "max"),
 )
 LEGEND = (
     "Shares are of uncached tokens. * counts only the dispatches that two classes or more could "
@@ -32,8 +33,14 @@ def rows(run: Run) -> list[list[object]]:
             *map(percent, (each.weight, each.share, each.contested_due, each.contested_share)),
             each.requests,
             each.rejected,
-            *map(wait, each.wait_s.values()),
         ]
+        for name, each in figures(run).items()
+    ]
+
+
+def time_rows(run: Run) -> list[list[object]]:
+    return [
+        [name, *map(wait, (*each.first_token_s.values(), *each.wait_s.values()))]
         for name, each in figures(run).items()
     ]
 
@@ -50,6 +57,7 @@ def tell(forecast: Forecast) -> str:
     lines = [setting(forecast)]
     for title, run in forecast.runs():
         lines += ["", f"{title}: done after {wait(run.duration_s)}", *columns(HEADER, rows(run))]
+        lines += ["", *columns(TIMES_HEADER, time_rows(run))]
     lines += ["", *paragraph(LEGEND)]
     for warning in forecast.warnings:
         lines += ["", *paragraph(warning, "Warning: ")]

@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from schedref.conformance.components.queue.engine import QueueEngine
 from schedref.conformance.components.queue.faults import DynamoCredit
 from schedref.conformance.running.run import walk
 from schedref.engine import Dispatcher
+from schedref.simulation.queue import _rows
 from schedref.simulation.queue.dynamo_rule import DynamoRuleQueue
 
 POLICY = """\
@@ -22,6 +24,22 @@ policy_classes:
 
 def row(name=None, **fields):
     return json.dumps({"timestamp": 0, "input_length": 100, "policy_class": name, **fields})
+
+
+def blocks(size, first=0):
+    """2,048 tokens, of which the first 256 are the same in every such row."""
+    ids = [at if at * size < 256 else first + at for at in range(2048 // size)]
+    return row("a", input_length=2048, hash_ids=ids)
+
+
+def event(name, received_ms, hashes, kind="request_end"):
+    replay = {
+        "trace_block_size": 64,
+        "input_length": 64 * len(hashes),
+        "input_sequence_hashes": hashes,
+    }
+    request = {"request_id": name, "request_received_ms": received_ms, "replay": replay}
+    return json.dumps({"schema": "dynamo.request.trace.v1", "event_type": kind, "request": request})
 
 
 @pytest.fixture
@@ -38,7 +56,7 @@ def run(schedref):
 @pytest.fixture
 def simulate(run):
     def simulate(lines, *options, **keywords):
-        result = run(lines if isinstance(lines, str) else "\n".join(lines), *options, **keywords)
+        result = run("\n".join(lines) if isinstance(lines, list) else lines, *options, **keywords)
         assert result.exit_code == 0, result.output
         return json.loads(Path("out.json").read_text())
 
@@ -82,6 +100,99 @@ def test_a_prefix_seen_before_is_free(simulate):
     assert simulate(lines, "--no-cache")["classes"]["a"]["served_tokens"] == 3000
 
 
+@pytest.mark.parametrize("size", [1, 16, 64, 256])
+def test_the_block_size_is_inferred(simulate, size):
+    result = simulate([blocks(size, 10_000), blocks(size, 20_000)])
+    assert result["classes"]["a"]["served_tokens"] == 2 * 2048 - 256
+    assert f"stands for {size} token" in result["warnings"][0]
+
+
+def test_a_given_block_size_that_does_not_fit_is_used_with_a_warning(simulate):
+    result = simulate([blocks(64, 100), blocks(64, 200)], "--block-tokens", 128)
+    assert result["classes"]["a"]["served_tokens"] == 2 * 2048 - 512
+    assert "32 hash ids of 128 tokens cannot be 2,048 tokens" in result["warnings"][0]
+
+
+def test_time_to_first_token_counts_the_wait_at_a_worker(simulate, run):
+    policy = POLICY.replace(", prefill_busy_threshold: 0", "")
+    for each, longest_wait in ((policy, 0), (POLICY, 19)):
+        figures = simulate([row("a")] * 20, policy=each)["classes"]["a"]
+        assert figures["wait_s"]["max"] == longest_wait
+        assert figures["first_token_s"] == {"p50": 10, "p90": 18, "p99": 20, "max": 20}
+    assert "a      10 s " in run("\n".join([row("a")] * 20), policy=policy).output
+
+
+def test_dynamos_own_log(simulate):
+    # It is written as requests end, so not in order of arrival.
+    lines = [event("late", 10**12 + 5000, [7, 9]), event("", 0, [], "tool_end")]
+    lines.append(json.dumps({"timestamp": 3, "event": json.loads(event("r", 10**12, [7, 8]))}))
+    result = simulate(lines)
+    assert (result["requests"], result["classes"]["b"]["served_tokens"]) == (2, 192)
+    assert result["duration_s"] == pytest.approx(5.64)
+    assert simulate(b"".join(gzip.compress(f"{line}\n".encode()) for line in lines)) == result
+
+
+def needs(name, trigger, delay_ms):
+    return [{"request_id": name, "trigger": trigger, "delay_ms": delay_ms}]
+
+
+@pytest.mark.parametrize(
+    ("second", "arrival_s"),
+    [
+        ({"session_id": "s", "delay": 4000}, 5),
+        ({"session_id": "s", "delay_ms": 4000, "timestamp": 9000}, 5),
+        ({"session_id": "s", "created_time": 4000}, 5),
+        ({"session_id": "s"}, 1),
+        ({"session_id": "other", "timestamp": 4000}, 4),
+        ({"wait_for": ["r"], "delay": 1000, "tool_wait_ms": 2000, "timestamp": 9000}, 4),
+        ({"dependencies": needs("r", "completion", 2000), "not_before_ms": 0}, 3),
+        ({"dependencies": needs("r", "dispatch", 2000), "not_before_ms": 0}, 2),
+        ({"dependencies": needs("r", "completion", 2000), "not_before_ms": 7000}, 7),
+    ],
+)
+def test_when_a_later_turn_arrives(simulate, second, arrival_s):
+    """Each request takes a second."""
+    lines = [row("a", session_id="s", request_id="r"), row("a", **{"timestamp": None, **second})]
+    result = simulate(lines)
+    assert result["duration_s"] == arrival_s + 1
+    assert result["classes"]["a"]["first_token_s"]["max"] == 1
+
+
+def test_a_session_goes_on_after_a_rejection(simulate):
+    policy = POLICY.replace("quantum: 300", "quantum: 300, request_queue_limit_per_worker: 0")
+    lines = [row("b"), row("a", session_id=1), row("a", session_id=1, delay=3000)]
+    result = simulate(lines, policy=policy)
+    assert (result["classes"]["a"]["rejected"], result["duration_s"]) == (1, 4)
+
+
+def test_deltas_add_up_to_the_whole_prompt(simulate):
+    lines = [row("a", session_id="s", output_length=5)] * 3
+    assert simulate(lines, "--deltas", "--no-cache")["classes"]["a"]["served_tokens"] == 615
+    assert simulate(lines, "--deltas")["classes"]["a"]["served_tokens"] == 300
+
+
+def test_a_length_may_be_left_to_the_blocks(simulate):
+    header = json.dumps({"schema": "dynamo.agentic_mooncake", "version": 2, "block_size": 32})
+    line = row("a", input_length=None, hash_ids=[1, 2])
+    assert simulate([line])["classes"]["a"]["served_tokens"] == 1024
+    assert simulate([header, line])["classes"]["a"]["served_tokens"] == 64
+
+
+def test_priority_lets_a_request_jump(simulate):
+    def longest_wait(**last):
+        lines = [row("a"), row("a", input_length=900), row("a", timestamp=1, **last)]
+        return simulate(lines)["classes"]["a"]["wait_s"]["max"]
+
+    assert (round(longest_wait()), longest_wait(priority=5)) == (10, 2)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_log_past_the_limit_is_refused_before_any_line_is_parsed(run, pack, monkeypatch):
+    monkeypatch.setattr(_rows, "parse", None)
+    result = run(pack(b"{}\n" * 2_000_001))
+    assert (result.exit_code, "past the limit of 2,000,000 lines" in result.output) == (2, True)
+
+
 def test_classes_are_assigned_only_where_the_trace_has_none(simulate):
     classes = simulate([row()] * 400 + [row("b")] * 100, "--classes", "a=3, b=1")["classes"]
     assert classes["a"]["requests"] == pytest.approx(300, abs=30)
@@ -102,7 +213,7 @@ def test_a_trace_reads_the_same_however_it_was_saved(simulate):
         (row() + "\nMy trace", (), "line 2: expected one whole JSON object"),
         ("[" * 100_000, (), "line 1: expected one whole JSON object"),
         (" " * 2**20, (), "longer than the limit"),
-        (b"\x1f\x8b\x08", (), "unpack it"),
+        (b"\x1f\x8b\x08", (), "cut short"),
         ('{"timestamp": 0}', (), "input_length: missing"),
         (row(input_length=1.5), (), "input_length: expected a whole number"),
         (row(timestamp=float("nan")), (), "timestamp: expected a number"),
@@ -112,8 +223,21 @@ def test_a_trace_reads_the_same_however_it_was_saved(simulate):
         (row(), ("--classes", "a=0"), "above 0"),
         (row(), ("--model", "big"), "no profile for model 'big'"),
         (row(), ("--speed", "nan"), "not a number"),
+        (b"\xff\xfe{", (), "save it as UTF-8"),
+        (row(timestamp=None), (), "line 1: timestamp: missing"),
+        (row(delay=5), (), "line 1: delay: no earlier line"),
+        (row(input_tokens=5), (), "one field, but differ"),
+        (row(), ("--deltas",), "it has none"),
+        (row(wait_for=["x"]), (), "waits for 'x', which no line has"),
+        (row(request_id="x", wait_for=["x"]), (), "in a cycle"),
+        (row(input_length=5000, hash_ids=[1]), (), "give --block-tokens"),
+        (row(input_length=1000, hash_ids=[*range(10)]), (), "any size from 100 to 111 fits"),
+        (blocks(64) + "\n" + blocks(16), (), "shows no one size"),
+        (event("r", 0, [1]), ("--block-tokens", 16), "its blocks have 64 tokens"),
+        (event("r", 0, [1]) + "\n" + event("r", 1, [2]), (), "request_id: as on line 1"),
+        (event("r", 0, [1]).replace(".v1", ".v9"), (), "schema: expected"),
     ],
-    ids=range(14),
+    ids=range(27),
 )
 def test_bad_input_is_refused_with_its_cause(run, trace, options, cause):
     result = run(trace, *options)
