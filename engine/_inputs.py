@@ -1,11 +1,13 @@
 """Checks on callers' values. Each raises before anything has changed."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import TypeVar
 
 Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., object])
 Clock = Callable[[], float]
 
 # Resources are counted in these parts of a whole, so that sums of fractions are exact.
@@ -33,6 +35,16 @@ def whole_number(value: object, name: str, *, minimum: int = 0) -> int:
     if value < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {value}")
     return value
+
+
+def callback(function: Function, name: str) -> Function:
+    """Nothing would await an `async def`, so its body would never run."""
+    if not callable(function):
+        raise TypeError(f"{name} must be a function, not {function!r}")
+    for called in (function, type(function).__call__):
+        if inspect.iscoroutinefunction(called) or inspect.isasyncgenfunction(called):
+            raise TypeError(f"{name} must be a plain function, not an async def: {function!r}")
+    return function
 
 
 def units(amount: object, name: str) -> int:

@@ -1,10 +1,11 @@
-"""The lanes of one class: a heap for each, and a heap of the pinned heads that are not parked.
+"""The lanes of one class, and a heap of the pinned heads that are not parked.
 
-Removal is lazy. A heap is rebuilt once most of it is dead, and a lane's top is always alive.
+Removal is lazy. A lane is rebuilt once most of it is dead, and its head is always alive.
 """
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from typing import Generic
 
 from schedref.engine.queue.classes import Payload, PolicyClass, QueueEntry, QueueFull
@@ -14,22 +15,38 @@ Item = tuple[int, float, float, int, QueueEntry[Payload]]
 Test = Callable[[QueueEntry[Payload]], object]
 
 
-def alive(items: list[Item[Payload]]) -> list[Item[Payload]]:
-    heap = [item for item in items if item[4]._lane]
-    heapify(heap)
-    return heap
-
-
 class Lane(Generic[Payload]):
-    __slots__ = ("backlog", "heap", "offered", "size", "worker")
+    """`line` is sorted and starts with the head. What arrives for its middle goes into `heap`.
+
+    Under FCFS and LCFS nearly everything arrives at an end, which takes constant time.
+    """
+
+    __slots__ = ("backlog", "dead", "heap", "line", "offered", "worker")
 
     def __init__(self, backlog: "Backlog[Payload]", worker: Hashable) -> None:
         self.backlog = backlog
         self.worker = worker
+        self.line: deque[Item[Payload]] = deque()
         self.heap: list[Item[Payload]] = []
-        self.size = 0
+        self.dead = 0
         # The head that stands for a pinned lane among the offers. None while it is parked.
         self.offered: Item[Payload] | None = None
+
+    def items(self) -> list[Item[Payload]]:
+        return [item for item in (*self.line, *self.heap) if item[4]._lane]
+
+    def tidy(self) -> None:
+        """After a removal, brings the best living item to the front."""
+        line, heap = self.line, self.heap
+        while True:
+            if heap and (not line or heap[0] < line[0]):
+                line.appendleft(heappop(heap))
+            if not self.dead or line[0][4]._lane:
+                break
+            line.popleft()
+            self.dead -= 1
+        if 2 * self.dead > len(line) + len(heap):
+            self.line, self.heap, self.dead = deque(sorted(self.items())), [], 0
 
 
 class Backlog(Generic[Payload]):
@@ -62,21 +79,32 @@ class Backlog(Generic[Payload]):
 
     def items(self) -> Iterator[Item[Payload]]:
         for lane in (self.shared, *self.pinned.values()):
-            yield from (item for item in lane.heap if item[4]._lane)
+            yield from lane.items()
 
-    def push_pinned(self, item: Item[Payload], worker: Hashable) -> Lane[Payload]:
-        lane = self.pinned.get(worker)
+    def add(self, item: Item[Payload]) -> None:
+        entry = item[4]
+        worker = entry.worker
+        lane = self.shared if worker is None else self.pinned.get(worker)
         if lane is None:
             lane = self.pinned[worker] = Lane(self, worker)
-        heappush(lane.heap, item)
-        if lane.heap[0] is item and worker not in self.parked:
-            self.offer(lane)
-        return lane
+        entry._lane = lane
+        self.requests += 1
+        self.raw_tokens += entry.tokens
+        self.cached_tokens += entry.cached_tokens
+        line = lane.line
+        if not line or item < line[0]:
+            line.appendleft(item)
+            if worker is not None and worker not in self.parked:
+                self.offer(lane)
+        elif item > line[-1]:
+            line.append(item)
+        else:
+            heappush(lane.heap, item)
 
     def offer(self, lane: Lane[Payload]) -> None:
         """Un-parks a pinned lane, and lets its present head compete."""
         self.parked.pop(lane.worker, None)
-        lane.offered = head = lane.heap[0]
+        lane.offered = head = lane.line[0]
         heappush(self.offers, head)
         self._trim_offers()
 
@@ -86,15 +114,15 @@ class Backlog(Generic[Payload]):
 
     def candidate(self, can_run: Test[Payload] | None) -> QueueEntry[Payload] | None:
         best = self._best_pinned(can_run) if self.pinned else None
-        heap = self.shared.heap
-        if heap and (best is None or heap[0] < best) and (can_run is None or can_run(heap[0][4])):
-            return heap[0][4]
+        line = self.shared.line
+        if line and (best is None or line[0] < best) and (can_run is None or can_run(line[0][4])):
+            return line[0][4]
         return best[4] if best else None
 
     def _best_pinned(self, can_run: Test[Payload] | None) -> Item[Payload] | None:
         if self.is_recheck_due:
             for parked in list(self.parked.values()):
-                if can_run is None or can_run(parked.heap[0][4]):
+                if can_run is None or can_run(parked.line[0][4]):
                     self.offer(parked)
             self.is_recheck_due = False
         offers = self.offers
@@ -116,15 +144,15 @@ class Backlog(Generic[Payload]):
         self.cached_tokens -= entry.cached_tokens
         if not self.requests:
             self.credit = 0
-        lane.size -= 1
-        heap = lane.heap
-        was_head = heap[0][4] is entry
-        while heap and heap[0][4]._lane is None:
-            heappop(heap)
-        if len(heap) > 2 * lane.size:
-            lane.heap = alive(heap)
+        was_head = lane.line[0][4] is entry
+        if was_head:
+            entry._key = lane.line.popleft()[:4]
+        else:
+            lane.dead += 1
+        if lane.heap or lane.dead:
+            lane.tidy()
         if was_head and lane is not self.shared:
-            if heap:
+            if lane.line:
                 self.offer(lane)
             else:
                 self._close(lane)

@@ -46,6 +46,7 @@ class QueueEntry(Generic[Payload]):
     """A request, and the handle by which it is cancelled. Read its fields; do not set them."""
 
     __slots__ = (
+        "_key",
         "_lane",
         "cached_tokens",
         "cost",
@@ -66,6 +67,8 @@ class QueueEntry(Generic[Payload]):
     # On the queue's clock; infinite if there is none.
     deadline: float
     _lane: "Lane[Payload] | None"
+    # Its place in the order, noted when it leaves as a lane's head, so that it can be put back.
+    _key: tuple[int, float, float, int]
 
     @property
     def is_waiting(self) -> bool:

@@ -1,12 +1,12 @@
 """The policy queue: deficit round robin over classes, each with a shared lane and worker lanes."""
 
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from heapq import heapify, heappop, heappush
 from numbers import Real
-from typing import Generic
+from typing import Generic, NoReturn
 
-from schedref.engine._inputs import Clock, all_of, non_negative, whole_number
+from schedref.engine._inputs import Clock, all_of, callback, non_negative, whole_number
 from schedref.engine.queue._lanes import Backlog, Lane, Test
 from schedref.engine.queue.classes import (
     NEVER,
@@ -19,13 +19,15 @@ from schedref.engine.queue.classes import (
 
 # Scores are floats, which must hold a count of tokens.
 TOKENS_MAX = 2**53
-_new = object.__new__
+# Whose turn it is, whether it has had its quantum, and the credit of each class.
+Ring = tuple[Backlog[Payload], bool, list[int]]
 
 
 class PolicyQueue(Generic[Payload]):
     """Serves classes in proportion to their quanta, in uncached tokens.
 
-    Threads may not share it, and a function passed to it may not change it.
+    Threads may not share it. A function passed to it may read it, and gets a RuntimeError if it
+    tries to change it.
     """
 
     def __init__(
@@ -46,9 +48,10 @@ class PolicyQueue(Generic[Payload]):
         for backlog, following in zip(ring, ring[1:] + ring[:1], strict=True):
             backlog.following = following
         self.worker_count = worker_count
-        self._clock = clock
+        self._clock = callback(clock, "clock")
         self._turn = ring[0]
         self._is_topped_up = False
+        self._is_asking = False
         self._sequence = 0
         self._deadlines: list[tuple[float, int, QueueEntry[Payload]]] = []
         self._deadline_count = 0
@@ -88,37 +91,51 @@ class PolicyQueue(Generic[Payload]):
             strict_priority = whole_number(strict_priority, "strict_priority")
         if type(priority_jump) is not float or not 0.0 <= priority_jump < NEVER:
             priority_jump = checked_jump(priority_jump)
-        backlog = self._backlogs.get(policy_class) or self._backlog(policy_class)
-        now = self._clock()
+        try:
+            backlog = self._backlogs[policy_class]
+        except KeyError:
+            backlog = self._backlog(policy_class)
+        if self._is_asking:
+            _refuse_change()
+        clock = self._clock
+        now = clock()
         deadline = NEVER if timeout_s is None else now + checked_timeout(timeout_s)
         if backlog.limits:
             backlog.check_limits(self._worker_count)
 
-        entry: QueueEntry[Payload] = _new(QueueEntry)
+        entry: QueueEntry[Payload] = QueueEntry()
         entry.payload = payload
         entry.policy_class = backlog.policy_class
         entry.tokens = tokens
         entry.cached_tokens = cached_tokens
-        entry.cost = cost = tokens - cached_tokens or 1
+        entry.cost = cost = (tokens - cached_tokens if cached_tokens else tokens) or 1
         entry.worker = worker
         entry.deadline = deadline
-        if backlog.policy == "wspt":
+        if backlog.policy == "fcfs":
+            rank = now - priority_jump
+        elif backlog.policy == "wspt":
             rank = (-1.0 - priority_jump) / cost
         else:
-            rank = (now if backlog.policy == "fcfs" else -now) - priority_jump
+            rank = -now - priority_jump
         self._sequence = sequence = self._sequence + 1
         item = (-strict_priority, deadline, rank, sequence, entry)
-        if worker is None:
-            lane = backlog.shared
-            heappush(lane.heap, item)
+        lane = backlog.shared
+        # What `add` would do with the commonest arrival, without the call.
+        if worker is None and (line := lane.line):
+            if item > line[-1]:
+                line.append(item)
+            elif item < line[0]:
+                line.appendleft(item)
+            else:
+                heappush(lane.heap, item)
+            entry._lane = lane
+            backlog.requests += 1
+            backlog.raw_tokens += tokens
+            if cached_tokens:
+                backlog.cached_tokens += cached_tokens
         else:
-            lane = backlog.push_pinned(item, worker)
-        entry._lane = lane
-        lane.size += 1
-        backlog.requests += 1
-        backlog.raw_tokens += tokens
-        backlog.cached_tokens += cached_tokens
-        if deadline < NEVER:
+            backlog.add(item)
+        if timeout_s is not None and deadline < NEVER:
             heappush(self._deadlines, (deadline, sequence, entry))
             self._deadline_count += 1
         return entry
@@ -129,56 +146,104 @@ class PolicyQueue(Generic[Payload]):
         A pinned head that fails parks its lane until `recheck_worker`, `recheck_all_workers`, or
         the head's removal. A pop that returns None changes no credit and no turn.
         """
+        if self._is_asking:
+            _refuse_change()
         backlog = self._turn
-        entry = backlog.candidate(can_run)
-        if entry and entry.cost > backlog.credit and not self._is_topped_up:
-            backlog.credit += backlog.quantum
+        entry: QueueEntry[Payload] | None
+        if can_run is not None or backlog.pinned or not (line := backlog.shared.line):
+            return self._pop_asking(can_run)
+        # The rest is `_pop_asking` for a shared lane and no test, with fewer calls.
+        entry = line[0][4]
+        if entry.cost > backlog.credit and backlog.following is backlog:
+            # A lone class gets as many quanta as it takes.
+            backlog.credit = (backlog.credit - entry.cost) % backlog.quantum
             self._is_topped_up = True
-        if entry is None or entry.cost > backlog.credit:
-            entry = self._pass_turn(can_run)
-            if entry is None:
-                return None
-        self._turn.credit -= entry.cost
-        self._remove(entry)
+        else:
+            if entry.cost > backlog.credit:
+                entry = self._find_payer(entry, None) or entry
+                backlog = self._turn
+            backlog.credit -= entry.cost
+        if self._deadlines or backlog.requests == 1 or backlog.pinned:
+            self._remove(entry)
+            return entry
+        lane = backlog.shared
+        lane.line.popleft()
+        entry._lane = None
+        backlog.requests -= 1
+        backlog.raw_tokens -= entry.tokens
+        if entry.cached_tokens:
+            backlog.cached_tokens -= entry.cached_tokens
+        if lane.dead:
+            lane.tidy()
+        elif lane.heap and (not lane.line or lane.heap[0] < lane.line[0]):
+            lane.line.appendleft(heappop(lane.heap))
         return entry
 
-    def _pass_turn(self, can_run: Test[Payload] | None) -> QueueEntry[Payload] | None:
-        """Moves the turn to the first class that can pay, in at most two rounds."""
+    def _pop_asking(self, can_run: Test[Payload] | None) -> QueueEntry[Payload] | None:
+        self._is_asking = True
+        try:
+            entry = self._turn.candidate(can_run)
+            if entry is None or entry.cost > self._turn.credit:
+                entry = self._find_payer(entry, can_run)
+        finally:
+            self._is_asking = False
+        if entry:
+            self._turn.credit -= entry.cost
+            self._remove(entry)
+        return entry
+
+    def _find_payer(
+        self, entry: QueueEntry[Payload] | None, can_run: Test[Payload] | None
+    ) -> QueueEntry[Payload] | None:
+        """The class in turn cannot pay for `entry`. Moves the turn to the first that can."""
         backlog = start = self._turn
+        if entry and not self._is_topped_up:
+            backlog.credit += backlog.quantum
+            self._is_topped_up = True
+            if entry.cost <= backlog.credit:
+                return entry
         short = []
         while True:
             backlog = backlog.following
-            if backlog.requests and (entry := backlog.candidate(can_run)):
+            if can_run is None and not backlog.pinned and backlog.requests:
+                entry = backlog.shared.line[0][4]
+            else:
+                entry = backlog.candidate(can_run) if backlog.requests else None
+            if entry:
                 self._turn = backlog
-                self._is_topped_up = entry.cost > backlog.credit
-                if self._is_topped_up:
+                self._is_topped_up = is_short = entry.cost > backlog.credit
+                if is_short:
                     backlog.credit += backlog.quantum
                 if entry.cost <= backlog.credit:
                     return entry
                 short.append((backlog, entry))
             if backlog is start:
-                return self._skip_idle_rounds(short) if short else None
+                return self._skip_idle_laps(short) if short else None
 
-    def _skip_idle_rounds(
+    def _skip_idle_laps(
         self, short: list[tuple[Backlog[Payload], QueueEntry[Payload]]]
     ) -> QueueEntry[Payload]:
-        """The class that needs the fewest rounds wins. Those after it miss the last round."""
+        """The class that needs the fewest laps wins. Those after it miss the last lap."""
         idle = [(entry.cost - each.credit - 1) // each.quantum for each, entry in short]
-        rounds = min(idle)
-        winner = idle.index(rounds)
+        laps = min(idle)
+        winner = idle.index(laps)
         for place, (each, _) in enumerate(short):
-            each.credit += (rounds + (place <= winner)) * each.quantum
+            each.credit += (laps + (place <= winner)) * each.quantum
         self._turn, entry = short[winner]
         return entry
 
     def recheck_worker(self, worker: Hashable) -> None:
         """Call it when a worker gains capacity."""
+        if self._is_asking:
+            _refuse_change()
         for backlog in self._backlogs.values():
             if lane := backlog.parked.get(worker):
                 backlog.offer(lane)
 
     def recheck_all_workers(self) -> None:
         """Each parked head is tested again when a pop next reaches its class."""
+        if self._is_asking:
+            _refuse_change()
         for backlog in self._backlogs.values():
             backlog.is_recheck_due = True
 
@@ -200,7 +265,13 @@ class PolicyQueue(Generic[Payload]):
         backlogs = (
             self._backlogs.values() if policy_class is None else [self._backlog(policy_class)]
         )
-        taken = [item[4] for backlog in backlogs for item in backlog.items() if matches(item[4])]
+        if self._is_asking:
+            _refuse_change()
+        self._is_asking = True
+        try:
+            taken = [item[4] for each in backlogs for item in each.items() if matches(item[4])]
+        finally:
+            self._is_asking = False
         for entry in taken:
             self._remove(entry)
         return taken
@@ -238,6 +309,8 @@ class PolicyQueue(Generic[Payload]):
         return self._backlogs[name]
 
     def _remove(self, entry: QueueEntry[Payload]) -> None:
+        if self._is_asking:
+            _refuse_change()
         lane: Lane[Payload] = entry._lane  # type: ignore[assignment]
         lane.backlog.remove(entry, lane)
         if entry.deadline < NEVER:
@@ -246,8 +319,31 @@ class PolicyQueue(Generic[Payload]):
             while deadlines and deadlines[0][2]._lane is None:
                 heappop(deadlines)
             if len(deadlines) > 2 * self._deadline_count:
-                self._deadlines = [item for item in deadlines if item[2]._lane]
-                heapify(self._deadlines)
+                self._sweep_deadlines()
+
+    def _sweep_deadlines(self) -> None:
+        self._deadlines = [item for item in self._deadlines if item[2]._lane]
+        heapify(self._deadlines)
+
+    def _ring(self) -> Ring[Payload]:
+        return self._turn, self._is_topped_up, [each.credit for each in self._backlogs.values()]
+
+    def _undo_pops(self, entries: Sequence[QueueEntry[Payload]], ring: Ring[Payload]) -> None:
+        """Puts back what the last pops gave, each in its old place. `ring` is from before them."""
+        self._sweep_deadlines()
+        for entry in entries:
+            self._backlogs[entry.policy_class.name].add((*entry._key, entry))
+            if entry.deadline < NEVER:
+                heappush(self._deadlines, (entry.deadline, entry._key[3], entry))
+                self._deadline_count += 1
+        self._turn, self._is_topped_up, credits = ring
+        for backlog, credit in zip(self._backlogs.values(), credits, strict=True):
+            backlog.credit = credit if backlog.requests else 0
+        self.recheck_all_workers()
+
+
+def _refuse_change() -> NoReturn:
+    raise RuntimeError("a function that the queue is calling may read it, but not change it")
 
 
 def checked_tokens(tokens: int, cached_tokens: int) -> tuple[int, int]:
