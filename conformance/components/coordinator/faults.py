@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from schedref.conformance.component import Fault
+from schedref.conformance.planting import FaultBook
 from schedref.model.coordinator.allocator import Amounts, Award, Dealing
 from schedref.model.coordinator.machine import Coordinator, State, Stepped, World
 from schedref.model.coordinator.messages import (
@@ -19,36 +19,56 @@ from schedref.model.coordinator.messages import (
 )
 from schedref.model.values import UNIT, Map
 
+_BOOK = FaultBook("coordinator")
 
+
+@_BOOK.plant("leftover-to-all", "no-over-allocation", "matches-reference")
 class LeftoverToAll(Coordinator):
+    """Gives every sharer the whole leftover, as Ray 2.53 does."""
+
     def deal(self, amount: int, dealing: Dealing) -> tuple[list[int], Dealing]:
         return [amount for _ in dealing.fractions], dealing
 
 
+@_BOOK.plant("floors-each-node", "leftover-is-shared")
 class FloorsEachNode(Coordinator):
+    """Rounds each share down on every node, as Ray does from 2.54."""
+
     def deal(self, amount: int, dealing: Dealing) -> tuple[list[int], Dealing]:
         sharers = len(dealing.fractions)
         return [amount // UNIT // sharers * UNIT] * sharers, dealing
 
 
+@_BOOK.plant("odd-units-to-first", "leftover-is-shared")
 class OddUnitsToFirst(Coordinator):
+    """Gives each node's odd units to the same sharers."""
+
     def deal(self, amount: int, dealing: Dealing) -> tuple[list[int], Dealing]:
         return super().deal(amount, evolve(dealing, turn=0))
 
 
+@_BOOK.plant("refuses-exact-fit", "what-fits-is-granted")
 class RefusesExactFit(Coordinator):
+    """Refuses the fraction that would just fill a node, as binary floats can."""
+
     def take(self, free: Amounts, wanted: Amounts) -> Amounts | None:
         left = super().take(free, wanted)
         fills = left is not None and any(wanted[n] % UNIT and not left[n] for n in wanted)
         return None if fills else left
 
 
+@_BOOK.plant("zero-needs-the-resource", "zero-means-absent")
 class ZeroNeedsTheResource(Coordinator):
+    """Keeps a bundle that asks for 0 GPUs off nodes that have none."""
+
     def take(self, free: Amounts, wanted: Amounts) -> Amounts | None:
         return super().take(free, wanted) if all(name in free for name in wanted) else None
 
 
+@_BOOK.plant("grants-part-of-a-bundle", "grants-match-requests")
 class GrantsPartOfABundle(Coordinator):
+    """Grants a bundle without its GPUs."""
+
     def bundles(self, request: Request) -> list[Bundle]:
         return [
             evolve(bundle, resources=bundle.resources.without("GPU"))
@@ -56,7 +76,10 @@ class GrantsPartOfABundle(Coordinator):
         ]
 
 
+@_BOOK.plant("accepts-negative-amounts", "bad-amounts-do-no-harm", "bad-requests-refused")
 class AcceptsNegativeAmounts(Coordinator):
+    """Places a negative amount, which makes room that does not exist."""
+
     def objection(self, state: State, request: Request) -> str | None:
         bundles = tuple(
             evolve(bundle, resources=Map({n: abs(a) for n, a in bundle.resources.items()}))
@@ -65,54 +88,84 @@ class AcceptsNegativeAmounts(Coordinator):
         return super().objection(state, evolve(request, bundles=bundles))
 
 
+@_BOOK.plant("keeps-dead-nodes", "dead-nodes-not-granted")
 class KeepsDeadNodes(Coordinator):
+    """Grants dead nodes."""
+
     def list_nodes(self, world: World) -> tuple[Node, ...]:
         return world.nodes
 
 
+@_BOOK.plant("never-expires", "expiry-releases")
 class NeverExpires(Coordinator):
+    """Keeps requests past their expiry."""
+
     def is_live(self, request: Request) -> bool:
         return True
 
 
+@_BOOK.plant("ignores-cancel", "cancel-releases")
 class IgnoresCancel(Coordinator):
+    """Keeps a cancelled request."""
+
     def cancel(self, state: State, job: str) -> Stepped:
         return self.publish(state)
 
 
+@_BOOK.plant("shares-across-subclusters", "subclusters-isolated")
 class SharesAcrossSubclusters(Coordinator):
+    """Shares out leftovers without regard to subclusters."""
+
     def shares(self, request: Request, node: Node, resource: str) -> bool:
         return resource in request.shares
 
 
+@_BOOK.plant("ignores-priority", "priority-goes-first")
 class IgnoresPriority(Coordinator):
+    """Serves by seniority only."""
+
     def order_requests(self, requests: Sequence[Request]) -> Sequence[Request]:
         return requests
 
 
+@_BOOK.plant("strict-spread-doubles-up", "strategies-respected")
 class StrictSpreadDoublesUp(Coordinator):
+    """Goes round the nodes a second time for STRICT_SPREAD."""
+
     def may_use(self, request: Request, bundle: Bundle, node: Node, awards: list[Award]) -> bool:
         return super().may_use(request, bundle, node, [])
 
 
+@_BOOK.plant("strict-pack-splits", "strategies-respected")
 class StrictPackSplits(Coordinator):
+    """Places STRICT_PACK bundles one by one."""
+
     def bundles(self, request: Request) -> list[Bundle]:
         return super().bundles(evolve(request, strategy=Strategy.PACK))
 
 
+@_BOOK.plant("ignores-selectors", "selectors-respected")
 class IgnoresSelectors(Coordinator):
+    """Places bundles on nodes that their selectors rule out."""
+
     def may_use(self, request: Request, bundle: Bundle, node: Node, awards: list[Award]) -> bool:
         pin = Map({key: value for key, value in bundle.selector.items() if key == SUBCLUSTER_KEY})
         return super().may_use(request, evolve(bundle, selector=pin), node, awards)
 
 
+@_BOOK.plant("refuses-unknown-cancel", "valid-calls-succeed")
 class RefusesUnknownCancel(Coordinator):
+    """Raises when a job cancels a request that it does not have."""
+
     def cancel(self, state: State, job: str) -> Stepped:
         after, reply = super().cancel(state, job)
         return after, reply if state.request_of(job) else evolve(reply, error="no such job")
 
 
+@_BOOK.plant("stores-before-checking", "refusal-changes-nothing")
 class StoresBeforeChecking(Coordinator):
+    """Refuses a change of terms, but keeps the new request."""
+
     def request(self, state: State, request: Request) -> Stepped:
         after, reply = super().request(state, request)
         if reply.error is not None and request.is_well_formed:
@@ -120,144 +173,43 @@ class StoresBeforeChecking(Coordinator):
         return after, reply
 
 
+@_BOOK.plant("rounds-in-place", "arguments-untouched")
 class RoundsInPlace(Coordinator):
+    """Rounds amounts in the caller's own list, as Ray does up to 2.55."""
+
     def request(self, state: State, request: Request) -> Stepped:
         after, reply = super().request(state, request)
         amounts = (amount for bundle in request.bundles for amount in bundle.resources.values())
         return after, evolve(reply, arguments_changed=any(amount % UNIT for amount in amounts))
 
 
+@_BOOK.plant("tick-dies-on-error", "ticks-survive-errors")
 class TickDiesOnError(Coordinator):
+    """Lets a failed send end the tick loop, as Ray does up to 2.59."""
+
     def step(self, state: State, command: Command) -> Stepped:
         if isinstance(command, Tick) and state.world.sends_fail:
             return state, Reply(state.grants, ticking=False)
         return super().step(state, command)
 
 
+@_BOOK.plant("failed-send-aborts", "failed-send-blocks-nothing")
 class FailedSendAborts(Coordinator):
+    """Gives up on a call when its send fails."""
+
     def publish(self, state: State) -> Stepped:
         if state.world.sends_fail:
             return state, Reply(state.grants, error="the send failed")
         return super().publish(state)
 
 
+@_BOOK.plant("sends-only-what-is-unplaced", "demand-is-sent")
 class SendsOnlyWhatIsUnplaced(Coordinator):
+    """Leaves jobs that hold something out of the demand, so their nodes may be taken away."""
+
     def demand(self, state: State) -> tuple[Bundle, ...]:
         waiting = tuple(request for request in state.requests if request.job not in state.grants)
         return super().demand(evolve(state, requests=waiting))
 
 
-def _fault(name: str, meaning: str, machine: type[Coordinator], *laws: str) -> Fault:
-    return Fault(name, meaning, machine, tuple(f"coordinator.{law}" for law in laws))
-
-
-FAULTS = (
-    _fault(
-        "leftover-to-all",
-        "Gives every sharer the whole leftover, as Ray 2.53 does.",
-        LeftoverToAll,
-        "no-over-allocation",
-        "matches-reference",
-    ),
-    _fault(
-        "floors-each-node",
-        "Rounds each share down on every node, as Ray does from 2.54.",
-        FloorsEachNode,
-        "leftover-is-shared",
-    ),
-    _fault(
-        "odd-units-to-first",
-        "Gives each node's odd units to the same sharers.",
-        OddUnitsToFirst,
-        "leftover-is-shared",
-    ),
-    _fault(
-        "refuses-exact-fit",
-        "Refuses the fraction that would just fill a node, as binary floats can.",
-        RefusesExactFit,
-        "what-fits-is-granted",
-    ),
-    _fault(
-        "zero-needs-the-resource",
-        "Keeps a bundle that asks for 0 GPUs off nodes that have none.",
-        ZeroNeedsTheResource,
-        "zero-means-absent",
-    ),
-    _fault(
-        "grants-part-of-a-bundle",
-        "Grants a bundle without its GPUs.",
-        GrantsPartOfABundle,
-        "grants-match-requests",
-    ),
-    _fault(
-        "accepts-negative-amounts",
-        "Places a negative amount, which makes room that does not exist.",
-        AcceptsNegativeAmounts,
-        "bad-amounts-do-no-harm",
-        "bad-requests-refused",
-    ),
-    _fault("keeps-dead-nodes", "Grants dead nodes.", KeepsDeadNodes, "dead-nodes-not-granted"),
-    _fault("never-expires", "Keeps requests past their expiry.", NeverExpires, "expiry-releases"),
-    _fault("ignores-cancel", "Keeps a cancelled request.", IgnoresCancel, "cancel-releases"),
-    _fault(
-        "shares-across-subclusters",
-        "Shares out leftovers without regard to subclusters.",
-        SharesAcrossSubclusters,
-        "subclusters-isolated",
-    ),
-    _fault("ignores-priority", "Serves by seniority only.", IgnoresPriority, "priority-goes-first"),
-    _fault(
-        "strict-spread-doubles-up",
-        "Goes round the nodes a second time for STRICT_SPREAD.",
-        StrictSpreadDoublesUp,
-        "strategies-respected",
-    ),
-    _fault(
-        "strict-pack-splits",
-        "Places STRICT_PACK bundles one by one.",
-        StrictPackSplits,
-        "strategies-respected",
-    ),
-    _fault(
-        "ignores-selectors",
-        "Places bundles on nodes that their selectors rule out.",
-        IgnoresSelectors,
-        "selectors-respected",
-    ),
-    _fault(
-        "refuses-unknown-cancel",
-        "Raises when a job cancels a request that it does not have.",
-        RefusesUnknownCancel,
-        "valid-calls-succeed",
-    ),
-    _fault(
-        "stores-before-checking",
-        "Refuses a change of terms, but keeps the new request.",
-        StoresBeforeChecking,
-        "refusal-changes-nothing",
-    ),
-    _fault(
-        "rounds-in-place",
-        "Rounds amounts in the caller's own list, as Ray does up to 2.55.",
-        RoundsInPlace,
-        "arguments-untouched",
-    ),
-    _fault(
-        "tick-dies-on-error",
-        "Lets a failed send end the tick loop, as Ray does up to 2.59.",
-        TickDiesOnError,
-        "ticks-survive-errors",
-    ),
-    _fault(
-        "failed-send-aborts",
-        "Gives up on a call when its send fails.",
-        FailedSendAborts,
-        "failed-send-blocks-nothing",
-    ),
-    _fault(
-        "sends-only-what-is-unplaced",
-        "Leaves jobs that hold something out of the demand, so their nodes may be taken away.",
-        SendsOnlyWhatIsUnplaced,
-        "demand-is-sent",
-    ),
-)
+FAULTS = tuple(_BOOK)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import astuple, evolve
 
-from schedref.conformance.component import Fault
+from schedref.conformance.planting import FaultBook
 from schedref.model.policy.grammar import Profile, Reading, read
 from schedref.model.policy.machine import Policy, State
 from schedref.model.policy.messages import Limits, Load, PolicyClass
@@ -19,39 +19,36 @@ class Overlooks(Policy):
         return evolve(file, flaws=tuple(flaw for flaw in file.flaws if flaw.rule != self.rule))
 
 
-class IgnoresUnknownKeys(Overlooks):
-    rule = "unknown-key"
+_BOOK = FaultBook("policy")
 
 
-class LastKeyWins(Overlooks):
-    rule = "repeated-key"
-
-
-class NoSizeLimits(Overlooks):
-    rule = "too-large"
-
-
+@_BOOK.plant("keeps-carriage-returns", "valid-accepted")
 class KeepsCarriageReturns(Policy):
+    """Takes only LF for the end of a line."""
+
     def read(self, load: Load) -> Reading:
         return read(load) if load.line_end == "lf" else Reading((BrokenRule("syntax"),))
 
 
-class TripsOnTheMark(Policy):
-    def read(self, load: Load) -> Reading:
-        return Reading((BrokenRule("syntax"),)) if load.encoding == "utf-8-sig" else read(load)
+@_BOOK.plant("ignores-unknown-keys", "invalid-refused", "matches-reference")
+class IgnoresUnknownKeys(Overlooks):
+    """Passes over a misspelt key, and so over its setting."""
+
+    rule = "unknown-key"
 
 
-class CountsLinesFromZero(Policy):
-    def blame(self, file: Reading, load: Load) -> tuple[int, ...]:
-        return tuple(line - 1 for line in super().blame(file, load))
-
-
+@_BOOK.plant("root-before-model", "profile-by-model")
 class RootBeforeModel(Policy):
+    """Uses a model's own profile only if the file has no root profile."""
+
     def profile(self, state: State, model: str | None) -> Profile:
         return state.file.root or super().profile(state, model)
 
 
+@_BOOK.plant("zero-means-unset", "read-as-written")
 class ZeroMeansUnset(Policy):
+    """Reads a threshold or a limit of 0 as none at all."""
+
     def classes(self, profile: Profile) -> tuple[PolicyClass, ...]:
         return tuple(
             evolve(
@@ -63,64 +60,42 @@ class ZeroMeansUnset(Policy):
         )
 
 
+@_BOOK.plant("bucket-starts-late", "class-by-rule")
 class BucketStartsLate(Policy):
+    """Puts a request of exactly min_tokens into the bucket below."""
+
     def bucket(self, starts: Sequence[int], tokens: int) -> int:
         return super().bucket(starts, max(0, tokens - 1))
 
 
-FAULTS = (
-    Fault(
-        "keeps-carriage-returns",
-        "Takes only LF for the end of a line.",
-        KeepsCarriageReturns,
-        breaks=("policy.valid-accepted",),
-    ),
-    Fault(
-        "ignores-unknown-keys",
-        "Passes over a misspelt key, and so over its setting.",
-        IgnoresUnknownKeys,
-        breaks=("policy.invalid-refused", "policy.matches-reference"),
-    ),
-    Fault(
-        "root-before-model",
-        "Uses a model's own profile only if the file has no root profile.",
-        RootBeforeModel,
-        breaks=("policy.profile-by-model",),
-    ),
-    Fault(
-        "zero-means-unset",
-        "Reads a threshold or a limit of 0 as none at all.",
-        ZeroMeansUnset,
-        breaks=("policy.read-as-written",),
-    ),
-    Fault(
-        "bucket-starts-late",
-        "Puts a request of exactly min_tokens into the bucket below.",
-        BucketStartsLate,
-        breaks=("policy.class-by-rule",),
-    ),
-    Fault(
-        "trips-on-the-mark",
-        "Refuses a file that starts with a byte-order mark.",
-        TripsOnTheMark,
-        breaks=("policy.saving-changes-nothing",),
-    ),
-    Fault(
-        "last-key-wins",
-        "Keeps the last value of a repeated key.",
-        LastKeyWins,
-        breaks=("policy.repeats-refused",),
-    ),
-    Fault(
-        "no-size-limits",
-        "Accepts a file of any size, even an alias bomb.",
-        NoSizeLimits,
-        breaks=("policy.keeps-size-limits",),
-    ),
-    Fault(
-        "counts-lines-from-zero",
-        "Names the line before the one at fault.",
-        CountsLinesFromZero,
-        breaks=("policy.points-at-the-line",),
-    ),
-)
+@_BOOK.plant("trips-on-the-mark", "saving-changes-nothing")
+class TripsOnTheMark(Policy):
+    """Refuses a file that starts with a byte-order mark."""
+
+    def read(self, load: Load) -> Reading:
+        return Reading((BrokenRule("syntax"),)) if load.encoding == "utf-8-sig" else read(load)
+
+
+@_BOOK.plant("last-key-wins", "repeats-refused")
+class LastKeyWins(Overlooks):
+    """Keeps the last value of a repeated key."""
+
+    rule = "repeated-key"
+
+
+@_BOOK.plant("no-size-limits", "keeps-size-limits")
+class NoSizeLimits(Overlooks):
+    """Accepts a file of any size, even an alias bomb."""
+
+    rule = "too-large"
+
+
+@_BOOK.plant("counts-lines-from-zero", "points-at-the-line")
+class CountsLinesFromZero(Policy):
+    """Names the line before the one at fault."""
+
+    def blame(self, file: Reading, load: Load) -> tuple[int, ...]:
+        return tuple(line - 1 for line in super().blame(file, load))
+
+
+FAULTS = tuple(_BOOK)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
-from schedref.conformance.component import Fault
+from schedref.conformance.planting import FaultBook
 from schedref.model.probe import messages as say
 from schedref.model.probe.machine import ProbeRouter
 from schedref.model.probe.messages import Command, Config, Happening, Reply
@@ -13,19 +13,35 @@ from schedref.model.probe.rounds import Probe, Round
 from schedref.model.probe.state import Search, State
 
 
+class _Spinning(Exception):
+    pass
+
+
+_BOOK = FaultBook("probe")
+
+
+@_BOOK.plant("undrained-probes", "cancelled-probes-drained")
 class UndrainedProbes(ProbeRouter):
+    """Cancels late probes and returns without waiting for them."""
+
     def ending(self, round: Round) -> Iterator[Happening]:
         if round.phase == "draining":
             return iter([say.RoundEnded(round.number)])
         return super().ending(round)
 
 
+@_BOOK.plant("orphaned-probes", "no-orphaned-probes")
 class OrphanedProbes(ProbeRouter):
+    """Cancels probes at the deadline, but not when the round itself is cancelled."""
+
     def cancels_probes(self, round: Round) -> bool:
         return round.phase != "cancelled" and super().cancels_probes(round)
 
 
+@_BOOK.plant("cancels-only-unfinished", "errors-retrieved")
 class CancelsOnlyUnfinished(ProbeRouter):
+    """A cancelled round cancels only its unfinished probes, so a failed one's error is lost."""
+
     def cancel_round(self, state: State, round: Round) -> State:
         results = (probe.behaviour.result for probe in round.having("answered"))
         lost = tuple(f"the {result} result of a probe" for result in results if result != "answer")
@@ -34,29 +50,44 @@ class CancelsOnlyUnfinished(ProbeRouter):
         return super().cancel_round(state, round)
 
 
+@_BOOK.plant("waits-before-applying", "results-applied-first")
 class WaitsBeforeApplying(ProbeRouter):
+    """Waits for the cancelled probes first, and applies the results afterwards."""
+
     def begin_drain(self, state: State, round: Round) -> State:
         return state.with_round(round)
 
 
+@_BOOK.plant("drains-for-maximum", "drain-bounded")
 class DrainsForMaximum(ProbeRouter):
+    """Waits for the maximum deadline, not the round's own."""
+
     def drain_ms(self, round: Round, longest_deadline_ms: int) -> int | None:
         return longest_deadline_ms
 
 
+@_BOOK.plant("unbounded-drain", "drain-bounded")
 class UnboundedDrain(ProbeRouter):
+    """Waits for the cancelled probes without a bound."""
+
     def drain_ms(self, round: Round, longest_deadline_ms: int) -> int | None:
         return None
 
 
+@_BOOK.plant("swallows-cancellation", "cancellation-prompt")
 class SwallowsCancellation(ProbeRouter):
+    """A round that is cancelled during the wait returns as if nothing had happened."""
+
     def ending(self, round: Round) -> Iterator[Happening]:
         if round.phase == "cancelled" and round.is_applied:
             return iter([say.RoundEnded(round.number)])
         return super().ending(round)
 
 
+@_BOOK.plant("delays-cancellation", "cancellation-prompt")
 class DelaysCancellation(ProbeRouter):
+    """A cancelled round waits for its probes before it ends."""
+
     def cancel_round(self, state: State, round: Round) -> State:
         return state.with_round(evolve(round, phase="cancelled"))
 
@@ -65,66 +96,102 @@ class DelaysCancellation(ProbeRouter):
             yield from super().ending(round)
 
 
+@_BOOK.plant("drops-cleanup-error", "cleanup-errors-logged")
 class DropsCleanupError(ProbeRouter):
+    """Retrieves the error of a probe's clean-up, and says nothing."""
+
     def cleanup_failed(self, state: State, move: say.ProbeEnded) -> State:
         return state
 
 
+@_BOOK.plant("silent-stragglers", "stragglers-logged")
 class SilentStragglers(ProbeRouter):
+    """Leaves a straggler without logging it."""
+
     def giving_up(self, round: Round) -> Iterator[Happening]:
         yield say.RoundEnded(round.number)
 
 
+@_BOOK.plant("uses-late-answers", "room-was-seen")
 class UsesLateAnswers(ProbeRouter):
+    """Routes on an answer that came during the wait."""
+
     def results(self, round: Round) -> list[Probe]:
         late = [one for one in round.having("stopped") if one.behaviour.cleanup == "late_answer"]
         return super().results(round) + late
 
 
+@_BOOK.plant("evicts-unavailable", "results-applied-first")
 class EvictsUnavailable(ProbeRouter):
+    """Takes an unavailable replica for dead."""
+
     def learn(self, state: State, report: say.Report) -> State:
         if report.news == "unavailable":
             return self.evict(state, report.replica)
         return super().learn(state, report)
 
 
+@_BOOK.plant("dead-keeps-entry", "never-to-the-dead")
 class DeadKeepsEntry(ProbeRouter):
+    """Keeps a dead replica's cache entry, and trusts it when the replica is listed again."""
+
     def evict(self, state: State, replica: str) -> State:
         return evolve(super().evict(state, replica), cache=state.cache)
 
 
+@_BOOK.plant("off-by-one-limit", "never-to-the-full")
 class OffByOneLimit(ProbeRouter):
+    """Sees room in a replica that is exactly at its limit."""
+
     def has_room(self, state: State, replica: str, queue_length: int) -> bool:
         return super().has_room(state, replica, queue_length - 1)
 
 
+@_BOOK.plant("longer-queue-wins", "matches-reference")
 class LongerQueueWins(ProbeRouter):
+    """Takes the longer of two queues with room."""
+
     def best(self, state: State, lengths: Mapping[str, int]) -> str | None:
         longest_first = sorted(lengths, key=lengths.__getitem__, reverse=True)
         return next((one for one in longest_first if self.has_room(state, one, lengths[one])), None)
 
 
+@_BOOK.plant("fixed-deadline", "no-stranded-request")
 class FixedDeadline(ProbeRouter):
+    """Never lengthens the deadline, so a slow replica is never chosen."""
+
     def deadline_ms(self, config: Config, attempt: int) -> int:
         return config.deadline_ms
 
 
+@_BOOK.plant("uncapped-deadline", "deadline-within-limit")
 class UncappedDeadline(ProbeRouter):
+    """Doubles the deadline past its maximum."""
+
     def deadline_ms(self, config: Config, attempt: int) -> int:
         return super().deadline_ms(evolve(config, deadline_max_ms=say.DAY_MS), attempt)
 
 
+@_BOOK.plant("newest-first", "requests-in-order")
 class NewestFirst(ProbeRouter):
+    """Gives a replica to the request that came last."""
+
     def next_in_line(self, state: State) -> say.Request:
         return state.waiting[-1]
 
 
+@_BOOK.plant("keeps-searching", "no-leftover-tasks")
 class KeepsSearching(ProbeRouter):
+    """Goes on searching for a request that was cancelled."""
+
     def dismiss(self, state: State) -> State:
         return state
 
 
+@_BOOK.plant("fails-on-death", "requests-end-well")
 class FailsOnDeath(ProbeRouter):
+    """Passes a dead replica's error on to a waiting request."""
+
     def evict(self, state: State, replica: str) -> State:
         state = super().evict(state, replica)
         if not state.waiting:
@@ -133,7 +200,10 @@ class FailsOnDeath(ProbeRouter):
         return self.dismiss(evolve(state, waiting=state.waiting[1:])).with_notice(failure)
 
 
+@_BOOK.plant("spins-on-shared-parent", "loop-never-frozen")
 class SpinsOnSharedParent(ProbeRouter):
+    """Spins without yielding when two waiting requests have one parent."""
+
     def conclude(self, state: State, search: Search, replica: str | None) -> State:
         parents = [request.parent for request in state.waiting if request.parent]
         if replica is not None and len(set(parents)) < len(parents):
@@ -147,150 +217,12 @@ class SpinsOnSharedParent(ProbeRouter):
             return state, Reply(is_frozen=True)
 
 
-class _Spinning(Exception):
-    pass
-
-
+@_BOOK.plant("takes-zero-limit", "bad-input-refused")
 class TakesZeroLimit(ProbeRouter):
+    """Lets a limit of 0, which no request could meet, pass without an error."""
+
     def is_invalid(self, command: Command) -> bool:
         return isinstance(command, say.BadInput) and command.flaw != "zero_limit"
 
 
-def _fault(name: str, meaning: str, machine: type[ProbeRouter], *laws: str) -> Fault:
-    return Fault(name, meaning, machine, tuple(f"probe.{law}" for law in laws))
-
-
-FAULTS = (
-    _fault(
-        "undrained-probes",
-        "Cancels late probes and returns without waiting for them.",
-        UndrainedProbes,
-        "cancelled-probes-drained",
-    ),
-    _fault(
-        "orphaned-probes",
-        "Cancels probes at the deadline, but not when the round itself is cancelled.",
-        OrphanedProbes,
-        "no-orphaned-probes",
-    ),
-    _fault(
-        "cancels-only-unfinished",
-        "A cancelled round cancels only its unfinished probes, so a failed one's error is lost.",
-        CancelsOnlyUnfinished,
-        "errors-retrieved",
-    ),
-    _fault(
-        "waits-before-applying",
-        "Waits for the cancelled probes first, and applies the results afterwards.",
-        WaitsBeforeApplying,
-        "results-applied-first",
-    ),
-    _fault(
-        "drains-for-maximum",
-        "Waits for the maximum deadline, not the round's own.",
-        DrainsForMaximum,
-        "drain-bounded",
-    ),
-    _fault(
-        "unbounded-drain",
-        "Waits for the cancelled probes without a bound.",
-        UnboundedDrain,
-        "drain-bounded",
-    ),
-    _fault(
-        "swallows-cancellation",
-        "A round that is cancelled during the wait returns as if nothing had happened.",
-        SwallowsCancellation,
-        "cancellation-prompt",
-    ),
-    _fault(
-        "delays-cancellation",
-        "A cancelled round waits for its probes before it ends.",
-        DelaysCancellation,
-        "cancellation-prompt",
-    ),
-    _fault(
-        "drops-cleanup-error",
-        "Retrieves the error of a probe's clean-up, and says nothing.",
-        DropsCleanupError,
-        "cleanup-errors-logged",
-    ),
-    _fault(
-        "silent-stragglers",
-        "Leaves a straggler without logging it.",
-        SilentStragglers,
-        "stragglers-logged",
-    ),
-    _fault(
-        "uses-late-answers",
-        "Routes on an answer that came during the wait.",
-        UsesLateAnswers,
-        "room-was-seen",
-    ),
-    _fault(
-        "evicts-unavailable",
-        "Takes an unavailable replica for dead.",
-        EvictsUnavailable,
-        "results-applied-first",
-    ),
-    _fault(
-        "dead-keeps-entry",
-        "Keeps a dead replica's cache entry, and trusts it when the replica is listed again.",
-        DeadKeepsEntry,
-        "never-to-the-dead",
-    ),
-    _fault(
-        "off-by-one-limit",
-        "Sees room in a replica that is exactly at its limit.",
-        OffByOneLimit,
-        "never-to-the-full",
-    ),
-    _fault(
-        "longer-queue-wins",
-        "Takes the longer of two queues with room.",
-        LongerQueueWins,
-        "matches-reference",
-    ),
-    _fault(
-        "fixed-deadline",
-        "Never lengthens the deadline, so a slow replica is never chosen.",
-        FixedDeadline,
-        "no-stranded-request",
-    ),
-    _fault(
-        "uncapped-deadline",
-        "Doubles the deadline past its maximum.",
-        UncappedDeadline,
-        "deadline-within-limit",
-    ),
-    _fault(
-        "newest-first",
-        "Gives a replica to the request that came last.",
-        NewestFirst,
-        "requests-in-order",
-    ),
-    _fault(
-        "keeps-searching",
-        "Goes on searching for a request that was cancelled.",
-        KeepsSearching,
-        "no-leftover-tasks",
-    ),
-    _fault(
-        "fails-on-death",
-        "Passes a dead replica's error on to a waiting request.",
-        FailsOnDeath,
-        "requests-end-well",
-    ),
-    _fault(
-        "spins-on-shared-parent",
-        "Spins without yielding when two waiting requests have one parent.",
-        SpinsOnSharedParent,
-        "loop-never-frozen",
-    ),
-    _fault(
-        "takes-zero-limit",
-        "Lets a limit of 0, which no request could meet, pass without an error.",
-        TakesZeroLimit,
-        "bad-input-refused",
-    ),
-)
+FAULTS = tuple(_BOOK)

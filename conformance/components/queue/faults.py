@@ -5,7 +5,7 @@ from typing import cast
 
 from attrs import asdict, evolve, frozen
 
-from schedref.conformance.component import Fault
+from schedref.conformance.planting import FaultBook
 from schedref.model.queue.bare import State
 from schedref.model.queue.machine import Picks, Queue
 from schedref.model.queue.messages import (
@@ -26,8 +26,21 @@ from schedref.model.queue.terms import Entry, Lane, due_by
 from schedref.model.values import EMPTY
 
 
+@frozen
+class _Littered(State):
+    kept: int = 0
+
+
+_BOOK = FaultBook("queue")
+
+
+@_BOOK.plant("dynamo-credit", "shares-follow-weights", "matches-reference")
 class DynamoCredit(Queue):
-    """`topped_up` stands for Dynamo's carry; its cursor is then one past the turn."""
+    """Dynamo 1.6.1's credit rule: a pop that finds everything blocked ends the turn, and skipped
+    rounds credit classes that the turn has not reached.
+
+    `topped_up` stands for Dynamo's carry; its cursor is then one past the turn.
+    """
 
     def arbitrate(
         self, ring: Ring, quanta: Sequence[int], cost_of: CostOf
@@ -57,29 +70,44 @@ class DynamoCredit(Queue):
         return Ring(ring.add(place, -cost).credits, place, topped_up=True), place
 
 
+@_BOOK.plant("stranded-lane", "no-stranded-lane")
 class StrandedLane(Queue):
+    """Leaves a lane parked when its head is removed, as older revisions of Dynamo do."""
+
     def unparked(self, state: State, gone: Collection[Entry]) -> set[Lane]:
         return set(state.parked) - {entry.lane for entry in state.entries if entry not in gone}
 
 
+@_BOOK.plant("recheck-misses-classes", "work-conserving")
 class RecheckMissesClasses(Queue):
+    """Un-parks a worker's lane in the first class only."""
+
     def recheck_worker(self, state: State, worker: int) -> State:
         return evolve(state, parked=state.parked - {(state.config.classes[0].name, worker)})
 
 
+@_BOOK.plant("stuck-head-blocks-class", "work-conserving")
 class StuckHeadBlocksClass(Queue):
+    """Lets one stuck head hold up every lane of its class."""
+
     def heads(self, state: State, name: str) -> list[Entry]:
         return super().heads(state, name)[:1]
 
 
+@_BOOK.plant("cancel-wakes-nobody", "work-conserving")
 class CancelWakesNobody(Queue):
+    """In a host, does not pop after a cancel, so what stood behind a stuck head waits on."""
+
     def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
         if isinstance(command, Cancel):
             return self.apply(state, command, picks)
         return super().step(state, command, picks)
 
 
+@_BOOK.plant("removal-spends-credit", "removal-is-free")
 class RemovalSpendsCredit(Queue):
+    """Charges a class for the requests that are removed from it."""
+
     def remove(self, state: State, gone: Collection[Entry]) -> State:
         ring = state.ring
         for place, each in enumerate(state.config.classes):
@@ -88,73 +116,104 @@ class RemovalSpendsCredit(Queue):
         return super().remove(evolve(state, ring=ring), gone)
 
 
+@_BOOK.plant("removal-drops-deadlines", "removal-is-free", "expires-on-time")
 class RemovalDropsDeadlines(Queue):
+    """Rebuilds the survivors of a removal without their deadlines."""
+
     def remove(self, state: State, gone: Collection[Entry]) -> State:
         state = super().remove(state, gone)
         rebuilt = tuple(evolve(entry, due_s=None) for entry in state.entries)
         return evolve(state, entries=rebuilt) if gone else state
 
 
+@_BOOK.plant("empty-class-keeps-credit", "credit-is-bounded", "removal-is-free")
 class EmptyClassKeepsCredit(Queue):
+    """Lets a class keep its credit when it empties."""
+
     def forfeit(self, state: State, entries: Iterable[Entry]) -> Ring:
         return state.ring
 
 
+@_BOOK.plant("blocked-class-banks-credit", "credit-is-bounded")
 class BlockedClassBanksCredit(Queue):
+    """Gives a quantum to a class that has nothing to run."""
+
     def visit(self, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
         if cost is None:
             return ring.add(ring.turn, quantum).passed_on(), False
         return super().visit(ring, quantum, cost)
 
 
+@_BOOK.plant("charges-by-request", "shares-follow-weights")
 class ChargesByRequest(Queue):
+    """Charges 1 for every request, whatever its size."""
+
     def visit(self, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
         return super().visit(ring, quantum, None if cost is None else 1)
 
 
+@_BOOK.plant("removed-stays-in-lane", "leaves-exactly-once")
 class RemovedStaysInLane(Queue):
+    """Reports a pinned request as removed, but leaves it in its lane."""
+
     def remove(self, state: State, gone: Collection[Entry]) -> State:
         return super().remove(state, [entry for entry in gone if entry.pinned is None])
 
 
+@_BOOK.plant("ignores-strict-priority", "order-within-class")
 class IgnoresStrictPriority(Queue):
+    """Orders a class as if no request had strict priority."""
+
     def entry(self, state: State, submit: Submit, policy_class: PolicyClass) -> Entry:
         return super().entry(state, evolve(submit, strict_priority=0), policy_class)
 
 
+@_BOOK.plant("ignores-allow-list", "serves-only-runnable")
 class IgnoresAllowList(Queue):
+    """Lets a request out when any worker has room, even one that it may not use."""
+
     def can_run(self, state: State, entry: Entry) -> bool:
         return super().can_run(state, evolve(entry, allowed=None))
 
 
+@_BOOK.plant("limits-ignore-workers", "limits-hold")
 class LimitsIgnoreWorkers(Queue):
+    """Does not multiply a limit by the number of workers."""
+
     def refusal(self, state: State, policy_class: PolicyClass) -> Refusal | None:
         alone = self.start(evolve(state.config, workers=1)).fleet
         return super().refusal(evolve(state, fleet=alone), policy_class)
 
 
+@_BOOK.plant("counts-uncached-tokens", "counters-add-up")
 class CountsUncachedTokens(Queue):
+    """Reports uncached tokens where raw ones are meant."""
+
     def view(self, state: State) -> View:
         return evolve(super().view(state), raw_tokens=sum(entry.cost for entry in state.entries))
 
 
+@_BOOK.plant("expires-only-heads", "expires-on-time")
 class ExpiresOnlyHeads(Queue):
+    """Looks for overdue requests only at the heads of lanes."""
+
     def due(self, state: State) -> list[Entry]:
         heads = (head for each in state.config.classes for head in self.heads(state, each.name))
         return due_by(heads, state.now_s)
 
 
+@_BOOK.plant("books-on-a-busy-worker", "least-loaded-with-room")
 class BooksOnABusyWorker(Queue):
+    """Picks the least loaded worker, even where that one is busy and a larger one has room."""
+
     def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
         return min(workers, key=state.fleet.load)
 
 
-@frozen
-class _Littered(State):
-    kept: int = 0
-
-
+@_BOOK.plant("never-sweeps", "memory-is-bounded")
 class NeverSweeps(Queue):
+    """Only marks what is removed, and frees it once the queue is empty."""
+
     # It stops counting here, so that exhaustive search ends.
     KEPT_MAX = 20
 
@@ -169,134 +228,14 @@ class NeverSweeps(Queue):
         return evolve(super().view(state), kept=cast(_Littered, state).kept)
 
 
+@_BOOK.plant("takes-zero-quantum", "bad-input-refused")
 class TakesZeroQuantum(Queue):
+    """Accepts a class that would never earn credit."""
+
     def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
         if command == BadInput(Misuse.ZERO_QUANTUM):
             return state, NOTHING
         return super().apply(state, command, picks)
 
 
-def _fault(name: str, meaning: str, machine: type[Queue], *laws: str) -> Fault:
-    return Fault(name, meaning, machine, tuple(f"queue.{law}" for law in laws))
-
-
-FAULTS = (
-    _fault(
-        "dynamo-credit",
-        "Dynamo 1.6.1's credit rule: a pop that finds everything blocked ends the turn, and "
-        "skipped rounds credit classes that the turn has not reached.",
-        DynamoCredit,
-        "shares-follow-weights",
-        "matches-reference",
-    ),
-    _fault(
-        "stranded-lane",
-        "Leaves a lane parked when its head is removed, as older revisions of Dynamo do.",
-        StrandedLane,
-        "no-stranded-lane",
-    ),
-    _fault(
-        "recheck-misses-classes",
-        "Un-parks a worker's lane in the first class only.",
-        RecheckMissesClasses,
-        "work-conserving",
-    ),
-    _fault(
-        "stuck-head-blocks-class",
-        "Lets one stuck head hold up every lane of its class.",
-        StuckHeadBlocksClass,
-        "work-conserving",
-    ),
-    _fault(
-        "cancel-wakes-nobody",
-        "In a host, does not pop after a cancel, so what stood behind a stuck head waits on.",
-        CancelWakesNobody,
-        "work-conserving",
-    ),
-    _fault(
-        "removal-spends-credit",
-        "Charges a class for the requests that are removed from it.",
-        RemovalSpendsCredit,
-        "removal-is-free",
-    ),
-    _fault(
-        "removal-drops-deadlines",
-        "Rebuilds the survivors of a removal without their deadlines.",
-        RemovalDropsDeadlines,
-        "removal-is-free",
-        "expires-on-time",
-    ),
-    _fault(
-        "empty-class-keeps-credit",
-        "Lets a class keep its credit when it empties.",
-        EmptyClassKeepsCredit,
-        "credit-is-bounded",
-        "removal-is-free",
-    ),
-    _fault(
-        "blocked-class-banks-credit",
-        "Gives a quantum to a class that has nothing to run.",
-        BlockedClassBanksCredit,
-        "credit-is-bounded",
-    ),
-    _fault(
-        "charges-by-request",
-        "Charges 1 for every request, whatever its size.",
-        ChargesByRequest,
-        "shares-follow-weights",
-    ),
-    _fault(
-        "removed-stays-in-lane",
-        "Reports a pinned request as removed, but leaves it in its lane.",
-        RemovedStaysInLane,
-        "leaves-exactly-once",
-    ),
-    _fault(
-        "ignores-strict-priority",
-        "Orders a class as if no request had strict priority.",
-        IgnoresStrictPriority,
-        "order-within-class",
-    ),
-    _fault(
-        "ignores-allow-list",
-        "Lets a request out when any worker has room, even one that it may not use.",
-        IgnoresAllowList,
-        "serves-only-runnable",
-    ),
-    _fault(
-        "limits-ignore-workers",
-        "Does not multiply a limit by the number of workers.",
-        LimitsIgnoreWorkers,
-        "limits-hold",
-    ),
-    _fault(
-        "counts-uncached-tokens",
-        "Reports uncached tokens where raw ones are meant.",
-        CountsUncachedTokens,
-        "counters-add-up",
-    ),
-    _fault(
-        "expires-only-heads",
-        "Looks for overdue requests only at the heads of lanes.",
-        ExpiresOnlyHeads,
-        "expires-on-time",
-    ),
-    _fault(
-        "books-on-a-busy-worker",
-        "Picks the least loaded worker, even where that one is busy and a larger one has room.",
-        BooksOnABusyWorker,
-        "least-loaded-with-room",
-    ),
-    _fault(
-        "never-sweeps",
-        "Only marks what is removed, and frees it once the queue is empty.",
-        NeverSweeps,
-        "memory-is-bounded",
-    ),
-    _fault(
-        "takes-zero-quantum",
-        "Accepts a class that would never earn credit.",
-        TakesZeroQuantum,
-        "bad-input-refused",
-    ),
-)
+FAULTS = tuple(_BOOK)
