@@ -31,8 +31,8 @@ target = click.option(
     metavar="T",
     help="engine (the default), model, ray, dynamo, fault:NAME, variant:NAME or module:attribute.",
 )
-python = click.option("--python", metavar="PATH", help="The interpreter that has Ray or Dynamo.")
-fault = click.option("--fault", metavar="NAME", help="Take this wrong variant for the model.")
+python = click.option("--python", metavar="PATH", help="The interpreter that runs the target.")
+fault = click.option("--fault", metavar="NAME", help="Plant this bug in the model.")
 out = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -68,6 +68,8 @@ def check_outputs(out: Path, *paths: Path | None) -> None:
 def target_spec(name: str | None, python: str | None, program: tuple[str, ...] = ()) -> TargetSpec:
     if program and (name or python):
         raise InputError("give either --target or a program after --, not both")
-    if python and (name in (None, "engine", "model") or ":" in (name or "")):
-        raise InputError("--python goes with a real system, such as --target ray")
+    if python and (name or "engine").partition(":")[0] in ("engine", "model", "fault", "variant"):
+        raise InputError(
+            "--python goes with a real system, such as --target ray, or module:attribute"
+        )
     return TargetSpec(name or "engine", python, program)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -31,14 +32,14 @@ def progress(label: str) -> Iterator[Callable[[str], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(label)) as line:
+    with Console(stderr=True).status(Text(printable(label))) as line:
         due = 0.0
 
         def update(status: str) -> None:
             nonlocal due
             if time.monotonic() >= due:
                 due = time.monotonic() + REFRESH_SECONDS
-                line.update(Text(f"{label}: {status}"))
+                line.update(Text(printable(f"{label}: {status}")))
 
         yield update
 
@@ -86,6 +87,12 @@ def write_pages(report: Report, out: Path, replay_command: Callable[[Path], str]
         click.echo(f"Pages: {printable(str(write_index(report, out, replay_command)))}")
 
 
+def finish(status: int, why: str) -> NoReturn:
+    """The last line of a run. `Report.conclusion` gives both arguments."""
+    click.secho(printable(f"Exit status {status}: {why}."), bold=True)
+    raise SystemExit(status)
+
+
 def _print_section(section: Section) -> None:
     click.secho(printable(f"{section.component}, {section.summary}"), bold=True)
     width = max((len(result.law.name) for result in section.results), default=0)
@@ -97,6 +104,8 @@ def _print_section(section: Section) -> None:
 def _print_result(result: Result, width: int) -> None:
     status = click.style(f"{result.status:<12}", fg=COLOURS[result.status])
     remark = printable(result.reason) or f"exercised {result.exercised:,}"
+    if result.is_unstable:
+        remark += "; unstable"
     if result.is_stale:
         remark += click.style("; listed as known to fail: take it off the list", fg="red")
     elif result.is_known_failing:

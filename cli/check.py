@@ -17,7 +17,11 @@ WORKERS_MAX = 1024
 @_options.target
 @_options.python
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides the cases.")
-@click.option("--budget", type=_options.SECONDS, help="Search time per component.  [default: 10]")
+@click.option(
+    "--budget",
+    type=_options.SECONDS,
+    help="Search time per component. All its work takes at most 3 times that.  [default: 10]",
+)
 @click.option("--cases", type=click.IntRange(min=0), help="Generated cases per component.")
 @click.option("--workers", type=click.IntRange(1, WORKERS_MAX), help="Processes that run cases.")
 @click.option("--cluster", metavar="ADDRESS", help="Run cases on this Ray cluster.")
@@ -69,7 +73,9 @@ def command(
         _output.write_pages(report, out, spec.replay_command)
     elif json_file:
         report.write_json(json_file, out)
-    raise campaign.ending or SystemExit(int(report.is_broken(strict=strict)))
+    if campaign.ending:
+        raise campaign.ending
+    _output.finish(*report.conclusion(strict=strict))
 
 
 def _check_files(

@@ -55,7 +55,7 @@ def command(
     mermaid: Path | None,
     graph_depth: int | None,
 ) -> None:
-    """Search every state of a small scope, for the shortest counterexample."""
+    """Search every state of a small scope, for its shortest counterexample."""
     spec = TargetSpec(f"fault:{fault}" if fault else "model")
     components = [one for one in components_for(spec, names) if one.scope or names or fault]
     scopes = {one.name: scope_of(one) for one in components} | resize(components, sizes)
@@ -76,7 +76,7 @@ def command(
         report.sections.append(section)
     _output.publish(report, out, json_file, spec.replay_command)
     _output.write_pages(report, out, spec.replay_command)
-    raise SystemExit(int(report.is_broken(strict=strict)))
+    _output.finish(*report.conclusion(strict=strict))
 
 
 def _introduce(component: Component, scope: Scope) -> None:

@@ -36,7 +36,14 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (InputError, CannotJudge) as error:
             click.echo(f"Error: {printable_lines(str(error))}", err=True)
-            ctx.exit(BAD_INPUT if isinstance(error, InputError) else NOT_JUDGED)
+            if isinstance(error, InputError):
+                status, why = BAD_INPUT, "the call or one of its files is wrong"
+            else:
+                status, why = NOT_JUDGED, "the target could not be judged"
+            # A message of one line already says why the run ends.
+            if "\n" in str(error).strip():
+                click.echo(f"Exit status {status}: {why}.", err=True)
+            ctx.exit(status)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)

@@ -100,7 +100,10 @@ class Component:
     measurements: tuple[Case, ...] = ()
     # Shrinking moves beyond deleting commands and simplifying fields.
     simpler: Callable[[Case], Iterable[Case]] = lambda case: ()
-    # A quick machine that may behave like a slow real target. It only proposes smaller cases.
+    # For a slow adapter, by its name, a quick machine that may behave like it. It only proposes
+    # smaller cases.
+    stand_ins: Mapping[str, Callable[[], AnyMachine]] = Factory(dict)
+    # The same, for every target in another process.
     stand_in: Callable[[], AnyMachine] | None = None
     scope: Scope | None = None
     # The `module:attribute` of its proofs, so that only their users import Z3.

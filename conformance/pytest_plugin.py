@@ -68,7 +68,7 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     from schedref.conformance.checking.one_component import Plan, check
     from schedref.conformance.errors import CannotJudge, InputError
     from schedref.conformance.formats import known_failing
-    from schedref.conformance.formats.report import Report
+    from schedref.conformance.formats.report import NOT_JUDGED, Report
     from schedref.conformance.running.open import open_given
 
     tests: type[LawTests] = request.cls
@@ -87,6 +87,9 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     except (InputError, CannotJudge) as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     known_failing.mark(report, names)
+    status, why = report.conclusion(strict=tests.strict)
+    if status == NOT_JUDGED:
+        pytest.fail(why, pytrace=False)
     return {result.law.name: result for result in report.results}
 
 

@@ -13,6 +13,7 @@ from schedref.invariants.text import listing
 from schedref.model.machine import Machine
 
 ENTRY_POINT_GROUP = "schedref.components"
+TARGET_ENTRY_POINT_GROUP = "schedref.targets"
 _BUILT_IN = "schedref.conformance.components"
 
 
@@ -47,6 +48,23 @@ def component(name: str) -> Component:
 def components(names: Iterable[str] = ()) -> list[Component]:
     """The named components or, if none is named, all."""
     return list(dict.fromkeys(map(component, list(names) or component_names())))
+
+
+@cache
+def installed_targets() -> dict[str, str]:
+    """The adapters that other packages add, each under `TARGET` or `COMPONENT.TARGET`."""
+    return {point.name: point.value for point in entry_points(group=TARGET_ENTRY_POINT_GROUP)}
+
+
+def adapters(owner: Component) -> dict[str, str]:
+    """The `module:attribute` of each named target of this component."""
+    prefix = f"{owner.name}."
+    added = {
+        name.removeprefix(prefix): location
+        for name, location in installed_targets().items()
+        if name.startswith(prefix)
+    }
+    return {**added, **owner.adapters}
 
 
 def faults(owner: Component) -> dict[str, Fault]:

@@ -17,15 +17,20 @@ from schedref.conformance.target import Target
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 
-# Our own shrinker gets much shorter traces than Hypothesis's, so its phase is left out.
-SETTINGS = settings(
-    phases=[Phase.generate],
-    deadline=None,
-    database=None,
-    derandomize=True,
-    report_multiple_bugs=False,
-    suppress_health_check=list(HealthCheck),
-)
+
+def _for_a_machine(profile: settings) -> settings:
+    """The profile's examples, database and seed. Our own shrinker takes the place of its one."""
+    return settings(
+        profile,
+        phases=[phase for phase in profile.phases if phase in (Phase.reuse, Phase.generate)],
+        deadline=None,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+# For a run that is the same every time, whatever the profile.
+SETTINGS = _for_a_machine(settings(database=None, derandomize=True))
 
 
 class ConformanceMachine(RuleBasedStateMachine):
@@ -37,7 +42,7 @@ class ConformanceMachine(RuleBasedStateMachine):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.TestCase.settings = SETTINGS
+        cls.TestCase.settings = _for_a_machine(settings())
 
     def open_target(self) -> Target:
         return open_given(registry.component(self.component), type(self).target)

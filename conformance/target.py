@@ -1,16 +1,60 @@
 """Whatever is judged."""
 
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 from schedref.model.machine import Machine
 
 PATIENCE_SECONDS = 10.0
-# Every hang costs its full wait. So once a target has hung, it gets this long, and what is found
-# that way is confirmed with full patience.
 BRIEF_PATIENCE_SECONDS = 0.5
+
+
+class Hangs(Enum):
+    """What is known of a target's hangs. Each costs a wait, so after one the waits are brief."""
+
+    NONE = auto()
+    SUSPECTED = auto()
+    CONFIRMED = auto()
+
+
+class Patience:
+    """How long a target is waited for. A stage shares it with the target that it drives."""
+
+    def __init__(self) -> None:
+        self.hangs = Hangs.NONE
+        # On the monotonic clock. From then on, no step begins.
+        self.deadline = math.inf
+
+    @property
+    def is_spent(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def saw_hang(self) -> None:
+        if self.hangs is Hangs.NONE:
+            self.hangs = Hangs.SUSPECTED
+
+    def retried(self, *, has_hung: bool) -> None:
+        """After a full wait. If it was only slow, brief waits would make hangs of nothing."""
+        if self.hangs is not Hangs.CONFIRMED:
+            self.hangs = Hangs.CONFIRMED if has_hung else Hangs.NONE
+
+    @contextmanager
+    def meanwhile(
+        self, hangs: Hangs | None = None, deadline: float | None = None
+    ) -> Iterator[None]:
+        before = self.hangs, self.deadline
+        self.hangs = hangs or self.hangs
+        self.deadline = self.deadline if deadline is None else deadline
+        try:
+            yield
+        finally:
+            self.hangs, self.deadline = before
 
 
 class Target(ABC):
@@ -20,10 +64,12 @@ class Target(ABC):
     features: frozenset[str] = frozenset()
     # How long one step may take before it counts as a hang.
     patience_seconds = PATIENCE_SECONDS
-    # While set, a step gets only a brief wait.
-    is_hurried = False
     # For a stage, the target that it drives.
     staged: "Target | None" = None
+    # The version of the Python that runs it, if that is known.
+    python = ""
+    # A quick machine that may behave like this slow target. It only proposes smaller cases.
+    stand_in: Callable[[], Machine[Any, Any, Any, Any]] | None = None
 
     @abstractmethod
     def reset(self, config: Any) -> None: ...
@@ -34,6 +80,27 @@ class Target(ABC):
     def close(self) -> None:  # noqa: B027 - most targets hold nothing
         """Releases processes, loops and files."""
 
+    def renew(self) -> None:
+        """Forgets even what a reset may leave behind, such as a process and its globals."""
+        if self.staged:
+            self.staged.renew()
+
+    def read_log(self) -> str:
+        """What it has logged or raised since the last reset."""
+        return self.staged.read_log() if self.staged else ""
+
+    @cached_property
+    def patience(self) -> Patience:
+        return self.staged.patience if self.staged else Patience()
+
+    @property
+    def is_hurried(self) -> bool:
+        return self.patience.hangs is not Hangs.NONE
+
+    @is_hurried.setter
+    def is_hurried(self, is_hurried: bool) -> None:
+        self.patience.hangs = Hangs.SUSPECTED if is_hurried else Hangs.NONE
+
     @property
     def wait_seconds(self) -> float:
         if self.is_hurried:
@@ -43,18 +110,10 @@ class Target(ABC):
 
 def hurry(target: Target, is_hurried: bool = True) -> None:
     target.is_hurried = is_hurried
-    if target.staged:
-        hurry(target.staged, is_hurried)
 
 
-@contextmanager
-def hurried(target: Target, is_hurried: bool) -> Iterator[None]:
-    before = target.is_hurried
-    hurry(target, is_hurried)
-    try:
-        yield
-    finally:
-        hurry(target, before)
+def hurried(target: Target, is_hurried: bool) -> AbstractContextManager[None]:
+    return target.patience.meanwhile(Hangs.SUSPECTED if is_hurried else Hangs.NONE)
 
 
 class MachineTarget(Target):

@@ -34,7 +34,10 @@ class Machine(ABC, Generic[Config, State, Command, Reply]):
         return expected == observed
 
     def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
-        """The right outcome that a target chose or, if it chose none, the model's own."""
+        """The right outcome that a target chose or, if it chose none, the model's own.
+
+        An override returns `observed` itself to say that the model has no opinion on this step.
+        """
         for after, reply in self.outcomes(state, command):
             if self.agrees(reply, observed):
                 return after, reply

@@ -58,9 +58,9 @@ class Campaign:
 
     def _drop_those_not_offered(self) -> None:
         self._not_offered = refusals(self._spec, self._waiting)
-        if any(self._spec.name in one.adapters for one in self._waiting):
+        if any(self._spec.name in registry.adapters(one) for one in self._waiting):
             for other in registry.components():
-                if self._spec.name not in other.adapters and self._plan.laws_of(other):
+                if self._spec.name not in registry.adapters(other) and self._plan.laws_of(other):
                     self._not_offered[other.name] = f"{self._spec.name} has no counterpart of it"
         self._waiting = [one for one in self._waiting if one.name not in self._not_offered]
 
@@ -84,9 +84,11 @@ class Campaign:
             if open_pool:
                 job = Job(component.name, self._spec, self._plan)
                 spread = InOrder(stack.enter_context(closing(open_pool(job))), self._plan.indices)
-                spread.warm_up()
+                with check.off_the_clock():
+                    spread.warm_up()
                 outcomes = spread.outcomes()
             check.search(outcomes)
+            check.confirm()
 
     def _record(self, component: Component, check: Check) -> None:
         self._sections.append(check.section())

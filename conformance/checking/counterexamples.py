@@ -1,12 +1,13 @@
 """Collects distinct, shrunk counterexamples from a stream of failing cases."""
 
+import math
 import time
 from collections import Counter, defaultdict
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import HANG, CannotJudge
 from schedref.conformance.formats.trace import Trace
-from schedref.conformance.running.shrink import shrink
+from schedref.conformance.running.shrink import checked_for_stability, shrink
 from schedref.conformance.running.shrink_values import traits
 from schedref.conformance.target import Target
 
@@ -14,6 +15,9 @@ SHRINKS_PER_KIND = 6
 # Shrinking a hang takes many seconds of waiting.
 SHRINKS_PER_HANG = 2
 TRACES_PER_LAW = 5
+# Of the time that is left for shrinking, so that some remains for whatever is found later.
+FIRST_SHRINK_SHARE = 1 / 4
+FURTHER_SHRINK_SHARE = 1 / 10
 
 
 def _traits(trace: Trace) -> frozenset[str]:
@@ -27,7 +31,10 @@ class Findings:
     one under the same law.
     """
 
-    def __init__(self, component: Component, target: Target) -> None:
+    def __init__(
+        self, component: Component, target: Target, shrinking_seconds_max: float = math.inf
+    ) -> None:
+        self.shrinking_seconds_max = shrinking_seconds_max
         self._component = component
         self._target = target
         self._known: dict[tuple[str, str], dict[frozenset[str], Trace]] = defaultdict(dict)
@@ -44,10 +51,13 @@ class Findings:
         present = _traits(trace)
         if any(known <= present for known in self._known[key]):
             return
+        share = FURTHER_SHRINK_SHARE if self._shrinks[key] else FIRST_SHRINK_SHARE
         self._shrinks[key] += 1
-        so_far, started = [trace], time.monotonic()
+        so_far, started, patience = [trace], time.monotonic(), self._target.patience
+        allowed_seconds = share * (self.shrinking_seconds_max - self.shrinking_seconds)
         try:
-            smallest = shrink(self._component, self._target, trace, so_far.append)
+            with patience.meanwhile(deadline=min(patience.deadline, started + allowed_seconds)):
+                smallest = shrink(self._component, self._target, trace, so_far.append)
         except (KeyboardInterrupt, CannotJudge):
             # The check ends here, but what was seen is reported. A hang is not yet confirmed.
             if is_hang:
@@ -56,6 +66,8 @@ class Findings:
                 self.keep(so_far[-1])
             raise
         self.shrinking_seconds += time.monotonic() - started
+        if is_hang:
+            patience.retried(has_hung=smallest is not None)
         if smallest:
             self.keep(smallest)
         else:
@@ -69,26 +81,36 @@ class Findings:
                 del known[other]
             known[present] = trace
 
+    def confirm(self) -> None:
+        """Runs what will be reported on a fresh target, as whoever replays it will."""
+        if self._shrinks:
+            self._target.renew()
+        for key, known in self._known.items():
+            for present in _most_telling(known) if known and self._shrinks[key] else ():
+                if not self._target.patience.is_spent and not known[present].is_unstable:
+                    trace = known[present]
+                    known[present] = checked_for_stability(self._component, self._target, trace)
+
     def broken_laws(self) -> set[str]:
         return {law for (law, _), known in self._known.items() if known}
 
     def traces(self, law: str) -> list[Trace]:
         """The first of every kind, before the second of any."""
         ranked = [
-            (rank, len(trace.steps), kind, trace)
+            (trace.is_unstable, rank, len(trace.steps), kind, trace)
             for (name, kind), known in self._known.items()
             if name == law and known
-            for rank, trace in enumerate(_most_telling(known))
+            for rank, trace in enumerate(known[present] for present in _most_telling(known))
         ]
-        ranked.sort(key=lambda entry: entry[:3])
+        ranked.sort(key=lambda entry: entry[:-1])
         return [trace for *_, trace in ranked[:TRACES_PER_LAW]]
 
 
-def _most_telling(known: dict[frozenset[str], Trace]) -> list[Trace]:
+def _most_telling(known: dict[frozenset[str], Trace]) -> list[frozenset[str]]:
     """The shortest, and the one least like it, which is the likeliest to be another defect."""
     first, *others = sorted(known, key=lambda present: len(known[present].steps))
     others.sort(key=lambda other: len(other & first) / len(other | first))
-    return [known[present] for present in (first, *others[:1])]
+    return [first, *others[:1]]
 
 
 def _key(trace: Trace) -> tuple[str, str]:

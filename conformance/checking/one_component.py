@@ -1,24 +1,31 @@
 """Checks one component of one target: its scenario files, then the swarm walk."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from schedref.conformance.case import Case
 from schedref.conformance.checking.counterexamples import Findings
-from schedref.conformance.checking.plan import Outcome, outcome_of, walks
+from schedref.conformance.checking.plan import CaseOutcome, outcome_of, walks
 from schedref.conformance.checking.plan import Plan as Plan
 from schedref.conformance.component import Component
 from schedref.conformance.formats.report import Result, Section, conclude
 from schedref.conformance.formats.trace import read_trace, scenario_paths
 from schedref.conformance.running.run import run_case
-from schedref.conformance.target import Target, hurry
+from schedref.conformance.running.watchdog import Guarded
+from schedref.conformance.target import Target
 from schedref.invariants.law import Law
-from schedref.invariants.text import count
+from schedref.invariants.text import count, listing
 
 # Each costs a wait and a restart, so a target that keeps hanging is not searched for long.
 HUNG_CASES_MAX = 10
 UNCONFIRMED_HANG = "a step once took too long, but that was not seen again"
+
+FIXED_CASES_SHARE = 1 / 2
+SHRINKING_SHARE = 3 / 4
+OUT_OF_TIME = "out of time"
 
 OnProgress = Callable[[str], None]
 
@@ -32,6 +39,7 @@ def check(
     checking = Check(component, target, plan, on_progress)
     checking.run_fixed_cases()
     checking.search(walks(component, target, plan, plan.indices))
+    checking.confirm()
     return checking.section()
 
 
@@ -46,44 +54,81 @@ class Check:
         self._plan = plan
         self._on_progress = on_progress
         self._laws = {law.name: law for law in plan.laws_of(component)}
-        self._findings = Findings(component, target)
+        self._deadline = time.monotonic() + plan.seconds_in_all_max
+        is_timed = plan.seconds_max < math.inf
+        # What is not needed for the search itself.
+        self._spare_seconds = plan.seconds_in_all_max - plan.seconds_max if is_timed else math.inf
+        self._findings = Findings(component, target, self._spare_seconds * SHRINKING_SHARE)
+        # Each scenario that did not run, and why.
+        self._left_out: dict[str, str] = {}
         self._exercised: Counter[str] = Counter()
         self._cases = self._steps = self._hung_cases = 0
 
     def run_fixed_cases(self) -> None:
-        if self._plan.scenarios:
-            for path in scenario_paths(self._component):
-                self._run_fixed(read_trace(path).case, shrink=True)
-        # A target that hangs cannot be timed.
-        if self._plan.measurements and not self._target.is_hurried:
-            for case in self._component.measurements:
-                self._run_fixed(case, shrink=False)
+        outcomes: list[CaseOutcome] = []
+        try:
+            with self._until(time.monotonic() + self._spare_seconds * FIXED_CASES_SHARE):
+                outcomes += self._scenarios()
+            with self._until(self._deadline):
+                while outcomes:
+                    self._add(outcomes.pop(0), shrink=True)
+                # A target that hangs cannot be timed.
+                if self._plan.measurements and not self._target.is_hurried:
+                    cases = self._component.measurements
+                    outcomes += (self._run(case) for case in cases if not self._obstacle(case))
+        finally:
+            # What was seen is reported, even if the check ends here.
+            for outcome in outcomes:
+                self._add(outcome, shrink=False)
 
-    def search(self, outcomes: Iterator[Outcome]) -> None:
+    def search(self, outcomes: Iterator[CaseOutcome]) -> None:
         """Takes outcomes in the order of their cases, so it matters not who ran them."""
-        seconds = 0.0
-        while seconds < self._plan.seconds_max and self._hung_cases < HUNG_CASES_MAX:
-            started = self._search_clock()
-            if (outcome := next(outcomes, None)) is None:
-                break
-            self._cases += 1
-            self._hung_cases += outcome.has_hung
-            self._add(outcome, shrink=True)
-            broken = len(self._findings.broken_laws())
-            self._on_progress(f"{count(self._cases, 'case')}, {broken} broken")
-            # Waiting for a hang is not searching: one would use up the whole budget.
-            if not outcome.has_hung:
-                seconds += self._search_clock() - started
+        seconds, patience = 0.0, self._target.patience
+        with self._until(self._deadline):
+            while seconds < self._plan.seconds_max and self._hung_cases < HUNG_CASES_MAX:
+                started = self._search_clock()
+                if patience.is_spent or (outcome := next(outcomes, None)) is None:
+                    break
+                self._cases += 1
+                self._hung_cases += outcome.has_hung
+                self._add(outcome, shrink=True)
+                broken = len(self._findings.broken_laws())
+                self._on_progress(f"{count(self._cases, 'case')}, {broken} broken")
+                # Waiting for a hang is not searching: one would use up the whole budget.
+                if not outcome.has_hung:
+                    seconds += self._search_clock() - started
+
+    def confirm(self) -> None:
+        with self._until(self._deadline):
+            self._findings.confirm()
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """For starting processes, whose time says nothing of the target."""
+        started = time.monotonic()
+        yield
+        self._deadline += time.monotonic() - started
 
     def section(self) -> Section:
         target = self._target
-        summary = f"{target.name}: {count(self._cases, 'case')}, {count(self._steps, 'step')}"
+        is_ours = isinstance(target.staged or target, Guarded)
+        where = f" on Python {target.python}" if target.python and not is_ours else ""
+        summary = (
+            f"{target.name}{where}: {count(self._cases, 'case')}, {count(self._steps, 'step')}"
+        )
         facts = {
             "target": target.name,
             "features": sorted(target.features),
             "cases": self._cases,
             "steps": self._steps,
         }
+        if target.python:
+            facts["python"] = target.python
+        if self._left_out:
+            facts["scenarios_left_out"] = self._left_out
+            reasons = listing(sorted(set(self._left_out.values())))
+            total = count(len(scenario_paths(self._component)), "scenario")
+            summary += f"; {len(self._left_out)} of {total} left out ({reasons})"
         if self._hung_cases >= HUNG_CASES_MAX:
             facts["stopped"] = f"{HUNG_CASES_MAX} cases hung"
             summary += f"; stopped early, as {facts['stopped']}"
@@ -93,20 +138,36 @@ class Check:
     def _search_clock(self) -> float:
         return time.monotonic() - self._findings.shrinking_seconds
 
-    def _run_fixed(self, case: Case, *, shrink: bool) -> None:
-        if self._component.needs(case) <= self._target.features:
-            run = run_case(self._component, self._target, case, self._laws.values())
-            self._add(outcome_of(run), shrink=shrink)
+    @contextmanager
+    def _until(self, deadline: float) -> Iterator[None]:
+        self._target.patience.deadline = deadline
+        try:
+            yield
+        finally:
+            self._target.patience.deadline = math.inf
 
-    def _add(self, outcome: Outcome, *, shrink: bool) -> None:
+    def _scenarios(self) -> Iterator[CaseOutcome]:
+        for path in scenario_paths(self._component) if self._plan.scenarios else ():
+            case = read_trace(path).case
+            if not self._obstacle(case):
+                yield self._run(case)
+            if obstacle := self._obstacle(case):
+                self._left_out[path.stem] = obstacle
+
+    def _obstacle(self, case: Case) -> str:
+        if missing := sorted(self._component.needs(case) - self._target.features):
+            return f"needs {' and '.join(missing)}"
+        return OUT_OF_TIME if self._target.patience.is_spent else ""
+
+    def _run(self, case: Case) -> CaseOutcome:
+        return outcome_of(run_case(self._component, self._target, case, self._laws.values()))
+
+    def _add(self, outcome: CaseOutcome, *, shrink: bool) -> None:
         self._exercised.update(outcome.exercised)
         self._steps += outcome.steps
         for trace in outcome.failures:
             if trace.verdict and trace.verdict.law in self._laws:
                 (self._findings.consider if shrink else self._findings.keep)(trace)
-        if outcome.has_hung and self._findings.has_unconfirmed_hang:
-            # If it was only slow, brief waits would make hangs where there are none.
-            hurry(self._target, self._component.responds.name in self._findings.broken_laws())
 
     def _result(self, law: Law) -> Result:
         is_in_doubt = law is self._component.responds and self._findings.has_unconfirmed_hang

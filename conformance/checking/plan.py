@@ -10,10 +10,13 @@ from attrs import frozen
 from schedref.conformance.component import Component
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.run import Run, walk
-from schedref.conformance.target import Target, hurry
+from schedref.conformance.target import Target
 from schedref.invariants.law import Law
 
 DEFAULT_BUDGET_SECONDS = 10.0
+# Scenarios, search and shrinking together take at most this many budgets, or this long.
+BUDGETS_IN_ALL = 3
+SECONDS_IN_ALL_MIN = 10.0
 
 
 @frozen(kw_only=True)
@@ -35,12 +38,19 @@ class Plan:
         return DEFAULT_BUDGET_SECONDS if self.cases is None else math.inf
 
     @property
+    def seconds_in_all_max(self) -> float:
+        return max(BUDGETS_IN_ALL * self.seconds_max, SECONDS_IN_ALL_MIN)
+
+    @property
     def indices(self) -> range:
         return range(sys.maxsize if self.cases is None else min(self.cases, sys.maxsize))
 
     def laws_of(self, component: Component) -> list[Law]:
+        """With any law comes `responds`: no law can be said to hold of a target that crashed."""
         patterns = self.laws or ("*",)
-        return [law for law in component.laws if any(matches(law, each) for each in patterns)]
+        chosen = {law.name for law in component.laws for each in patterns if matches(law, each)}
+        wanted = chosen | {component.responds.name} if chosen else chosen
+        return [law for law in component.laws if law.name in wanted]
 
 
 def matches(law: Law, pattern: str) -> bool:
@@ -50,7 +60,7 @@ def matches(law: Law, pattern: str) -> bool:
 
 
 @frozen
-class Outcome:
+class CaseOutcome:
     """All that a report needs from one case, small enough to send between processes."""
 
     steps: int
@@ -59,16 +69,16 @@ class Outcome:
     has_hung: bool
 
 
-def outcome_of(run: Run) -> Outcome:
+def outcome_of(run: Run) -> CaseOutcome:
     if run.has_hung:
-        hurry(run.target)
+        run.target.patience.saw_hang()
     failures = tuple(map(run.trace, run.findings.values()))
-    return Outcome(len(run.steps), dict(run.exercised), failures, run.has_hung)
+    return CaseOutcome(len(run.steps), dict(run.exercised), failures, run.has_hung)
 
 
 def walks(
     component: Component, target: Target, plan: Plan, indices: Iterable[int]
-) -> Iterator[Outcome]:
+) -> Iterator[CaseOutcome]:
     laws = plan.laws_of(component)
     for index in indices:
         yield outcome_of(walk(component, target, plan.seed, index, laws))

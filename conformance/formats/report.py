@@ -1,5 +1,6 @@
 """The one report shape that `check`, `explore`, `prove` and `audit` write."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -10,9 +11,10 @@ from attrs import Factory, define, frozen
 from schedref.conformance.formats import files
 from schedref.conformance.formats.trace import Trace, write_trace
 from schedref.invariants.law import Law, Level
-from schedref.invariants.text import listing
+from schedref.invariants.text import count, listing
 
 FORMAT = 1
+NOT_JUDGED = 3
 KNOWN_FAILING = "known_failing"
 STALE = "listed as known to fail, but it passed"
 
@@ -42,6 +44,10 @@ class Result:
     @property
     def is_stale(self) -> bool:
         return self.is_known_failing and self.status is Status.PASSED
+
+    @property
+    def is_unstable(self) -> bool:
+        return bool(self.traces) and all(trace.is_unstable for trace in self.traces)
 
     @property
     def excuse(self) -> str:
@@ -97,6 +103,22 @@ class Report:
     def is_broken(self, *, strict: bool) -> bool:
         return any(result.fails_the_run(strict=strict) for result in self.results)
 
+    def conclusion(self, *, strict: bool) -> tuple[int, str]:
+        """The exit status, and why."""
+        if culprits := [each for each in self.results if each.fails_the_run(strict=strict)]:
+            stale = sum(each.is_stale for each in culprits)
+            reasons = {"broken": len(culprits) - stale, STALE: stale}
+            return 1, "; ".join(f"{count(n, 'law')} {why}" for why, n in reasons.items() if n)
+        if not _has_verdict(self.results):
+            return NOT_JUDGED, "no law passed and none failed the run, so nothing was judged"
+        for section in self.sections:
+            if not _has_verdict(section.results) and any(each.traces for each in section.results):
+                return NOT_JUDGED, f"{section.component} did not respond, so it was not judged"
+        totals = Counter(each.status for each in self.results)
+        excused = totals[Status.FAILED]
+        excuse = f"; {excused} broken but excused, as known or only a should" if excused else ""
+        return 0, f"{count(totals[Status.PASSED], 'law')} passed{excuse}"
+
     def write_traces(self, out: Path) -> None:
         for result in self.results:
             result.write_traces(out)
@@ -114,6 +136,12 @@ class Report:
         )
 
 
+def _has_verdict(results: Sequence[Result]) -> bool:
+    """That a target responds, or is known not to, is a verdict only if nothing else was asked."""
+    asked = [each for each in results if not each.law.name.endswith(".responds")] or results
+    return any(each.status in (Status.PASSED, Status.FAILED) for each in asked)
+
+
 def _plain(result: Result, out: Path) -> dict[str, Any]:
     return {
         "law": result.law.name,
@@ -122,5 +150,6 @@ def _plain(result: Result, out: Path) -> dict[str, Any]:
         "exercised": result.exercised,
         "traces": [str(path) for path in result.trace_paths(out)],
         **({"reason": result.reason} if result.reason else {}),
+        **({"unstable": True} if result.is_unstable else {}),
         **result.details,
     }

@@ -16,6 +16,7 @@ from schedref.invariants.text import listing
 
 FORMAT = 1
 STEPS_MAX = 100_000
+UNSTABLE = "This was seen once, but did not happen again when the same steps were repeated."
 
 
 @frozen
@@ -28,13 +29,14 @@ class Step:
 
 @frozen
 class Finding:
-    """A broken law. Steps count from 1."""
+    """A broken law. Steps count from 1. `log` has the exceptions that the target had met."""
 
     law: str
     step: int
     expected: str
     actual: str
     kind: str = ""
+    log: str = ""
 
 
 @frozen(kw_only=True)
@@ -56,6 +58,10 @@ class Trace:
     @property
     def case(self) -> Case:
         return Case(self.config, tuple(step.command for step in self.steps))
+
+    @property
+    def is_unstable(self) -> bool:
+        return self.note == UNSTABLE
 
 
 def dumps(trace: Trace) -> str:

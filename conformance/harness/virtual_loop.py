@@ -8,6 +8,7 @@ import asyncio
 import contextvars
 import heapq
 import itertools
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -79,7 +80,8 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         self._timers: list[tuple[int, int, _Handle]] = []
         self._order = itertools.count()
         self._failed: list[asyncio.Task[Any]] = []
-        self._is_closed = False
+        self._unlogged: list[asyncio.Task[Any]] = []
+        self._is_closing = self._is_closed = False
 
     @property
     def now_ms(self) -> int:
@@ -136,6 +138,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
 
     def close(self) -> None:
         """Cancels what is left, without a word about it."""
+        self._is_closing = True
         for _ in range(CLOSING_ROUNDS):
             for task in list(self.tasks):
                 task.cancel()
@@ -160,6 +163,9 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
     def _settle(self) -> None:
         for _ in range(self._turns_max):
             if not self._ready and self._next_due_us() != self._now_us:
+                while self._unlogged:
+                    if (task := self._unlogged.pop(0))._log_traceback:
+                        self._log("Task exception was never retrieved", task._exception)
                 return
             self._turn()
         raise Restless("tasks keep each other busy and never sleep")
@@ -177,6 +183,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
                 handle.context.run(handle.callback, *handle.arguments)
             except Exception as error:
                 self.errors.append({"message": "Exception in callback", "exception": error})
+                self._log("Exception in callback", error)
             if self._work > self._work_max:
                 self._work = 0
                 raise Frozen("a task spins without yielding")
@@ -185,6 +192,12 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         del self.tasks[task]
         if task._log_traceback:
             self._failed.append(task)
+            self._unlogged.append(task)
+
+    def _log(self, message: str, error: BaseException | None) -> None:
+        """As a real loop does. The referee shows it beside the story."""
+        if not self._is_closing:
+            logging.getLogger("asyncio").error(message, exc_info=error)
 
     # What asyncio asks of a loop.
 

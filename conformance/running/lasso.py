@@ -9,7 +9,8 @@ from attrs import evolve
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
 from schedref.conformance.formats.trace import Finding, Step, Trace
-from schedref.conformance.running.run import Run
+from schedref.conformance.running.referee import Referee
+from schedref.conformance.running.run import Run, run_case
 from schedref.conformance.target import MachineTarget
 from schedref.invariants.scope import Progress
 from schedref.invariants.search import Lasso
@@ -66,9 +67,7 @@ def recurrence(trace: Trace, run: Run) -> Trace | None:
     component = run.component
     if trace.target != "model":
         reference = MachineTarget(component.model, frozenset(component.features))
-        control = Run(component, reference, trace.config, ())
-        for step in run.steps:
-            control.apply(step.command)
+        control = run_case(component, reference, run.case, ())
         if _is_stuck(trace, control):
             return None
     steps = tuple(run.steps[: len(trace.steps)])
@@ -82,9 +81,11 @@ def _is_stuck(trace: Trace, run: Run) -> bool:
         for recorded, seen in zip(trace.steps, run.steps, strict=False)
     ):
         return False
-    ledgers = [run.component.ledger.open(trace.config, run.target.features)]
+    referee = Referee(run.component, trace.config, run.target.features, ())
+    ledgers = [referee.ledger]
     for step in run.steps:
-        ledgers.append(ledgers[-1].record(step.command, step.reply))
+        referee.judge(step.command, step.reply)
+        ledgers.append(referee.ledger)
     stem = trace.loop - 1 if trace.loop else len(trace.steps)
     readings = _readings(run.component, trace.verdict.law if trace.verdict else "")
     return any(_waits(one, ledgers[stem:], len(trace.steps) - stem) for one in readings)

@@ -7,7 +7,8 @@ from attrs import Factory, frozen
 
 from schedref.conformance import registry
 from schedref.conformance.formats.trace import Trace
-from schedref.invariants.law import Breach, Event
+from schedref.conformance.running.referee import Referee
+from schedref.invariants.law import Breach
 
 
 @frozen
@@ -32,29 +33,16 @@ class Moment:
 def history(trace: Trace) -> list[Moment]:
     component = registry.component(trace.component)
     features = frozenset(component.features) if trace.features is None else trace.features
-    laws = [law for law in component.own_laws if law.needs <= features]
     verdict = trace.verdict
     silent_at = verdict.step if verdict and verdict.law == component.responds.name else None
-    model = component.model()
-    state = model.start(trace.config)
-    moments = [Moment(0, component.ledger.open(trace.config, features), state)]
+    referee = Referee(component, trace.config, features, component.own_laws)
+    moments = [Moment(0, referee.ledger, referee.model_state)]
     for number, step in enumerate(trace.steps, 1):
-        before, command = moments[-1].ledger, step.command
-        if step.reply is None:
-            state, expected = model.step(state, command)
-        else:
-            state, expected = model.follow(state, command, step.reply)
-        if step.reply is None and number == silent_at:
-            moments.append(Moment(number, before, state, command, None, expected, agrees=False))
-            continue
-        reply = expected if step.reply is None else step.reply
-        event = Event(before, command, reply, before.record(command, reply))
-        verdicts = ((law.name, law.judge(event)) for law in laws)
-        breaches = {name: found for name, found in verdicts if isinstance(found, Breach)}
-        agrees, is_borrowed = model.agrees(expected, reply), step.reply is None
-        moments.append(
-            Moment(
-                number, event.after, state, command, reply, expected, agrees, is_borrowed, breaches
-            )
-        )
+        expected = referee.follow(step.command, step.reply)
+        is_borrowed = step.reply is None and number != silent_at
+        reply = expected if is_borrowed else step.reply
+        breaches = {} if reply is None else referee.judge(step.command, reply)
+        agrees = reply is not None and referee.model.agrees(expected, reply)
+        now = number, referee.ledger, referee.model_state
+        moments.append(Moment(*now, step.command, reply, expected, agrees, is_borrowed, breaches))
     return moments

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from schedref.conformance.target import MachineTarget, Target
 from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.conformance.wire.client import Conversation, Program, WireTarget
 from schedref.conformance.wire.host import build_adapter
+from schedref.conformance.wire.launch import TARGET_PACKAGE
 from schedref.invariants.text import listing
 
 LAUNCHER = Path(__file__).parents[1] / "wire" / "launch.py"
@@ -42,7 +44,14 @@ class TargetSpec:
 
     @property
     def is_python_object(self) -> bool:
-        return ":" in self.name and not _is_machine(self.name) and not self.program
+        return self.location is not None
+
+    @property
+    def location(self) -> str | None:
+        """The `module:attribute` of a user's adapter, given as such or by its entry point."""
+        if self.program or self.name == "engine" or _is_machine(self.name):
+            return None
+        return self.name if ":" in self.name else registry.installed_targets().get(self.name)
 
     def arguments(self) -> list[str]:
         if self.program:
@@ -65,7 +74,7 @@ def components_for(spec: TargetSpec, names: Iterable[str]) -> list[Component]:
     if kind == "variant":
         having = [one for one in candidates if any(v.name == detail for v in one.variants)]
     else:
-        having = [one for one in candidates if spec.name in one.adapters]
+        having = [one for one in candidates if spec.name in registry.adapters(one)]
     return having or candidates
 
 
@@ -83,19 +92,33 @@ def program_of(spec: TargetSpec, components: Sequence[str]) -> Program | None:
     """The process for a user's program or Python object."""
     if spec.program:
         return Program(spec.program, shlex.join(spec.program))
-    if not spec.is_python_object:
+    if spec.location is None:
         return None
-    module, _, attribute = spec.name.rpartition(":")
+    module, _, attribute = spec.location.rpartition(":")
     if module.endswith(".py") or os.sep in module:
         raise InputError(
             f"--target takes a module, not a file: run --target {Path(module).stem}:{attribute} "
             "from its folder, or with that folder on PYTHONPATH"
         )
-    # As with `python -m`, a module in the current folder is found.
-    search_path = os.pathsep.join(["", *sys.path])
-    host = [sys.executable, "-P", "-m", "schedref.conformance.wire.host"]
-    arguments = [*host, spec.name, search_path, *components]
-    return Program(arguments, spec.name, ADAPTER_ENVIRONMENT)
+    if spec.python:
+        arguments = [spec.python, str(LAUNCHER), "--host", spec.location]
+    else:
+        # As with `python -m`, a module in the current folder is found.
+        search_path = os.pathsep.join(["", *sys.path])
+        host = [sys.executable, "-P", "-m", "schedref.conformance.wire.host"]
+        arguments = [*host, spec.location, search_path]
+    lent = {} if spec.location == spec.name else _lend_package_of(spec.location)
+    return Program([*arguments, *components], spec.name, ADAPTER_ENVIRONMENT | lent)
+
+
+def _lend_package_of(location: str) -> dict[str, str]:
+    """A named target's adapter is installed beside us, and what it drives under `--python`."""
+    package = location.partition(":")[0].partition(".")[0]
+    found = find_spec(package)
+    if found is None or found.origin is None:
+        return {}
+    folder = Path(found.origin).parents[1 if found.submodule_search_locations else 0]
+    return {TARGET_PACKAGE: f"{package}={folder}"}
 
 
 @contextmanager
@@ -138,7 +161,7 @@ def on_stage(component: Component, actor: Target) -> Target:
     if component.stage is None:
         return actor
     stage = component.stage.around(actor)
-    stage.staged = actor
+    stage.staged, stage.python = actor, actor.python
     return stage
 
 
@@ -154,11 +177,13 @@ def open_actor(component: Component, spec: TargetSpec) -> Target:
         if component.stage:
             machine = partial(component.stage.actor, machine())
         return Guarded(partial(MachineTarget, machine, frozenset(component.features)), spec.name)
-    if spec.name in component.adapters:
-        python = spec.python or sys.executable
-        arguments = [python, str(LAUNCHER), component.name, component.adapters[spec.name]]
-        program = Program(arguments, spec.name, ADAPTER_ENVIRONMENT, ADAPTER_STARTUP_SECONDS)
-        return WireTarget(component, program)
+    if location := registry.adapters(component).get(spec.name):
+        arguments = [spec.python or sys.executable, str(LAUNCHER), component.name, location]
+        environment = ADAPTER_ENVIRONMENT | _lend_package_of(location)
+        program = Program(arguments, spec.name, environment, ADAPTER_STARTUP_SECONDS)
+        target = WireTarget(component, program)
+        target.stand_in = component.stand_ins.get(spec.name)
+        return target
     raise _unknown(component, spec.name)
 
 
@@ -192,8 +217,11 @@ def _is_machine(name: str) -> bool:
 
 
 def _unknown(component: Component, name: str) -> Exception:
-    real = dict.fromkeys(adapter for one in registry.components() for adapter in one.adapters)
+    real = dict.fromkeys(
+        adapter for one in registry.components() for adapter in registry.adapters(one)
+    )
     if name in real or name == "engine":
         return NotOffered(f"{name} has no counterpart of {component.name}")
-    choices = ["engine", "model", *real, "fault:NAME", "variant:NAME", "module:attribute"]
+    added = [name for name in registry.installed_targets() if "." not in name]
+    choices = ["engine", "model", *real, *added, "fault:NAME", "variant:NAME", "module:attribute"]
     return InputError(f"no target {name!r}; there are: {listing(choices)}")

@@ -1,7 +1,6 @@
 """Puts one case to a target, and judges every step."""
 
 import random
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,8 +8,10 @@ from schedref.conformance.case import Case, Choices, Generator
 from schedref.conformance.component import Component
 from schedref.conformance.errors import HANG, CannotJudge, TargetFailed
 from schedref.conformance.formats.trace import Finding, Step, Trace
+from schedref.conformance.running.referee import Referee
+from schedref.conformance.running.tracebacks import excerpt
 from schedref.conformance.target import Target
-from schedref.invariants.law import HELD, Breach, Event, Law, Verdict
+from schedref.invariants.law import Breach, Law
 from schedref.invariants.text import listing
 
 
@@ -23,17 +24,14 @@ class Run:
         self.component = component
         self.target = target
         self.config = config
-        self.ledger = component.ledger.open(config, target.features)
+        chosen = component.laws if laws is None else laws
+        self._referee = Referee(component, config, target.features, chosen)
+        self.ledger = self._referee.ledger
         self.steps: list[Step] = []
-        self.exercised: Counter[str] = Counter()
+        self.exercised = self._referee.exercised
         # The first finding for each law and kind.
         self.findings: dict[tuple[str, str], Finding] = {}
         self.alive = True
-        chosen = component.laws if laws is None else laws
-        self._laws = [law for law in chosen if law.needs <= target.features]
-        follows = any(law is component.matches_reference for law in self._laws)
-        self._model = component.model() if follows else None
-        self._model_state = self._model.start(config) if self._model else None
         try:
             target.reset(config)
         except TargetFailed as failure:
@@ -48,48 +46,30 @@ class Run:
         return (self.component.responds.name, HANG) in self.findings
 
     def apply(self, command: Any) -> None:
-        """Does nothing once the target has hung or crashed."""
-        if not self.alive:
+        """Does nothing once the target has hung or crashed, or its time is up."""
+        if not self.alive or self.target.patience.is_spent:
+            self.alive = False
             return
+        responds = self.component.responds.name
+        self.exercised[responds] += 1
         try:
             reply = self.target.step(command)
         except TargetFailed as failure:
             self.alive = False
             self.steps.append(Step(command))
-            self._note(self.component.responds, Breach("a reply", failure.message, failure.kind))
+            self._note(responds, Breach("a reply", failure.message, failure.kind))
             return
         self.steps.append(Step(command, reply))
-        exercised = self.exercised
-        exercised[self.component.responds.name] += 1
-        event = Event(self.ledger, command, reply, self.ledger.record(command, reply))
-        self.ledger = event.after
-        for law in self._laws:
-            verdict = law.judge(event)
-            if verdict is HELD:
-                exercised[law.name] += 1
-            elif verdict is not None:
-                self._note(law, verdict)
-        self._note(self.component.matches_reference, self._compare_with_model(command, reply))
+        for law, breach in self._referee.judge(command, reply).items():
+            self._note(law, breach)
+        self.ledger = self._referee.ledger
 
-    def _compare_with_model(self, command: Any, reply: Any) -> Verdict:
-        if self._model is None:
-            return None
-        self._model_state, expected = self._model.follow(self._model_state, command, reply)
-        if self._model.agrees(expected, reply):
-            return HELD
-        # From here on the model's state says nothing about the target's.
-        self._model = None
-        narrate = self.component.narrator.reply
-        return Breach(narrate(expected) or "nothing", narrate(reply) or "nothing")
-
-    def _note(self, law: Law, verdict: Verdict) -> None:
-        if verdict is not None:
-            self.exercised[law.name] += 1
-        if isinstance(verdict, Breach):
-            finding = Finding(
-                law.name, len(self.steps), verdict.expected, verdict.actual, verdict.kind
+    def _note(self, law: str, breach: Breach) -> None:
+        if (law, breach.kind) not in self.findings:
+            log = excerpt(self.target.read_log(), has_crashed=not self.alive)
+            self.findings[law, breach.kind] = Finding(
+                law, len(self.steps), breach.expected, breach.actual, breach.kind, log
             )
-            self.findings.setdefault((law.name, verdict.kind), finding)
 
     def trace(self, finding: Finding | None = None) -> Trace:
         """The whole run or, with a finding, the steps up to it."""

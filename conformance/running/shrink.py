@@ -1,5 +1,6 @@
 """Cuts a counterexample down by replaying smaller cases, so it works through any target."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 from attrs import evolve
@@ -7,11 +8,11 @@ from attrs import evolve
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
 from schedref.conformance.errors import HANG, CannotJudge
-from schedref.conformance.formats.trace import Step, Trace
+from schedref.conformance.formats.trace import UNSTABLE, Step, Trace
 from schedref.conformance.running.run import Run
 from schedref.conformance.running.shrink_values import simpler
 from schedref.conformance.running.watchdog import Guarded
-from schedref.conformance.target import MachineTarget, Target, hurried, hurry
+from schedref.conformance.target import Hangs, MachineTarget, Target
 
 # Effort is counted in steps, not seconds, so that a seed gives the same trace on any machine.
 STEPS_MAX = 20_000
@@ -20,7 +21,8 @@ REPLY_CHARACTERS_PER_STEP = 1_000
 STEPS_AFTER_STAND_IN_MAX = 500
 # Hangs and refusals, each of which costs a wait or a new process.
 STALLS_MAX = 12
-FLAKY = "This was seen once, but did not happen again when the same steps were repeated."
+REPEATS = 3
+FLAKY = UNSTABLE
 
 
 def shrink(
@@ -37,15 +39,24 @@ def shrink(
     """
     allowed = target.features if features is None else features
     shrinker = _Shrinker(component, target, trace, on_smaller, allowed)
-    with hurried(target, shrinker.is_hang or target.is_hurried):
+    patience = target.patience
+    with patience.meanwhile(Hangs.SUSPECTED if shrinker.is_hang else None):
         shrinker.borrow_from_stand_in()
         shrinker.minimise()
-    if shrinker.is_hang:
-        with hurried(target, False):
-            return shrinker.replay(shrinker.best.case)
-    if shrinker.best is trace and not shrinker.replay(trace.case):
-        return evolve(trace, note=FLAKY)
-    return shrinker.best
+    if not shrinker.is_hang:
+        return checked_for_stability(component, target, shrinker.best)
+    with patience.meanwhile(Hangs.NONE, deadline=math.inf):
+        return shrinker.replay(shrinker.best.case)
+
+
+def checked_for_stability(component: Component, target: Target, trace: Trace) -> Trace:
+    """The trace, marked as unstable unless its steps break its law each time that they run."""
+    shrinker = _Shrinker(component, target, trace, lambda trace: None, target.features)
+    with target.patience.meanwhile():
+        for _ in range(0 if shrinker.is_hang else REPEATS):
+            if not shrinker.replay(trace.case) and not target.patience.is_spent:
+                return evolve(trace, note=UNSTABLE)
+    return trace
 
 
 def _effort(step: Step) -> int:
@@ -78,9 +89,11 @@ class _Shrinker:
     def borrow_from_stand_in(self) -> None:
         """Shrinks on the stand-in, if it fails alike. The result counts once the target agrees."""
         # A target in this process is as quick as its stand-in.
-        if self._component.stand_in is None or isinstance(self._target, Guarded):
+        stand_in = self._target.stand_in or self._component.stand_in
+        if stand_in is None or isinstance(self._target, Guarded):
             return
-        likeness = MachineTarget(self._component.stand_in, self._target.features)
+        likeness = MachineTarget(stand_in, self._target.features)
+        likeness.patience = self._target.patience
         quick = _Shrinker(self._component, likeness, self.best, lambda trace: None, self._features)
         if quick.replay(self.best.case):
             quick.minimise()
@@ -105,12 +118,12 @@ class _Shrinker:
         self._steps_left -= 1 + sum(map(_effort, run.steps))
         if run.has_hung:
             self._stalls_left -= 1
-            hurry(self._target)
+            self._target.patience.saw_hang()
         finding = run.findings.get(self._goal)
         return run.trace(finding) if finding else None
 
     def _has_effort_left(self) -> bool:
-        return self._steps_left > 0 and self._stalls_left > 0
+        return self._steps_left > 0 and self._stalls_left > 0 and not self._target.patience.is_spent
 
     def _adopt_first(self, candidates: Iterable[Case]) -> bool:
         for case in candidates:

@@ -1,5 +1,8 @@
 """Turns a hang or a crash of code in this process into a finding."""
 
+import io
+import logging
+import platform
 import signal
 import threading
 import traceback
@@ -30,6 +33,9 @@ class Guarded(Target):
         self._failed = False
         self.name = name
         self.features = self._inner.features
+        self.python = platform.python_version()
+        # Any event loop, real or virtual, tells this logger of the exceptions that it swallows.
+        self._listener = logging.StreamHandler(io.StringIO())
         self._has_alarm = threading.current_thread() is threading.main_thread()
         self._handler_before = signal.getsignal(signal.SIGALRM)
 
@@ -38,6 +44,8 @@ class Guarded(Target):
             self.close()
             self._inner = self._build()
             self._failed = False
+        self._listener.stream = io.StringIO()
+        logging.getLogger("asyncio").addHandler(self._listener)
         if self._has_alarm:
             signal.signal(signal.SIGALRM, _interrupt)
         self._call(self.patience_seconds, self._inner.reset, config)
@@ -45,12 +53,19 @@ class Guarded(Target):
     def step(self, command: Any) -> Any:
         return self._call(self.wait_seconds, self._inner.step, command)
 
+    def renew(self) -> None:
+        self._failed = True
+
+    def read_log(self) -> str:
+        return self._listener.stream.getvalue()
+
     def close(self) -> None:
         if self._has_alarm:
             signal.signal(signal.SIGALRM, _interrupt)
         # A target that has just failed may fail again here, which tells nothing new.
         with suppress(TargetFailed):
             self._call(self.wait_seconds, self._inner.close)
+        logging.getLogger("asyncio").removeHandler(self._listener)
         # Another guarded target may be in mid-case, and an alarm with no handler ends the process.
         if self._has_alarm and callable(self._handler_before):
             signal.signal(signal.SIGALRM, self._handler_before)
@@ -72,4 +87,5 @@ class Guarded(Target):
             raise TargetFailed(HANG, f"no reply within {wait_seconds:g} s") from None
         except BaseException as error:
             self._failed = True
+            traceback.print_exception(error, file=self._listener.stream)
             raise TargetFailed(CRASH, traceback.format_exception_only(error)[-1].strip()) from error

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from schedref.conformance.formats import files
-from schedref.conformance.formats.report import STALE, Report, Result, Status
+from schedref.conformance.formats.report import NOT_JUDGED, STALE, Report, Result, Status
 from schedref.conformance.views.story import tell
 from schedref.invariants.text import printable, printable_lines
 
@@ -18,13 +18,18 @@ def write_junit(
     root = Element("testsuites", name="schedref")
     for section in report.sections:
         suite = SubElement(root, "testsuite", name=section.component)
+        if python := section.facts.get("python"):
+            properties = SubElement(suite, "properties")
+            SubElement(properties, "property", name="python", value=printable(python))
         for result in section.results:
             case = SubElement(suite, "testcase", classname=section.component, name=result.law.name)
             if result.status is not Status.PASSED or result.is_stale:
                 tag = "failure" if result.fails_the_run(strict=strict) else "skipped"
                 note = SubElement(case, tag, message=printable(_message(result, tag)))
                 note.text = printable_lines(stories(result, out, replay_command))
-    if ending := report.facts.get("error") or (report.facts.get("interrupted") and "Interrupted."):
+    status, why = report.conclusion(strict=strict)
+    ending = report.facts.get("error") or (report.facts.get("interrupted") and "Interrupted.")
+    if ending := ending or (status == NOT_JUDGED and why):
         suite = SubElement(root, "testsuite", name="schedref")
         case = SubElement(suite, "testcase", classname="schedref", name="finishes")
         SubElement(case, "error", message="the check was cut short").text = printable_lines(ending)

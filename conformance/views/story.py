@@ -26,12 +26,16 @@ def tell(trace: Trace) -> str:
         ]
     if trace.note and not trace.title:
         lines.append(f"  {trace.note}")
+    if trace.verdict and trace.verdict.log:
+        lines += ["", "  The target logged:"]
+        lines += [f"    {line}" for line in trace.verdict.log.expandtabs(4).splitlines()]
     return "\n".join(map(printable, lines))
 
 
 def headline(trace: Trace) -> str:
     if trace.verdict:
-        return f"{trace.target or 'The target'} breaks {trace.verdict.law}"
+        name, law = trace.target or "The target", trace.verdict.law
+        return f"Unstable: {name} once broke {law}" if trace.is_unstable else f"{name} breaks {law}"
     return " on ".join(filter(None, (trace.component, trace.target)))
 
 

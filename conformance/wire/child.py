@@ -17,6 +17,7 @@ from schedref.conformance.errors import CannotJudge
 from schedref.conformance.wire.server import LINE_BYTES_MAX
 
 STDERR_BYTES_KEPT = 4096
+CASE_LOG_BYTES_KEPT = 2**16
 CHUNK_BYTES = 2**16
 FAREWELL_SECONDS = 2.0
 LOOK_SECONDS = 0.1
@@ -56,6 +57,8 @@ class Child:
         self._unsent = b""
         self._received = bytearray()
         self._log = b""
+        # The end of its standard error since somebody last emptied this.
+        self.case_log = b""
 
     @property
     def log(self) -> str:
@@ -113,6 +116,7 @@ class Child:
     def _read_log(self) -> bool:
         chunk = os.read(self._stderr, CHUNK_BYTES)
         self._log = (self._log + chunk)[-STDERR_BYTES_KEPT:]
+        self.case_log = (self.case_log + chunk)[-CASE_LOG_BYTES_KEPT:]
         return bool(chunk)
 
     def stop(self, farewell_seconds: float = FAREWELL_SECONDS) -> int:

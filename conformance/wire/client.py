@@ -65,6 +65,10 @@ class Conversation:
 
     def reset(self, component: str, config: Any) -> None:
         self._prepare(messages.Ready, messages.Reset, component, config)
+        self._child.case_log = b""
+
+    def read_log(self) -> str:
+        return self._child.case_log.decode(errors="replace")
 
     def step(self, command: Any, wait_seconds: float) -> Any:
         return self._ask(wait_seconds, messages.Reply, messages.Step, command).reply
@@ -149,6 +153,7 @@ class WireTarget(Target):
         self._decode_reply = codec.decoder(component.wire_messages.reply)
         self._conversation = self._start()
         self.name = self._conversation.name
+        self.python = self._conversation.welcome.python[:MESSAGE_CHARACTERS_MAX]
         declared = self._conversation.welcome.components[component.name]
         self.features = declared.intersection(component.features)
 
@@ -169,6 +174,12 @@ class WireTarget(Target):
 
     def close(self) -> None:
         self._conversation.close()
+
+    def renew(self) -> None:
+        self.close()
+
+    def read_log(self) -> str:
+        return self._conversation.read_log()
 
     def _start(self) -> Conversation:
         conversation = Conversation(self._program, [self._component.name])

@@ -7,12 +7,19 @@ It imports little, because it is started again after every crash.
 
 import os
 import pkgutil
+import platform
 import sys
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from schedref.conformance.errors import CannotJudge, InputError
 from schedref.conformance.wire.server import serve, take_standard_output
+
+
+def adapted(built: Any) -> Any:
+    """What is simpler to write than an adapter, such as a `Pool`, knows how to become one."""
+    return built.as_adapter() if hasattr(built, "as_adapter") else built
 
 
 def build_adapter(source: Any, name: str) -> Any:
@@ -25,6 +32,7 @@ def build_adapter(source: Any, name: str) -> Any:
             raise
         except Exception as error:
             raise InputError(f"{name}: calling it with no arguments raised {error!r}") from error
+    built = adapted(built)
     if not (hasattr(built, "reset") and hasattr(built, "step")):
         raise InputError(f"{name}: an adapter needs reset(config) and step(command)")
     return built
@@ -56,10 +64,13 @@ def _in_plain_values(adapter: Any, component: str) -> Any:
     return TargetAdapter(adapter, registry.component(component).wire_messages)
 
 
+def serve_here(builders: Mapping[str, Callable[[], Any]]) -> None:
+    serve(builders, take_standard_output(), python=platform.python_version())
+
+
 def main(location: str, search_path: str, *components: str) -> None:
-    channel = take_standard_output()
     sys.path[:] = search_path.split(os.pathsep)
-    serve({one: partial(_open, location, one, len(components) == 1) for one in components}, channel)
+    serve_here({one: partial(_open, location, one, len(components) == 1) for one in components})
 
 
 if __name__ == "__main__":

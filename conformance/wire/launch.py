@@ -1,24 +1,47 @@
-"""Serves one adapter under an interpreter that does not have schedref installed.
+"""Serves adapters under an interpreter that does not have schedref installed.
 
-Usage: python launch.py COMPONENT MODULE:ATTRIBUTE
+Usage: python launch.py COMPONENT MODULE:ATTRIBUTE        one of a component's own adapters
+       python launch.py --host ARGUMENT...                a user's, as for host.py
 """
 
+import os
 import pkgutil
 import sys
 from pathlib import Path
 from types import ModuleType
 
+PYTHON_MIN = (3, 10)
+# Where the package that holds a named target is installed, if that is not in this environment.
+TARGET_PACKAGE = "SCHEDREF_TARGET_PACKAGE"
+
+
+class _LentPackage:
+    """Finds that one package, never those that are installed beside it."""
+
+    @staticmethod
+    def find_spec(name: str, *context: object) -> object:
+        from importlib.machinery import PathFinder
+
+        lent, _, folder = os.environ.get(TARGET_PACKAGE, "").partition("=")
+        return PathFinder.find_spec(name, [folder]) if name == lent else None
+
 
 def main() -> None:
+    if sys.version_info < PYTHON_MIN:
+        sys.exit(f"--python needs Python 3.10 or later, and this is {sys.version.split()[0]}")
     # Only our own package becomes visible, never the packages that are installed beside it.
     package = sys.modules["schedref"] = ModuleType("schedref")
     package.__path__ = [str(Path(__file__).parents[2])]
     sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parent.resolve()]
+    sys.meta_path.append(_LentPackage)  # type: ignore[arg-type]
 
-    from schedref.conformance.wire.server import serve, take_standard_output
+    from schedref.conformance.wire import host
 
+    if sys.argv[1] == "--host":
+        host.main(sys.argv[2], os.pathsep.join(["", *sys.path]), *sys.argv[3:])
+        return
     component, location = sys.argv[1:]
-    serve({component: lambda: pkgutil.resolve_name(location)()}, take_standard_output())
+    host.serve_here({component: lambda: host.adapted(pkgutil.resolve_name(location)())})
 
 
 if __name__ == "__main__":

@@ -35,13 +35,17 @@ class Step:
 
 @frozen
 class Welcome:
-    """Answers hello with the features of each component on offer, and why others are not."""
+    """Answers hello with the features of each component on offer, and why others are not.
+
+    A program in Python may give that language's version, for reports.
+    """
 
     id: int
     protocol: int
     components: Map[str, frozenset[str]]
     name: str = ""
     unavailable: Map[str, str] = EMPTY
+    python: str = ""
 
 
 @frozen

@@ -37,9 +37,9 @@ def take_standard_output() -> TextIO:
     return channel
 
 
-def serve(builders: Mapping[str, Callable[[], Adapter]], channel: TextIO) -> None:
-    """Answers questions until standard input ends."""
-    server = _Server(builders)
+def serve(builders: Mapping[str, Callable[[], Adapter]], channel: TextIO, **about: str) -> None:
+    """Answers questions until standard input ends. `about` adds fields to the welcome."""
+    server = _Server(builders, about)
     try:
         while line := sys.stdin.buffer.readline(LINE_BYTES_MAX):
             if line.strip():
@@ -67,8 +67,9 @@ def _summary(error: BaseException) -> str:
 
 
 class _Server:
-    def __init__(self, builders: Mapping[str, Callable[[], Adapter]]) -> None:
+    def __init__(self, builders: Mapping[str, Callable[[], Adapter]], about: Plain) -> None:
         self._builders = builders
+        self._about = about
         self._adapters: dict[str, Adapter] = {}
         self._current: Adapter | None = None
         self._handlers = {"hello": self._hello, "reset": self._reset, "step": self._step}
@@ -115,6 +116,7 @@ class _Server:
             "name": name,
             "components": offered,
             "unavailable": unavailable,
+            **self._about,
         }
 
     def _reset(self, question: Plain) -> Plain:

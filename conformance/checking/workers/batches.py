@@ -13,7 +13,7 @@ from itertools import chain
 from attrs import Factory, frozen
 
 from schedref.conformance import registry
-from schedref.conformance.checking.plan import Outcome, Plan, walks
+from schedref.conformance.checking.plan import CaseOutcome, Plan, walks
 from schedref.conformance.errors import CannotJudge, InputError
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.target import Target
@@ -45,7 +45,7 @@ class Lost:
 
 
 # Outcomes for the start of the batch, at least one. An error ends the list.
-Answer = list[Outcome | CannotJudge | InputError]
+Answer = list[CaseOutcome | CannotJudge | InputError]
 
 
 class Worker:
@@ -114,7 +114,7 @@ class InOrder:
         while self._indices and not self._answers:
             self._collect()
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Iterator[CaseOutcome]:
         for outcome in chain.from_iterable(self._answers_in_order()):
             if isinstance(outcome, Exception):
                 raise outcome

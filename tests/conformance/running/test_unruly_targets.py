@@ -68,9 +68,11 @@ def test_wrong_replies_are_findings_and_never_a_traceback(component, places):
 def test_the_engine_keeps_every_law_in_any_order_of_commands(component):
     chance = random.Random(0)
     with closing(open_given(component, "engine")) as target:
+        runs = []
         for index in range(CASES):
             case = walk(component, target, 0, index, laws=()).case
             commands = chance.choices(case.commands, k=min(20, len(case.commands)))
             if component.needs(case := Case(case.config, tuple(commands))) <= target.features:
-                run = run_case(component, target, case)
-                assert [tell(run.trace(found)) for found in run.findings.values()] == []
+                runs.append(run_case(component, target, case))
+    assert len(runs) >= CASES * 3 // 4
+    assert [tell(run.trace(found)) for run in runs for found in run.findings.values()] == []

@@ -1,0 +1,31 @@
+"""What of a target's log is shown beside a story."""
+
+import os
+import re
+from pathlib import Path
+
+LINES_MAX = 40
+_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+.*", re.MULTILINE)
+_FRAME = re.compile(r'^  File "(.*)", line .*\n(?:    .*\n)*', re.MULTILINE)
+_PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
+# These only pass a command on.
+_CALLERS = ("wire/server.py", "wire/bridge.py", "running/watchdog.py", "harness/virtual_loop.py")
+
+
+def excerpt(log: str, *, has_crashed: bool) -> str:
+    """Python's tracebacks or, after a crash in any language, the end of the log."""
+    text = "\n".join(dict.fromkeys(_TRACEBACK.findall(log))) or (log if has_crashed else "")
+    return "\n".join(_FRAME.sub(_shortened, text).strip().splitlines()[-LINES_MAX:])
+
+
+def _shortened(frame: re.Match[str]) -> str:
+    """Without this machine's folders, so that a trace can be shared."""
+    path = frame[1]
+    if path.startswith(_PACKAGE) and path.endswith(_CALLERS):
+        return ""
+    short = re.split(r"/(?:site-packages|dist-packages|lib/python[\d.]+)(?=/)", path)[-1]
+    if short == path:
+        short = path.removeprefix(f"{Path.cwd()}{os.sep}").removeprefix(_PACKAGE)
+    else:
+        short = short.lstrip("/")
+    return frame[0].replace(path, short, 1)

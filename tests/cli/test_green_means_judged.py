@@ -1,0 +1,166 @@
+"""No run ends in 0 without a verdict, and each says why it ends as it does."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from schedref.conformance.checking import plan
+
+ROOT = Path(__file__).parents[2]
+SLOW_LOOP = ROOT / "specs/delay/scenarios/slow-loop.json"
+ADAPTERS = """
+import asyncio, time
+from my_delay import Adapter
+
+class Raises(Adapter):
+    def step(self, command):
+        return self.divide()
+
+    def divide(self):
+        return 1 / 0
+
+class WearsOut(Adapter):
+    steps = 0
+
+    def step(self, command):
+        WearsOut.steps += 1
+        return {"replicas": 99} if WearsOut.steps > 200 else super().step(command)
+
+class SwallowsAnError(Adapter):
+    def step(self, command):
+        async def main():
+            asyncio.get_running_loop().call_soon(lambda: {}["lost"])
+            await asyncio.sleep(0)
+
+        asyncio.run(main())
+        return {"replicas": 99}
+
+class Slow(Adapter):
+    def step(self, command):
+        time.sleep(0.05)
+        return {"replicas": 99} if command["replicas"] == 3 else super().step(command)
+"""
+
+
+@pytest.fixture(autouse=True)
+def mine(tmp_path):
+    (tmp_path / "my_delay.py").write_text((ROOT / "examples/adapter/my_delay.py").read_text())
+    (tmp_path / "mine.py").write_text(ADAPTERS)
+
+
+def ending(done):
+    return done.exit_code, done.stdout.splitlines()[-1]
+
+
+def test_a_crash_counts_whichever_law_is_chosen_and_shows_its_traceback(schedref, tmp_path):
+    done = schedref("check", "--target", "mine:Raises", "--law", "never-early", "--cases", 2)
+    assert ending(done) == (1, "Exit status 1: 1 law broken.")
+    assert 'File "mine.py", line 10, in divide' in done.stdout
+    assert "server.py" not in done.stdout
+    assert "in divide" in (tmp_path / "schedref-out/delay.responds.1.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "delay --cases 0 --no-scenarios",
+        "delay --cases 2 --target mine:Raises --known-failing known.txt",
+        # Only `responds` is exercised.
+        "queue --cases 2 --law bad-input* -- ./partial",
+    ],
+)
+def test_a_run_without_a_verdict_is_not_judged(schedref, tmp_path, arguments):
+    (tmp_path / "known.txt").write_text("delay.responds")
+    serve = f"{sys.executable} -m schedref.cli.main serve | sed -u 's/\"bad-input\", //g'"
+    (tmp_path / "partial").write_text(f"#!/bin/sh\n{serve}\n")
+    (tmp_path / "partial").chmod(0o755)
+    status, line = ending(schedref("check", "--junit", "r.xml", *arguments.split()))
+    assert status == 3
+    assert "nothing was judged" in line
+    assert 'errors="1"' in (tmp_path / "r.xml").read_text()
+
+
+def test_a_breach_that_a_fresh_process_does_not_repeat_is_unstable(schedref, tmp_path):
+    done = schedref(
+        "check", "--target", "mine:WearsOut", "--cases", 20, "--law", "follows-*", "--json", "r.json"
+    )
+    assert done.exit_code == 1
+    assert done.stdout.startswith("Unstable: ")
+    assert json.loads((tmp_path / "r.json").read_text())["results"][0]["unstable"] is True
+
+
+def test_an_exception_in_the_adapters_loop_is_shown(schedref):
+    done = schedref("check", "--target", "mine:SwallowsAnError", "--cases", 1, "--law", "follows-*")
+    assert "KeyError: 'lost'" in done.stdout
+
+
+def test_the_budget_bounds_shrinking_too(schedref, monkeypatch):
+    """Shrinking these in full takes minutes."""
+    monkeypatch.setattr(plan, "SECONDS_IN_ALL_MIN", 0)
+    started = time.monotonic()
+    assert schedref("check", "--target", "mine:Slow", "--budget", 1).exit_code in (0, 1)
+    assert time.monotonic() - started < 15
+
+
+def test_scenarios_that_are_left_out_are_counted(schedref, tmp_path):
+    done = schedref("check", "probe", "--cases", 0, "--json", "r.json")
+    left_out = json.loads((tmp_path / "r.json").read_text())["components"]["probe"]
+    assert f"{len(left_out['scenarios_left_out'])} of " in done.stdout
+    assert left_out["scenarios_left_out"]["dead-model-holder"] == "needs models"
+
+
+def test_replay_names_each_file_and_ends_with_a_total(schedref):
+    schedref("check", "delay", "--target", "fault:overshoots", "--cases", 20)
+    found = "schedref-out/delay.follows-the-wish.1.json"
+    done = schedref("replay", found, SLOW_LOOP, "--target", "fault:overshoots")
+    assert done.stdout.splitlines()[-3:] == [
+        f"failed     {found}: delay.follows-the-wish",
+        f"passed     {SLOW_LOOP}",
+        "Exit status 1: of 2 traces, 1 passed, 1 failed, 0 not judged.",
+    ]
+
+
+@pytest.fixture(scope="module")
+def bare_python(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bare")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder / "bin" / "python"
+
+
+def test_an_adapter_runs_under_an_interpreter_that_has_nothing_of_ours(
+    schedref, tmp_path, bare_python
+):
+    (tmp_path / "bare.py").write_text(
+        "import importlib.util\nfrom my_delay import Adapter\n"
+        "assert not importlib.util.find_spec('attrs')"
+    )
+    done = schedref("check", "--target", "bare:Adapter", "--python", bare_python, "--cases", 20)
+    assert done.exit_code == 0
+    assert f"on Python {sys.version.split()[0]}:" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["theirs", "delay.theirs"])
+def test_a_package_adds_a_named_target(tmp_path, bare_python, name):
+    site = tmp_path / "site"
+    (site / "theirs-1.dist-info").mkdir(parents=True)
+    (site / "theirs-1.dist-info/METADATA").write_text("Name: theirs\nVersion: 1\n")
+    (site / "theirs-1.dist-info/entry_points.txt").write_text(
+        f"[schedref.targets]\n{name} = their_delay:Adapter\n"
+    )
+    (site / "their_delay.py").write_text((tmp_path / "my_delay.py").read_text())
+    main = f"import sys; sys.path.append({str(site)!r}); from schedref.cli.main import main; main()"
+    options = ["--target", "theirs", "--python", bare_python, "--cases", "20"]
+    done = subprocess.run(
+        [sys.executable, "-c", main, "check", *options],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "passed       must   delay.never-early" in done.stdout
