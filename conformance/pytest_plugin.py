@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class LawTests:
     """Subclass it under a name that starts with `Test`. One search serves all of its tests."""
 
+    # It may be left out if the target has a `component` attribute.
     component: ClassVar[str]
     # An adapter, or its class or factory; a name as for `--target`; or a program's arguments.
     target: ClassVar[Any]
@@ -22,6 +23,11 @@ class LawTests:
     strict: ClassVar[bool] = False
     # Laws that must still fail: their names, or the path of a known-failing list.
     known_failing: ClassVar[Collection[str] | Path] = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if not hasattr(cls, "component") and hasattr(getattr(cls, "target", None), "component"):
+            cls.component = cls.target.component
 
     def test_law(
         self, schedref_law: str, schedref_results: "dict[str, Result]", tmp_path: Path

@@ -18,8 +18,9 @@ from schedref.conformance.wire.server import serve, take_standard_output
 
 
 def adapted(built: Any) -> Any:
-    """What is simpler to write than an adapter, such as a `Pool`, knows how to become one."""
-    return built.as_adapter() if hasattr(built, "as_adapter") else built
+    """What is simpler to write than an adapter, such as a `Pool`, names the class that makes it one."""
+    location = getattr(built, "schedref_adapter", None)
+    return pkgutil.resolve_name(location)(built) if location else built
 
 
 def build_adapter(source: Any, name: str) -> Any:

@@ -94,7 +94,11 @@ def test_a_target_that_cannot_be_judged_replaces_an_older_report(schedref, tmp_p
 def test_laws_are_chosen_by_pattern(schedref, tmp_path):
     done = schedref(*OVERSHOOTS, "--law", "Never-*", "--law", "delay.*-one", "--json", "r.json")
     assert done.exit_code == 0
-    assert list(statuses(tmp_path / "r.json")) == ["delay.never-early", "delay.stops-at-one", "delay.responds"]
+    assert list(statuses(tmp_path / "r.json")) == [
+        "delay.never-early",
+        "delay.stops-at-one",
+        "delay.responds",
+    ]
 
 
 def test_a_known_failing_list_excuses_until_it_is_stale(schedref, tmp_path):

@@ -12,7 +12,6 @@ import pytest
 from schedref.conformance.checking import plan
 
 ROOT = Path(__file__).parents[2]
-SLOW_LOOP = ROOT / "specs/delay/scenarios/slow-loop.json"
 ADAPTERS = """
 import asyncio, time
 from my_delay import Adapter
@@ -87,7 +86,15 @@ def test_a_run_without_a_verdict_is_not_judged(schedref, tmp_path, arguments):
 
 def test_a_breach_that_a_fresh_process_does_not_repeat_is_unstable(schedref, tmp_path):
     done = schedref(
-        "check", "--target", "mine:WearsOut", "--cases", 20, "--law", "follows-*", "--json", "r.json"
+        "check",
+        "--target",
+        "mine:WearsOut",
+        "--cases",
+        20,
+        "--law",
+        "follows-*",
+        "--json",
+        "r.json",
     )
     assert done.exit_code == 1
     assert done.stdout.startswith("Unstable: ")
@@ -114,13 +121,16 @@ def test_scenarios_that_are_left_out_are_counted(schedref, tmp_path):
     assert left_out["scenarios_left_out"]["dead-model-holder"] == "needs models"
 
 
-def test_replay_names_each_file_and_ends_with_a_total(schedref):
+def test_replay_names_each_file_and_ends_with_a_total(schedref, tmp_path):
+    (tmp_path / "idle.json").write_text(
+        '{"component": "delay", "config": {"replicas": 1}, "steps": [{"command": {"replicas": 1}}]}'
+    )
     schedref("check", "delay", "--target", "fault:overshoots", "--cases", 20)
     found = "schedref-out/delay.follows-the-wish.1.json"
-    done = schedref("replay", found, SLOW_LOOP, "--target", "fault:overshoots")
+    done = schedref("replay", found, "idle.json", "--target", "fault:overshoots")
     assert done.stdout.splitlines()[-3:] == [
         f"failed     {found}: delay.follows-the-wish",
-        f"passed     {SLOW_LOOP}",
+        "passed     idle.json",
         "Exit status 1: of 2 traces, 1 passed, 1 failed, 0 not judged.",
     ]
 

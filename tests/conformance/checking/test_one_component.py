@@ -83,7 +83,7 @@ def test_long_replies_use_up_the_effort_of_shrinking_sooner(delay):
     target = Planted(defect)
     smaller = shrink(delay, target, failure(delay, target, [*range(8), *[3] * 50, 9]))
     assert 2 < len(smaller.steps) < 59
-    assert next(replies) == 1 + 4
+    assert next(replies) == 1 + 4 + shrinking.REPEATS
 
 
 def test_a_candidate_that_the_adapter_refuses_does_not_lose_the_finding(delay):

@@ -47,7 +47,7 @@ def test_a_broken_program_is_not_judged(schedref, tmp_path, all_gone, monkeypatc
     done = schedref("check", "delay", *shell(script))
     assert done.exit_code == 3
     assert message in done.stderr
-    assert done.stderr.endswith("my last words\n")
+    assert done.stderr.endswith("my last words\nExit status 3: the target could not be judged.\n")
     assert all_gone(tmp_path / "pids")
 
 
