@@ -1,10 +1,11 @@
 """Timing and memory, measured the same way for every benchmark."""
 
 import gc
+import math
 import time
 import tracemalloc
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Work = Callable[[], object]
 
@@ -19,6 +20,12 @@ class Row:
     result: str
     goal: str = ""
     met: bool | None = None
+    is_published: bool = False
+
+
+def published(row: Row) -> Row:
+    """For docs/performance.md: a whole job, beside a peer that does the same work."""
+    return replace(row, is_published=True)
 
 
 def cpu_seconds(prepare: Callable[[], Work], repeats: int = 5) -> float:
@@ -66,7 +73,11 @@ def speedup(work: str, ours_s: float, peer_s: float, at_least: float | None = No
 
 
 def cost(
-    work: str, ours: float, baseline: float, at_most: float, show: Callable[[float], str] = duration
+    work: str,
+    ours: float,
+    baseline: float,
+    at_most: float = math.inf,
+    show: Callable[[float], str] = duration,
 ) -> Row:
     """Ours as a multiple of a baseline, such as the same work at a tenth of the size."""
     ratio = ours / baseline

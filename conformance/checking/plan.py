@@ -69,9 +69,6 @@ class CaseOutcome:
     has_hung: bool
 
 
-Outcome = CaseOutcome
-
-
 def outcome_of(run: Run) -> CaseOutcome:
     if run.has_hung:
         run.target.patience.saw_hang()

@@ -18,7 +18,7 @@ from schedref.conformance.wire.server import serve, take_standard_output
 
 
 def adapted(built: Any) -> Any:
-    """What is simpler to write than an adapter, such as a `Pool`, names the class that makes it one."""
+    """What is simpler than an adapter, such as a `Pool`, names the class that makes it one."""
     location = getattr(built, "schedref_adapter", None)
     return pkgutil.resolve_name(location)(built) if location else built
 
