@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, NoReturn, TypeVar
 
-from attrs import frozen
+from attrs import field, frozen
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -21,6 +21,14 @@ class Range:
     low: int
     high: int
     unit: int = 1
+
+
+GATED = "gated"
+
+
+def gated(default: Value) -> Value:
+    """A field that came with a feature. At its default it is not sent, as before that feature."""
+    return field(default=default, metadata={GATED: True})
 
 
 # Every range stays below 2**53, so that a JavaScript target reads the same numbers.

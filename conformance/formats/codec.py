@@ -7,10 +7,10 @@ from typing import Any, Literal, get_args, get_origin
 
 import attrs
 import cattrs
-from cattrs.gen import make_dict_structure_fn
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from schedref.conformance.formats import declared as shapes
-from schedref.model.values import Map
+from schedref.model.values import GATED, Map
 
 Hook = Callable[[Any, Any], Any]
 
@@ -20,7 +20,7 @@ class DecodeError(Exception):
 
 
 def encode(value: Any, declared: Any) -> Any:
-    """Every field is written, so that a reader need not know the defaults."""
+    """Every field but a `gated` one is written, so that a reader need not know the defaults."""
     return _FULL.unstructure(value, declared)
 
 
@@ -172,6 +172,16 @@ def _class_reader(cls: Any, converter: cattrs.Converter) -> Hook:
     return _exactly(dict, "an object", fields)
 
 
+def _gated_fields(declared: Any) -> list[str]:
+    fields = attrs.fields(declared) if attrs.has(declared) else ()
+    return [field.name for field in fields if GATED in field.metadata]
+
+
+def _gated_writer(cls: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:
+    omitted: dict[str, Any] = dict.fromkeys(_gated_fields(cls), override(omit_if_default=True))
+    return make_dict_unstructure_fn(cls, converter, **omitted)
+
+
 def _collection_writer(declared: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:
     if get_origin(declared) is Map:
         value = converter.get_unstructure_hook(get_args(declared)[1])
@@ -202,6 +212,8 @@ def _converter(*, omit_if_default: bool) -> cattrs.Converter:
     write = converter.register_unstructure_hook_factory
     write(shapes.is_tagged, _tagged_writer)
     write(_is(tuple, frozenset, Map), _collection_writer)
+    if not omit_if_default:
+        write(lambda declared: bool(_gated_fields(declared)), _gated_writer)
     return converter
 
 

@@ -8,7 +8,7 @@ from attrs import frozen
 from schedref.conformance.formats import codec
 from schedref.conformance.formats.schema import schema
 from schedref.conformance.running.shrink_values import simpler, traits
-from schedref.model.values import EMPTY, Map, Range
+from schedref.model.values import EMPTY, Map, Range, gated
 
 
 class Colour(Enum):
@@ -120,3 +120,14 @@ def test_simpler_values_stay_well_typed_and_come_to_an_end(pick):
 def test_traits_are_classes_and_fields_off_their_default():
     value = Sample("n", colour=Colour.BLUE, moves=(NodeJoins(),))
     assert traits(value) == {"Sample", "Sample.colour=BLUE", "Sample.moves", "NodeJoins"}
+
+
+def test_a_gated_field_is_sent_only_when_it_is_used():
+    @frozen
+    class Grown:
+        old: int = 0
+        new: int = gated(0)
+
+    plain = [{"old": 0}, {"old": 0, "new": 1}]
+    assert codec.encode((Grown(), Grown(new=1)), tuple[Grown, ...]) == plain
+    assert codec.decode(plain, tuple[Grown, ...]) == (Grown(), Grown(new=1))
