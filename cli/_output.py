@@ -111,9 +111,3 @@ def _print_result(result: Result, width: int) -> None:
     elif result.is_known_failing:
         remark += "; known to fail"
     click.echo(f"  {status} {result.law.level:<6} {result.law.name:<{width}}  {remark}")
-    for proof in result.details.get("proofs", ()):
-        click.echo(f"      {proof['outcome']}: {proof['statement']}")
-        click.echo(f"        shape: {proof['shape']}; assumes: {'; '.join(proof['assumptions'])}")
-        if "refuted_by" in proof:
-            values = ", ".join(f"{name} = {value}" for name, value in proof["refuted_by"].items())
-            click.echo(f"        false for: {values}")

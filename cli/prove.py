@@ -1,11 +1,12 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from schedref.cli import _options, _output
-from schedref.conformance.errors import CannotJudge
-from schedref.conformance.formats.report import Report, Status
+from schedref.conformance.formats.report import NOT_JUDGED, Report, Section, Status
 from schedref.conformance.running.open import TargetSpec, components_for
+from schedref.invariants.text import count, listing, printable
 
 
 @click.command("prove")
@@ -14,8 +15,8 @@ from schedref.conformance.running.open import TargetSpec, components_for
 @_options.out
 @_options.json_file
 def command(names: tuple[str, ...], fault: str | None, out: Path, json_file: Path | None) -> None:
-    """Prove the models' arithmetic with Z3, for unbounded quantities."""
-    from schedref.conformance.exploring.prove import prove
+    """Prove the models' laws with Z3, for runs of any length and amounts of any size."""
+    from schedref.conformance.exploring.prove import prove, tally
 
     spec = TargetSpec(f"fault:{fault}" if fault else "model")
     _options.check_outputs(out, json_file)
@@ -25,9 +26,50 @@ def command(names: tuple[str, ...], fault: str | None, out: Path, json_file: Pat
             continue
         with _output.progress(component.name) as update:
             report.sections.append(prove(component, fault, update))
+    proofs = [proof for section in report.sections for proof in _print_proofs(section)]
     _output.publish(report, out, json_file, spec.replay_command)
+    proved, bounded, rest = tally(report.results).values()
+    click.echo(f"{count(len(proved), 'law')} proved, {len(bounded)} bounded.")
+    if rest:
+        click.echo(printable(f"Neither: {listing(rest)}"))
     _output.write_pages(report, out, spec.replay_command)
+    _output.finish(*_conclusion(report, proofs))
+
+
+def _conclusion(report: Report, proofs: list[dict[str, Any]]) -> tuple[int, str]:
     if report.is_broken(strict=True):
-        raise SystemExit(1)
+        return report.conclusion(strict=True)
+    if refuted := sum("refuted_by" in proof for proof in proofs):
+        return 1, f"{count(refuted, 'proof')} refuted"
     if any(result.status is Status.INCONCLUSIVE for result in report.results):
-        raise CannotJudge("a proof was left undecided")
+        return NOT_JUDGED, "a proof was left undecided"
+    if proofs and all(proof["kind"] == "lemma" for proof in proofs):
+        return 0, "every lemma holds, which proves no law"
+    return report.conclusion(strict=True)
+
+
+def _print_proofs(section: Section) -> list[dict[str, Any]]:
+    """Each proof once, with the worst that it came to for any of its laws."""
+    by_name: dict[str, list[tuple[str, dict[str, Any]]]] = {}
+    for result in section.results:
+        for proof in result.details.get("proofs", ()):
+            by_name.setdefault(proof["name"], []).append((result.law.name, proof))
+    worst = []
+    for name, parts in by_name.items():
+        proof = max((part for _, part in parts), key=lambda p: ("refuted_by" in p, "reason" in p))
+        worst.append(proof)
+        click.secho(printable(f"{section.component}/{name}: {proof['outcome']}"), bold=True)
+        values = (f"{name} = {value}" for name, value in proof.get("refuted_by", {}).items())
+        lines = {
+            "invariant" if proof["kind"] == "induction" else "claim": proof["statement"],
+            "shape": proof["shape"],
+            "assumes": "; ".join(proof["assumptions"]),
+            "laws": listing(law.partition(".")[2] for law, _ in parts),
+            "because": proof.get("reason", ""),
+            "false for": ", ".join(values),
+        }
+        for label, text in lines.items():
+            if text:
+                click.echo(printable(f"  {label + ':':<11}{text}"))
+        click.echo()
+    return worst

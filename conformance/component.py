@@ -15,7 +15,7 @@ from schedref.invariants.scope import Scope
 from schedref.model.machine import Machine
 
 if TYPE_CHECKING:
-    from schedref.invariants.proof import Proof
+    from schedref.invariants.proof import AnyProof
 
 AnyMachine = Machine[Any, Any, Any, Any]
 
@@ -108,6 +108,8 @@ class Component:
     scope: Scope | None = None
     # The `module:attribute` of its proofs, so that only their users import Z3.
     proofs_at: str | None = None
+    # The same for the proofs that its engine gives the model's replies.
+    engine_proofs_at: str | None = None
     # The `module:attribute` of its `Picture`, so that only pages import what draws them.
     picture_at: str | None = None
     stage: Stage | None = None
@@ -144,8 +146,11 @@ class Component:
         """The runner judges the last two itself, since they need more than the history."""
         return (*self.own_laws, self.responds, self.matches_reference)
 
-    def proofs(self) -> tuple["Proof", ...]:
+    def proofs(self) -> tuple["AnyProof", ...]:
         return tuple(pkgutil.resolve_name(self.proofs_at)) if self.proofs_at else ()
+
+    def engine_proofs(self) -> tuple["AnyProof", ...]:
+        return tuple(pkgutil.resolve_name(self.engine_proofs_at)) if self.engine_proofs_at else ()
 
     def law(self, name: str) -> Law | None:
         return next((law for law in self.laws if law.name == name), None)

@@ -32,6 +32,21 @@ def _code(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
+def _proofs(component: Component) -> str:
+    rows = (
+        (
+            f"`{proof.name}`",
+            proof.kind,
+            _code(law.partition(".")[2] for law in proof.laws),
+            proof.statement,
+            proof.shape,
+            "; ".join(proof.assumptions),
+        )
+        for proof in component.proofs()
+    )
+    return table(("Proof", "Kind", "Laws", "Invariant or claim", "Shape", "Assumes"), rows)
+
+
 def _sections(component: Component) -> dict[str, str]:
     laws = (
         (f"`{law.name}`", law.level, law.meaning, law.ground, _code(sorted(law.needs)))
@@ -41,15 +56,11 @@ def _sections(component: Component) -> dict[str, str]:
         (f"`{fault.name}`", fault.meaning, _code(fault.breaks))
         for fault in registry.faults(component).values()
     )
-    proofs = (
-        (f"`{proof.name}`", proof.statement, proof.shape, "; ".join(proof.assumptions))
-        for proof in component.proofs()
-    )
     features = ((f"`{name}`", meaning) for name, meaning in component.features.items())
     return {
         "laws": table(("Law", "Level", "Meaning", "Ground", "Needs"), laws),
         "faults": table(("Fault", "What it does", "Breaks"), faults),
-        "proofs": table(("Proof", "Statement", "Shape", "Assumes"), proofs),
+        "proofs": _proofs(component),
         "features": table(("Feature", "Meaning"), features),
         "scope": component.scope.describe() + "\n" if component.scope else "",
         **{name: write() for name, write in component.spec_sections.items()},

@@ -1,20 +1,34 @@
-"""Proofs: a claim about a model's own functions, checked by Z3 on every path through them."""
+"""The three things that Z3 can be asked to show, and the search through a claim's paths.
 
+An `Induction` proves laws. A `Bounded` proof covers them for short runs. A `Proof` is a lemma about
+one function, and settles no law.
+"""
+
+import random
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 from attrs import frozen
 
-from schedref.invariants.symbolic import Impossible, Path, Undecided
+from schedref.invariants._facts import Facts
+from schedref.invariants.symbolic import Impossible, Path, Undecided, _Ended
+from schedref.invariants.text import count
+
+# A config, and commands to try after it.
+Witness = Callable[[Mapping[str, int]], tuple[Any, Sequence[Any]]]
+# Draws any command that the shape allows, given the state and the ledger.
+Commands = Callable[[Path, Any, Any], Any]
 
 
 @frozen
 class Proof:
-    """`claim` draws unknowns, calls the machine, and returns what must be true.
+    """A lemma. `claim` draws unknowns, calls the machine, and returns what must be true.
 
     `witness` turns refuting values into a config and commands that break `law`.
     """
+
+    kind: ClassVar[str] = "lemma"
 
     name: str
     law: str
@@ -22,7 +36,64 @@ class Proof:
     shape: str
     assumptions: tuple[str, ...]
     claim: Callable[[Any, Path], bool]
-    witness: Callable[[Mapping[str, int]], tuple[Any, Sequence[Any]]] | None = None
+    witness: Witness | None = None
+
+    @property
+    def laws(self) -> tuple[str, ...]:
+        return (self.law,)
+
+
+@frozen(kw_only=True)
+class Induction:
+    """The laws hold in runs of any length that keep to the shape.
+
+    `states` is the invariant: it draws any state and ledger that satisfy it, as a pair. The start
+    must be among them, and so must whatever the machine's `step` and the ledger's `record` make
+    of one of them and one of the `commands`. No law's judge may find a breach in such a step.
+    """
+
+    kind: ClassVar[str] = "induction"
+
+    name: str
+    laws: tuple[str, ...]
+    shape: str
+    # What `states` draws, in a sentence.
+    invariant: str
+    assumptions: tuple[str, ...] = ()
+    config: Callable[[Path], Any]
+    states: Callable[[Path, Any], tuple[Any, Any]]
+    commands: Commands
+    # Gives names that are interchangeable the ones that `states` would have drawn.
+    rename: Callable[[Any, Any], Mapping[str, str]] = lambda state, ledger: {}
+    # For a breach that takes a longer run to reach than a search would find.
+    witness: Witness | None = None
+
+    @property
+    def statement(self) -> str:
+        return self.invariant
+
+
+@frozen(kw_only=True)
+class Bounded:
+    """The laws hold from the start, through the `opening` and then any `length` commands."""
+
+    kind: ClassVar[str] = "bounded"
+
+    name: str
+    laws: tuple[str, ...]
+    shape: str
+    assumptions: tuple[str, ...] = ()
+    config: Callable[[Path], Any]
+    opening: Callable[[Path, Any], Sequence[Any]] = lambda path, config: ()
+    commands: Commands
+    length: int
+
+    @property
+    def statement(self) -> str:
+        return f"Every run of the shape, with up to {count(self.length, 'command')} chosen freely."
+
+
+AnyProof = Proof | Induction | Bounded
 
 
 @frozen
@@ -34,25 +105,44 @@ class Attempt:
     undecided: str = ""
 
 
-def attempt(proof: Proof, machine: Any, budget_seconds: float) -> Attempt:
-    deadline = time.monotonic() + budget_seconds
-    pending: list[list[bool]] = [[]]
-    paths = 0
+def _paths(run: Callable[[Path], None], starts: Iterable[Facts] = ()) -> Iterator[Path]:
+    """Runs every path, and yields each that is possible.
+
+    The order is shuffled, so that a refutation does not wait behind one corner of the shape.
+    """
+    pending, pick = list(starts) or [Facts()], random.Random(0).randrange
     while pending:
-        if time.monotonic() > deadline:
-            return Attempt(paths, undecided="out of budget")
-        path = Path(pending.pop())
+        path = Path(pending.pop(pick(len(pending))))
         try:
-            values = path.refute(proof.claim(machine, path))
+            run(path)
         except Impossible:
-            values = None
-        except Undecided as reason:
-            return Attempt(paths, undecided=f"the solver answered unknown ({reason})")
-        except Exception as error:
-            return Attempt(paths, undecided=f"the claim raised {error!r}")
-        else:
-            paths += 1
-        if values is not None:
-            return Attempt(paths, refuted_by=values)
-        pending.extend(path.forks)
-    return Attempt(paths, undecided="" if paths else "the assumptions contradict each other")
+            continue
+        except _Ended:
+            pass
+        finally:
+            pending += path.forks
+        yield path
+
+
+def _doubt(error: Exception) -> str:
+    if isinstance(error, Undecided):
+        return f"the answer is unknown ({error})"
+    return f"the claim raised {error!r}"
+
+
+_CONTRADICTORY = "the assumptions contradict each other"
+
+
+def attempt(proof: Proof, machine: Any, budget_seconds: float) -> Attempt:
+    """The budget is in CPU time, so that a busy machine gives the same verdict."""
+    deadline = time.process_time() + budget_seconds
+    refutations: list[Mapping[str, int] | None] = []
+    try:
+        for _ in _paths(lambda path: refutations.append(path.refute(proof.claim(machine, path)))):
+            if refutations[-1] is not None:
+                return Attempt(len(refutations), refuted_by=refutations[-1])
+            if time.process_time() > deadline:
+                return Attempt(len(refutations), undecided="out of budget")
+    except Exception as error:
+        return Attempt(len(refutations), undecided=_doubt(error))
+    return Attempt(len(refutations), undecided="" if refutations else _CONTRADICTORY)

@@ -6,6 +6,12 @@ from decimal import Decimal
 from schedref.model.values import UNIT
 
 
+class Unknown:
+    """A number in a proof. It has no digits to show, and wording must not ask what it is."""
+
+    __slots__ = ()
+
+
 def printable(text: str) -> str:
     """Escapes control characters, so that a name from a file cannot steer a terminal."""
     if text.isprintable():
@@ -20,7 +26,8 @@ def printable_lines(text: str) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    is_one = not isinstance(number, Unknown) and number == 1
+    return f"{number:,} {noun if is_one else plural or noun + 's'}"
 
 
 def listing(items: Iterable[str]) -> str:
@@ -28,11 +35,15 @@ def listing(items: Iterable[str]) -> str:
 
 
 def seconds(milliseconds: int) -> str:
-    return f"{Decimal(milliseconds) / 1000:,f} s"
+    return f"{_decimal(milliseconds, 1000)} s"
 
 
 def quantity(amount: int) -> str:
-    return f"{Decimal(amount) / UNIT:,f}"
+    return _decimal(amount, UNIT)
+
+
+def _decimal(number: int, unit: int) -> str:
+    return str(number) if isinstance(number, Unknown) else f"{Decimal(number) / unit:,f}"
 
 
 def resources(amounts: Mapping[str, int]) -> str:

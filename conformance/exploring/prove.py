@@ -1,86 +1,167 @@
-"""A component's proofs, as a report. A refutation is confirmed by running its witness."""
+"""A component's proofs, as a report."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from schedref.conformance.case import Case
+from attrs import frozen
+
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
+from schedref.conformance.exploring._witnesses import Witnesses
 from schedref.conformance.exploring.exhaustive import machine_for
 from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.formats.trace import Trace
-from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.running.run import run_case
-from schedref.conformance.running.shrink import shrink
+from schedref.invariants.induction import BREACHED, Prover, Subject
 from schedref.invariants.law import Law
-from schedref.invariants.proof import Attempt, Proof, attempt
+from schedref.invariants.proof import AnyProof, Attempt, Bounded, Induction, Proof, attempt
 from schedref.invariants.text import count
 
+# In CPU time.
 BUDGET_SECONDS_PER_PROOF = 120.0
+PROVED, BOUNDED, LEMMA = "proved", "bounded", "lemma"
+# Strongest first.
+STRENGTHS = {Induction.kind: PROVED, Bounded.kind: BOUNDED, Proof.kind: LEMMA}
+_REMARKS = {
+    PROVED: "proved, for runs of any length",
+    BOUNDED: "bounded: shown for short runs only",
+    LEMMA: "not proved: there are only lemmas",
+    None: "not proved",
+}
+
+
+@frozen
+class _Part:
+    """What one proof says about one law."""
+
+    proof: AnyProof
+    outcome: Attempt
+    # Why it was refuted.
+    reason: str = ""
+
+
+def strength(proofs: Iterable[AnyProof], law: str) -> str | None:
+    """The most that these proofs say about a law, if they hold."""
+    kinds = {proof.kind for proof in proofs if law in proof.laws}
+    return next((word for kind, word in STRENGTHS.items() if kind in kinds), None)
 
 
 def prove(
     component: Component,
     fault: str | None = None,
     on_progress: Callable[[str], None] = lambda status: None,
+    *,
+    laws: Collection[str] | None = None,
 ) -> Section:
+    """With `laws`, the others are left out."""
     if component.proofs_at is None:
         raise InputError(f"{component.name} has no proofs")
+    features = frozenset(component.features)
+    subject = Subject(
+        machine_for(component, fault), lambda config: component.ledger.open(config, features)
+    )
     name = f"fault:{fault}" if fault else "model"
-    machine = machine_for(component, fault)
-    attempts = []
-    for proof in component.proofs():
-        on_progress(proof.name)
-        attempts.append((proof, attempt(proof, machine, BUDGET_SECONDS_PER_PROOF)))
-    results = [
-        _conclude(component, name, law, own)
-        for law in component.laws
-        if (own := [(proof, outcome) for proof, outcome in attempts if proof.law == law.name])
+    chosen = [law for law in component.own_laws if laws is None or law.name in laws]
+    return _section(component, name, subject, component.proofs(), chosen, on_progress)
+
+
+def _section(
+    component: Component,
+    name: str,
+    subject: Subject,
+    proofs: Iterable[AnyProof],
+    laws: list[Law],
+    on_progress: Callable[[str], None],
+) -> Section:
+    proofs = list(proofs)
+    if strays := {law for proof in proofs for law in proof.laws if not component.law(law)}:
+        raise InputError(f"a proof of {component.name} is about {min(strays)}, which is no law")
+    if len(laws) == len(component.own_laws):
+        # A lemma may be about a law that only the runner judges.
+        laws = [*laws, *(x for x in component.laws if x not in laws and strength(proofs, x.name))]
+    proofs = [proof for proof in proofs if any(law.name in proof.laws for law in laws)]
+    provers = [
+        Prover(proof, subject, laws, BUDGET_SECONDS_PER_PROOF)
+        for proof in proofs
+        if not isinstance(proof, Proof)
     ]
-    paths = sum(outcome.paths for _, outcome in attempts)
-    summary = f"{name}: {count(len(attempts), 'proof')}, {count(paths, 'path')}"
-    return Section(component.name, summary, results, {"proofs": len(attempts), "paths": paths})
+    _take_turns(provers, on_progress)
+    lemmas = [
+        _Part(proof, attempt(proof, subject.machine, BUDGET_SECONDS_PER_PROOF))
+        for proof in proofs
+        if isinstance(proof, Proof)
+    ]
+    witnesses = Witnesses(component, name, subject)
+    witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
+    results = []
+    for law in laws:
+        parts = [_part(prover, law.name) for prover in provers if law.name in prover.proof.laws]
+        parts += [part for part in lemmas if law.name in part.proof.laws]
+        results.append(_conclude(law, parts, witnesses.traces.get(law.name, [])))
+    if component.responds not in laws and (hung := witnesses.traces.get(component.responds.name)):
+        results.append(Result(component.responds, Status.FAILED, 1, hung))
+    paths = sum(prover.paths for prover in provers) + sum(part.outcome.paths for part in lemmas)
+    facts = {"proofs": len(proofs), "paths": paths, **tally(results)}
+    summary = f"{name}: {count(len(proofs), 'proof')}, {count(paths, 'path')}"
+    return Section(component.name, summary, results, facts)
 
 
-def _conclude(
-    component: Component, target: str, law: Law, attempts: list[tuple[Proof, Attempt]]
-) -> Result:
-    paths = sum(outcome.paths for _, outcome in attempts)
-    details = {"proofs": [_plain(proof, outcome) for proof, outcome in attempts]}
-    if any(outcome.refuted_by is not None for _, outcome in attempts):
-        witnesses = (_witness(component, target, law, *pair) for pair in attempts)
-        traces = list(dict.fromkeys(filter(None, witnesses)))
-        reason = "" if traces else "refuted, but no run was found that reaches those values"
-        return Result(law, Status.FAILED, paths, traces, reason, details)
-    doubt = "; ".join(outcome.undecided for _, outcome in attempts if outcome.undecided)
-    return Result(law, Status.INCONCLUSIVE if doubt else Status.PASSED, paths, (), doubt, details)
+def tally(results: Iterable[Result]) -> dict[str, list[str]]:
+    """The laws that are proved, those that are bounded, and the rest."""
+    names: dict[str, list[str]] = {PROVED: [], BOUNDED: [], "unproved": []}
+    for result in results:
+        is_shown = result.status is Status.PASSED
+        names[result.details["strength"] if is_shown else "unproved"].append(result.law.name)
+    return names
 
 
-def _witness(
-    component: Component, name: str, law: Law, proof: Proof, outcome: Attempt
-) -> Trace | None:
-    if outcome.refuted_by is None or proof.witness is None:
-        return None
-    config, commands = proof.witness(outcome.refuted_by)
-    case = Case(config, tuple(commands))
-    with closing(open_target(component, TargetSpec(name))) as target:
-        run = run_case(component, target, case, [law])
-        finding = next((found for found in run.findings.values() if found.law == law.name), None)
-        if finding is None:
-            return None
-        # A witness is meant for real systems too, which have fewer features than a model.
-        return shrink(component, target, run.trace(finding), features=component.needs(case))
+def _take_turns(provers: list[Prover], on_progress: Callable[[str], None]) -> None:
+    """A law that one proof refutes is dropped from the others."""
+    turns = deque((prover, iter(prover)) for prover in provers)
+    while turns:
+        prover, work = turns.popleft()
+        on_progress(f"{prover.proof.name}, {count(prover.paths, 'path')}")
+        if next(work, "done") != "done":
+            turns.append((prover, work))
+        for other in provers:
+            other.open = other.open - prover.refutations.keys()
 
 
-def _plain(proof: Proof, outcome: Attempt) -> dict[str, Any]:
-    refuted = outcome.refuted_by is not None
+def _part(prover: Prover, law: str) -> _Part:
+    if refutation := prover.refutations.get(law):
+        return _Part(prover.proof, Attempt(prover.paths, refutation.values), refutation.reason)
+    return _Part(prover.proof, Attempt(prover.paths, undecided=prover.doubt(law)))
+
+
+def _conclude(law: Law, parts: list[_Part], traces: list[Trace]) -> Result:
+    paths = sum(part.outcome.paths for part in parts)
+    details: dict[str, Any] = {"proofs": [_plain(part) for part in parts]}
+    refuted = [part for part in parts if part.outcome.refuted_by is not None]
+    if traces:
+        return Result(law, Status.FAILED, paths, traces, "refuted", details)
+    if any(part.reason in ("", BREACHED) for part in refuted):
+        reason = "refuted, but no run was found that reaches those values"
+        return Result(law, Status.FAILED, paths, (), reason, details)
+    doubts = [part.reason for part in refuted] or [part.outcome.undecided for part in parts]
+    if any(doubts):
+        reason = "; ".join(dict.fromkeys(filter(None, doubts)))
+        return Result(law, Status.INCONCLUSIVE, paths, (), reason, details)
+    word = strength((part.proof for part in parts), law.name)
+    status = Status.PASSED if word in (PROVED, BOUNDED) else Status.SKIPPED
+    return Result(law, status, paths, (), _REMARKS[word], {**details, "strength": word})
+
+
+def _plain(part: _Part) -> dict[str, Any]:
+    proof, outcome = part.proof, part.outcome
+    is_refuted, word = outcome.refuted_by is not None, STRENGTHS[proof.kind]
     return {
         "name": proof.name,
+        "kind": proof.kind,
         "statement": proof.statement,
         "shape": proof.shape,
         "assumptions": list(proof.assumptions),
-        "outcome": "refuted" if refuted else "unknown" if outcome.undecided else "proved",
+        "outcome": "refuted" if is_refuted else "unknown" if outcome.undecided else word,
         "paths": outcome.paths,
-        **({"refuted_by": outcome.refuted_by} if refuted else {}),
+        **({"refuted_by": outcome.refuted_by} if is_refuted else {}),
+        **({"reason": why} if (why := part.reason or outcome.undecided) else {}),
     }

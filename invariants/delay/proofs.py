@@ -1,70 +1,52 @@
-"""Proofs about the scaling delay, each one step of an induction."""
+"""The proof of the scaling delay's laws."""
 
 from collections.abc import Mapping
 
-from schedref.invariants.proof import Proof
-from schedref.invariants.symbolic import Path, implies
-from schedref.model.delay import Config, Delay, State, Wish
+from schedref.invariants.delay.laws import LAWS
+from schedref.invariants.delay.ledger import DelayLedger, Streak
+from schedref.invariants.proof import Induction
+from schedref.invariants.symbolic import Path
+from schedref.model.delay import Config, State, Wish
 
-SHAPE = "one wish from any waiting state; counts, delays and times unbounded"
-ASSUMPTIONS = ("counts and times are not negative", "the wait so far is within the delay")
-
-
-def _one_more_wish(machine: Delay, path: Path) -> tuple[bool, int, int]:
-    """Whether a second wish in one direction is granted, how long it has lasted, and its delay."""
-    config = Config(*(path.integer(name) for name in ("replicas", "up", "down", "to_zero")))
-    wish = Wish(path.integer("wish"), path.integer("gap"))
-    waited_ms = path.integer("waited")
-    path.assume(wish.replicas != config.replicas)
-    if wish.replicas > config.replicas:
-        direction, delay_ms = 1, config.upscale_delay_ms
-    else:
-        last = config.downscale_to_zero_delay_ms if config.replicas == 1 else None
-        direction, delay_ms = -1, config.downscale_delay_ms if last is None else last
-    path.assume(waited_ms < delay_ms)
-    _, decision = machine.step(State(config, config.replicas, direction, waited_ms), wish)
-    return decision.replicas != config.replicas, waited_ms + wish.after_ms, delay_ms
+SHAPE = "any config and any wishes"
+ASSUMPTIONS = ("counts and times are not negative",)
 
 
-def _never_early(machine: Delay, path: Path) -> bool:
-    granted, lasted_ms, delay_ms = _one_more_wish(machine, path)
-    return implies(granted, lasted_ms >= delay_ms)
+def _config(path: Path) -> Config:
+    return Config(
+        path.integer("first"), path.integer("up"), path.integer("down"), path.optional("to_zero")
+    )
 
 
-def _on_time(machine: Delay, path: Path) -> bool:
-    granted, lasted_ms, delay_ms = _one_more_wish(machine, path)
-    return implies(lasted_ms > delay_ms, granted)
+def _states(path: Path, config: Config) -> tuple[State, DelayLedger]:
+    replicas = path.integer("replicas")
+    if not path.flag("waiting"):
+        return State(config, replicas), DelayLedger(config, replicas)
+    streak = Streak(path.flag("upward"), path.integer("waited"))
+    state = State(config, replicas, 1 if streak.upward else -1, streak.lasted_ms)
+    return state, DelayLedger(config, replicas, streak)
 
 
-def _witness(values: Mapping[str, int]) -> tuple[Config, list[Wish]]:
-    config = Config(values["replicas"], values["up"], values["down"], values["to_zero"])
-    return config, [Wish(values["wish"], gap) for gap in (0, values["waited"], values["gap"])]
+def _wish(path: Path, state: State, ledger: DelayLedger) -> Wish:
+    return Wish(path.integer("replicas"), path.integer("after"))
 
 
-def _slow_witness(values: Mapping[str, int]) -> tuple[Config, list[Wish]]:
-    """Lateness survives being stretched, and every target can count whole seconds."""
-    times = {name: 1000 * values[name] for name in ("up", "down", "to_zero", "waited", "gap")}
-    config, (first, *later) = _witness({**values, **times})
-    return config, [first, *(wish for wish in later if wish.after_ms)]
+def _slow_loop(values: Mapping[str, int]) -> tuple[Config, list[Wish]]:
+    """In whole seconds, which every target can count."""
+    return Config(1, upscale_delay_ms=1000), [Wish(2, 1000)] * 3
 
 
 PROOFS = (
-    Proof(
-        "no-grant-before-the-delay",
-        "delay.never-early",
-        "A wish is granted only if it has lasted its delay.",
-        SHAPE,
-        ASSUMPTIONS,
-        _never_early,
-        _witness,
-    ),
-    Proof(
-        "grant-after-the-delay",
-        "delay.granted-on-time",
-        "A wish that has outlasted its delay is granted, whatever the gap between passes.",
-        SHAPE,
-        ASSUMPTIONS,
-        _on_time,
-        _slow_witness,
+    Induction(
+        name="waits-as-the-onlooker-counts",
+        laws=tuple(law.name for law in LAWS),
+        shape=SHAPE,
+        invariant="The model has waited just as long, and in the same direction, as the wishes "
+        "have lasted.",
+        assumptions=ASSUMPTIONS,
+        config=_config,
+        states=_states,
+        commands=_wish,
+        witness=_slow_loop,
     ),
 )

@@ -11,7 +11,6 @@ from hypothesis.stateful import run_state_machine_as_test
 from schedref.conformance import registry, specs
 from schedref.conformance.checking.one_component import Plan, check
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.exploring.prove import prove
 from schedref.conformance.formats import codec
 from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.schema import schema
@@ -113,10 +112,6 @@ def test_lawful_variants_break_no_must(component):
             for index in range(100):
                 run = walk(component, target, 0, index, musts)
                 assert [tell(run.trace(found)) for found in run.findings.values()] == []
-
-
-def test_proofs_hold(component):
-    assert {result.status for result in prove(component).results} == {Status.PASSED}
 
 
 def test_messages_fit_their_schemas_and_traces_read_back(component, tmp_path):

@@ -1,13 +1,14 @@
 """Unknown integers must behave as Python's do, and a proof must be able to fail."""
 
 import operator
+import random
 from itertools import product
 
 import pytest
 import z3
 
 from schedref.invariants.proof import Proof, attempt
-from schedref.invariants.symbolic import every, implies, some
+from schedref.invariants.symbolic import Number, either, every, implies, some
 
 
 def tried(claim, budget=60):
@@ -98,7 +99,7 @@ def test_out_of_budget_proves_nothing():
 
 def test_an_unknown_answer_proves_nothing(monkeypatch):
     monkeypatch.setattr(z3.Solver, "check", lambda *arguments: z3.unknown)
-    assert "unknown" in tried(lambda path: path.integer("a") >= 0).undecided
+    assert "unknown" in tried(lambda path: path.integer("never asked before") > 5).undecided
 
 
 def test_a_claim_that_raises_proves_nothing():
@@ -107,3 +108,56 @@ def test_a_claim_that_raises_proves_nothing():
 
 def test_an_unknown_cannot_be_a_key():
     assert "cannot be a key" in tried(lambda path: path.integer("a") in {1}).undecided
+
+
+def test_an_unknown_with_few_values_takes_each_of_them():
+    assert tried(lambda path: path.integer("a", 0, 3) not in {2}).refuted_by == {"a": 2}
+    assert tried(lambda path: len(range(path.integer("a", 0, 3))) < 4).paths == 4
+
+
+def test_an_unknown_cannot_become_a_name():
+    assert "into words" in tried(lambda path: f"{path.integer('a')}" != "7").undecided
+
+
+def test_a_loop_without_a_bound_proves_nothing():
+    def claim(path):
+        left = path.integer("a")
+        while left > 0:
+            left -= 1
+        return True
+
+    assert "loop" in tried(claim).undecided
+
+
+def test_a_claim_may_build_its_own_terms():
+    def claim(path):
+        a = path.integer("a", None)
+        return Number(path, z3.If(a.term < 0, -a.term, a.term)) >= 1
+
+    assert tried(claim).refuted_by == {"a": 0}
+
+
+def test_paths_split_the_values_just_as_python_does():
+    """Random programs, against trying every input."""
+    comparisons = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
+
+    def program(seed, a, b):
+        pick = random.Random(seed).choice
+        values, outcome = [a, b, a - b], []
+        for _ in range(5):
+            one, other, k = pick(values), pick(values), pick([-3, -2, 2, 3])
+            larger = either(one > other, one, other)
+            values.append(pick([one * k + 1, one // k, one % k, one * other, one + other, larger]))
+            outcome.append(bool(pick(comparisons)(values[-1] * pick([1, -2]), pick([other, k]))))
+        return tuple(outcome)
+
+    for seed in range(40):
+        seen = []
+
+        def claim(path, seed=seed, seen=seen):
+            seen.append(program(seed, path.integer("a", -4, 4), path.integer("b", -4, 4)))
+            return True
+
+        assert is_proved(tried(claim))
+        inputs = product(range(-4, 5), repeat=2)
+        assert sorted(seen) == sorted({program(seed, a, b) for a, b in inputs}), seed

@@ -32,7 +32,7 @@ def test_the_scope_is_exhausted():
 
 
 def test_the_proof_refutes_a_bucket_that_starts_late():
-    [result] = prove(POLICY, "bucket-starts-late").results
+    [result] = prove(POLICY, "bucket-starts-late", laws=["policy.class-by-rule"]).results
     assert [trace.verdict.law for trace in result.traces] == ["policy.class-by-rule"]
 
 

@@ -1,0 +1,214 @@
+"""Carries out inductions and bounded proofs, on a machine's own `step` and the laws' own judges."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from attrs import frozen
+
+from schedref.invariants._invariant import Invariant
+from schedref.invariants.law import HELD, Breach, Event, Law
+from schedref.invariants.proof import _CONTRADICTORY, Bounded, Induction, _doubt, _paths
+from schedref.invariants.symbolic import Impossible, Path, Undecided, _Ended, _Replay
+from schedref.model.machine import Machine
+
+NOT_AT_THE_START = "the invariant does not hold at the start"
+NOT_KEPT = "a step does not keep the invariant"
+BREACHED = "a step breaks the law"
+RAISES = "a step raises"
+
+
+@frozen
+class Subject:
+    """What a proof is about: a machine, and how to open the ledger that watches it."""
+
+    machine: Machine[Any, Any, Any, Any]
+    open_ledger: Callable[[Any], Any]
+
+
+@frozen
+class Refutation:
+    """Values for which a proof fails. Only if `is_reached` do the commands follow the start."""
+
+    reason: str
+    values: Mapping[str, int]
+    config: Any
+    commands: tuple[Any, ...]
+    is_reached: bool
+
+
+class _Lost(Exception):
+    """The proof fails for all of its laws."""
+
+
+class Prover:
+    """One proof in progress. Iterating works through its paths, so that several can take turns."""
+
+    def __init__(
+        self, proof: Induction | Bounded, subject: Subject, laws: Iterable[Law], budget_s: float
+    ) -> None:
+        self.proof = proof
+        self.laws = [law for law in laws if law.name in proof.laws]
+        # The laws that are still worth judging.
+        self.open = {law.name for law in self.laws}
+        self.paths = 0
+        self.tested: Counter[str] = Counter()
+        self.refutations: dict[str, Refutation] = {}
+        self.undecided = "not finished"
+        self._subject = subject
+        self._budget_s = budget_s
+        self._invariant = Invariant()
+        # What the current path has drawn.
+        self._config: Any = None
+        self._commands: list[Any] = []
+
+    def doubt(self, law: str) -> str:
+        """Why a law that was not refuted is not shown either."""
+        return self.undecided or ("" if self.tested[law] else "no path puts the law to the test")
+
+    def __iter__(self) -> Iterator[None]:
+        began = time.process_time()
+        try:
+            for _ in self._induction() if isinstance(self.proof, Induction) else self._bounded():
+                self.paths += 1
+                self._budget_s -= time.process_time() - began
+                if self._budget_s < 0:
+                    self.undecided = "out of budget"
+                    return
+                yield
+                began = time.process_time()
+                if not self.open:
+                    return
+            self.undecided = "" if self.paths else _CONTRADICTORY
+        except _Lost:
+            pass
+        except Exception as error:
+            self.undecided = _doubt(error)
+
+    def _bounded(self) -> Iterator[Path]:
+        return _paths(self._watched(self._run))
+
+    def _induction(self) -> Iterator[Path]:
+        starts = []
+        for path in _paths(self._admit):
+            starts.append(path._facts)
+            yield path
+        yield from _paths(self._watched(self._base))
+        if starts:
+            yield from _paths(self._watched(self._inductive_step), starts)
+
+    def _any_state(self, path: Path) -> tuple[Any, Any]:
+        assert isinstance(self.proof, Induction)
+        self._config, self._commands = self.proof.config(path), []
+        return self.proof.states(path, self._config)
+
+    def _start(self, path: Path) -> tuple[Any, Any]:
+        self._config, self._commands = self.proof.config(path), []
+        with path._plainly():
+            state = self._subject.machine.start(self._config)
+            return state, self._subject.open_ledger(self._config)
+
+    def _admit(self, path: Path) -> None:
+        assert isinstance(self.proof, Induction)
+        pair = self._any_state(path)
+        self._invariant.admit(path, pair, self.proof.rename(*pair))
+
+    def _base(self, path: Path) -> None:
+        self._keeps(path, self._start(path), self._base, NOT_AT_THE_START)
+
+    def _inductive_step(self, path: Path) -> None:
+        state, ledger = self._any_state(path)
+        with path._within("command."):
+            command = self.proof.commands(path, state, ledger)
+        state, event = self._step(path, state, ledger, command)
+        # The laws come first, since a breach says more than a lost invariant.
+        for law in path._apart("check", [*self.laws, None]):
+            if law:
+                self._judge(path, law, event, self._inductive_step)
+            else:
+                self._keeps(path, (state, event.after), self._inductive_step, NOT_KEPT)
+
+    def _run(self, path: Path) -> None:
+        assert isinstance(self.proof, Bounded)
+        state, ledger = self._start(path)
+        opening = self.proof.opening(path, self._config)
+        for place in range(len(opening) + self.proof.length):
+            with path._within(f"{place + 1}."):
+                is_given = place < len(opening)
+                command = opening[place] if is_given else self.proof.commands(path, state, ledger)
+            state, event = self._step(path, state, ledger, command)
+            for law in path._apart(f"check {place}", self.laws):
+                self._judge(path, law, event, self._run)
+            ledger = event.after
+
+    def _step(self, path: Path, state: Any, ledger: Any, command: Any) -> tuple[Any, Any]:
+        self._commands.append(command)
+        with path._plainly():
+            state, reply = self._subject.machine.step(state, command)
+            return state, Event(ledger, command, reply, ledger.record(command, reply))
+
+    def _judge(self, path: Path, law: Law, event: Any, run: Callable[[Path], None]) -> None:
+        if isinstance(path, _Replay) or law.name not in self.open:
+            return
+        with path._plainly():
+            verdict = law.judge(event)
+        if isinstance(verdict, Breach):
+            self._refute([law.name], BREACHED, path.refute(False) or {}, run)
+        elif verdict is HELD:
+            self.tested[law.name] += 1
+
+    def _keeps(self, path: Path, pair: Any, run: Callable[[Path], None], reason: str) -> None:
+        assert isinstance(self.proof, Induction)
+        if isinstance(path, _Replay):
+            return
+        values = path.refute(self._invariant.holds(path, pair, self.proof.rename(*pair)))
+        if values is not None:
+            self._refute(self.open, reason, values, run)
+            raise _Lost
+
+    def _watched(self, run: Callable[[Path], None]) -> Callable[[Path], None]:
+        """An error counts against the machine only if plain integers raise it too."""
+
+        def watched(path: Path) -> None:
+            try:
+                run(path)
+            except (Impossible, Undecided, _Ended, _Lost):
+                raise
+            except Exception as error:
+                values = path.refute(False) or {}
+                if not self._commands or not isinstance(self._replay(values, run), type(error)):
+                    raise
+                self._refute(self.open, f"{RAISES} {error!r}", values, run)
+                raise _Lost from error
+
+        return watched
+
+    def _replay(self, values: Mapping[str, int], run: Callable[[Path], None]) -> Exception | None:
+        """Leaves plain values in `_config` and `_commands`, as far as `values` go."""
+        try:
+            run(_Replay(values))
+        except Exception as error:
+            return error
+        return None
+
+    def _refute(
+        self, laws: Iterable[str], reason: str, values: Mapping[str, int], run: Callable[..., None]
+    ) -> None:
+        self._replay(values, run)
+        is_reached = run != self._inductive_step
+        found = Refutation(reason, values, self._config, tuple(self._commands), is_reached)
+        self.refutations |= dict.fromkeys(laws, found)
+        self.open = self.open - self.refutations.keys()
+
+
+def from_the_start(proof: Induction, length: int) -> Bounded:
+    """The runs in which to look for a breach that the induction could not rule out."""
+    return Bounded(
+        name=proof.name,
+        laws=proof.laws,
+        shape=proof.shape,
+        config=proof.config,
+        commands=proof.commands,
+        length=length,
+    )

@@ -1,0 +1,164 @@
+"""Every proof holds, and none holds for a machine that breaks its law. Select with `-k NAME`."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from attrs import evolve
+
+from schedref.conformance import registry
+from schedref.conformance.component import Fault
+from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, strength
+from schedref.conformance.formats.report import Status
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.replay import replay
+from schedref.invariants.delay import proofs
+from schedref.invariants.proof import Bounded, Proof
+from schedref.model.delay import Delay, Wish
+
+DELAY = registry.component("delay")
+[INDUCTION] = proofs.PROOFS
+NEVER_EARLY, FOLLOWS = "delay.never-early", "delay.follows-the-wish"
+# What `with_proofs` gives to a component.
+PROOFS = ()
+
+
+def shown(component):
+    words = {law.name: strength(component.proofs(), law.name) for law in component.laws}
+    return {law: word for law, word in words.items() if word in (PROVED, BOUNDED)}
+
+
+@pytest.mark.parametrize("name", registry.component_names())
+def test_proofs_hold(name):
+    component = registry.component(name)
+    results = prove(component).results
+    unsound = (Status.FAILED, Status.INCONCLUSIVE)
+    assert {each.law.name: each.reason for each in results if each.status in unsound} == {}
+    passed = [each for each in results if each.status is Status.PASSED]
+    assert {each.law.name: each.details["strength"] for each in passed} == shown(component)
+
+
+FAULTS = [
+    pytest.param(component, fault.name, laws, id=f"{component.name}-{fault.name}")
+    for component in registry.components()
+    for fault in component.faults
+    if (laws := shown(component).keys() & fault.breaks)
+]
+
+
+@pytest.mark.parametrize(("component", "fault", "laws"), FAULTS)
+def test_a_fault_is_refuted_under_each_proved_law_that_it_breaks(component, fault, laws):
+    results = [each for each in prove(component, fault, laws=laws).results if each.law.name in laws]
+    assert {each.law.name for each in results if each.traces} == laws
+    with closing(open_target(component, TargetSpec(f"fault:{fault}"))) as target:
+        for result in results:
+            parts = result.details["proofs"]
+            assert any(part["kind"] != "lemma" and "refuted_by" in part for part in parts)
+            outcomes = replay(component, target, result.traces[0], strict=True)
+            assert result.law.name in {each.verdict.law for each in outcomes if each.verdict}
+
+
+@pytest.fixture
+def with_proofs(monkeypatch):
+    def results(*given, machine=None):
+        monkeypatch.setitem(globals(), "PROOFS", given)
+        faults = (Fault("edited", "", machine, ()),) if machine else ()
+        component = evolve(DELAY, proofs_at=f"{__name__}:PROOFS", faults=faults)
+        section = prove(component, "edited" if machine else None)
+        return {result.law.name: result for result in section.results}
+
+    return results
+
+
+def lemma(claim):
+    return Proof("lemma", NEVER_EARLY, "", "", (), lambda machine, path: claim(path.integer("a")))
+
+
+def bounded(length):
+    draws = {"config": INDUCTION.config, "commands": INDUCTION.commands}
+    return Bounded(name="short", laws=(NEVER_EARLY,), shape="", length=length, **draws)
+
+
+def test_a_lemma_never_makes_its_law_pass(with_proofs):
+    result = with_proofs(lemma(lambda a: a >= 0))[NEVER_EARLY]
+    assert (result.status, result.details["proofs"][0]["outcome"]) == (Status.SKIPPED, "lemma")
+
+
+def test_a_false_lemma_fails(with_proofs):
+    assert with_proofs(lemma(lambda a: a > 0))[NEVER_EARLY].status is Status.FAILED
+
+
+def test_short_runs_are_never_called_proved(with_proofs):
+    result = with_proofs(bounded(2))[NEVER_EARLY]
+    assert (result.status, result.details["strength"]) == (Status.PASSED, BOUNDED)
+
+
+def test_a_bounded_proof_sees_just_as_far_as_it_says(with_proofs):
+    machine = registry.faults(DELAY)["keeps-wait-on-reversal"].machine
+    assert with_proofs(bounded(2), machine=machine)[NEVER_EARLY].status is Status.PASSED
+    assert with_proofs(bounded(3), machine=machine)[NEVER_EARLY].traces
+
+
+def test_a_law_that_no_path_tests_is_not_proved(with_proofs):
+    content = evolve(INDUCTION, commands=lambda path, state, ledger: Wish(state.replicas))
+    results = with_proofs(content)
+    assert results[FOLLOWS].status is Status.PASSED
+    assert results[NEVER_EARLY].status is Status.INCONCLUSIVE
+    assert "to the test" in results[NEVER_EARLY].reason
+
+
+@pytest.mark.parametrize(
+    ("restriction", "reason"),
+    [
+        (lambda state: state.direction >= 0, "does not keep"),
+        (lambda state: state.waited_ms <= 10**15, "does not keep"),
+        (lambda state: state.replicas != 12345, "at the start"),
+        (lambda state: False, "at the start"),
+    ],
+)
+def test_an_invariant_that_leaves_out_a_state_proves_nothing(with_proofs, restriction, reason):
+    def states(path, config):
+        state, ledger = INDUCTION.states(path, config)
+        path.assume(restriction(state))
+        return state, ledger
+
+    result = with_proofs(evolve(INDUCTION, states=states, laws=(FOLLOWS,)))[FOLLOWS]
+    assert result.status is Status.INCONCLUSIVE
+    assert reason in result.reason
+
+
+def test_contradictory_assumptions_prove_nothing(with_proofs):
+    nothing = evolve(INDUCTION, config=lambda path: path.integer("a", 1, 0))
+    assert "contradict" in with_proofs(nothing)[FOLLOWS].reason
+
+
+def test_a_step_that_only_raises_proves_nothing(with_proofs):
+    class Raises(Delay):
+        def step(self, state, command):
+            raise RuntimeError
+
+    results = with_proofs(INDUCTION, machine=Raises)
+    assert results.pop("delay.responds").traces
+    assert {result.status for result in results.values()} == {Status.INCONCLUSIVE}
+
+
+def test_a_single_rare_value_gives_a_trace(with_proofs):
+    class Rare(Delay):
+        def has_lasted(self, state):
+            return state.waited_ms == 86_400_017 or super().has_lasted(state)
+
+    only = evolve(INDUCTION, laws=(NEVER_EARLY,))
+    [trace] = with_proofs(only, machine=Rare)[NEVER_EARLY].traces
+    assert sum(step.command.after_ms for step in trace.steps[1:]) == 86_400_017
+
+
+def test_the_summary_counts_what_is_shown_and_lists_the_rest(schedref):
+    done = schedref("prove", "delay", "policy", "--json", "report.json")
+    facts = json.loads(Path("report.json").read_text())["components"]
+    proved = [law for each in facts.values() for law in each["proved"]]
+    assert done.exit_code == 0
+    assert NEVER_EARLY in proved
+    assert f"{len(proved)} laws proved" in done.output
+    assert "policy.valid-accepted" in done.output.partition("Neither: ")[2]
+    assert proofs.SHAPE in done.output
