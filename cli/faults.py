@@ -11,7 +11,7 @@ from schedref.conformance.formats import files
 @_options.components
 @_options.json_file
 def command(names: tuple[str, ...], json_file: Path | None) -> None:
-    """List the deliberately wrong variants, and the laws that each breaks."""
+    """List the planted bugs, and the laws that each breaks."""
     entries = []
     for component in registry.components(names):
         for fault in registry.faults(component).values():

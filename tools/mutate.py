@@ -31,6 +31,7 @@ from tools._suite import CASE_CPU_SECONDS_MAX, TRIAL_CASES, Modules, Suite, watc
 
 ENGINE = ROOT / "engine"
 EQUIVALENTS = ROOT / "tools" / "equivalent-mutants.toml"
+PARTS = ("scheduling", "interface", "all")
 GOAL_PERCENT = 95
 MEMORY_BYTES_MAX = 3 * 2**30
 FATES = KILLED, SURVIVED, UNREACHED, EQUIVALENT = "killed", "survived", "unreached", "equivalent"
@@ -131,8 +132,9 @@ def _tallies(fates: dict[Mutant, str]) -> dict[str, Counter[str]]:
         if not mutant.is_interface:
             by_file[_key(mutant)[0]][fate] += 1
     scheduling, everything = sum(by_file.values(), Counter[str]()), Counter(fates.values())
-    parts = {"scheduling": scheduling, "interface": everything - scheduling, "all": everything}
-    return by_file | parts
+    return by_file | dict(
+        zip(PARTS, (scheduling, everything - scheduling, everything), strict=True)
+    )
 
 
 def _table(tallies: dict[str, Counter[str]]) -> str:
@@ -186,7 +188,7 @@ def main(
     tallies = _tallies(fates)
     click.echo(f"\n{_table(tallies)}")
     if not (given or sample):
-        fill("score.md", {"mutants": _table(tallies)})
+        fill("score.md", {"mutants": _table({part: tallies[part] for part in PARTS})})
     if json_file:
         files.write_json(json_file, tallies)
     raise SystemExit(int(bool(stale) or _percent_killed(tallies["all"]) < GOAL_PERCENT))

@@ -5,7 +5,8 @@ The exit status is 1 if search misses a fault on any seed, or if a variant break
 
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
+from functools import partial
 from itertools import chain
 from statistics import median, median_high
 
@@ -14,7 +15,7 @@ from attrs import frozen
 
 from schedref.conformance import registry
 from schedref.conformance.checking.plan import DEFAULT_BUDGET_SECONDS, Plan, outcome_of, walks
-from schedref.conformance.component import Component, Fault
+from schedref.conformance.component import Component
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case, walk
@@ -23,29 +24,22 @@ from schedref.conformance.specs import table
 from schedref.conformance.target import Target
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
-from schedref.invariants.search import Exploration, Search
 from tools._pages import fill
 
 SEEDS = 20
-SEEDS_SHRUNK = 5
+SEEDS_SHRUNK = 1
 VARIANT_STEPS = 100_000
-EXPLORE_SECONDS = 60
+HEADER = ("Component", "Planted bugs caught", "Median s", "Worst s", "Median steps")
+VARIANT_HEADER = ("Variants", "Their steps", "False alarms")
 
 
 @frozen
 class Catch:
-    """How search fares on one fault."""
+    """How search fares on one fault: the time on each seed that caught it, and the trace's size."""
 
-    component: str
     fault: str
     seconds: list[float]
-    shrunk_steps: int | None
-    shortest_steps: int | None
-
-    def row(self) -> list[str]:
-        times = [f"{pick(self.seconds or [0]):.2f}" for pick in (median, max)]
-        steps = [str(each or "-") for each in (self.shrunk_steps, self.shortest_steps)]
-        return [self.component, f"`{self.fault}`", str(len(self.seconds)), *times, *steps]
+    shrunk_steps: list[int]
 
 
 def _first_breach(
@@ -70,97 +64,68 @@ def _first_breach(
     return None
 
 
-class _Found(Exception):
-    """Breadth-first search may stop at its first counterexample."""
-
-
-def _shortest_steps(component: Component, fault: Fault, law: str) -> int | None:
-    laws = [each for each in component.own_laws if each.name == law]
-    if not (laws and component.scope):
-        return None
-    lengths: list[int] = []
-
-    def watch(so_far: Exploration) -> None:
-        lengths.extend(len(each.steps) for each in so_far.counterexamples.values())
-        if lengths:
-            raise _Found
-
-    features = frozenset(component.features)
-    search = Search(fault.machine(), laws, component.scope)
-    with suppress(_Found):
-        search.run(lambda config: component.ledger.open(config, features), EXPLORE_SECONDS, watch)
-    return min(lengths, default=None)
-
-
-def _catch(name: str, fault_name: str) -> Catch:
+def _catch(name: str, seeds: int, fault_name: str) -> Catch:
     component = registry.component(name)
     fault = registry.faults(component)[fault_name]
     law = fault.breaks[0]
     with closing(open_target(component, TargetSpec(f"fault:{fault_name}"))) as target:
-        breaches = [_first_breach(component, target, law, seed) for seed in range(SEEDS)]
+        breaches = [_first_breach(component, target, law, seed) for seed in range(seeds)]
         found = [breach for breach in breaches if breach]
         shrunk = [
             trace if trace.case in component.measurements else shrink(component, target, trace)
             for _, trace in found[:SEEDS_SHRUNK]
         ]
     lengths = [len(trace.steps) for trace in shrunk if trace]
-    return Catch(
-        name,
-        fault_name,
-        [seconds for seconds, _ in found],
-        median_high(lengths) if lengths else None,
-        _shortest_steps(component, fault, law),
-    )
+    return Catch(fault_name, [seconds for seconds, _ in found], lengths)
 
 
-def _false_alarms(name: str, variant: str) -> tuple[int, list[str]]:
+def _false_alarms(name: str, steps_min: int, variant: str) -> tuple[int, list[str]]:
     component = registry.component(name)
     musts = [law for law in component.laws if law.level is Level.MUST]
     steps = index = 0
     alarms = []
     with closing(open_target(component, TargetSpec(f"variant:{variant}"))) as target:
-        while steps < VARIANT_STEPS:
+        while steps < steps_min:
             run = walk(component, target, 0, index, musts)
             alarms += [f"case {index}: {tell(run.trace(each))}" for each in run.findings.values()]
             steps, index = steps + len(run.steps), index + 1
     return steps, alarms
 
 
-def _score_faults(components: list[Component]) -> tuple[str, list[str]]:
-    pairs = [(one.name, fault) for one in components for fault in registry.faults(one)]
+def _score(component: Component, seeds: int, steps: int) -> tuple[list[str], list[str]]:
+    """The component's row, and what went wrong. The crash that every component has is left out."""
+    name = component.name
     with ProcessPoolExecutor() as pool:
-        catches = list(pool.map(_catch, *zip(*pairs, strict=True)))
-    missed = [f"missed on some seed: {each.fault}" for each in catches if len(each.seconds) < SEEDS]
-    header = ("Component", "Fault", "Seeds", "Median s", "Worst s", "Shrunk", "Shortest")
-    headline = (
-        f"{len(catches) - len(missed)} of {len(catches)} faults are caught on every seed.\n\n"
-    )
-    return headline + table(header, (each.row() for each in catches)), missed
-
-
-def _score_variants(components: list[Component]) -> tuple[str, list[str]]:
-    pairs = [(one.name, variant.name) for one in components for variant in one.variants]
-    with ProcessPoolExecutor() as pool:
-        results = list(pool.map(_false_alarms, *zip(*pairs, strict=True)))
-    rows = [
-        (name, f"`{variant}`", f"{steps:,}", str(len(alarms)))
-        for (name, variant), (steps, alarms) in zip(pairs, results, strict=True)
+        catching = pool.map(partial(_catch, name, seeds), [each.name for each in component.faults])
+        variants = [each.name for each in component.variants]
+        runs = list(pool.map(partial(_false_alarms, name, steps), variants))
+        catches = list(catching)
+    missed = [f"missed on some seed: {each.fault}" for each in catches if len(each.seconds) < seeds]
+    seconds = [one for each in catches for one in each.seconds]
+    row = [
+        name,
+        f"{len(catches) - len(missed)} of {len(catches)}",
+        *(f"{pick(seconds):.2f}" for pick in (median, max)),
+        str(median_high(one for each in catches for one in each.shrunk_steps)),
+        str(len(variants)),
+        f"{sum(taken for taken, _ in runs):,}",
+        str(sum(len(alarms) for _, alarms in runs)),
     ]
-    header = ("Component", "Variant", "Steps", "False alarms")
-    return table(header, rows), [alarms[0] for _, alarms in results if alarms]
+    click.echo(" | ".join(row))
+    return row, missed + [alarms[0] for _, alarms in runs if alarms]
 
 
 @click.command(help=__doc__)
 @click.argument("names", metavar="[COMPONENT]...", nargs=-1)
-def main(names: tuple[str, ...]) -> None:
-    components = registry.components(names)
-    faults, missed = _score_faults(components)
-    variants, alarms = _score_variants(components)
-    click.echo(f"{faults}\n{variants}")
+@click.option("--seeds", default=SEEDS, show_default=True, help="For each planted bug.")
+@click.option("--steps", default=VARIANT_STEPS, show_default=True, help="For each variant.")
+def main(names: tuple[str, ...], seeds: int, steps: int) -> None:
+    scores = [_score(component, seeds, steps) for component in registry.components(names)]
     if not names:
-        fill("score.md", {"faults": faults, "variants": variants})
-    if missed or alarms:
-        raise click.ClickException("\n\n".join(missed + alarms))
+        rows = table((*HEADER, *VARIANT_HEADER), (row for row, _ in scores))
+        fill("score.md", {"faults": f"A bug counts if all {seeds} seeds catch it.\n\n{rows}"})
+    if problems := [problem for _, found in scores for problem in found]:
+        raise click.ClickException("\n\n".join(problems))
 
 
 if __name__ == "__main__":
