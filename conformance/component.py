@@ -112,6 +112,8 @@ class Component:
     engine_proofs_at: str | None = None
     # The `module:attribute` of its `Picture`, so that only pages import what draws them.
     picture_at: str | None = None
+    # The `module:attribute` of a function from a trace and a TargetSpec to a pytest file's text.
+    exporter_at: str | None = None
     stage: Stage | None = None
     # Further generated parts of the written spec, by the name of their marker.
     spec_sections: Mapping[str, Callable[[], str]] = Factory(dict)
