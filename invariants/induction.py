@@ -25,6 +25,7 @@ class Subject:
 
     machine: Machine[Any, Any, Any, Any]
     open_ledger: Callable[[Any], Any]
+    features: frozenset[str] = frozenset()
 
 
 @frozen
@@ -56,6 +57,8 @@ class Prover:
         self.tested: Counter[str] = Counter()
         self.refutations: dict[str, Refutation] = {}
         self.undecided = "not finished"
+        # The invariant failed, or a step raised.
+        self.is_lost = False
         self._subject = subject
         self._budget_s = budget_s
         self._invariant = Invariant()
@@ -82,7 +85,7 @@ class Prover:
                     return
             self.undecided = "" if self.paths else _CONTRADICTORY
         except _Lost:
-            pass
+            self.is_lost = True
         except Exception as error:
             self.undecided = _doubt(error)
 
@@ -101,6 +104,7 @@ class Prover:
     def _any_state(self, path: Path) -> tuple[Any, Any]:
         assert isinstance(self.proof, Induction)
         self._config, self._commands = self.proof.config(path), []
+        path.features = self._subject.features
         return self.proof.states(path, self._config)
 
     def _start(self, path: Path) -> tuple[Any, Any]:

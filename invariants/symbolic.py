@@ -42,6 +42,8 @@ class Path:
 
     def __init__(self, decisions: Facts | Sequence[bool]) -> None:
         self.forks: list[Facts] = []
+        # Those that the ledger was opened with, for an invariant to put into the one it draws.
+        self.features: frozenset[str] = frozenset()
         is_fork = isinstance(decisions, Facts)
         self._facts = cast(Facts, decisions) if is_fork else Facts()
         self._first_decisions = [] if is_fork else list(cast(Sequence[bool], decisions))

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
@@ -57,9 +57,8 @@ def prove(
     if component.proofs_at is None:
         raise InputError(f"{component.name} has no proofs")
     features = frozenset(component.features)
-    subject = Subject(
-        machine_for(component, fault), lambda config: component.ledger.open(config, features)
-    )
+    machine = machine_for(component, fault)
+    subject = Subject(machine, lambda config: component.ledger.open(config, features), features)
     name = f"fault:{fault}" if fault else "model"
     chosen = [law for law in component.own_laws if laws is None or law.name in laws]
     return _section(component, name, subject, component.proofs(), chosen, on_progress)
@@ -93,11 +92,16 @@ def _section(
     ]
     witnesses = Witnesses(component, name, subject)
     witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
+    # The shapes are small, so a machine that leaves one of them is not what the others assume.
+    lost = next((prover.proof.name for prover in provers if prover.is_lost), None)
     results = []
     for law in laws:
         parts = [_part(prover, law.name) for prover in provers if law.name in prover.proof.laws]
         parts += [part for part in lemmas if law.name in part.proof.laws]
-        results.append(_conclude(law, parts, witnesses.traces.get(law.name, [])))
+        result = _conclude(law, parts, witnesses.traces.get(law.name, []))
+        if lost and result.status is Status.PASSED:
+            result = evolve(result, status=Status.INCONCLUSIVE, reason=f"{lost} is refuted")
+        results.append(result)
     if component.responds not in laws and (hung := witnesses.traces.get(component.responds.name)):
         results.append(Result(component.responds, Status.FAILED, 1, hung))
     paths = sum(prover.paths for prover in provers) + sum(part.outcome.paths for part in lemmas)
@@ -123,8 +127,9 @@ def _take_turns(provers: list[Prover], on_progress: Callable[[str], None]) -> No
         on_progress(f"{prover.proof.name}, {count(prover.paths, 'path')}")
         if next(work, "done") != "done":
             turns.append((prover, work))
-        for other in provers:
-            other.open = other.open - prover.refutations.keys()
+        if prover.refutations:
+            for other in provers:
+                other.open = other.open - prover.refutations.keys()
 
 
 def _part(prover: Prover, law: str) -> _Part:

@@ -1,39 +1,82 @@
-"""A proof about the choice of a bucket."""
+"""The proof of how a file in force is used. Reading its text is beyond Z3, and only searched."""
 
 from collections.abc import Mapping
 
+from attrs import evolve
+
+from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.scope import sample_file
-from schedref.invariants.proof import Proof
+from schedref.invariants.proof import Induction
 from schedref.invariants.symbolic import Path
-from schedref.model.policy.machine import Policy
-from schedref.model.policy.messages import Classify, Command, Config, Load
+from schedref.model.policy.grammar import Entry, Reading, read
+from schedref.model.policy.machine import State
+from schedref.model.policy.messages import Classify, Command, Config, Describe, Limits, Load
 
 STARTS = ("second", "third", "fourth")
+_SAMPLE = Load(sample_file(range(1 + len(STARTS))))
+_MODELS = None, "m", "unlisted"
+# Nothing, each family, a class in a family, the explicit class, the model's class, and a stranger.
+_REQUESTED = None, "f", "g", "g0", "x", "y", "unlisted"
 
 
-def _holds_the_size(machine: Policy, path: Path) -> bool:
+def _config(path: Path) -> Config:
+    return Config(fallback_busy_millionths=path.optional("fallback_busy"))
+
+
+def _states(path: Path, config: Config) -> tuple[State, PolicyLedger]:
+    if not path.flag("loaded"):
+        return State(config), PolicyLedger(path.features)
+    file = _any_file(path)
+    return State(config, file), PolicyLedger(path.features, file)
+
+
+def _any_file(path: Path) -> Reading:
+    file = read(_SAMPLE)
+    assert file.root
     starts = [0]
     for name in STARTS:
-        starts.append(path.integer(name))
-        path.assume(starts[-2] < starts[-1])
-    tokens = path.integer("tokens")
-    place = machine.bucket(starts, tokens)
-    return starts[place] <= tokens and (place == len(STARTS) or tokens < starts[place + 1])
+        starts.append(path.integer(name, starts[-1] + 1))
+    buckets = tuple(zip(dict(file.root.buckets), starts, strict=True))
+    *members, explicit = file.root.entries
+    settings = evolve(
+        explicit.settings,
+        quantum=path.integer("quantum", 1),
+        busy_tokens=path.optional("busy_tokens"),
+        limits=Limits(path.integer("request_limit"), path.optional("token_limit")),
+    )
+    root = evolve(file.root, buckets=buckets, entries=(*members, Entry(settings)))
+    return evolve(file, root=root)
+
+
+def _command(path: Path, state: State, ledger: PolicyLedger) -> Command:
+    kind = path.choice("kind", (Load, Describe, Classify))
+    if kind is Load:
+        return path.choice("file", (_SAMPLE, Load(None), Load(("[",))))
+    model = path.choice("model", _MODELS)
+    if kind is Describe:
+        return Describe(model)
+    return Classify(model, path.choice("requested", _REQUESTED), path.integer("tokens"))
 
 
 def _witness(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    lines = sample_file([0, *(values[name] for name in STARTS)])
-    return Config(), [Load(lines), Classify(uncached_tokens=values["tokens"])]
+    starts = [0, *(values.get(name, place) for place, name in enumerate(STARTS, 1))]
+    model = _MODELS[values.get("command.model", 0)]
+    requested = _REQUESTED[values.get("command.requested", 0)]
+    request = Classify(model, requested, values.get("command.tokens", 0))
+    return Config(), [Load(sample_file(starts)), Describe(model), request]
 
 
 PROOFS = (
-    Proof(
-        "bucket-holds-the-size",
-        "policy.class-by-rule",
-        "The chosen bucket starts at or below the request's size, and the next one above it.",
-        "four buckets; their starts and the size unbounded",
-        ("the starts rise from 0", "the size is not negative"),
-        _holds_the_size,
-        _witness,
+    Induction(
+        name="file-in-force",
+        laws=("policy.class-by-rule", "policy.profile-by-model", "policy.read-as-written"),
+        shape="a file with two families, four buckets that start anywhere, an explicit class "
+        "with any settings, and one model's own profile",
+        invariant="The model and the onlooker hold the same reading of the file.",
+        assumptions=("the text is read rightly, which is tried on three files only",),
+        config=_config,
+        states=_states,
+        commands=_command,
+        witness=_witness,
     ),
 )

@@ -215,8 +215,8 @@ def limits_hold(event: QueueEvent) -> Verdict:
     entry, refusal = event.before.arrival(event.command), event.reply.refusal
     expected = _refusal_due(event.before, entry) if entry else None
     if refusal == expected:
-        is_limited = entry and event.before.policy_class(entry.policy_class).limits.values()
-        return HELD if is_limited and set(is_limited) != {None} else None
+        limits = event.before.policy_class(entry.policy_class).limits if entry else {}
+        return HELD if any(limit is not None for limit in limits.values()) else None
     kind = "admitted" if not refusal else "wrong-figures" if expected else "refused"
     return Breach(describe_refusal(expected), describe_refusal(refusal), kind)
 

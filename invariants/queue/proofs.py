@@ -1,197 +1,119 @@
-"""Proofs about deficit round robin, each one step of an induction over the machine's `arbitrate`.
+"""The proofs of the policy queue: one invariant, over shapes that each open up a few features."""
 
-Fairness rests on a balance. For classes a and b, take the top-ups that a is ahead by (0 or 1),
-less a's credit in rounds, plus b's. Every pop moves a's lead by just what it moves the balance,
-and the balance is confined because credit is. So the lead is confined too.
-"""
+from functools import partial
 
-from collections.abc import Mapping, Sequence
+from schedref.invariants.proof import Induction
+from schedref.invariants.queue._lemmas import LEMMAS, unequal_sizes
+from schedref.invariants.queue._shape import LIMITS, SHARED, Shape
+from schedref.invariants.queue._states import any_state, usual_names
 
-from schedref.invariants.proof import Proof
-from schedref.invariants.queue.shares import allowance
-from schedref.invariants.symbolic import Path, every, implies
-from schedref.model.queue.machine import Queue
-from schedref.model.queue.messages import Command, Config, Finish, Inspect, PolicyClass, Submit
-from schedref.model.queue.ring import Ring
-
-CLASSES = 3
-ROUNDS_MAX = 3
-UNBOUNDED = "quanta, credits and costs unbounded"
-ONE_POP = f"one pop from any turn; {CLASSES} classes; {UNBOUNDED}"
-WITHIN_ROUNDS = (
-    f"a cost exceeds its class's credit by at most {ROUNDS_MAX} quanta; "
-    "skipping-equals-running carries the result to any number"
-)
+_PINNED = SHARED, (1, None)
+_LEAVING = "leaves-exactly-once", "removal-is-free"
+_SERVING = *_LEAVING, "order-within-class", "serves-only-runnable", "work-conserving"
+_VIEWS = "counters-add-up", "credit-is-bounded", "memory-is-bounded"
 
 
-def _unknowns(path: Path, name: str, low: int) -> tuple[int, ...]:
-    return tuple(path.integer(f"{name}_{place}", low) for place in range(CLASSES))
-
-
-def _any_ring(path: Path) -> Ring:
-    turn = path.integer("turn", 0, CLASSES - 1)
-    place = next(each for each in range(CLASSES) if turn == each)
-    return Ring(_unknowns(path, "credit", 0), place, path.flag("topped_up"))
-
-
-def _any_pop(path: Path, runnable: int) -> tuple[Ring, tuple[int, ...], list[int | None]]:
-    """A ring, quanta and costs. The first `runnable` classes have a candidate; the rest may."""
-    ring, quanta = _any_ring(path), _unknowns(path, "quantum", 1)
-    costs: list[int | None] = []
-    for place, cost in enumerate(_unknowns(path, "cost", 1)):
-        path.assume(cost <= ring.credits[place] + ROUNDS_MAX * quanta[place])
-        costs.append(None if place >= runnable and path.flag(f"blocked_{place}") else cost)
-    return ring, quanta, costs
-
-
-def _is_bounded(credit: int, quantum: int, largest: int) -> bool:
-    return (credit >= 0) & ((credit < quantum) | (credit < largest))
-
-
-def _credit_stays_bounded(machine: Queue, path: Path) -> bool:
-    """Only the class at the turn changes, so one visit of one class is the whole step."""
-    quantum, largest = path.integer("quantum", 1), path.integer("largest", 1)
-    ring = Ring((path.integer("credit"), path.integer("other")), 0, path.flag("topped_up"))
-    cost = path.integer("cost", 1)
-    path.assume(cost <= largest)
-    path.assume(_is_bounded(ring.credits[0], quantum, largest))
-    after, _ = machine.visit(ring, quantum, None if path.flag("blocked") else cost)
-    return _is_bounded(after.credits[0], quantum, largest) & (after.credits[1] == ring.credits[1])
-
-
-def _skipping_equals_running(machine: Queue, path: Path) -> bool:
-    """A round is idle just when the closed form says so, and then it takes one off the form."""
-    quanta, costs = _unknowns(path, "quantum", 1), _unknowns(path, "cost", 1)
-    ring = start = Ring(_unknowns(path, "credit", 0))
-    runnable = [place for place in range(CLASSES) if not path.flag(f"blocked_{place}")]
-
-    def idle_rounds(credits: Sequence[int], place: int) -> int:
-        return (costs[place] - credits[place] - 1) // quanta[place]
-
-    claims: list[bool] = []
-    for place in range(CLASSES):
-        ring, has_paid = machine.visit(
-            ring, quanta[place], costs[place] if place in runnable else None
-        )
-        before = idle_rounds(start.credits, place)
-        if has_paid:
-            return every([*claims, place in runnable, before <= 0])
-        if place in runnable:
-            claims += [before > 0, idle_rounds(ring.credits, place) == before - 1]
-        gained = quanta[place] if place in runnable else 0
-        claims.append(ring.credits[place] == start.credits[place] + gained)
-    return every([*claims, ring.turn == 0, not ring.topped_up])
-
-
-def _blocked_pop_changes_nothing(machine: Queue, path: Path) -> bool:
-    ring = _any_ring(path)
-    after, served = machine.arbitrate(ring, _unknowns(path, "quantum", 1), lambda place: None)
-    return every([served is None, after == ring])
-
-
-def _balance(ring: Ring, quanta: Sequence[int]) -> int:
-    """In the unit of a lead. Class 0 is one ahead from its own top-up until that of class 1."""
-    is_ahead = (ring.turn, ring.topped_up) in ((0, True), (1, False))
-    ahead = quanta[0] * quanta[1] if is_ahead else 0
-    return ahead - ring.credits[0] * quanta[1] + ring.credits[1] * quanta[0]
-
-
-def _lead_follows_balance(machine: Queue, path: Path) -> bool:
-    ring, quanta, costs = _any_pop(path, runnable=2)
-    after, served = machine.arbitrate(ring, quanta, costs.__getitem__)
-    paid = [cost if served == place and cost is not None else 0 for place, cost in enumerate(costs)]
-    lead = paid[0] * quanta[1] - paid[1] * quanta[0]
-    return lead == _balance(after, quanta) - _balance(ring, quanta)
-
-
-def _balance_is_confined(machine: Queue, path: Path) -> bool:
-    quanta = path.integer("quantum_0", 1), path.integer("quantum_1", 1)
-    largest = path.integer("largest_0", 1), path.integer("largest_1", 1)
-    # The lowest balance against the highest.
-    first = Ring((path.integer("credit_0"), 0))
-    last = Ring((0, path.integer("credit_1")), topped_up=True)
-    bounded = _is_bounded(first.credits[0], quanta[0], largest[0]) & _is_bounded(
-        last.credits[1], quanta[1], largest[1]
+def _induction(name: str, shape: Shape, *laws: str) -> Induction:
+    clauses = {
+        "The model and the onlooker hold the same requests": True,
+        "credit is below the quantum or the class's largest cost": shape.serves,
+        "a lead is at most the balance of top-ups and credit": "shares-follow-weights" in laws,
+        "the onlooker suspects each parked lane": "no-stranded-lane" in laws,
+        "the last view shows what waits": shape.views,
+        "no head can run": not shape.bare,
+    }
+    return Induction(
+        name=name,
+        laws=tuple(f"queue.{law}" for law in laws),
+        shape=shape.describe(),
+        invariant="; ".join(clause for clause, applies in clauses.items() if applies) + ".",
+        assumptions=shape.assumptions(),
+        config=shape.config,
+        states=partial(any_state, shape),
+        commands=shape.command,
+        rename=usual_names,
+        witness=unequal_sizes if "shares-follow-weights" in laws else None,
     )
-    return implies(
-        bounded, _balance(last, quanta) - _balance(first, quanta) <= allowance(quanta, largest)
-    )
-
-
-def _contest(quanta: tuple[int, int], costs: tuple[int, int]) -> tuple[Config, list[Command]]:
-    """Two backlogs behind one worker, which frees one slot at a time."""
-    classes = tuple(
-        PolicyClass(name, each, busy_tokens=0) for name, each in zip("ab", quanta, strict=True)
-    )
-    arrivals = [
-        Submit(f"{name}{number}", name, cost)
-        for number in range(1, 16)
-        for name, cost in zip("ab", costs, strict=True)
-    ]
-    return Config(classes), [*arrivals, *[Finish()] * len(arrivals)]
-
-
-# One wrong step is within the allowance. A breach takes many, in a contest that repeats it.
-def _interrupted_turns(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    return _contest((30, 10), (10, 10))
-
-
-def _unequal_sizes(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    return _contest((30, 30), (70, 100))
-
-
-def _one_class_blocked(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    """Class a waits for the worker, while class b, which never waits, takes turn after turn."""
-    classes = PolicyClass("a", busy_tokens=0), PolicyClass("b")
-    names = "b1", "a1", "b2", "b3", "b4", "b5"
-    return Config(classes), [*(Submit(name, name[0]) for name in names), Inspect()]
 
 
 PROOFS = (
-    Proof(
-        "credit-stays-bounded",
-        "queue.credit-is-bounded",
-        "Credit stays at or above 0, and below the greater of the quantum and the largest cost.",
-        f"one visit of the turn, in a ring of any size; {UNBOUNDED}",
-        ("the bound held before",),
-        _credit_stays_bounded,
-        _one_class_blocked,
+    _induction(
+        "ranks",
+        Shape(policies=("fcfs", "lcfs", "wspt"), priorities=True, jumps=True, deadlines=True),
+        *_SERVING,
+        "expires-on-time",
     ),
-    Proof(
-        "skipping-equals-running",
-        "queue.shares-follow-weights",
-        "A class sits out exactly (cost - credit - 1) // quantum rounds, each of which only adds "
-        "its quantum. So adding that many quanta at once gives what running the rounds gives.",
-        f"one round; {CLASSES} classes, any of them blocked; {UNBOUNDED}",
-        ("candidates stay the same during a pop",),
-        _skipping_equals_running,
-        _unequal_sizes,
+    _induction("lanes", Shape(placements=_PINNED, jumps=True), *_SERVING, "no-stranded-lane"),
+    _induction(
+        "two-workers-lanes", Shape(placements=((1, None), (2, None))), *_SERVING, "no-stranded-lane"
     ),
-    Proof(
-        "blocked-pop-changes-nothing",
-        "queue.shares-follow-weights",
-        "A pop that finds every class blocked changes no credit and no turn.",
-        ONE_POP,
-        (),
-        _blocked_pop_changes_nothing,
-        _interrupted_turns,
+    _induction(
+        "lanes-of-two-classes",
+        Shape(classes="ab", placements=_PINNED, requests=1),
+        *_LEAVING,
+        "serves-only-runnable",
+        "work-conserving",
     ),
-    Proof(
-        "lead-follows-balance",
-        "queue.shares-follow-weights",
-        "A pop changes one runnable class's lead over another by just the change in their balance "
-        "of top-ups and credit.",
-        ONE_POP,
-        (WITHIN_ROUNDS,),
-        _lead_follows_balance,
-        _unequal_sizes,
+    _induction(
+        "shares", Shape(classes="ab", requests=3, laps=2), *_SERVING, "shares-follow-weights"
     ),
-    Proof(
-        "balance-is-confined",
-        "queue.shares-follow-weights",
-        "No two balances differ by more than the lead that the law allows.",
-        f"two classes; {UNBOUNDED}",
-        ("credit is bounded, as credit-stays-bounded shows",),
-        _balance_is_confined,
+    _induction(
+        "credit",
+        Shape(classes="ab", views=True, bulk_removals=True, laps=2),
+        *_SERVING,
+        *_VIEWS,
+        "shares-follow-weights",
     ),
+    _induction(
+        "deadlines", Shape(deadlines=True, views=True), *_SERVING, *_VIEWS, "expires-on-time"
+    ),
+    _induction(
+        "counters",
+        Shape(requests=1, views=True, cached=True, bad_calls=True, laps=3),
+        *_LEAVING,
+        *_VIEWS,
+        "bad-input-refused",
+    ),
+    _induction(
+        "limits",
+        Shape(limits=LIMITS, cached=True, workers=2, serves=False),
+        *_LEAVING,
+        "limits-hold",
+    ),
+    _induction(
+        "host",
+        Shape(
+            bare=False,
+            workers=2,
+            passing_workers=(2,),
+            placements=(SHARED, (2, None), (None, frozenset({2}))),
+            requests=3,
+        ),
+        *_SERVING,
+        "least-loaded-with-room",
+    ),
+    _induction(
+        "host-limits",
+        Shape(
+            bare=False,
+            passing_workers=(1,),
+            limits=LIMITS[:1],
+            deadlines=True,
+            cached=True,
+        ),
+        *_LEAVING,
+        "serves-only-runnable",
+        "work-conserving",
+        "limits-hold",
+        "expires-on-time",
+    ),
+    _induction(
+        "host-batches",
+        Shape(bare=False, workers=2, passing_workers=(2,), busy_quarters=(2,), requests=3),
+        *_LEAVING,
+        "serves-only-runnable",
+        "work-conserving",
+        "least-loaded-with-room",
+    ),
+    *LEMMAS,
 )

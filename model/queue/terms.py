@@ -45,7 +45,7 @@ class Entry:
 
     @property
     def cost(self) -> int:
-        return max(1, self.raw_tokens - self.cached_tokens)
+        return self.raw_tokens - self.cached_tokens or 1
 
     @property
     def lane(self) -> Lane:
@@ -58,7 +58,7 @@ def entry_for(submit: Submit, policy_class: PolicyClass, now_s: int) -> Entry:
     score = {
         "fcfs": jump_s - now_s,
         "lcfs": jump_s + now_s,
-        "wspt": (1 + jump_s) * SCORE_SCALE // max(1, submit.tokens - cached),
+        "wspt": (1 + jump_s) * SCORE_SCALE // (submit.tokens - cached or 1),
     }[policy_class.policy]
     due_s = None if submit.timeout_s is None else now_s + submit.timeout_s
     rank = (-submit.strict_priority, math.inf if due_s is None else due_s, -score)
