@@ -83,7 +83,9 @@ class Shape:
         classes = f"{count(len(self.classes), 'class', 'classes')} ({listing(self.policies)})"
         extras = listing(name for name, is_on in covered.items() if is_on)
         requests = f"up to {count(self.requests, 'request')} at once"
-        return f"{kind}, {classes}, {requests}" + (f"; with {extras}" if any(covered.values()) else "")
+        return f"{kind}, {classes}, {requests}" + (
+            f"; with {extras}" if any(covered.values()) else ""
+        )
 
     def assumptions(self) -> tuple[str, ...]:
         quanta = "its quantum" if self.laps == 1 else f"{self.laps} quanta"
@@ -145,7 +147,9 @@ class Shape:
         if kind == "drain":
             return Drain()
         named = path.subset("named", waiting)
-        return Retain(named) if kind == "retain" else TakeIf(named, path.choice("class", (None, "a")))
+        return (
+            Retain(named) if kind == "retain" else TakeIf(named, path.choice("class", (None, "a")))
+        )
 
 
 def _unused(names: list[str]) -> str:

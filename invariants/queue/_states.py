@@ -79,7 +79,11 @@ def _ring(shape: Shape, path: Path, config: Config, largest: Map[str, int]) -> R
 def _leads(path: Path, config: Config, ring: Ring, largest: Map[str, int]) -> Leads:
     leads = {}
     for (a, ahead), (b, behind) in permutations(enumerate(config.classes), 2):
-        if ahead.name in largest and behind.name in largest and path.flag(f"{ahead.name}_leads_{b}"):
+        if (
+            ahead.name in largest
+            and behind.name in largest
+            and path.flag(f"{ahead.name}_leads_{b}")
+        ):
             # A class is one top-up ahead from its own until that of the other.
             last = ring.turn if ring.topped_up else ring.turn - 1
             top_ups = int((last - a) % len(ring.credits) < (b - a) % len(ring.credits))
@@ -119,7 +123,7 @@ def _fleet(shape: Shape, path: Path, config: Config, waiting: int) -> Fleet:
     batches = Fleet.of(config).batch_tokens
     for worker in shape.passing_workers:
         is_there = path.flag(f"worker_{worker}")
-        size = path.integer(f"batch_{worker}", 1)  if is_there else 0
+        size = path.integer(f"batch_{worker}", 1) if is_there else 0
         batches = batches.set(worker, size) if is_there else batches.without(worker)
     places = range(waiting, path.choice("requests", range(waiting, shape.requests + 1)))
     running = (

@@ -3,7 +3,12 @@
 from functools import partial
 
 from schedref.invariants.proof import Induction
+from schedref.invariants.queue._lemmas import CLASSES as CLASSES
 from schedref.invariants.queue._lemmas import LEMMAS, unequal_sizes
+from schedref.invariants.queue._lemmas import ONE_POP as ONE_POP
+from schedref.invariants.queue._lemmas import ROUNDS_MAX as ROUNDS_MAX
+from schedref.invariants.queue._lemmas import UNBOUNDED as UNBOUNDED
+from schedref.invariants.queue._lemmas import WITHIN_ROUNDS as WITHIN_ROUNDS
 from schedref.invariants.queue._shape import LIMITS, SHARED, Shape
 from schedref.invariants.queue._states import any_state, usual_names
 
