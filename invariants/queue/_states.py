@@ -17,7 +17,7 @@ from schedref.invariants.symbolic import Path, every
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import ClassView, Config, View, Waiting
 from schedref.model.queue.ring import Ring
-from schedref.model.queue.terms import Entry, Fleet, Running
+from schedref.model.queue.terms import Entry, Fleet, Lane, Running
 from schedref.model.values import Map
 
 
@@ -105,7 +105,9 @@ def _with_parked_lanes(
     if not any(pinned for pinned, _ in shape.placements) or not shape.serves:
         return state, ledger
     rechecks = path.subset("recheck", (own.name for own in state.config.classes))
-    parked, suspected, freed = set(), set(), set()
+    parked: set[Lane] = set()
+    suspected: set[Lane] = set()
+    freed: set[Lane] = set()
     for lane in dict.fromkeys(entry.lane for entry in state.entries if entry.pinned):
         belief = path.choice(f"belief_{lane}", ("open", "suspected", "freed"))
         may_be_parked = belief == "suspected" or (belief == "open" and lane[0] in rechecks)
@@ -142,7 +144,8 @@ def _assume_at_rest(path: Path, state: State, ledger: QueueLedger) -> None:
 
 def _look(shape: Shape, path: Path, state: State) -> Look:
     """The last view shows what waits now, in order, among those that have been removed since."""
-    views, gone, held = [], [], len(state.entries) + len(state.fleet.running)
+    gone: list[str] = []
+    views, held = [], len(state.entries) + len(state.fleet.running)
     for own, credit in zip(state.config.classes, state.ring.credits, strict=True):
         entries = [entry for entry in state.entries if entry.policy_class == own.name]
         entries.sort(key=lambda entry: entry.rank)
