@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Some defects need the asyncio of Python 3.12.
 MATRIX_PYTHON ?= python3.12
 BIN := .venv/bin
-PACKAGES := model invariants conformance engine audit simulation cli moved
+PACKAGES := model invariants conformance engine audit simulation cli moved pools
 READY := .venv/ready
 
 .PHONY: check test lint format specs test-ray test-dynamo test-live test-tools \

@@ -1,6 +1,7 @@
 """Cases, and the generators that invent them."""
 
 from abc import ABC, abstractmethod
+from collections import abc
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -74,3 +75,15 @@ class Generator(ABC, Generic[Ledger]):
     def calm(self) -> Iterable[Any]:
         """The closing commands, in which progress laws come due. It makes no choices."""
         return ()
+
+
+class Sweep(ABC):
+    """Lists every case within a bound that keeps growing, guided by the target's replies."""
+
+    @abstractmethod
+    def cases(self) -> abc.Generator[Case, Any, None]:
+        """Each case is answered with its ledger and last reply, or None if the target failed."""
+
+    @abstractmethod
+    def covered(self) -> str:
+        """The bound within which every case has run, in words. Empty if there is none yet."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import Factory, frozen
 
-from schedref.conformance.case import Case, Generator
+from schedref.conformance.case import Case, Generator, Sweep
 from schedref.conformance.target import Target
 from schedref.invariants.law import Law, Ledger, Level
 from schedref.invariants.scope import Scope
@@ -98,6 +98,10 @@ class Component:
     scenarios: Path | None = None
     # Cases that time the target. They run once, and are never shrunk.
     measurements: tuple[Case, ...] = ()
+    # Given a target's features, the cases that `check` tries exhaustively beside the walk.
+    sweep: Callable[[frozenset[str]], Sweep] | None = None
+    # How long `check` searches by default, if not as long as for the others.
+    budget_seconds: float | None = None
     # Shrinking moves beyond deleting commands and simplifying fields.
     simpler: Callable[[Case], Iterable[Case]] = lambda case: ()
     # For a slow adapter, by its name, a quick machine that may behave like it. It only proposes

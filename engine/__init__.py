@@ -10,6 +10,8 @@ from schedref.engine.demand import NodeType as NodeType
 from schedref.engine.demand import Plan as Plan
 from schedref.engine.demand import Unplaced as Unplaced
 from schedref.engine.demand import Worker as Worker
+from schedref.engine.pool import Pool as Pool
+from schedref.engine.pool import PoolClosed as PoolClosed
 from schedref.engine.queue.asynchronous import AsyncDispatcher as AsyncDispatcher
 from schedref.engine.queue.classes import ClassStats as ClassStats
 from schedref.engine.queue.classes import DeadlinePassed as DeadlinePassed

@@ -1,0 +1,207 @@
+"""A pool of connections for asyncio that loses nothing, wherever a caller is cancelled."""
+
+import asyncio
+import inspect
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, Self, TypeVar
+
+from schedref.engine._inputs import non_negative, whole_number
+
+Connection = TypeVar("Connection")
+
+
+class PoolClosed(Exception):
+    """The pool was closed before the caller got a connection."""
+
+
+class Pool(Generic[Connection]):
+    """At most `limit` connections, opened on demand. Waiters are served in order.
+
+    Giving a connection back never awaits, so no cancellation can interrupt it.
+    """
+
+    def __init__(
+        self,
+        connect: Callable[[], Awaitable[Connection]],
+        disconnect: Callable[[Connection], object],
+        *,
+        limit: int,
+    ) -> None:
+        for name, function in (("connect", connect), ("disconnect", disconnect)):
+            if not callable(function):
+                raise TypeError(f"{name} must be a function, not {function!r}")
+        self._connect = connect
+        self._disconnect = disconnect
+        self._limit = whole_number(limit, "limit", minimum=1)
+        # A slot is taken while its connection is promised, opening, held or closing.
+        self._taken = 0
+        self._idle: list[Connection] = []
+        self._held: dict[int, Connection] = {}
+        self._line: OrderedDict[asyncio.Future[None], None] = OrderedDict()
+        self._closing: set[asyncio.Future[Any]] = set()
+        self._is_closed = False
+        self._emptied = asyncio.Event()
+
+    @property
+    def limit(self) -> int:
+        return self._limit
+
+    @property
+    def free(self) -> int:
+        return 0 if self._is_closed else max(0, self._limit - self._taken)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._line)
+
+    def hold(self, timeout_s: float | None = None) -> "_Hold[Connection]":
+        """For `async with`: acquires, and releases unless the block has discarded."""
+        return _Hold(self, timeout_s)
+
+    async def acquire(self, timeout_s: float | None = None) -> Connection:
+        """Raises TimeoutError if waiting and connecting together outlast `timeout_s`."""
+        if timeout_s is not None:
+            timeout_s = non_negative(timeout_s, "timeout_s")
+        if self._idle and self._taken < self._limit:
+            self._taken += 1
+            connection = self._idle.pop()
+            self._held[id(connection)] = connection
+            return connection
+        if timeout_s is None:
+            return await self._wait_and_connect()
+        async with asyncio.timeout(timeout_s):
+            return await self._wait_and_connect()
+
+    def release(self, connection: Connection) -> None:
+        self._take_back(connection)
+        if self._is_closed or self._taken > self._limit:
+            self._retire(connection)
+        else:
+            self._idle.append(connection)
+            self._give_back()
+
+    def discard(self, connection: Connection) -> None:
+        """Closes a broken connection. Its slot is free again once it has closed."""
+        self._take_back(connection)
+        self._retire(connection)
+
+    def resize(self, limit: int) -> None:
+        """Holders keep their connections. Those over a lower limit are closed as they return."""
+        limit = whole_number(limit, "limit", minimum=1)
+        is_lower, self._limit = limit < self._limit, limit
+        if is_lower:
+            self._retire_idle(self._taken + len(self._idle) - limit)
+        self._hand_over()
+
+    async def close(self) -> None:
+        """Turns every waiter away, and returns once all connections are back and closed."""
+        self._is_closed = True
+        while self._line:
+            waiter, _ = self._line.popitem(last=False)
+            if not waiter.done():
+                self._taken += 1
+                waiter.set_result(None)
+        self._retire_idle(len(self._idle))
+        while self._taken:
+            self._emptied.clear()
+            await self._emptied.wait()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def _wait_and_connect(self) -> Connection:
+        if self._taken < self._limit or self._is_closed:
+            self._taken += 1
+        else:
+            waiter = asyncio.get_running_loop().create_future()
+            self._line[waiter] = None
+            try:
+                await waiter
+            except BaseException:
+                if waiter.done() and not waiter.cancelled():
+                    self._give_back()
+                else:
+                    self._line.pop(waiter, None)
+                raise
+        try:
+            if self._is_closed:
+                raise PoolClosed
+            connection = self._idle.pop() if self._idle else await self._connect()
+            if id(connection) in self._held:
+                raise ValueError(f"connect must return a new object each time, not {connection!r}")
+        except BaseException:
+            self._give_back()
+            raise
+        if self._is_closed:
+            self._retire(connection)
+            raise PoolClosed
+        self._held[id(connection)] = connection
+        return connection
+
+    def _take_back(self, connection: Connection) -> None:
+        try:
+            del self._held[id(connection)]
+        except KeyError:
+            raise ValueError(f"{connection!r} is not held from this pool") from None
+
+    def _give_back(self) -> None:
+        self._taken -= 1
+        if self._line:
+            self._hand_over()
+        elif self._is_closed and not self._taken:
+            self._emptied.set()
+
+    def _hand_over(self) -> None:
+        while self._line and self._taken < self._limit:
+            waiter, _ = self._line.popitem(last=False)
+            if not waiter.done():
+                self._taken += 1
+                waiter.set_result(None)
+
+    def _retire_idle(self, number: int) -> None:
+        for _ in range(min(number, len(self._idle))):
+            self._taken += 1
+            self._retire(self._idle.pop(0))
+
+    def _retire(self, connection: Connection) -> None:
+        try:
+            result = self._disconnect(connection)
+        except Exception as error:
+            result = None
+            _report(error)
+        if inspect.isawaitable(result):
+            self._closing.add(closing := asyncio.ensure_future(result))
+            closing.add_done_callback(self._retired)
+        else:
+            self._give_back()
+
+    def _retired(self, closing: "asyncio.Future[Any]") -> None:
+        self._closing.remove(closing)
+        self._give_back()
+        if not closing.cancelled() and (error := closing.exception()):
+            _report(error)
+
+
+def _report(error: BaseException) -> None:
+    context = {"message": "A pool could not close a connection", "exception": error}
+    asyncio.get_running_loop().call_exception_handler(context)
+
+
+class _Hold(Generic[Connection]):
+    __slots__ = ("_connection", "_pool", "_timeout_s")
+
+    def __init__(self, pool: Pool[Connection], timeout_s: float | None) -> None:
+        self._pool = pool
+        self._timeout_s = timeout_s
+
+    async def __aenter__(self) -> Connection:
+        self._connection = await self._pool.acquire(self._timeout_s)
+        return self._connection
+
+    async def __aexit__(self, *error: object) -> None:
+        if id(self._connection) in self._pool._held:
+            self._pool.release(self._connection)
