@@ -11,9 +11,9 @@ from typing import NoReturn
 
 import click
 
-from schedref.conformance.formats.report import Report, Result, Section, Status
+from schedref.conformance.formats.report import GONE, Report, Result, Section, Status
 from schedref.conformance.views.story import tell
-from schedref.invariants.text import printable
+from schedref.invariants.text import listing, printable
 
 COLOURS = {
     Status.PASSED: "green",
@@ -70,9 +70,10 @@ def publish(
     print_verdicts(report)
 
 
-def print_verdicts(report: Report) -> None:
+def print_verdicts(report: Report, *, briefly: bool = False) -> None:
+    """`briefly` leaves out the laws that passed, and those that defects have accounted for."""
     for section in report.sections:
-        _print_section(section)
+        _print_section(section, briefly)
     for name, reason in report.facts.get("not_offered", {}).items():
         click.secho(printable(f"{name}, not offered: {reason}"), fg="yellow")
     totals = Counter(result.status for result in report.results)
@@ -93,12 +94,14 @@ def finish(status: int, why: str) -> NoReturn:
     raise SystemExit(status)
 
 
-def _print_section(section: Section) -> None:
+def _print_section(section: Section, briefly: bool) -> None:
     click.secho(printable(f"{section.component}, {section.summary}"), bold=True)
     width = max((len(result.law.name) for result in section.results), default=0)
     for result in section.results:
-        _print_result(result, width)
-    click.echo()
+        if not briefly or result.is_stale or result.status not in (Status.PASSED, Status.FAILED):
+            _print_result(result, width)
+    if not briefly:
+        click.echo()
 
 
 def _print_result(result: Result, width: int) -> None:
@@ -107,7 +110,8 @@ def _print_result(result: Result, width: int) -> None:
     if result.is_unstable:
         remark += "; unstable"
     if result.is_stale:
-        remark += click.style("; listed as known to fail: take it off the list", fg="red")
+        listed = listing(result.details[GONE]) + " is " if GONE in result.details else ""
+        remark += click.style(f"; {listed}listed as known to fail: take it off the list", fg="red")
     elif result.is_known_failing:
         remark += "; known to fail"
     click.echo(f"  {status} {result.law.level:<6} {result.law.name:<{width}}  {remark}")

@@ -2,11 +2,12 @@ from pathlib import Path
 
 import click
 
-from schedref.cli import _options, _output
+from schedref.cli import _defects, _options, _output
 from schedref.conformance.checking.campaign import Campaign
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats import known_failing
+from schedref.conformance.views import defects
 from schedref.conformance.views.junit import write_junit
 
 WORKERS_MAX = 1024
@@ -28,10 +29,9 @@ WORKERS_MAX = 1024
 @click.option("--law", "laws", metavar="PATTERN", multiple=True, help="Judge only these laws.")
 @click.option("--no-scenarios", is_flag=True, help="Search only; leave the scenario files out.")
 @click.option("--strict", is_flag=True, help="Fail on a broken `should` too.")
-@click.option("--known-failing", "known", type=_options.FILE, help="Laws that must still fail.")
-@click.option(
-    "--write-known-failing", "to_list", type=_options.FILE, help="List the laws that fail now."
-)
+@click.option("--known-failing", "known", type=_options.FILE, help="What must still fail.")
+@click.option("--write-known-failing", "to_list", type=_options.FILE, help="List what fails now.")
+@click.option("--verbose", is_flag=True, help="Tell every trace, and list every law.")
 @_options.out
 @_options.json_file
 @click.option("--junit", type=_options.FILE, help="Also write the result as JUnit XML.")
@@ -50,29 +50,40 @@ def command(
     strict: bool,
     known: Path | None,
     to_list: Path | None,
+    verbose: bool,
     out: Path,
     json_file: Path | None,
     junit: Path | None,
 ) -> None:
     """Judge an implementation against the laws."""
     spec = _options.target_spec(target, python, program)
-    plan = Plan(
-        seed=seed, budget_seconds=budget, cases=cases, scenarios=not no_scenarios, laws=laws
-    )
     _check_files(out, json_file, junit, known, to_list)
-    expected = known_failing.read(known) if known else frozenset()
+    listed = known or (to_list if to_list and to_list.is_file() else None)
+    # Only such a list is ever written over.
+    expected = known_failing.read(listed) if listed else frozenset()
+    plan = Plan(
+        seed=seed,
+        budget_seconds=budget,
+        cases=cases,
+        scenarios=not no_scenarios,
+        laws=laws,
+        defects=expected,
+    )
     campaign = Campaign(spec, names, plan)
     report = campaign.run(workers, cluster, _output.progress)
-    if to_list and not campaign.ending:
-        expected = known_failing.write(to_list, report)
+    if to_list:
+        expected = frozenset() if campaign.ending else known_failing.write(to_list, report)
     known_failing.mark(report, expected)
+    entries = defects.entries(report, out)
+    report.facts["defects"] = [entry.plain() for entry in entries]
+    report.write_traces(out)
     if junit:
         write_junit(junit, report, out, spec.replay_command, strict=strict)
-    if campaign.has_judged:
-        _output.publish(report, out, json_file, spec.replay_command, strict=strict)
-        _output.write_pages(report, out, spec.replay_command)
-    elif json_file:
+    if json_file:
         report.write_json(json_file, out)
+    if campaign.has_judged:
+        _defects.print_check(report, entries, spec.replay_command, strict=strict, verbose=verbose)
+        _output.write_pages(report, out, spec.replay_command)
     if campaign.ending:
         raise campaign.ending
     _output.finish(*report.conclusion(strict=strict))
@@ -89,6 +100,3 @@ def _check_files(
             "--out, --json, --junit and the known-failing list each need their own path"
         )
     _options.check_outputs(out, json_file, junit, to_list)
-    if to_list and to_list.is_file():
-        # Only such a list is ever written over.
-        known_failing.read(to_list)

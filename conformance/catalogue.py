@@ -9,14 +9,14 @@ from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
-from attrs import frozen
+from attrs import asdict, frozen
 
-from schedref import specs
+from schedref.conformance.edits import Edit
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats import codec, files
 from schedref.invariants.text import listing
 
-SPECS = Path(specs.__file__).parent
+SPECS = Path(__file__).parents[1] / "specs"
 
 
 class Kind(StrEnum):
@@ -62,6 +62,17 @@ class Symptom:
 
 
 @frozen(kw_only=True)
+class Change:
+    """An `Edit` of the module that its entry names."""
+
+    function: str
+    statement: str
+    code: str = ""
+    condition: str = ""
+    swap: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
 class Defect:
     id: str
     title: str
@@ -78,6 +89,18 @@ class Defect:
     mended_in: str = ""
     reports: tuple[str, ...] = ()
     symptoms: tuple[Symptom, ...]
+    # Regular expressions, all of which are found in the JSON of any trace that it causes.
+    signs: tuple[str, ...] = ()
+    also_breaks: tuple[str, ...] = ()
+    # Whether the stand-in for its target has it too, and so gives the same replies.
+    is_imitated: bool = False
+    module: str = ""
+    fix: tuple[Change, ...] = ()
+
+    @property
+    def edits(self) -> list[Edit]:
+        """Removes the cause from the releases that it fits."""
+        return [Edit(self.module, **asdict(change)) for change in self.fix]
 
     @property
     def component(self) -> str:
@@ -96,9 +119,16 @@ class Defect:
         return "-".join(dict.fromkeys(".".join(map(str, end)) for end in (ends[0], ends[-1])))
 
     @property
+    def mending(self) -> str:
+        return f"mended in {self.mended_in}" if self.mended_in else "not mended yet"
+
+    @property
     def rank(self) -> tuple[bool, int, int]:
         """Lower is worse."""
         return not self.reachable, list(Kind).index(self.kind), list(Severity).index(self.severity)
+
+    def may_break(self, law: str) -> bool:
+        return law in self.laws or law in self.also_breaks
 
     def affects(self, release: str) -> bool:
         """Whether it was seen on this release, such as "2.54.1" or "2.54".

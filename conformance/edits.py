@@ -10,17 +10,21 @@ import ast
 import copy
 import importlib.abc
 import importlib.machinery
+import json
+import os
 import shlex
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
 # In new code, this name stands for the statement or the condition that it replaces.
 OLD = "OLD"
+# The variable that lists the folders of the stand-ins that a process was started through.
+_FOLDERS = "SCHEDREF_EDITS"
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _KINDS: dict[str, tuple[type[ast.stmt], ...]] = {
@@ -72,67 +76,135 @@ class Edit:
         return f"{self.module}:{self.function}"
 
 
-def edited_python(python: str | Path, edits: Iterable[Edit], folder: Path) -> Path:
+@dataclass(frozen=True)
+class _Layer:
+    """Edits that are made together. With a `receipt`, they are left out if they do not fit."""
+
+    edits: Sequence[Edit]
+    # The file that is created once they have been made.
+    receipt: str = ""
+
+
+def edited_python(
+    python: str | Path,
+    edits: Iterable[Edit],
+    folder: Path,
+    if_they_fit: Sequence[Sequence[Edit]] = (),
+) -> Path:
     """Writes a stand-in for an interpreter into `folder`, which imports with these edits.
 
-    It serves wherever an interpreter does: for `--python`, `--baseline` and `-m pytest`.
+    It serves wherever an interpreter does: for `--python`, `--baseline` and `-m pytest`. If
+    `python` is such a stand-in too, its edits come first. Each group of `if_they_fit` edits one
+    module, and `has_fitted` tells whether it did.
     """
     folder = folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    start_up = f"{Path(__file__).read_text(encoding='utf-8')}\n\ninstall({list(edits)!r})\n"
+    layers = [_Layer(list(edits))]
+    layers += [_Layer(group, str(_receipt(folder, n))) for n, group in enumerate(if_they_fit)]
+    (folder / "edits.json").write_text(json.dumps(list(map(asdict, layers))), encoding="utf-8")
+    start_up = f"{Path(__file__).read_text(encoding='utf-8')}\n\n_install_from_the_path()\n"
     (folder / "sitecustomize.py").write_text(start_up, encoding="utf-8")
     interpreter = Path(python).absolute() if Path(python).parent != Path() else python
     script = folder / "python"
     script.write_text(
         "#!/bin/sh\n"
-        f'export PYTHONPATH={shlex.quote(str(folder))}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
-        f'exec {shlex.quote(str(interpreter))} "$@"\n',
+        + "".join(
+            f'export {name}={shlex.quote(str(folder))}"${{{name}:+:${name}}}"\n'
+            for name in ("PYTHONPATH", _FOLDERS)
+        )
+        + f'exec {shlex.quote(str(interpreter))} "$@"\n',
         encoding="utf-8",
     )
     script.chmod(0o755)
     return script
 
 
+def has_fitted(folder: Path, group: int) -> bool:
+    """Whether the stand-in in `folder` has made this one of its `if_they_fit`, counted from 0."""
+    return _receipt(folder, group).exists()
+
+
+def _receipt(folder: Path, group: int) -> Path:
+    return folder / f"fitted-{group}"
+
+
 def install(edits: Sequence[Edit]) -> None:
     """Edits the modules that this process imports from now on."""
-    for edit in edits:
+    _install([_Layer(edits)])
+
+
+def _install_from_the_path() -> None:
+    # A child that is started through the same stand-in names its folder once more.
+    folders = dict.fromkeys(os.environ[_FOLDERS].split(":"))
+    _install(
+        [
+            _Layer([Edit(**edit) for edit in layer["edits"]], layer["receipt"])
+            for folder in folders
+            for layer in json.loads(Path(folder, "edits.json").read_text(encoding="utf-8"))
+        ]
+    )
+
+
+def _install(layers: Sequence[_Layer]) -> None:
+    for edit in (edit for layer in layers for edit in layer.edits):
         if edit.module in sys.modules:
             raise EditError(f"{edit.module} is already imported")
-    sys.meta_path.insert(0, _Finder(edits))
+    sys.meta_path.insert(0, _Finder(layers))
 
 
 def edited_tree(source: str | bytes, edits: Iterable[Edit]) -> ast.Module:
     """Every edit is addressed to the unedited source. Lines keep their numbers."""
+    return _layered_tree(source, [_Layer(list(edits))])
+
+
+def _layered_tree(source: str | bytes, layers: Sequence[_Layer]) -> ast.Module:
     tree = ast.parse(source)
+    for layer in layers:
+        try:
+            _edit(tree, layer.edits)
+        except EditError:
+            if not layer.receipt:
+                raise
+            return _layered_tree(source, [other for other in layers if other is not layer])
+    for layer in layers:
+        if layer.receipt:
+            Path(layer.receipt).touch()
+    return tree
+
+
+def _edit(tree: ast.Module, edits: Iterable[Edit]) -> None:
     located = [(edit, *_locate(tree, edit)) for edit in edits]
     for edit, block, statement in located:
         if statement not in block:
             raise EditError(f"{edit.place}: two edits replace {edit.statement!r}")
         position = block.index(statement)
         block[position : position + 1] = _replacement(edit, statement)
-    return tree
 
 
 class _Finder(importlib.abc.MetaPathFinder):
-    def __init__(self, edits: Sequence[Edit]) -> None:
-        self._edits = edits
+    def __init__(self, layers: Sequence[_Layer]) -> None:
+        self._layers = layers
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        edits = [edit for edit in self._edits if edit.module == name]
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if edits else None
+        layers = [
+            _Layer(edits, layer.receipt)
+            for layer in self._layers
+            if (edits := [edit for edit in layer.edits if edit.module == name])
+        ]
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if layers else None
         if spec and spec.origin:
-            spec.loader = _Loader(name, spec.origin, edits)
+            spec.loader = _Loader(name, spec.origin, layers)
         return spec
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
-    def __init__(self, name: str, path: str, edits: Sequence[Edit]) -> None:
+    def __init__(self, name: str, path: str, layers: Sequence[_Layer]) -> None:
         super().__init__(name, path)
-        self._edits = edits
+        self._layers = layers
 
     def get_code(self, fullname: str) -> CodeType:
         """Neither reads nor writes cached bytecode."""
-        tree = edited_tree(self.get_data(self.path), self._edits)
+        tree = _layered_tree(self.get_data(self.path), self._layers)
         return compile(tree, self.path, "exec", dont_inherit=True)
 
 

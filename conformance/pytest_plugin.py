@@ -21,7 +21,7 @@ class LawTests:
     seed: ClassVar[int] = 0
     cases: ClassVar[int] = 500
     strict: ClassVar[bool] = False
-    # Laws that must still fail: their names, or the path of a known-failing list.
+    # Laws and known defects that must still fail: names, or the path of a known-failing list.
     known_failing: ClassVar[Collection[str] | Path] = ()
 
     def __init_subclass__(cls) -> None:
@@ -32,11 +32,11 @@ class LawTests:
     def test_law(
         self, schedref_law: str, schedref_results: "dict[str, Result]", tmp_path: Path
     ) -> None:
-        from schedref.conformance.formats.report import STALE, Status
+        from schedref.conformance.formats.report import Status
 
         result = schedref_results[schedref_law]
         if result.is_stale:
-            pytest.fail(f"{schedref_law} is {STALE}", pytrace=False)
+            pytest.fail(f"{schedref_law}: {result.staleness}", pytrace=False)
         if result.fails_the_run(strict=self.strict):
             pytest.fail(_stories(type(self), result, tmp_path), pytrace=False)
         if result.status is Status.FAILED:
@@ -70,12 +70,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture(scope="class")
 def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     """The verdict on each law, for a subclass of LawTests."""
+    from attrs import evolve
+
     from schedref.conformance import registry
     from schedref.conformance.checking.one_component import Plan, check
     from schedref.conformance.errors import CannotJudge, InputError
     from schedref.conformance.formats import known_failing
     from schedref.conformance.formats.report import NOT_JUDGED, Report
-    from schedref.conformance.running.open import open_given
+    from schedref.conformance.running.open import as_spec, open_given
 
     tests: type[LawTests] = request.cls
     seed, cases = map(request.config.getoption, ("--schedref-seed", "--schedref-cases"))
@@ -87,9 +89,12 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
         if isinstance(known, (Path, str)):
             names = known_failing.read(Path(known))
         else:
-            names = frozenset(map(known_failing.law_name, known))
+            names = frozenset(map(known_failing.entry_name, known))
         with closing(open_given(component, tests.target)) as target:
-            report = Report("check", [check(component, target, plan)])
+            section = check(
+                component, target, evolve(plan, defects=names), spec=as_spec(tests.target)
+            )
+        report = Report("check", [section])
     except (InputError, CannotJudge) as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     known_failing.mark(report, names)

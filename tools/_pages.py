@@ -9,11 +9,13 @@ from schedref.conformance.specs import MARKED
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def fill(page: str, sections: Mapping[str, str]) -> None:
+def filled(page: str, sections: Mapping[str, str]) -> str:
     """Marked parts that `sections` does not name stay as they are."""
-    path = ROOT / "docs" / page
-    text = MARKED.sub(
+    return MARKED.sub(
         lambda mark: mark[1] + sections[mark[2]] + mark[3] if mark[2] in sections else mark[0],
-        files.read_text(path),
+        files.read_text(ROOT / "docs" / page),
     )
-    files.write_text(path, text)
+
+
+def fill(page: str, sections: Mapping[str, str]) -> None:
+    files.write_text(ROOT / "docs" / page, filled(page, sections))

@@ -1,123 +1,126 @@
-"""Checks every supported release of Ray and Dynamo, and writes docs/findings.md.
+"""Writes docs/findings.md from the catalogue, and holds the catalogue against every release.
 
-A defect is a trace under specs/, and its releases are those on which replaying it breaks its law.
-The exit status is 1 if search breaks a `must` that no scenario explains, or if a reproduction
-does not fail on upstream's code.
+The exit status is 1 if a trace breaks other releases than its entry says, a fix does not cure its
+traces, a script does not fail on upstream's code, or search finds a new defect.
 """
 
 import os
 import subprocess
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import click
-from attrs import frozen
 
-from schedref.conformance import registry
+from schedref.conformance import catalogue, registry
+from schedref.conformance.catalogue import Defect, Symptom
+from schedref.conformance.checking.attribution import Attribution, entries_for, shows
 from schedref.conformance.checking.one_component import Plan, check
-from schedref.conformance.component import Component
-from schedref.conformance.errors import CannotJudge, NotOffered
+from schedref.conformance.checking.survey import survey
+from schedref.conformance.errors import NotOffered
 from schedref.conformance.formats import files
-from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.running.replay import replay
-from schedref.conformance.specs import table
-from schedref.conformance.target import Target
 from schedref.conformance.views.story import tell
-from schedref.invariants.law import Level
-from tools._pages import ROOT, fill
+from tools import _findings
+from tools._pages import ROOT
 
 # The last patch of each release.
 RELEASES = {
-    "ray": [
+    "Ray": [
         *("2.46.0", "2.47.1", "2.48.0", "2.49.2", "2.50.1", "2.51.2", "2.52.1", "2.53.0"),
         *("2.54.1", "2.55.1", "2.56.1", "2.57.1", "2.58.2", "2.59.0", "2.60.1", "2.61.0"),
     ],
-    "dynamo": ["1.6.1"],
+    "Dynamo": ["1.6.1"],
 }
-BARE = {"ray": "ray-{}", "dynamo": "ai-dynamo-runtime-{}"}
-# A reproduction imports upstream's modules the ordinary way, which needs their extras.
-WHOLE = {**BARE, "ray": "full-ray-{}"}
+BARE = {"Ray": "ray-{}", "Dynamo": "ai-dynamo-runtime-{}"}
+# A script imports upstream's modules the ordinary way, which needs their extras.
+WHOLE = {**BARE, "Ray": "full-ray-{}"}
 NAMESPACES = [
     *("unshare", "-n", "-p", "-f", "--kill-child", "--mount-proc"),
     *("sh", "-c", 'ip link set lo up && "$@"', "sh"),
 ]
-
-
-@frozen
-class Verdicts:
-    """One component on one release."""
-
-    release: str
-    steps: int
-    shown: list[Path]
-    unexplained: list[str]
+STEPS = ("page", "replay", "fixes", "scripts", "search")
 
 
 def interpreter(environment: str) -> str:
-    folder = f".environments/matrix/{environment}"
-    subprocess.run(["make", "-s", f"{folder}/ready"], cwd=ROOT, check=True)
-    return str(ROOT / folder / "bin" / "python")
+    folder = ROOT / ".environments" / "matrix" / environment
+    if not (folder / "ready").exists():
+        subprocess.run(["make", "-s", f"{folder.relative_to(ROOT)}/ready"], cwd=ROOT, check=True)
+    return str(folder / "bin" / "python")
 
 
-def _trace_paths(component: Component) -> list[Path]:
-    """Defects of cost are kept apart from the scenarios, since tests replay those."""
-    timed = ROOT / "specs" / component.name / "timed"
-    return [*scenario_paths(component), *sorted(timed.glob("*.json"))]
-
-
-def _defects(component: Component) -> dict[Path, Trace]:
-    traces = {path: read_trace(path) for path in _trace_paths(component)}
-    return {path: trace for path, trace in traces.items() if trace.classification}
-
-
-def _breaches(component: Component, target: Target, path: Path) -> set[tuple[str, str]]:
-    """The laws that a scenario breaks on this target, each with its kind."""
-    try:
-        outcomes = replay(component, target, read_trace(path), strict=False)
-    except CannotJudge:
-        return set()
-    return {(each.verdict.law, each.verdict.kind) for each in outcomes if each.verdict}
-
-
-def _judge(name: str, spec: TargetSpec, release: str, seconds: float) -> Verdicts | None:
-    component = registry.component(name)
-    try:
-        target = open_target(component, spec)
-    except NotOffered:
-        return None
-    with closing(target):
-        broken = {path: _breaches(component, target, path) for path in _trace_paths(component)}
-        musts = tuple(law.name for law in component.laws if law.level is Level.MUST)
-        plan = Plan(budget_seconds=seconds, scenarios=False, measurements=False, laws=musts)
-        section = check(component, target, plan)
-    shown = [
-        path
-        for path, trace in _defects(component).items()
-        if trace.verdict and (trace.verdict.law, trace.verdict.kind) in broken[path]
-    ]
-    explained = {law for breaches in broken.values() for law, _ in breaches}
-    unexplained = [
-        tell(result.traces[0])
-        for result in section.results
-        if result.traces and result.law.name not in explained
-    ]
-    return Verdicts(release, section.facts["steps"], shown, unexplained)
-
-
-def _spans(system: str, releases: list[str]) -> str:
+def spans(releases: list[str], chosen: list[str]) -> str:
     """Such as "2.46-2.48, 2.61"."""
-    spans = []
-    for is_among, group in groupby(RELEASES[system], releases.__contains__):
-        run = [release.rpartition(".")[0] for release in group]
-        if is_among:
-            spans.append("-".join(dict.fromkeys((run[0], run[-1]))))
-    return f"{system.title()} {', '.join(spans)}"
+    runs = [
+        [release.rpartition(".")[0] for release in group]
+        for is_chosen, group in groupby(releases, chosen.__contains__)
+        if is_chosen
+    ]
+    return ", ".join("-".join(dict.fromkeys((run[0], run[-1]))) for run in runs)
 
 
-def _reproduces(script: Path, python: str) -> bool:
+def disagreements(defect: Defect, seen: dict[str, dict[Symptom, bool]]) -> Iterator[str]:
+    """`seen` has what replay showed on each release, oldest first."""
+    for symptom in defect.symptoms:
+        shown = [release for release in seen if seen[release].get(symptom)]
+        if shown != list(filter(symptom.shows_on, seen)):
+            found = spans(list(seen), shown) or "none"
+            yield f"{symptom.trace}: the catalogue says {symptom.releases}; replay says {found}"
+    affected = list(filter(defect.affects, seen))
+    later = list(seen)[list(seen).index(affected[-1]) + 1 :] if affected else []
+    if (mended_in := spans(later, later[:1])) != defect.mended_in:
+        yield f"{defect.id}: its releases make mended_in {mended_in!r}"
+
+
+def _specs(defects: list[Defect], python: str) -> Iterator[tuple[str, TargetSpec]]:
+    pairs = {(one.component, defect.target) for defect in defects for one in defect.symptoms}
+    return ((name, TargetSpec(target, python)) for name, target in sorted(pairs))
+
+
+def _idle_fixes(defects: list[Defect], python: str) -> list[str]:
+    problems = []
+    for name, spec in _specs([defect for defect in defects if defect.fix], python):
+        component = registry.component(name)
+        with (
+            suppress(NotOffered),
+            closing(open_target(component, spec)) as target,
+            closing(Attribution(component, spec, target)) as attribution,
+        ):
+            problems += [
+                f"{symptom.trace}: {target.name} still breaks its law with the fix"
+                for defect in filter(attribution.is_fixed, entries_for(component, spec))
+                for symptom in defect.symptoms
+                if symptom.component == name
+                and attribution.mended
+                and shows(component, attribution.mended, symptom)
+            ]
+    return problems
+
+
+def _new_defects(defects: list[Defect], seconds: float, python: str) -> list[str]:
+    stories = []
+    for name, spec in _specs(defects, python):
+        component = registry.component(name)
+        laws = tuple(law.name for law in component.laws if law is not component.matches_reference)
+        plan = Plan(budget_seconds=seconds, scenarios=False, measurements=False, laws=laws)
+        with suppress(NotOffered), closing(open_target(component, spec)) as target:
+            results = check(component, target, plan, spec=spec).results
+            stories += [tell(one) for result in results for one in result.traces if not one.defect]
+    return stories
+
+
+def _passing_scripts(system: str, defects: list[Defect]) -> Iterator[str]:
+    for symptom in (symptom for defect in defects for symptom in defect.symptoms):
+        script = symptom.path.with_suffix(".py")
+        release = list(filter(symptom.shows_on, RELEASES[system]))[-1]
+        if script.is_file() and not _fails(script, interpreter(WHOLE[system].format(release))):
+            yield f"{script} does not fail its assertion on {release}"
+
+
+def _fails(script: Path, python: str) -> bool:
     done = subprocess.run(
         [*NAMESPACES, python, str(script)],
         env={**os.environ, "RAY_ENABLE_AUTO_CONNECT": "0", "RAY_USAGE_STATS_ENABLED": "0"},
@@ -128,61 +131,43 @@ def _reproduces(script: Path, python: str) -> bool:
     return done.returncode != 0 and "AssertionError" in done.stderr
 
 
-class Page:
-    def __init__(self) -> None:
-        self.coverage: list[list[str]] = []
-        self.summary: list[list[str]] = []
-        self.details: list[str] = []
-        self.problems: list[str] = []
-
-    def add(self, component: Component, system: str, verdicts: list[Verdicts]) -> None:
-        judged = _spans(system, [each.release for each in verdicts])
-        self.coverage.append([component.name, judged, f"{sum(v.steps for v in verdicts):,}"])
-        self.problems += [story for each in verdicts for story in each.unexplained]
-        for path, trace in _defects(component).items():
-            if releases := [each.release for each in verdicts if path in each.shown]:
-                self._add_defect(path, trace, system, releases)
-            else:
-                self.problems.append(f"{path} shows on no release")
-
-    def _add_defect(self, path: Path, trace: Trace, system: str, releases: list[str]) -> None:
-        script = path.with_suffix(".py")
-        if not _reproduces(script, interpreter(WHOLE[system].format(releases[-1]))):
-            self.problems.append(f"{script} does not fail its assertion on {releases[-1]}")
-        law = f"`{trace.verdict.law}`" if trace.verdict else ""
-        name, where = f"{trace.component}-{path.stem}", _spans(system, releases)
-        self.summary.append([f"[{trace.title}](#{name})", law, where, trace.classification])
-        link = path.resolve().relative_to(ROOT)
-        self.details.append(
-            f"### {name}\n\n**{trace.title}.** {trace.note}\n\n"
-            f"A {trace.classification} in {where}; it breaks {law}. "
-            f"[The trace](../{link}) has {len(trace.steps)} step{'s' * (len(trace.steps) > 1)}. "
-            f"With {system.title()} {releases[-1]} alone:\n\n"
-            f"```python\n{files.read_text(script)}```\n"
-        )
+def _problems(
+    system: str, defects: list[Defect], steps: set[str], budget: float, workers: int
+) -> Iterator[str]:
+    pythons = [interpreter(BARE[system].format(release)) for release in RELEASES[system]]
+    with ProcessPoolExecutor(workers) as pool:
+        if "replay" in steps:
+            surveys = pool.map(partial(survey, defects), pythons)
+            seen = dict(zip(RELEASES[system], surveys, strict=True))
+            yield from (problem for defect in defects for problem in disagreements(defect, seen))
+        jobs = {
+            "fixes": partial(_idle_fixes, defects),
+            "search": partial(_new_defects, defects, budget),
+        }
+        for step in filter(steps.__contains__, jobs):
+            yield from (problem for found in pool.map(jobs[step], pythons) for problem in found)
+    if "scripts" in steps:
+        yield from _passing_scripts(system, defects)
 
 
 @click.command(help=__doc__)
+@click.argument("steps", type=click.Choice(STEPS), nargs=-1)
+@click.option("--component", "names", multiple=True, help="Only this component's entries.")
 @click.option("--budget", default=10.0, show_default=True, help="Seconds of each search.")
-def main(budget: float) -> None:
-    page = Page()
-    for system, releases in RELEASES.items():
-        specs = [TargetSpec(system, interpreter(BARE[system].format(each))) for each in releases]
-        for component in registry.components():
-            if system in component.adapters:
-                click.echo(f"{component.name} on {system}", err=True)
-                names, budgets = [component.name] * len(specs), [budget] * len(specs)
-                with ProcessPoolExecutor() as pool:
-                    verdicts = list(filter(None, pool.map(_judge, names, specs, releases, budgets)))
-                page.add(component, system, verdicts)
-    sections = {
-        "defects": table(("Defect", "Law", "Releases", "Kind"), page.summary),
-        "coverage": table(("Component", "Releases judged", "Steps searched"), page.coverage),
-        "details": "\n".join(page.details),
-    }
-    fill("findings.md", sections)
-    if page.problems:
-        raise click.ClickException("\n\n".join(page.problems))
+@click.option("--workers", default=os.cpu_count(), type=click.IntRange(min=1))
+def main(steps: tuple[str, ...], names: tuple[str, ...], budget: float, workers: int) -> None:
+    chosen, problems = set(steps or STEPS), 0
+    components = [component.name for component in registry.components(names)]
+    if "page" in chosen:
+        for path, text in _findings.pages().items():
+            files.write_text(path, text)
+    for system in RELEASES if chosen - {"page"} else ():
+        ours = [one for one in catalogue.defects() if one.component in components]
+        if defects := [one for one in ours if one.system == system]:
+            for problem in _problems(system, defects, chosen, budget, workers):
+                click.echo(problem, err=True)
+                problems += 1
+    raise SystemExit(int(problems > 0))
 
 
 if __name__ == "__main__":

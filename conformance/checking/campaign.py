@@ -77,7 +77,8 @@ class Campaign:
             return
         with ExitStack() as stack:
             stack.callback(target.close)
-            check = Check(component, target, self._plan, on_progress)
+            check = Check(component, target, self._plan, on_progress, self._spec)
+            stack.callback(check.close)
             stack.callback(self._record, component, check)
             check.run_fixed_cases()
             outcomes = walks(component, target, self._plan, self._plan.indices)

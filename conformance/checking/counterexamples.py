@@ -3,6 +3,9 @@
 import math
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from attrs import evolve
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import HANG, CannotJudge
@@ -14,10 +17,15 @@ from schedref.conformance.target import Target
 SHRINKS_PER_KIND = 6
 # Shrinking a hang takes many seconds of waiting.
 SHRINKS_PER_HANG = 2
+SHRINKS_PER_KNOWN_DEFECT = 1
+# Known defects come on top of these, with one trace each.
 TRACES_PER_LAW = 5
 # Of the time that is left for shrinking, so that some remains for whatever is found later.
 FIRST_SHRINK_SHARE = 1 / 4
 FURTHER_SHRINK_SHARE = 1 / 10
+
+# A law, a kind of breach, and the known defect behind it or "".
+Key = tuple[str, str, str]
 
 
 def _traits(trace: Trace) -> frozenset[str]:
@@ -28,25 +36,33 @@ class Findings:
     """A failure that has every trait of a known counterexample is probably that defect again.
 
     Shrinking is kept for failures that lack one, which is how a rare defect gets past a common
-    one under the same law.
+    one under the same law. `label` names a trace's known defect, if it has one. Such traces are
+    kept apart, so that they never stand in for a new one.
     """
 
     def __init__(
-        self, component: Component, target: Target, shrinking_seconds_max: float = math.inf
+        self,
+        component: Component,
+        target: Target,
+        shrinking_seconds_max: float = math.inf,
+        label: Callable[[Trace], Trace] = lambda trace: trace,
     ) -> None:
         self.shrinking_seconds_max = shrinking_seconds_max
         self._component = component
         self._target = target
-        self._known: dict[tuple[str, str], dict[frozenset[str], Trace]] = defaultdict(dict)
-        self._shrinks: Counter[tuple[str, str]] = Counter()
+        self._known: dict[Key, dict[frozenset[str], Trace]] = defaultdict(dict)
+        self._shrinks: Counter[Key] = Counter()
+        self._label = label
         # Whether a step once outlasted our patience, but not when it was repeated.
         self.has_unconfirmed_hang = False
         self.shrinking_seconds = 0.0
 
     def consider(self, trace: Trace) -> None:
+        trace = self._label(trace)
         key = _key(trace)
-        is_hang = key == (self._component.responds.name, HANG)
-        if self._shrinks[key] >= (SHRINKS_PER_HANG if is_hang else SHRINKS_PER_KIND):
+        is_hang = key[:2] == (self._component.responds.name, HANG)
+        shrinks_max = SHRINKS_PER_HANG if is_hang else SHRINKS_PER_KIND
+        if self._shrinks[key] >= (SHRINKS_PER_KNOWN_DEFECT if trace.defect else shrinks_max):
             return
         present = _traits(trace)
         if any(known <= present for known in self._known[key]):
@@ -55,15 +71,19 @@ class Findings:
         self._shrinks[key] += 1
         so_far, started, patience = [trace], time.monotonic(), self._target.patience
         allowed_seconds = share * (self.shrinking_seconds_max - self.shrinking_seconds)
+        # Shrinking must not trade a new defect for a known one.
+        accept = None if trace.defect else lambda smaller: not self._label(smaller).defect
         try:
             with patience.meanwhile(deadline=min(patience.deadline, started + allowed_seconds)):
-                smallest = shrink(self._component, self._target, trace, so_far.append)
+                smallest = shrink(
+                    self._component, self._target, trace, so_far.append, accept=accept
+                )
         except (KeyboardInterrupt, CannotJudge):
             # The check ends here, but what was seen is reported. A hang is not yet confirmed.
             if is_hang:
                 self.has_unconfirmed_hang = True
             else:
-                self.keep(so_far[-1])
+                self._store(evolve(so_far[-1], defect=trace.defect))
             raise
         self.shrinking_seconds += time.monotonic() - started
         if is_hang:
@@ -75,6 +95,9 @@ class Findings:
 
     def keep(self, trace: Trace) -> None:
         """Takes a trace as it is. It replaces those that only add to its traits."""
+        self._store(self._label(trace))
+
+    def _store(self, trace: Trace) -> None:
         present, known = _traits(trace), self._known[_key(trace)]
         if not any(other <= present for other in known):
             for other in [other for other in known if present < other]:
@@ -85,25 +108,31 @@ class Findings:
         """Runs what will be reported on a fresh target, as whoever replays it will."""
         if self._shrinks:
             self._target.renew()
+        shrunk = {key[:2] for key in self._shrinks}
         for key, known in self._known.items():
-            for present in _most_telling(known) if known and self._shrinks[key] else ():
+            for present in _most_telling(known) if known and key[:2] in shrunk else ():
                 if not self._target.patience.is_spent and not known[present].is_unstable:
                     trace = known[present]
                     known[present] = checked_for_stability(self._component, self._target, trace)
 
     def broken_laws(self) -> set[str]:
-        return {law for (law, _), known in self._known.items() if known}
+        return {law for (law, *_), known in self._known.items() if known}
 
     def traces(self, law: str) -> list[Trace]:
-        """The first of every kind, before the second of any."""
+        """The first of every kind, before the second of any. New defects come before known."""
         ranked = [
-            (trace.is_unstable, rank, len(trace.steps), kind, trace)
-            for (name, kind), known in self._known.items()
+            (trace.is_unstable, rank, len(trace.steps), kind, defect, trace)
+            for (name, kind, defect), known in self._known.items()
             if name == law and known
             for rank, trace in enumerate(known[present] for present in _most_telling(known))
         ]
         ranked.sort(key=lambda entry: entry[:-1])
-        return [trace for *_, trace in ranked[:TRACES_PER_LAW]]
+        new = [trace for *_, trace in ranked if not trace.defect]
+        firsts: dict[str, Trace] = {}
+        for *_, defect, trace in ranked:
+            if defect:
+                firsts.setdefault(defect, trace)
+        return [*new[:TRACES_PER_LAW], *firsts.values()]
 
 
 def _most_telling(known: dict[frozenset[str], Trace]) -> list[frozenset[str]]:
@@ -113,7 +142,7 @@ def _most_telling(known: dict[frozenset[str], Trace]) -> list[frozenset[str]]:
     return [first, *others[:1]]
 
 
-def _key(trace: Trace) -> tuple[str, str]:
+def _key(trace: Trace) -> Key:
     if trace.verdict is None:
         raise ValueError("only a trace with a verdict is a finding")
-    return trace.verdict.law, trace.verdict.kind
+    return trace.verdict.law, trace.verdict.kind, trace.defect

@@ -4,15 +4,17 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from schedref.conformance.case import Case
+from schedref.conformance.checking.attribution import Attribution
 from schedref.conformance.checking.counterexamples import Findings
 from schedref.conformance.checking.plan import CaseOutcome, outcome_of, walks
 from schedref.conformance.checking.plan import Plan as Plan
 from schedref.conformance.component import Component
-from schedref.conformance.formats.report import Result, Section, conclude
+from schedref.conformance.formats.report import GONE, Result, Section, conclude
 from schedref.conformance.formats.trace import read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.watchdog import Guarded
 from schedref.conformance.target import Target
@@ -35,19 +37,26 @@ def check(
     target: Target,
     plan: Plan,
     on_progress: OnProgress = lambda status: None,
+    spec: TargetSpec | None = None,
 ) -> Section:
-    checking = Check(component, target, plan, on_progress)
-    checking.run_fixed_cases()
-    checking.search(walks(component, target, plan, plan.indices))
-    checking.confirm()
-    return checking.section()
+    """With the `spec` that opened the target, its known defects are told from new ones."""
+    with closing(Check(component, target, plan, on_progress, spec)) as checking:
+        checking.run_fixed_cases()
+        checking.search(walks(component, target, plan, plan.indices))
+        checking.confirm()
+        return checking.section()
 
 
 class Check:
     """A check in progress. `section` tells what it has found, even if it was cut short."""
 
     def __init__(
-        self, component: Component, target: Target, plan: Plan, on_progress: OnProgress
+        self,
+        component: Component,
+        target: Target,
+        plan: Plan,
+        on_progress: OnProgress,
+        spec: TargetSpec | None = None,
     ) -> None:
         self._component = component
         self._target = target
@@ -58,13 +67,22 @@ class Check:
         is_timed = plan.seconds_max < math.inf
         # What is not needed for the search itself.
         self._spare_seconds = plan.seconds_in_all_max - plan.seconds_max if is_timed else math.inf
-        self._findings = Findings(component, target, self._spare_seconds * SHRINKING_SHARE)
+        self._attribution = Attribution(component, spec or TargetSpec(), target)
+        self._findings = Findings(
+            component, target, self._spare_seconds * SHRINKING_SHARE, self._attribution.labelled
+        )
+        self._gone: list[str] = []
         # Each scenario that did not run, and why.
         self._left_out: dict[str, str] = {}
         self._exercised: Counter[str] = Counter()
         self._cases = self._steps = self._hung_cases = 0
 
+    def close(self) -> None:
+        self._attribution.close()
+
     def run_fixed_cases(self) -> None:
+        with self.off_the_clock():
+            self._attribution.prepare()
         outcomes: list[CaseOutcome] = []
         try:
             with self._until(time.monotonic() + self._spare_seconds * FIXED_CASES_SHARE):
@@ -101,6 +119,7 @@ class Check:
     def confirm(self) -> None:
         with self._until(self._deadline):
             self._findings.confirm()
+        self._gone = self._attribution.gone(self._plan.defects)
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
@@ -124,6 +143,8 @@ class Check:
         }
         if target.python:
             facts["python"] = target.python
+        if self._gone:
+            facts[GONE] = self._gone
         if self._left_out:
             facts["scenarios_left_out"] = self._left_out
             reasons = listing(sorted(set(self._left_out.values())))

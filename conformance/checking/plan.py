@@ -30,6 +30,8 @@ class Plan:
     measurements: bool = True
     # Shell patterns, for a law's name with or without its component. None means every law.
     laws: tuple[str, ...] = ()
+    # Entries of the catalogue that the target is expected to have. Those that it lacks are named.
+    defects: frozenset[str] = frozenset()
 
     @property
     def seconds_max(self) -> float:

@@ -16,6 +16,9 @@ from schedref.invariants.text import count, listing
 FORMAT = 1
 NOT_JUDGED = 3
 KNOWN_FAILING = "known_failing"
+# A result's defects that a known-failing list names, and those of them that the target lacks.
+LISTED = "listed_defects"
+GONE = "defects_gone"
 STALE = "listed as known to fail, but it passed"
 
 
@@ -43,7 +46,13 @@ class Result:
 
     @property
     def is_stale(self) -> bool:
-        return self.is_known_failing and self.status is Status.PASSED
+        return GONE in self.details or (self.is_known_failing and self.status is Status.PASSED)
+
+    @property
+    def staleness(self) -> str:
+        if gone := self.details.get(GONE):
+            return f"{listing(gone)} is listed as known to fail, but the target does not have it"
+        return STALE
 
     @property
     def is_unstable(self) -> bool:
@@ -55,9 +64,11 @@ class Result:
         return "known to fail" if self.is_known_failing else "a should, which counts only if strict"
 
     def fails_the_run(self, *, strict: bool) -> bool:
-        if self.is_known_failing:
-            return self.is_stale
-        return self.status is Status.FAILED and (strict or self.law.level is Level.MUST)
+        return self.is_stale or (self.status is Status.FAILED and _counts(self, strict))
+
+    def counts(self, trace: Trace, *, strict: bool) -> bool:
+        """Whether this trace of the result is a reason to fail the run."""
+        return _counts(self, strict) and trace.defect not in self.details.get(LISTED, ())
 
     def trace_paths(self, out: Path) -> list[Path]:
         return [out / f"{self.law.name}.{n}.json" for n in range(1, len(self.traces) + 1)]
@@ -106,9 +117,14 @@ class Report:
     def conclusion(self, *, strict: bool) -> tuple[int, str]:
         """The exit status, and why."""
         if culprits := [each for each in self.results if each.fails_the_run(strict=strict)]:
-            stale = sum(each.is_stale for each in culprits)
-            reasons = {"broken": len(culprits) - stale, STALE: stale}
-            return 1, "; ".join(f"{count(n, 'law')} {why}" for why, n in reasons.items() if n)
+            broken = sum(
+                each.status is Status.FAILED and _counts(each, strict) for each in culprits
+            )
+            stale = sum(each.is_known_failing and each.status is Status.PASSED for each in culprits)
+            reasons = {"broken": broken, STALE: stale}
+            whys = [f"{count(n, 'law')} {why}" for why, n in reasons.items() if n]
+            whys += [each.staleness for each in culprits if GONE in each.details]
+            return 1, "; ".join(whys)
         if not _has_verdict(self.results):
             return NOT_JUDGED, "no law passed and none failed the run, so nothing was judged"
         for section in self.sections:
@@ -134,6 +150,10 @@ class Report:
                 "results": [_plain(result, out) for result in self.results],
             },
         )
+
+
+def _counts(result: Result, strict: bool) -> bool:
+    return not result.is_known_failing and (strict or result.law.level is Level.MUST)
 
 
 def _has_verdict(results: Sequence[Result]) -> bool:

@@ -48,6 +48,7 @@ class Trace:
     title: str = ""
     note: str = ""
     classification: Literal["", "bug", "design limit"] = ""
+    defect: str = ""
     target: str = ""
     features: frozenset[str] | None = None
     verdict: Finding | None = None

@@ -13,6 +13,7 @@ from schedref.conformance.formats.trace import Trace
 from schedref.conformance.pages import shell
 from schedref.conformance.pages.markup import Tone, element, join
 from schedref.conformance.pages.trace import STEPS_MAX, trace_page
+from schedref.conformance.views import defects
 from schedref.invariants.text import count
 
 GENERATOR = b'<meta name="generator" content="schedref">'
@@ -31,15 +32,10 @@ def write_index(report: Report, out: Path, replay_command: Callable[[Path], str]
             if len(trace.steps) <= STEPS_MAX:
                 files.write_text(path.with_suffix(".html"), trace_page(trace, replay_command(path)))
     totals = Counter(result.status for result in report.results)
-    failures = [
-        _failure(result, path, trace)
-        for result in sorted(report.results, key=lambda result: result.law.level)
-        for path, trace in _traces(result, out)
-    ]
     page = shell.page(
         f"schedref {report.command}",
         shell.facts({status.capitalize(): totals[status] for status in TONES}),
-        shell.section("Counterexamples", *failures) if failures else "",
+        _defects(report, out) if report.command == "check" else _counterexamples(report, out),
         *map(_section, report.sections),
         *(
             shell.section(name, shell.paragraph(f"Not offered: {reason}"))
@@ -68,14 +64,52 @@ def _link(words: str, path: Path, trace: Trace) -> Markup:
     return element("a", words, href=quote(page.name))
 
 
+def _counterexamples(report: Report, out: Path) -> Markup:
+    failures = [
+        _failure(result, path, trace)
+        for result in sorted(report.results, key=lambda result: result.law.level)
+        for path, trace in _traces(result, out)
+    ]
+    return shell.section("Counterexamples", *failures) if failures else Markup()
+
+
+def _defects(report: Report, out: Path) -> Markup:
+    entries = defects.entries(report, out)
+    return shell.section("Defects", *map(_defect, entries)) if entries else Markup()
+
+
+def _defect(entry: defects.Entry) -> Markup:
+    first, known = entry.first, entry.known
+    tone: Tone = "warn" if known else "quiet" if first.is_difference else "bad"
+    title = known.title if known else first.result.law.meaning
+    lines = _found(first.trace)
+    if known:
+        lines = [
+            f"{known.id}, in {known.function}; {known.severity}; {known.mending}",
+            known.cause,
+            f"In production: {known.production_path}",
+        ]
+    traces = [
+        _link(f"{each.result.law.name} ({each.result.law.level})", each.path, each.trace)
+        for each in entry.sightings
+    ]
+    return shell.paragraph(
+        shell.badge(entry.label, tone),
+        " ",
+        _link(title, first.path, first.trace),
+        *(element("span", line, class_="quiet line") for line in lines),
+        element("span", "Breaks ", Markup(", ").join(traces), class_="quiet line"),
+    )
+
+
+def _found(trace: Trace) -> list[str]:
+    found = trace.verdict
+    return [f"Expected: {found.expected}", f"Happened: {found.actual}"] if found else []
+
+
 def _failure(result: Result, path: Path, trace: Trace) -> Markup:
     about = f"{result.law.name} ({result.law.level}), {count(len(trace.steps), 'step')}"
-    found = trace.verdict
-    lines = [
-        about,
-        *([f"Expected: {found.expected}", f"Happened: {found.actual}"] if found else []),
-    ]
-    remarks = (element("span", line, class_="quiet line") for line in lines)
+    remarks = (element("span", line, class_="quiet line") for line in (about, *_found(trace)))
     return shell.paragraph(_link(trace.title or result.law.meaning, path, trace), *remarks)
 
 

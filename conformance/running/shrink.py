@@ -32,13 +32,16 @@ def shrink(
     on_smaller: Callable[[Trace], None] = lambda trace: None,
     *,
     features: frozenset[str] | None = None,
+    accept: Callable[[Trace], bool] | None = None,
 ) -> Trace | None:
     """A smaller trace with the same law and kind, or None for a hang that was only slowness.
 
-    It needs no more than `features`, which are the target's unless given.
+    It needs no more than `features`, which are the target's unless given. A smaller trace is
+    taken only if `accept` agrees.
     """
     allowed = target.features if features is None else features
     shrinker = _Shrinker(component, target, trace, on_smaller, allowed)
+    shrinker.accept = accept or shrinker.accept
     patience = target.patience
     with patience.meanwhile(Hangs.SUSPECTED if shrinker.is_hang else None):
         shrinker.borrow_from_stand_in()
@@ -76,6 +79,7 @@ class _Shrinker:
             raise ValueError("only a trace with a verdict can be shrunk")
         self.best = trace
         self.is_hang = trace.verdict.law == component.responds.name and trace.verdict.kind == HANG
+        self.accept: Callable[[Trace], bool] = lambda trace: True
         self._on_smaller = on_smaller
         self._component = component
         self._target = target
@@ -138,7 +142,7 @@ class _Shrinker:
                 # An adapter may refuse a case that no generator makes. The finding still stands.
                 self._stalls_left -= 1
                 continue
-            if smaller:
+            if smaller and self.accept(smaller):
                 self.best = smaller
                 self._on_smaller(smaller)
                 return True

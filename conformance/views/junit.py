@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from schedref.conformance.formats import files
-from schedref.conformance.formats.report import NOT_JUDGED, STALE, Report, Result, Status
+from schedref.conformance.formats.report import NOT_JUDGED, Report, Result, Status
 from schedref.conformance.views.story import tell
 from schedref.invariants.text import printable, printable_lines
 
@@ -42,7 +42,7 @@ def write_junit(
 
 def _message(result: Result, tag: str) -> str:
     if result.is_stale:
-        return STALE
+        return result.staleness
     if result.status is not Status.FAILED:
         return f"{result.status}: {result.reason}"
     if tag == "failure":

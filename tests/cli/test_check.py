@@ -68,8 +68,8 @@ def test_stories_that_fail_the_run_are_not_buried_under_others(schedref):
     output = schedref(*OVERSHOOTS).stdout
     command = next(line for line in output.splitlines() if "schedref show" in line)
     assert story not in output
-    assert story in schedref(*shlex.split(command)[1:]).stdout
-    assert story in schedref(*OVERSHOOTS, "--strict").stdout
+    assert story in schedref(*shlex.split(command)[2:]).stdout
+    assert story in schedref(*OVERSHOOTS, "--verbose").stdout
     assert story in schedref(*LAWFUL).stdout
 
 

@@ -45,3 +45,10 @@ def test_what_production_cannot_reach_comes_last():
 def test_an_unknown_id_gets_the_choices():
     with pytest.raises(InputError, match="there are: delay/slow-loop"):
         catalogue.defect("delay/slow")
+
+
+def test_every_scenario_of_a_real_system_is_in_the_catalogue():
+    kinds = {symptom.path: defect.kind for defect in DEFECTS for symptom in defect.symptoms}
+    for path in catalogue.SPECS.glob("*/*/*.json"):
+        if classification := read_trace(path).classification:
+            assert kinds.get(path) == classification, path

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from schedref.conformance.edits import Edit, EditError, edited_python, edited_tree
+from schedref.conformance.edits import Edit, EditError, edited_python, edited_tree, has_fitted
 
 SOURCE = """
 class Counter:
@@ -70,3 +70,14 @@ def test_an_edited_interpreter_leaves_the_library_as_it_was(tmp_path):
         for python in (sys.executable, edited, sys.executable)
     ]
     assert printed == ["ab", "aa", "ab"]
+
+
+def test_a_stand_in_adds_to_another_and_leaves_out_the_groups_that_do_not_fit(tmp_path):
+    (tmp_path / "counter.py").write_text(SOURCE)
+    inner = edited_python(sys.executable, [edit("call #2", swap=("b", "c"))], tmp_path / "inner")
+    half_fitting = [edit("call #1", code="pass"), edit("call #2", swap=("b", "x"))]
+    groups = [half_fitting, [edit("call #2", swap=("c", "d"))]]
+    outer = edited_python(inner, [], tmp_path / "outer", groups)
+    program = "import counter; print(counter.Counter().count(2))"
+    assert subprocess.check_output([outer, "-c", program], cwd=tmp_path, text=True) == "ad\n"
+    assert [has_fitted(outer.parent, group) for group in (0, 1)] == [False, True]

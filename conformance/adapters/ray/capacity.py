@@ -67,7 +67,8 @@ class ServeService(Service):
         replica_id = (await self.serve.choose(self.router, request)).replica_id
         self.router.on_send_request(replica_id)
         self.router.on_request_routed(request, replica_id, None)
-        completed = partial(self.router.on_request_completed, replica_id, request_id)
+        internal_id = request.metadata.internal_request_id
+        completed = partial(self.router.on_request_completed, replica_id, internal_id)
         return replica_id.unique_id, completed
 
     def handle(self) -> "Handle":

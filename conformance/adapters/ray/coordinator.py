@@ -4,6 +4,7 @@ Demand goes through the real `ray.autoscaler.sdk.request_resources`, whose argum
 refuse it, and ticks come from the real body of the tick thread.
 """
 
+import copy
 import importlib
 import inspect
 import logging
@@ -112,6 +113,8 @@ class RayCoordinator(CoordinatorWorld):
         if command["strategy"] != "pack":
             options["strategy"] = self._types.ResourceRequestStrategy[command["strategy"].upper()]
         lifetime_s = command["expire_after_ms"] / 1000
+        # Production reaches the coordinator only by actor calls, which copy their arguments.
+        bundles, options = copy.deepcopy((bundles, options))
         self._actor.request_resources(command["job"], bundles, lifetime_s, **options)
 
     def cancel(self, job: str) -> None:

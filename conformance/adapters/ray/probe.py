@@ -72,8 +72,14 @@ class RayProbe(ProbeWorld):
         self._replicas: dict[str, FakeReplica] = {}
         self._routed: dict[str, Any] = {}
         self._requests_made = 0
+        self._last_listed: list[str] = []
+        self._dead: set[str] = set()
         self._uses_cache = config["cache_ms"] is not None
-        router = self._serve.router(self._classes[config["policy"]], use_cache=self._uses_cache)
+        router = self._serve.router(
+            self._classes[config["policy"]],
+            use_cache=self._uses_cache,
+            create_replica_wrapper_func=self._look_up,
+        )
         router.queue_len_response_deadline_s = config["deadline_ms"] / 1000
         router.max_queue_len_response_deadline_s = config["deadline_max_ms"] / 1000
         router.initial_backoff_s = config["backoff_ms"] / 1000
@@ -96,7 +102,25 @@ class RayProbe(ProbeWorld):
         return self.answer(name)
 
     def update(self, listed: list[str]) -> None:
-        self._router.update_replicas([self._replicas[name] for name in listed])
+        """Serve never restarts a replica, so one that was found dead comes back as its successor.
+
+        Before that comes a list from a controller that has yet to learn of the death.
+        """
+        members = self.view().keys()
+        self._dead = {name for name in listed if name in self._last_listed} - members
+        if self._dead:
+            still_dead = {one for one in self._dead if self._behaviours[one]["result"] == "dead"}
+            self._broadcast([name for name in listed if name in members | still_dead])
+        self._dead, self._last_listed = set(), listed
+        self._broadcast(listed)
+
+    def _broadcast(self, names: list[str]) -> None:
+        self._serve.update(self._router, [self._replicas[name] for name in names])
+
+    def _look_up(self, replica: FakeReplica) -> FakeReplica:
+        if self._serve.looks_up_actors and replica.replica_id.unique_id in self._dead:
+            raise ValueError("Failed to look up actor")
+        return replica
 
     def report(self, replica: str, news: str, queue_length: int) -> None:
         replica_id = self._replicas[replica].replica_id

@@ -53,6 +53,8 @@ class Serve:
             or self.power_of_two.PowerOfTwoChoicesReplicaScheduler
         )
         self.deployment_id = self.common.DeploymentID(name="deployment", app_name="app")
+        # Whether a router finds a listed replica's actor by name, which fails for a dead one.
+        self.looks_up_actors = hasattr(self.common.RunningReplicaInfo, "get_actor_handle")
 
     def experimental(self, name: str, first_release: str) -> Any:
         """A module of `ray.serve.experimental`."""
@@ -84,6 +86,11 @@ class Serve:
         )
         return self.requests.PendingRequest([], {}, metadata)
 
+    def update(self, router: Any, replicas: list["FakeReplica"]) -> None:
+        """As when the controller's list arrives. Each replica stands for its entry there too."""
+        method = getattr(router, "_update_running_replicas", None)
+        (method or router.update_running_replicas)(replicas)
+
     def choose(self, router: Any, request: Any, *, is_retry: bool = False) -> Any:
         """The coroutine that routes one request."""
         method = getattr(router, "_choose_replica_for_request", None)
@@ -101,6 +108,9 @@ class FakeReplica:
         self.max_ongoing_requests = limit
         self.multiplexed_model_ids = set(models)
         self._probe = probe
+
+    def update_replica_info(self, replica_info: Any) -> None:
+        pass
 
     def get_queue_len(self, *, deadline_s: float) -> Any:
         return self._probe(deadline_s)

@@ -34,13 +34,14 @@ async def main():
         deployment_id=DEPLOYMENT,
         handle_source=DeploymentHandleSource.REPLICA,
         use_replica_queue_len_cache=True,
+        create_replica_wrapper_func=lambda replica: replica,
     )
     dead = Replica("a")
-    router.update_replicas([dead])
+    router._update_running_replicas([dead])
     await asyncio.sleep(0.05)
     router.on_replica_actor_died(dead.replica_id)
     request = route(router, "r1")
-    router.update_replicas([dead])
+    router._update_running_replicas([dead])
     for _ in range(10):
         await asyncio.sleep(0)
     print("routed to the dead replica before any probe could answer:", request.done())

@@ -6,7 +6,6 @@ from schedref.conformance.exploring.exhaustive import explore
 # The releases 2.N that break each `must`.
 BROKEN_IN = {
     "no-over-allocation": range(53, 54),
-    "arguments-untouched": range(53, 56),
     "ticks-survive-errors": range(53, 60),
     "leftover-is-shared": range(54, 62),
     "what-fits-is-granted": range(56, 62),

@@ -5,7 +5,6 @@ import pytest
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.conformance.formats.trace import read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.invariants.law import Level
@@ -13,20 +12,6 @@ from schedref.model.probe import messages as say
 
 PROBE = registry.component("probe")
 DRAINED = "probe.cancelled-probes-drained"
-# The first and last minor release of Ray 2 that each scenario breaks its law on.
-AFFECTED = {
-    "backoff-overflows": (49, 56),
-    "dead-listed-again": (46, 61),
-    "dead-model-holder": (46, 59),
-    "idle-task-freezes": (47, 59),
-    "lost-cleanup-error": (46, 61),
-    "lost-on-scale-down": (47, 59),
-    "orphaned-probes": (60, 60),
-    "shared-id-freezes": (54, 61),
-    "shared-id-in-fallback": (55, 61),
-    "shared-id-stranded": (60, 60),
-    "undrained-probes": (46, 61),
-}
 
 
 def laws_broken(target, case):
@@ -60,20 +45,6 @@ def test_the_engine_runs_as_many_searches_as_the_model_in_a_crowd():
 def test_the_explored_trace_replays_on_ray(ray_python):
     with closing(open_target(PROBE, TargetSpec("ray", ray_python))) as target:
         assert DRAINED in laws_broken(target, shortest_undrained_trace().case)
-
-
-@pytest.mark.ray
-def test_each_scenario_breaks_the_releases_that_have_its_defect(ray_python):
-    with closing(open_target(PROBE, TargetSpec("ray", ray_python))) as target:
-        minor = int(target.name.split(".")[1])
-        traces = {path.stem: read_trace(path) for path in scenario_paths(PROBE)}
-        broken = {
-            name
-            for name, trace in traces.items()
-            if PROBE.needs(trace.case) <= target.features
-            and trace.verdict.law in laws_broken(target, trace.case)
-        }
-    assert broken == {name for name, (first, last) in AFFECTED.items() if first <= minor <= last}
 
 
 @pytest.mark.ray

@@ -1,0 +1,100 @@
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from schedref.cli import _options, _output
+from schedref.conformance import catalogue, registry
+from schedref.conformance.catalogue import Defect, Symptom
+from schedref.conformance.checking.survey import survey
+from schedref.conformance.formats import files
+from schedref.conformance.formats.report import FORMAT, NOT_JUDGED
+from schedref.conformance.views.terminal import paragraph
+from schedref.invariants.text import count, listing
+
+PRESENT, ABSENT, UNJUDGED = "present", "absent", "not judged"
+COLOURS = {PRESENT: "red", ABSENT: "green", UNJUDGED: "yellow"}
+
+
+@click.command("findings")
+@click.argument("names", metavar="[COMPONENT | DEFECT]...", nargs=-1)
+@click.option("--python", metavar="PATH", help="Say which of them this interpreter has.")
+@click.option("--verbose", is_flag=True, help="Add causes, production paths and traces.")
+@_options.json_file
+def command(
+    names: tuple[str, ...], python: str | None, verbose: bool, json_file: Path | None
+) -> None:
+    """List the known defects of real systems, worst first."""
+    defects = _chosen(names)
+    if json_file:
+        files.check_writable(json_file)
+    statuses = _statuses(defects, survey(defects, python)) if python else {}
+    if json_file:
+        plain = [_plain(defect, statuses.get(defect.id)) for defect in defects]
+        files.write_json(json_file, {"format": FORMAT, "command": "findings", "defects": plain})
+    order = list(COLOURS)
+    for defect in sorted(defects, key=lambda one: order.index(statuses.get(one.id, PRESENT))):
+        _print(defect, statuses.get(defect.id), verbose or defect.id in map(str.lower, names))
+    if not python:
+        kinds = Counter(defect.kind for defect in defects)
+        totals = ", ".join(f"{kind}: {number}" for kind, number in kinds.items())
+        click.echo(f"{count(len(defects), 'known defect')}{f' ({totals})' if defects else ''}")
+        return
+    found = Counter(statuses.values())
+    if not found[PRESENT] + found[ABSENT]:
+        _output.finish(NOT_JUDGED, f"{python} has none of the code that these defects are in")
+    _output.finish(0, ", ".join(f"{found[status]} {status}" for status in COLOURS))
+
+
+def _chosen(names: tuple[str, ...]) -> list[Defect]:
+    ids = {catalogue.defect(name.lower()).id for name in names if "/" in name}
+    components = {registry.component(name).name for name in names if "/" not in name}
+    return [
+        defect
+        for defect in catalogue.defects()
+        if not names or defect.id in ids or components & {one.component for one in defect.symptoms}
+    ]
+
+
+def _statuses(defects: list[Defect], shown: Mapping[Symptom, bool]) -> dict[str, str]:
+    def status(defect: Defect) -> str:
+        judged = [shown[symptom] for symptom in defect.symptoms if symptom in shown]
+        return PRESENT if any(judged) else ABSENT if judged else UNJUDGED
+
+    return {defect.id: status(defect) for defect in defects}
+
+
+def _print(defect: Defect, status: str | None, verbose: bool) -> None:
+    mark = click.style(f"{status}: ", fg=COLOURS[status]) if status else ""
+    click.echo(mark + click.style(defect.title, bold=True))
+    reach = "" if defect.reachable else ", out of production's reach"
+    click.echo(
+        f"  {defect.id}: {defect.kind} ({defect.severity}){reach}; "
+        f"{defect.system} {defect.releases}, {defect.mending}"
+    )
+    if not verbose:
+        return
+    lines = [
+        f"Function: {defect.function}",
+        f"Cause: {defect.cause}",
+        f"In production: {defect.production_path}",
+        *([f"Reported as {listing(defect.reports)}"] if defect.reports else []),
+    ]
+    for line in lines:
+        click.echo("\n".join(paragraph(line, rest="    ")))
+    for symptom in defect.symptoms:
+        click.echo(f"  Breaks {symptom.law} on {symptom.releases}: {symptom.path}")
+    click.echo()
+
+
+def _plain(defect: Defect, status: str | None) -> dict[str, object]:
+    fields = ("title", "system", "kind", "severity", "function", "cause", "production_path")
+    return {
+        "defect": defect.id,
+        **{name: getattr(defect, name) for name in (*fields, "reachable", "releases", "laws")},
+        "mended_in": defect.mended_in or None,
+        "reports": defect.reports,
+        "traces": [str(symptom.path) for symptom in defect.symptoms],
+        **({"status": status} if status else {}),
+    }

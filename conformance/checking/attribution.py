@@ -1,0 +1,207 @@
+"""Tells which known defect, if any, caused a breach. It goes by evidence, never by version.
+
+An entry of the catalogue explains a breach only if one of its own traces breaks this target, and
+the breach bears its signs. If its fix fits the target's code, the breach must also vanish once
+the known fixes are applied.
+"""
+
+import math
+import re
+import sys
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack, closing, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from attrs import evolve
+
+from schedref.conformance import catalogue, edits
+from schedref.conformance.catalogue import Defect, Symptom
+from schedref.conformance.component import Component
+from schedref.conformance.errors import CannotJudge
+from schedref.conformance.formats.trace import Finding, Trace, dumps, read_trace
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case
+from schedref.conformance.running.shrink_values import traits
+from schedref.conformance.target import Target
+
+
+def entries_for(component: Component, spec: TargetSpec) -> list[Defect]:
+    """A drop-in runs inside the real system, whose defects it may leave in place."""
+    return [
+        defect
+        for defect in catalogue.defects()
+        if defect.target == spec.name.removesuffix("-drop-in") and _symptoms(defect, component)
+    ]
+
+
+def shows(component: Component, target: Target, symptom: Symptom) -> bool | None:
+    """Whether the symptom's trace breaks the target. None if the target cannot be given it."""
+    trace, law = _trace(symptom), component.law(symptom.law)
+    if law is None or not component.needs(trace.case) | law.needs <= target.features:
+        return None
+    # Evidence that is cut short would read as no evidence.
+    with target.patience.meanwhile(deadline=math.inf):
+        found = run_case(component, target, trace.case, [law]).findings
+    return (law.name, _verdict(trace).kind) in found
+
+
+class Attribution:
+    """The evidence about one component of one target. The caller closes it."""
+
+    def __init__(self, component: Component, spec: TargetSpec, target: Target) -> None:
+        self._component = component
+        self._spec = spec
+        self._target = target
+        self._entries = entries_for(component, spec)
+        self._presence: dict[str, bool] = {}
+        self._stack = ExitStack()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def prepare(self) -> None:
+        """Starts the mended target now, and not when the first breach needs it."""
+        _ = self.mended
+
+    def has(self, defect: Defect) -> bool:
+        """Whether one of the entry's own traces breaks the target."""
+        if defect.id not in self._presence:
+            self._presence[defect.id] = any(
+                shows(self._component, self._target, symptom)
+                for symptom in _symptoms(defect, self._component)
+            )
+        return self._presence[defect.id]
+
+    @property
+    def mended(self) -> Target | None:
+        """The target with the fix of each defect that it has, if any fits."""
+        return self._mending[0]
+
+    def is_fixed(self, defect: Defect) -> bool:
+        """Whether `mended` has this entry's fix."""
+        return bool(defect.fix) and defect.id in self._mending[1]
+
+    def gone(self, names: Collection[str]) -> list[str]:
+        """Those of these entries that belong to this component, and that the target lacks."""
+        return [
+            defect.id
+            for defect in self._entries
+            if defect.id in names
+            and defect.component == self._component.name
+            and not self.has(defect)
+        ]
+
+    def labelled(self, trace: Trace) -> Trace:
+        cause = None
+        # Without evidence, a breach is new.
+        with suppress(CannotJudge):
+            cause = self.cause(trace)
+        return evolve(trace, defect=cause.id if cause else "")
+
+    def cause(self, trace: Trace) -> Defect | None:
+        """None means that the breach is new."""
+        law = _verdict(trace).law
+        suspects = self._entries
+        if law in (self._component.responds.name, self._component.matches_reference.name):
+            suspects = [one for one in suspects if one.may_break(law)]
+        text = dumps(evolve(trace, title="", note="", defect="")) if suspects else ""
+        suspects = [one for one in suspects if self._bears_signs(trace, text, one)]
+        suspects.sort(key=lambda one: self._likeness(trace, one), reverse=True)
+        is_cured = cache(lambda: self._is_cured(trace))
+        for defect in suspects:
+            if self.is_fixed(defect):
+                if is_cured():
+                    return defect
+            elif defect.may_break(law) and self._is_shown(defect, trace):
+                return defect
+        return None
+
+    def _is_own(self, defect: Defect, trace: Trace) -> bool:
+        own = (_trace(symptom) for symptom in _symptoms(defect, self._component))
+        return any(one.case == trace.case and _key(one) == _key(trace) for one in own)
+
+    def _is_shown(self, defect: Defect, trace: Trace) -> bool:
+        # A timed trace takes seconds to run again, and is its own evidence.
+        if self._is_own(defect, trace):
+            self._presence[defect.id] = True
+        return self.has(defect) and (not defect.is_imitated or self._is_imitated(trace))
+
+    def _is_imitated(self, trace: Trace) -> bool:
+        if self._target.stand_in is None:
+            return False
+        machine = self._target.stand_in()
+        state = machine.start(trace.config)
+        for step in trace.steps:
+            state, expected = machine.follow(state, step.command, step.reply)
+            if not machine.agrees(expected, step.reply):
+                return False
+        return True
+
+    def _bears_signs(self, trace: Trace, text: str, defect: Defect) -> bool:
+        if defect.signs:
+            return all(re.search(sign, text) for sign in defect.signs)
+        own = (_trace(symptom) for symptom in _symptoms(defect, self._component))
+        return any(_key(one) == _key(trace) and _traits(one) <= _traits(trace) for one in own)
+
+    def _likeness(self, trace: Trace, defect: Defect) -> tuple[bool, bool, float]:
+        """Where several entries fit, the one whose own trace is the most alike is named."""
+        present = _traits(trace)
+        return max(
+            (
+                _key(own) == _key(trace),
+                defect.may_break(_verdict(trace).law),
+                len(_traits(own) & present) / len(_traits(own) | present),
+            )
+            for own in map(_trace, _symptoms(defect, self._component))
+        )
+
+    def _is_cured(self, trace: Trace) -> bool:
+        assert self.mended
+        name, kind = _key(trace)
+        laws = [law for law in self._component.laws if law.name == name]
+        run = run_case(self._component, self.mended, trace.case, laws)
+        return run.alive and (name, kind) not in run.findings
+
+    @cached_property
+    def _mending(self) -> tuple[Target | None, set[str]]:
+        fixable = [one for one in self._entries if one.fix and self.has(one)]
+        if fixable:
+            # Where the edited interpreter does not start, signs alone decide.
+            with suppress(CannotJudge):
+                return self._mend(fixable)
+        return None, set()
+
+    def _mend(self, defects: Iterable[Defect]) -> tuple[Target | None, set[str]]:
+        fixes = {defect.id: defect.edits for defect in defects}
+        folder = Path(self._stack.enter_context(TemporaryDirectory(prefix="schedref-")))
+        python = self._spec.python or sys.executable
+        edited = edits.edited_python(python, (), folder, list(fixes.values()))
+        target = open_target(self._component, evolve(self._spec, python=str(edited)))
+        self._stack.enter_context(closing(target))
+        fitted = {name for number, name in enumerate(fixes) if edits.has_fitted(folder, number)}
+        return target if fitted else None, fitted
+
+
+def _symptoms(defect: Defect, component: Component) -> list[Symptom]:
+    return [symptom for symptom in defect.symptoms if symptom.component == component.name]
+
+
+@cache
+def _trace(symptom: Symptom) -> Trace:
+    return read_trace(symptom.path)
+
+
+def _verdict(trace: Trace) -> Finding:
+    if trace.verdict is None:
+        raise ValueError("only a trace with a verdict has a cause")
+    return trace.verdict
+
+
+def _key(trace: Trace) -> tuple[str, str]:
+    return _verdict(trace).law, _verdict(trace).kind
+
+
+def _traits(trace: Trace) -> set[str]:
+    return traits((trace.config, *trace.case.commands))
