@@ -1,13 +1,16 @@
 """Breadth-first search of a scope. The first breach of a law is a shortest one."""
 
+import gc
 import time
 from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from attrs import Factory, define, frozen
 
+from schedref.invariants._steps import Steps
 from schedref.invariants.graph import DISTURBANCE, NO_PARENT, StateGraph
 from schedref.invariants.law import Breach, Event, Law, Ledger
 from schedref.invariants.liveness import Cycle, fair_cycle
@@ -58,10 +61,25 @@ class Exploration:
     doubts: dict[str, str] = Factory(dict)
 
 
-@frozen
-class _Point:
+class _Point(NamedTuple):
     state: Any
     ledger: Ledger
+
+
+def _event(ledger: Ledger, command: Any, reply: Any) -> AnyEvent:
+    return Event(ledger, command, reply, ledger.record(command, reply))
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Frozen values form no cycles, and the collector would only visit them over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Search:
@@ -78,7 +96,11 @@ class Search:
         self._laws = laws
         self._scope = scope
         self._on_edge = on_edge
+        self._steps = Steps(machine, laws)
         self._ids: dict[Hashable, int] = {}
+        # By the numbers that `_steps` gives to a state and a ledger, and to a command.
+        self._ids_by_number: dict[tuple[int, int], int] = {}
+        self._actions: dict[int, int] = {}
         self._graph = StateGraph()
         self._starts: list[tuple[Any, _Point]] = []
         self._frontier: deque[tuple[int, _Point]] = deque()
@@ -106,71 +128,94 @@ class Search:
         def may_go_on() -> bool:
             return len(self._ids) <= states_max and time.monotonic() < deadline
 
-        for config in self._scope.configs():
-            if not may_go_on():
-                return self._result
-            start = _Point(self._machine.start(config), open_ledger(config))
-            if self._visit(start, NO_PARENT, 0) == len(self._starts):
-                self._starts.append((config, start))
-        while self._frontier and self._expand(*self._frontier[0], may_go_on):
-            self._frontier.popleft()
-            on_progress(self._result)
-        self._result.finished = not self._frontier
-        for progress, waits in zip(self._scope.progress, self._waits, strict=True):
-            self._judge_progress(progress, waits)
+        with _without_collecting():
+            for config in self._scope.configs():
+                if not may_go_on():
+                    return self._result
+                start = _Point(self._machine.start(config), open_ledger(config))
+                if self._visit(start, NO_PARENT, 0) == len(self._starts):
+                    self._starts.append((config, start))
+            while self._frontier and may_go_on():
+                self._expand(*self._frontier.popleft())
+                on_progress(self._result)
+            self._result.finished = not self._frontier
+            self._result.exercised = self._steps.exercised()
+            for progress, waits in zip(self._scope.progress, self._waits, strict=True):
+                self._judge_progress(progress, waits)
         return self._result
 
-    def _expand(self, depth: int, point: _Point, may_go_on: Callable[[], bool]) -> bool:
-        source = len(self._graph.explored)
-        for command in self._scope.commands(point.state, point.ledger):
-            if not may_go_on():
-                return False
-            action = self._action(command)
-            for event, after in self._outcomes(point, command, source):
-                self._result.edges += 1
-                broken = self._judge(source, event)
-                target = self._visit(after, source, depth + 1)
-                if self._scope.progress:
-                    self._graph.add_edge(target, action)
-                if self._on_edge:
-                    self._on_edge(source, target, event, broken)
+    def _expand(self, depth: int, point: _Point) -> None:
+        steps, source = self._steps, len(self._graph.explored)
+        if steps.forget_if_full():
+            self._ids_by_number.clear()
+            self._actions.clear()
+        state, ledger = steps.number(point.state), steps.number(point.ledger)
+        for command in map(steps.number, self._scope.commands(*point)):
+            try:
+                outcomes = steps.outcomes(state, command)
+            except Exception as error:
+                self._note_crash(source, steps.values[command], error)
+                continue
+            for next_state, reply in outcomes:
+                next_ledger, verdicts = steps.record(ledger, command, reply)
+                verdicts.edges += 1
+                target = self._ids_by_number.get((next_state, next_ledger))
+                if target is None:
+                    after = _Point(steps.values[next_state], steps.values[next_ledger])
+                    target = self._visit(after, source, depth + 1)
+                    self._ids_by_number[next_state, next_ledger] = target
+                if self._waits:
+                    if command not in self._actions:
+                        self._actions[command] = self._action(steps.values[command])
+                    self._graph.add_edge(target, self._actions[command])
+                if verdicts.broken or self._on_edge:
+                    step = steps.values[command], steps.values[reply]
+                    self._note_edge(source, target, point.ledger, *step, verdicts.broken)
+            self._result.edges += len(outcomes)
         self._graph.close_state()
         for progress, waits in zip(self._scope.progress, self._waits, strict=True):
             for thing in progress.waiting(point.ledger):
                 waits[thing].append(source)
-        return True
+
+    def _note_edge(
+        self,
+        source: int,
+        target: int,
+        ledger: Ledger,
+        command: Any,
+        reply: Any,
+        broken: Sequence[tuple[str, str]],
+    ) -> None:
+        for name, kind in broken:
+            if (name, kind) not in self._result.counterexamples:
+                # The words of a breach may tell of the very path that led there.
+                config, steps, point = self._retrace(source)
+                judge = next(law.judge for law in self._laws if law.name == name)
+                verdicts = (judge(_event(each, command, reply)) for each in (point.ledger, ledger))
+                breach = next(each for each in verdicts if isinstance(each, Breach))
+                found = Counterexample(config, (*steps, (command, reply)), breach)
+                self._result.counterexamples[name, kind] = found
+        if self._on_edge:
+            self._on_edge(source, target, _event(ledger, command, reply), [n for n, _ in broken])
+
+    def _note_crash(self, source: int, command: Any, error: Exception) -> None:
+        if self._result.crash is None:
+            config, steps, _ = self._retrace(source)
+            crash = Breach("a reply", f"{type(error).__name__}: {error}")
+            self._result.crash = Counterexample(config, (*steps, (command, None)), crash)
 
     def _action(self, command: Any) -> int:
         return self._graph.number_of(self._scope.fair_action(command), self._scope.is_calm(command))
 
-    def _outcomes(
-        self, point: _Point, command: Any, source: int | None = None
-    ) -> Iterator[tuple[AnyEvent, _Point]]:
+    def _outcomes(self, point: _Point, command: Any) -> Iterator[tuple[AnyEvent, _Point]]:
         try:
             outcomes = tuple(self._machine.outcomes(point.state, command))
-        except Exception as error:
-            if source is not None and self._result.crash is None:
-                crash = Breach("a reply", f"{type(error).__name__}: {error}")
-                self._result.crash = self._counterexample(source, command, None, crash)
+        except Exception:
+            # The search has noted this crash.
             return
         for state, reply in outcomes:
-            ledger = point.ledger.record(command, reply)
-            yield Event(point.ledger, command, reply, ledger), _Point(state, ledger)
-
-    def _judge(self, source: int, event: AnyEvent) -> list[str]:
-        broken = []
-        found, exercised = self._result.counterexamples, self._result.exercised
-        for law in self._laws:
-            verdict = law.judge(event)
-            if verdict is None:
-                continue
-            exercised[law.name] += 1
-            if isinstance(verdict, Breach):
-                broken.append(law.name)
-                if (law.name, verdict.kind) not in found:
-                    path = self._counterexample(source, event.command, event.reply, verdict)
-                    found[law.name, verdict.kind] = path
-        return broken
+            event = _event(point.ledger, command, reply)
+            yield event, _Point(state, event.after)
 
     def _visit(self, point: _Point, parent: int, depth: int) -> int:
         fresh_id = len(self._ids)
@@ -181,12 +226,6 @@ class Search:
             self._result.states += 1
             self._result.depth = depth
         return state_id
-
-    def _counterexample(
-        self, source: int, command: Any, reply: Any, breach: Breach
-    ) -> Counterexample:
-        config, steps, _ = self._retrace(source)
-        return Counterexample(config, (*steps, (command, reply)), breach)
 
     def _retrace(self, state_id: int) -> tuple[Any, tuple[tuple[Any, Any], ...], _Point]:
         """Runs the machine again along the path by which a state was first reached."""

@@ -39,16 +39,24 @@ Amount = Annotated[int, Range(0, 9 * 10**15, unit=UNIT)]
 class Map(dict[Key, Value]):
     """An immutable, hashable mapping. Equality ignores order, so no decision may depend on it."""
 
-    __slots__ = ()
+    __slots__ = ("_hash",)
+    _hash: int
 
     def set(self, key: Key, value: Value) -> "Map[Key, Value]":
-        return Map({**self, key: value})
+        changed = Map(self)
+        dict.__setitem__(changed, key, value)
+        return changed
 
     def without(self, *keys: Key) -> "Map[Key, Value]":
+        if self.keys().isdisjoint(keys):
+            return self
         return Map({key: value for key, value in self.items() if key not in keys})
 
     def __hash__(self) -> int:  # type: ignore[override]
-        return hash(frozenset(self.items()))
+        found = getattr(self, "_hash", None)
+        if found is None:
+            found = self._hash = hash(frozenset(self.items()))
+        return found
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Map, (dict(self),)
