@@ -36,7 +36,7 @@ class Steps:
         self._outcomes: dict[tuple[int, int], list[tuple[int, int]]] = {}
         self._records: dict[tuple[int, int, int], tuple[int, Verdicts]] = {}
 
-    def number(self, value: Hashable) -> int:
+    def number(self, value: Any) -> int:
         number = self._numbers.setdefault(value, len(self.values))
         if number == len(self.values):
             self.values.append(value)

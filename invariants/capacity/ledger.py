@@ -9,7 +9,7 @@ tokens. So a replica's count must lie between its sure tokens and all of them.
 from itertools import groupby
 from typing import Self
 
-from attrs import evolve, field, frozen
+from attrs import field
 
 from schedref.model.capacity.messages import (
     Acquire,
@@ -29,6 +29,7 @@ from schedref.model.capacity.messages import (
     actions_of,
     is_possible,
 )
+from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, Map
 
 # A router gets this many latencies to tell the queue what has happened,

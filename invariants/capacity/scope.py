@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Iterable, Iterator
 from string import ascii_lowercase
 
-from attrs import frozen
-
 from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger
 from schedref.invariants.scope import Progress, Scope
 from schedref.model.capacity.callers import State
@@ -23,6 +21,7 @@ from schedref.model.capacity.messages import (
     Unregister,
     Wait,
 )
+from schedref.model.immutable import frozen
 from schedref.model.values import Map
 
 SECOND = 1000

@@ -6,8 +6,6 @@ An implementation may act at once or wait for its tick, so most laws come due af
 from functools import cached_property
 from typing import Self
 
-from attrs import evolve, frozen
-
 from schedref.invariants.coordinator.readings import Readings
 from schedref.model.coordinator.machine import World
 from schedref.model.coordinator.messages import (
@@ -24,6 +22,7 @@ from schedref.model.coordinator.messages import (
     holdings,
     total,
 )
+from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, UNIT, Map
 
 # A countdown stops here. At 0, the very instant of expiry, a request may be either live or gone.

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 
-from attrs import evolve, frozen
-
 from schedref.invariants.coordinator.book import REQUEST_DOC, CoordinatorEvent, bundle_text
 from schedref.invariants.coordinator.capacity_laws import is_within_bounds
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
@@ -13,6 +11,7 @@ from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import count, listing, quantity, resources
 from schedref.model import labels
 from schedref.model.coordinator.messages import Bundle, Node, Request, Strategy, total
+from schedref.model.immutable import evolve, frozen
 from schedref.model.values import UNIT
 
 LAWS = LawBook("coordinator")

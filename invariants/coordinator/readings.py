@@ -6,10 +6,9 @@ targets, which node it is on. So a law is broken only if every reading breaks it
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from attrs import frozen
-
 from schedref.invariants.law import HELD, Breach, Verdict
 from schedref.model.coordinator.messages import SUBCLUSTER_KEY, Bundle, Node, Request, total
+from schedref.model.immutable import frozen
 
 # Past these, grants are left unjudged rather than guessed at.
 BUNDLES_MAX = 200

@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 
-from attrs import evolve, frozen
-
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.scope import Scope
 from schedref.model.coordinator.machine import State
@@ -23,6 +21,7 @@ from schedref.model.coordinator.messages import (
     Tick,
     Wait,
 )
+from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, UNIT, Map
 
 EXPIRY_MS = 1000

@@ -2,9 +2,8 @@
 
 from typing import Self
 
-from attrs import evolve, frozen
-
 from schedref.model.delay import Config, Decision, Wish
+from schedref.model.immutable import evolve, frozen
 
 
 @frozen

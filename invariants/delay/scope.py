@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Iterable
 from itertools import product
 
-from attrs import evolve, frozen
-
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.invariants.scope import Scope
 from schedref.model.delay import Config, State, Wish
+from schedref.model.immutable import evolve, frozen
 
 SECOND = 1000
 

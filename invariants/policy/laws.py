@@ -1,11 +1,10 @@
 """The laws of the policy file. A `must` judges only files on which sound readers agree."""
 
-from attrs import evolve
-
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.words import said, settings
 from schedref.invariants.text import listing
+from schedref.model.immutable import evolve
 from schedref.model.policy.grammar import Reading, pasted_lines, read
 from schedref.model.policy.messages import (
     Accepted,

@@ -5,8 +5,7 @@ It shares the format's grammar with the model, but not the rules that choose a p
 
 from typing import Self
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.policy.grammar import Profile, Reading, read
 from schedref.model.policy.messages import Accepted, Command, Config, Load, Reply
 from schedref.model.policy.syntax import Trait

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-from attrs import frozen
-
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.scope import Scope
+from schedref.model.immutable import frozen
 from schedref.model.policy.machine import State
 from schedref.model.policy.messages import Classify, Command, Config, Describe, Load
 from schedref.model.policy.syntax import BYTES_MAX

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Self, TypeVar
 
-from attrs import evolve, field, frozen
+from attrs import field
 
 from schedref.invariants.probe import news as belief
 from schedref.invariants.probe.news import NO_ROUND, Beliefs, News
 from schedref.invariants.probe.rounds import SeenRound
+from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Command, Config, Happening, Reply
 from schedref.model.values import EMPTY, Map

@@ -8,7 +8,7 @@ by news that arrived after its round had ended, and that the router has certainl
 from collections.abc import Iterable
 from typing import Literal
 
-from attrs import evolve, frozen
+from schedref.model.immutable import evolve, frozen
 
 # Stands for the round of a report, which starts and ends at once.
 NO_ROUND = -1

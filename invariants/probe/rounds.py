@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
 from schedref.model.values import EMPTY, Map
 

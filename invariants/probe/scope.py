@@ -4,10 +4,9 @@ from collections.abc import Hashable, Iterable
 from itertools import count
 from typing import Any
 
-from attrs import evolve, frozen
-
 from schedref.invariants.probe.ledger import ProbeLedger
 from schedref.invariants.scope import Progress, Scope
+from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import HEALTHY, Behaviour, Command, Config
 from schedref.model.probe.state import State

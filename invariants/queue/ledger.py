@@ -7,9 +7,10 @@ runnable only if it cannot be parked, and every entry that may be its head passe
 from collections.abc import Callable, Collection, Iterable
 from typing import Self
 
-from attrs import evolve, field, frozen
+from attrs import field
 
 from schedref.invariants.queue import shares
+from schedref.model.immutable import evolve, frozen
 from schedref.model.queue.messages import (
     Advance,
     Command,

@@ -7,10 +7,9 @@ queue, credit in a bare queue, and shares in a host.
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Annotated, ClassVar
 
-from attrs import frozen
-
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.scope import Progress, Scope
+from schedref.model.immutable import frozen
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import (
     Advance,

@@ -5,8 +5,9 @@ A class's service is counted in rounds: the tokens that it was served, divided b
 
 from collections.abc import Collection, Mapping
 
-from attrs import field, frozen
+from attrs import field
 
+from schedref.model.immutable import frozen
 from schedref.model.values import Map
 
 # One because the turn is somewhere, and one for the credit that each of the two may hold.

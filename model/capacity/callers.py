@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from attrs import evolve, frozen
-
 from schedref.model.capacity.messages import Acquire, Answer, Config
 from schedref.model.capacity.queue import Queue, QueueRules
+from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, Map
 
 

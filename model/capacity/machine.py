@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from attrs import evolve
-
 from schedref.model.capacity.callers import Callers, State
 from schedref.model.capacity.messages import (
     Acquire,
@@ -26,6 +24,7 @@ from schedref.model.capacity.messages import (
 )
 from schedref.model.capacity.queue import QueueRules
 from schedref.model.capacity.router import RoutedCallers
+from schedref.model.immutable import evolve
 from schedref.model.machine import Machine
 from schedref.model.values import EMPTY, Map
 

@@ -3,8 +3,7 @@
 from collections.abc import Container
 from typing import Annotated, Literal
 
-from attrs import frozen
-
+from schedref.model.immutable import frozen
 from schedref.model.values import EMPTY, Map, Milliseconds, Range
 
 Limit = Annotated[int, Range(1, 1_000_000)]

@@ -5,8 +5,7 @@ out. A token counts until it is released, reaches the TTL, or loses its replica,
 after that does nothing. Each ask has a ticket, which also names its token.
 """
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, Map
 
 

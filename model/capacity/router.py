@@ -10,11 +10,10 @@ from collections import Counter
 from itertools import count
 from typing import Any
 
-from attrs import evolve
-
 from schedref.model.capacity.callers import Callers, Message, Request, State
 from schedref.model.capacity.messages import Acquire, Router
 from schedref.model.capacity.queue import minus
+from schedref.model.immutable import evolve
 from schedref.model.values import Map
 
 FAULTS_MAX = 3

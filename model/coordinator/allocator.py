@@ -6,8 +6,6 @@ that share it, in whole units where it can be.
 
 from collections.abc import Mapping, Sequence
 
-from attrs import frozen
-
 from schedref.model import labels
 from schedref.model.coordinator.messages import (
     SUBCLUSTER_KEY,
@@ -18,6 +16,7 @@ from schedref.model.coordinator.messages import (
     Strategy,
     total,
 )
+from schedref.model.immutable import frozen
 from schedref.model.values import UNIT, Map
 
 Amounts = Mapping[str, int]

@@ -4,8 +4,6 @@ Whenever demand changes, and at every tick, it publishes: it drops expired reque
 merged demand, and allocates afresh. Only a tick looks at the cluster's nodes.
 """
 
-from attrs import evolve, frozen
-
 from schedref.model.coordinator.allocator import Allocator
 from schedref.model.coordinator.messages import (
     Bundle,
@@ -26,6 +24,7 @@ from schedref.model.coordinator.messages import (
     holdings,
     tally,
 )
+from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.values import EMPTY, Map
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Annotated
 
-from attrs import frozen
-
 from schedref.model import labels
+from schedref.model.immutable import frozen
 from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range
 
 SUBCLUSTER_KEY = "ray-subcluster"

@@ -5,8 +5,7 @@ import re
 from functools import lru_cache
 from itertools import combinations, pairwise, product
 
-from attrs import frozen
-
+from schedref.model.immutable import frozen
 from schedref.model.policy.messages import COUNT_MAX, Limits, Load, PolicyClass
 from schedref.model.policy.syntax import BrokenRule, Node, Notes, Trait, parse
 from schedref.model.values import EMPTY, Map

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.policy.grammar import Entry, Profile, Reading, pasted_lines, read
 from schedref.model.policy.messages import (

@@ -2,8 +2,7 @@
 
 from typing import Annotated, Literal
 
-from attrs import frozen
-
+from schedref.model.immutable import frozen
 from schedref.model.values import Range
 
 # A file may hold larger numbers than JSON carries safely. They are reported as this one.

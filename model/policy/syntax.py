@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
-from attrs import Factory, define, evolve, frozen
+from attrs import Factory, define
 
+from schedref.model.immutable import evolve, frozen
 from schedref.model.policy.messages import Load
 
 BYTES_MAX, DEPTH_MAX, VALUES_MAX = 16 * 2**20, 100, 500_000

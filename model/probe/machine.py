@@ -6,8 +6,7 @@ Within an instant, the moves that are open may come in any order. Time passes on
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 
-from attrs import evolve
-
+from schedref.model.immutable import evolve
 from schedref.model.machine import Machine
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import HAPPENINGS_MAX, Command, Config, Happening, Reply

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from attrs import field, frozen
+from attrs import field
 
+from schedref.model.immutable import frozen
 from schedref.model.values import EMPTY, Map, Range
 
 DAY_MS = 86_400_000

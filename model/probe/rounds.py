@@ -6,8 +6,7 @@ A round that is over is remembered until the last of its probes that will ever e
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.probe.messages import (
     HEALTHY,
     Behaviour,

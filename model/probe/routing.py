@@ -9,8 +9,7 @@ failed attempt the deadline and the sleep double, up to their limits.
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 
-from attrs import evolve
-
+from schedref.model.immutable import evolve
 from schedref.model.probe.messages import Config, Drew, Report, Request, RequestCancelled, Routed
 from schedref.model.probe.rounds import Dismissed
 from schedref.model.probe.state import Entry, Refresh, Search, State, without_first

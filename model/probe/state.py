@@ -2,8 +2,7 @@
 
 from typing import TypeVar
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.probe.messages import Behaviour, Config, Happening, Request
 from schedref.model.probe.rounds import Round
 from schedref.model.values import EMPTY, Map

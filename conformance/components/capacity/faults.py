@@ -4,14 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from attrs import evolve
-
 from schedref.conformance.planting import FaultBook
 from schedref.model.capacity.callers import Message, Request, State
 from schedref.model.capacity.machine import Capacity
 from schedref.model.capacity.messages import Action, BadInput, Cancel, Command
 from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
 from schedref.model.capacity.router import RoutedCallers
+from schedref.model.immutable import evolve
 
 # The ticket of a record that stands for no grant.
 NOBODY = ""

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
-
 from schedref.conformance.planting import FaultBook
 from schedref.model.coordinator.allocator import Amounts, Award, Dealing
 from schedref.model.coordinator.machine import Coordinator, State, Stepped, World
@@ -17,6 +15,7 @@ from schedref.model.coordinator.messages import (
     Strategy,
     Tick,
 )
+from schedref.model.immutable import evolve
 from schedref.model.values import UNIT, Map
 
 _BOOK = FaultBook("coordinator")

@@ -1,9 +1,8 @@
 """Scaling delays, each with one planted bug."""
 
-from attrs import evolve
-
 from schedref.conformance.planting import FaultBook
 from schedref.model.delay import Delay, State, Wish
+from schedref.model.immutable import evolve
 
 ASSUMED_PASS_MS = 100
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from attrs import astuple, evolve
+from attrs import astuple
 
 from schedref.conformance.planting import FaultBook
+from schedref.model.immutable import evolve
 from schedref.model.policy.grammar import Profile, Reading, read
 from schedref.model.policy.machine import Policy, State
 from schedref.model.policy.messages import Limits, Load, PolicyClass

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from attrs import evolve
-
 from schedref.conformance.planting import FaultBook
+from schedref.model.immutable import evolve
 from schedref.model.probe import messages as say
 from schedref.model.probe.machine import ProbeRouter
 from schedref.model.probe.messages import Command, Config, Happening, Reply

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from attrs import evolve
-
 from schedref.conformance.component import Variant
+from schedref.model.immutable import evolve
 from schedref.model.probe import messages as say
 from schedref.model.probe.machine import ProbeRouter
 from schedref.model.probe.messages import Config

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import cast
 
-from attrs import asdict, evolve, frozen
+from attrs import asdict
 
 from schedref.conformance.planting import FaultBook
+from schedref.model.immutable import evolve, frozen
 from schedref.model.queue.bare import State
 from schedref.model.queue.machine import Picks, Queue
 from schedref.model.queue.messages import (

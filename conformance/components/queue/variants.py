@@ -1,8 +1,7 @@
 """Policy queues that choose otherwise than the model, yet keep every `must`."""
 
-from attrs import evolve
-
 from schedref.conformance.component import Variant
+from schedref.model.immutable import evolve
 from schedref.model.queue.bare import State, Test
 from schedref.model.queue.machine import Queue
 from schedref.model.queue.ring import Ring

@@ -71,12 +71,12 @@ def test_every_size_works_at_both_ends_of_its_range(schedref, name):
     for size in sizes_of(scope):
         for value in (range_of(scope, size).low, range_of(scope, size).high):
             done = schedref("explore", name, "--size", f"{size}={value}", "--states", 20)
-            assert done.exit_code == 0, done.output
+            assert done.exit_code in (0, 3), done.output
 
 
 @pytest.mark.parametrize("limit", [("--budget", 0), ("--states", 200)])
 def test_out_of_budget_is_inconclusive(schedref, limit):
-    written = report(schedref, "explore", "delay", *limit, status=0)
+    written = report(schedref, "explore", "delay", *limit, status=3)
     assert {result["status"] for result in written["results"]} == {"inconclusive"}
     assert not written["components"]["delay"]["finished"]
 
