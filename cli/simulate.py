@@ -5,8 +5,10 @@ import click
 from schedref.cli import _options, _output
 from schedref.cli._simulate_queue import queue
 from schedref.conformance.formats import files
+from schedref.conformance.views.ray_releases import Release
 from schedref.simulation.cluster import text
-from schedref.simulation.cluster.demand import read_demand
+from schedref.simulation.cluster._load import read_load
+from schedref.simulation.cluster.demand import with_resources
 from schedref.simulation.cluster.forecast import BUDGET_SECONDS, forecast
 from schedref.simulation.cluster.manifest import read_manifest
 
@@ -23,9 +25,34 @@ def command() -> None:
 @click.option(
     "--demand",
     multiple=True,
-    required=True,
     metavar="COUNT:CPU=1,GPU=0.5",
     help="Tasks that arrive at time zero. May be repeated.",
+)
+@click.option(
+    "--placement-group",
+    multiple=True,
+    metavar="STRATEGY:COUNT:GPU=1[+...]",
+    help="One placement group, with bundles of each shape. May be repeated.",
+)
+@click.option(
+    "--request-resources",
+    multiple=True,
+    metavar="COUNT:CPU=1",
+    help="Capacity that the cluster must have, used or not. May be repeated.",
+)
+@click.option(
+    "--status",
+    metavar="FILE",
+    help="Take the demand and the nodes from the output of `ray status`; - is standard input.",
+)
+@click.option(
+    "--ray-version", metavar="RELEASE", help="The release of Ray, whatever the file says."
+)
+@click.option(
+    "--resources",
+    multiple=True,
+    metavar="GROUP:CPU=4,GPU=1",
+    help="What a group's nodes have, where the file leaves it to the cloud. May be repeated.",
 )
 @click.option(
     "--boot-time",
@@ -49,6 +76,11 @@ def command() -> None:
 def cluster(
     manifest: str,
     demand: tuple[str, ...],
+    placement_group: tuple[str, ...],
+    request_resources: tuple[str, ...],
+    status: str | None,
+    ray_version: str | None,
+    resources: tuple[str, ...],
     boot_time: float,
     name: str | None,
     target: str | None,
@@ -66,10 +98,14 @@ def cluster(
     beside = _options.target_spec(target, python)
     for path in filter(None, (json_file, html_file)):
         files.check_writable(path)
-    described = read_manifest(manifest, name)
-    tasks = read_demand(demand, described)
+    release = None if ray_version is None else Release.parse(ray_version)
+    described = with_resources(read_manifest(manifest, name, release), resources)
+    described, work, standing = read_load(
+        described, demand, placement_group, request_resources, status
+    )
+    boot_ms = round(boot_time * 1000)
     with _output.progress(described.name) as update:
-        result = forecast(described, tasks, round(boot_time * 1000), beside, budget, update)
+        result = forecast(described, work, boot_ms, beside, budget, update, standing)
     if json_file:
         files.write_json(json_file, result.plain())
     if html_file:

@@ -1,7 +1,10 @@
 """A cluster as its autoscaler sees it, whichever kind of file described it."""
 
+import re
+
 from attrs import Factory, frozen
 
+from schedref.conformance.views.ray_releases import Release
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, ROUND_INTERVAL_MS
 from schedref.model.reconciler.messages import Config, Group
 from schedref.model.values import UNIT, Map
@@ -22,6 +25,11 @@ class NodeType:
     labels: dict[str, str] = Factory(dict)
     idle_timeout_ms: int | None = None
     priority: int = 0
+    # A pattern for the resources that it may have beyond those stated, which Ray would look up.
+    unstated: str = ""
+
+    def may_have(self, name: str) -> bool:
+        return name not in self.resources and bool(re.fullmatch(self.unstated, name))
 
     @property
     def min_workers(self) -> int:
@@ -59,6 +67,8 @@ class Trap:
     name: str
     place: str
     message: str
+    # The newest KubeRay refuses the object for it.
+    is_rejected: bool = False
 
 
 @frozen(kw_only=True)
@@ -74,6 +84,7 @@ class Cluster:
     max_workers: int | None = None
     is_kuberay: bool = True
     traps: tuple[Trap, ...] = ()
+    release: Release | None = None
 
     def config(self) -> Config:
         return Config(

@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from attrs import evolve
+
 from schedref.conformance.errors import InputError
-from schedref.invariants.text import listing, quantity
-from schedref.model.reconciler.messages import Work
+from schedref.invariants.text import count, listing, quantity
+from schedref.model.reconciler.messages import Strategy, Work
 from schedref.model.values import UNIT, Map
-from schedref.simulation.cluster.cluster import Cluster
+from schedref.simulation.cluster.cluster import Cluster, NodeType
 from schedref.simulation.cluster.quantity import parse_quantity
 
 TASKS_MAX = 1_000_000
@@ -19,18 +21,61 @@ BYTE_UNITS = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "T": 10**12, "G": 10**9, "M
 
 
 def read_demand(written: Iterable[str], cluster: Cluster) -> tuple[Work, ...]:
-    """Equal shapes are joined. The most demanding come first, whatever order they were given in."""
-    known = {name for one in (cluster.head, *cluster.workers) for name in one.resources}
+    return joined(counted(written, cluster, "--demand"))
+
+
+def counted(written: Iterable[str], cluster: Cluster, option: str) -> Counter[Map[str, int]]:
     counts: Counter[Map[str, int]] = Counter()
     for text in written:
         try:
-            number, shape = _parse(text, known)
+            number, shape = _parse(text, _known(cluster))
         except ValueError as error:
-            raise InputError(f"--demand {text[:200]}: {error}") from error
+            raise InputError(f"{option} {text[:200]}: {error}") from error
         counts[shape] += number
+    return counts
+
+
+def joined(counts: Counter[Map[str, int]]) -> tuple[Work, ...]:
+    """The most demanding come first, whatever order they were given in."""
     if counts.total() > TASKS_MAX or len(counts) > SHAPES_MAX:
-        raise InputError(f"--demand: above the limit of {TASKS_MAX:,} tasks or {SHAPES_MAX} shapes")
-    return tuple(Work(counts[shape], shape) for shape in sorted(counts, key=_weight, reverse=True))
+        raise InputError(f"demand above the limit of {TASKS_MAX:,} tasks or {SHAPES_MAX} shapes")
+    shapes = sorted(filter(None, +counts), key=_weight, reverse=True)
+    return tuple(Work(counts[shape], shape) for shape in shapes)
+
+
+def with_resources(cluster: Cluster, written: Iterable[str]) -> Cluster:
+    """Each GROUP:NAME=AMOUNT,... completes a node type, and overrides what the file states."""
+    given: dict[str, dict[str, int]] = {}
+    names = dict.fromkeys(one.name for one in (cluster.head, *cluster.workers))
+    for text in written:
+        group, _, pairs = map(str.strip, text.partition(":"))
+        try:
+            if group not in names:
+                raise ValueError(f"expected GROUP:NAME=AMOUNT,..., with one of {listing(names)}")
+            shape = _shape(pairs, _known(cluster))
+            if any(amount % UNIT for amount in shape.values()):
+                raise ValueError("a node has whole amounts")
+        except ValueError as error:
+            raise InputError(f"--resources {text[:200]}: {error}") from error
+        given.setdefault(group, {}).update({name: each // UNIT for name, each in shape.items()})
+
+    def completed(one: NodeType) -> NodeType:
+        if one.name not in given:
+            return one
+        return evolve(one, resources=one.resources | given[one.name], unstated="")
+
+    head, *workers = map(completed, (cluster.head, *cluster.workers))
+    places = tuple(f".{name}.resources" for name in given)
+    traps = [
+        one
+        for one in cluster.traps
+        if one.name != "unstated-resources" or not one.place.endswith(places)
+    ]
+    return evolve(cluster, head=head, workers=tuple(workers), traps=tuple(traps))
+
+
+def _known(cluster: Cluster) -> set[str]:
+    return {name for one in (cluster.head, *cluster.workers) for name in one.resources}
 
 
 def _weight(shape: Mapping[str, int]) -> tuple[int, int, list[tuple[str, int]]]:
@@ -43,6 +88,13 @@ def _parse(text: str, known: set[str]) -> tuple[int, Map[str, int]]:
         raise ValueError("expected COUNT:NAME=AMOUNT,..., such as 100:CPU=1,GPU=0.5")
     if not (number := int(written.replace(",", ""))):
         raise ValueError("the count must be at least 1")
+    shape = _shape(pairs, known)
+    if not any(shape.values()):
+        raise ValueError("a task must ask for some resource")
+    return number, Map({name: amount for name, amount in shape.items() if amount})
+
+
+def _shape(pairs: str, known: set[str]) -> dict[str, int]:
     shape: dict[str, int] = {}
     for pair in pairs.strip().removesuffix(",").split(","):
         name, _, amount = (part.strip() for part in pair.rpartition("="))
@@ -55,9 +107,7 @@ def _parse(text: str, known: set[str]) -> tuple[int, Map[str, int]]:
         if 0 < units < 1:
             raise ValueError(f"{name}={amount} is below 0.0001, the least that Ray counts")
         shape[name] = int(units)
-    if not any(shape.values()):
-        raise ValueError("a task must ask for some resource")
-    return number, Map({name: amount for name, amount in shape.items() if amount})
+    return shape
 
 
 def amount_text(name: str, amount: int) -> str:
@@ -70,3 +120,11 @@ def amount_text(name: str, amount: int) -> str:
 
 def shape_text(amounts: Mapping[str, int]) -> str:
     return listing(f"{name}={amount_text(name, amounts[name])}" for name in sorted(amounts))
+
+
+def work_text(work: Work, noun: str = "task") -> str:
+    if not work.gang:
+        return f"{count(work.count, noun)} of {shape_text(work.resources)}"
+    strategy = "PACK or SPREAD" if work.gang is Strategy.PACK else work.gang.value
+    bundles = " and ".join(f"{one.count:,} x {shape_text(one.resources)}" for one in work.shapes)
+    return f"a {strategy} placement group of {bundles}"

@@ -1,13 +1,15 @@
 """Why a ramp took as long as it did, and why some demand never found a node."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from schedref.invariants.text import count, listing, quantity
-from schedref.model.reconciler.messages import Work
+from schedref.model.reconciler import placement
+from schedref.model.reconciler.messages import Health, Strategy, Work
+from schedref.model.reconciler.placement import Host, Job
 from schedref.model.values import UNIT
 from schedref.simulation.cluster.cluster import Cluster, NodeType
 from schedref.simulation.cluster.demand import amount_text
-from schedref.simulation.cluster.ramp import Ramp, Wait
+from schedref.simulation.cluster.ramp import NODES_MAX, Ramp, Wait, lacking_on
 from schedref.simulation.cluster.traps import LAUNCHES
 
 
@@ -18,6 +20,8 @@ class Unplaced:
     work: Work
     reason: str
     explanation: str
+    # It was asked for by `request_resources`.
+    is_held: bool = False
 
 
 def of_wait(wait: Wait, cluster: Cluster) -> str:
@@ -32,7 +36,7 @@ def of_wait(wait: Wait, cluster: Cluster) -> str:
         )
         return f"With `{setting}`, a round launches at most {speed} for each running node, or one."
     return {
-        Wait.COLD_START: "One node was launched where the limits allow more, as up to Ray 2.48.",
+        Wait.COLD_START: "One node was launched where the limits allow more.",
         Wait.BOOT: "All nodes had been launched, and were booting.",
         Wait.COMPUTING: "The autoscaler was computing; that is its real CPU time on this machine.",
         Wait.UNANSWERED: "Launches were under way for which the cloud had not been asked.",
@@ -40,7 +44,18 @@ def of_wait(wait: Wait, cluster: Cluster) -> str:
 
 
 def of_unplaced(cluster: Cluster, ramp: Ramp) -> list[Unplaced]:
-    return [Unplaced(work, *_why(cluster, ramp, work)) for work in ramp.waiting]
+    reasons = {work: _why(cluster, ramp, work, is_held=False) for work in set(ramp.waiting)}
+    return [
+        *(Unplaced(work, *reasons[work]) for work in ramp.waiting),
+        *(Unplaced(work, *_why(cluster, ramp, work, is_held=True), True) for work in ramp.lacking),
+    ]
+
+
+def _units(work: Work) -> tuple[Work, ...]:
+    """What must each fit on one node."""
+    if work.gang is Strategy.STRICT_PACK:
+        return (Work(1, work.total),)
+    return tuple(evolve(shape, gang=None) for shape in work.shapes)
 
 
 def _fits(work: Work, node_type: NodeType) -> bool:
@@ -48,19 +63,63 @@ def _fits(work: Work, node_type: NodeType) -> bool:
     return all(has.get(name, 0) * UNIT >= amount for name, amount in work.resources.items())
 
 
-def _why(cluster: Cluster, ramp: Ramp, work: Work) -> tuple[str, str]:
-    fitting = [one for one in cluster.workers if _fits(work, one)]
-    if not fitting:
-        is_for_head = _fits(work, cluster.head)
-        opening = "it fits only the head, which is full" if is_for_head else "it can never fit"
-        return "no-group-fits", f"{opening}; {_lack(cluster.workers, work)}"
+def unknowns(cluster: Cluster, work: Work) -> str:
+    """The workers that the work fits only if they have resources that the file leaves out."""
+    unknown: dict[str, list[str]] = {}
+    for unit in _units(work):
+        for one in cluster.workers:
+            has = one.amounts
+            lacks = [name for name, amount in unit.resources.items() if has.get(name, 0) < amount]
+            if one.max_replicas and lacks and all(map(one.may_have, lacks)):
+                unknown[one.name] = sorted(lacks)
+    if not unknown:
+        return ""
+    group, names = next(iter(unknown.items()))
+    return (
+        f"it is unknown whether it fits {listing(unknown)}, since Ray fills resources in from the "
+        f"instance type; give them, as in --resources {group}:{'=...,'.join(names)}=..."
+    )
+
+
+def _is_within_maximums(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> bool:
+    """For what comes whole or not at all."""
+    size = sum(one.count for one in ramp.held) if is_held else work.size
+    hosts = list(ramp.hosts)
+    for one in cluster.workers:
+        group, more = one.group(), min(one.max_workers - ramp.nodes[one.name], size, NODES_MAX)
+        hosts += [Host("", group, group.resources, 0, Health.ALIVE)] * more
+    if is_held:
+        return not lacking_on(hosts, ramp.held)
+    return not placement.place(tuple(hosts), (Job(-2, work),))[1]
+
+
+def _why(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> tuple[str, str]:
     if cluster.max_workers is not None and ramp.nodes.total() >= cluster.max_workers:
-        return "cluster-maximum", f"the cluster is at its max_workers of {cluster.max_workers:,}"
+        is_full = any(_fits(unit, one) for unit in _units(work) for one in cluster.workers)
+        if is_full:
+            return (
+                "cluster-maximum",
+                f"the cluster is at its max_workers of {cluster.max_workers:,}",
+            )
+    if unknown := unknowns(cluster, work):
+        return "unknown-resources", unknown
+    for unit in _units(work):
+        if not any(_fits(unit, one) for one in cluster.workers):
+            is_for_head = _fits(unit, cluster.head)
+            opening = "it fits only the head, which is full" if is_for_head else "it can never fit"
+            return "no-group-fits", f"{opening}; {_lack(cluster.workers, unit)}"
+    fitting = [one for one in cluster.workers if any(_fits(unit, one) for unit in _units(work))]
     with_room = [one for one in fitting if ramp.nodes[one.name] < one.max_workers]
+    field = "maxReplicas" if cluster.is_kuberay else "max_workers"
+    limits = listing(f"{one.name} has {field} {one.max_replicas:,}" for one in fitting)
     if not with_room:
-        field = "maxReplicas" if cluster.is_kuberay else "max_workers"
-        limits = listing(f"{one.name} has {field} {one.max_replicas:,}" for one in fitting)
         return "group-maximum", f"every group that fits it is at its maximum: {limits}"
+    if work.gang or is_held:
+        whole = "nothing is launched unless all of it fits"
+        if not _is_within_maximums(cluster, ramp, work, is_held=is_held):
+            return "group-maximum", f"{whole}, and {limits}"
+        if cluster.max_workers is not None and not ramp.cut_short:
+            return "cluster-maximum", f"{whole} within max_workers of {cluster.max_workers:,}"
     if ramp.cut_short:
         return "cut-short", "it still waited when the run was cut short"
     names = listing(one.name for one in with_room)

@@ -4,6 +4,7 @@ import re
 
 from attrs import evolve
 
+from schedref.conformance.views.ray_releases import Release
 from schedref.model.reconciler.lifecycle import (
     CONCURRENT_LAUNCHES,
     CONSERVATIVE_SPEED_PERCENT,
@@ -11,7 +12,7 @@ from schedref.model.reconciler.lifecycle import (
     ROUND_INTERVAL_MS,
 )
 from schedref.model.reconciler.messages import HEAD_GROUP
-from schedref.simulation.cluster import pods, traps
+from schedref.simulation.cluster import _release, _validation, pods, traps
 from schedref.simulation.cluster.cluster import GROUPS_MAX, Cluster, NodeType
 from schedref.simulation.cluster.fields import INT32_MAX, Fields
 
@@ -35,7 +36,7 @@ def name_of(document: Fields) -> str:
     return metadata.text("name") or metadata.text("generateName")
 
 
-def read(document: Fields) -> Cluster:
+def read(document: Fields, release: Release | None = None) -> Cluster:
     kind, spec = document.text("kind"), document.required("spec")
     if kind == "RayJob" and spec.has("clusterSelector") and not spec.has("rayClusterSpec"):
         raise spec.error("clusterSelector", "the job runs on another cluster; give that one's file")
@@ -48,17 +49,22 @@ def read(document: Fields) -> Cluster:
             "upscalingMode", f"expected {', '.join(SPEEDS_PERCENT)}; found {mode!r}"
         )
     interval_s = _setting(options, traps.INTERVAL, ROUND_INTERVAL_MS // 1000)
+    head = spec.required("headGroupSpec")
+    images = [(options, "image"), (pods.ray_container(head), "image")]
+    release, doubts = _release.choose(release, images, (spec, "rayVersion"))
     cluster = Cluster(
         kind=kind,
         name=name_of(document),
-        head=NodeType(HEAD_GROUP, pods.resources_of(spec.required("headGroupSpec"))),
+        head=NodeType(HEAD_GROUP, pods.resources_of(head)),
         workers=_workers(spec),
         speed_percent=SPEEDS_PERCENT[mode],
         idle_timeout_ms=options.whole("idleTimeoutSeconds", 60) * 1000,
         concurrent_launches=_setting(options, traps.LAUNCHES, CONCURRENT_LAUNCHES),
         round_interval_ms=interval_s * 1000,
+        release=release,
     )
-    return evolve(cluster, traps=tuple(traps.of_kuberay(spec, cluster)))
+    found = (*_validation.of_object(document, spec), *doubts, *traps.of_kuberay(spec, cluster))
+    return evolve(cluster, traps=found)
 
 
 def _setting(options: Fields, name: str, default: int) -> int:
@@ -92,6 +98,8 @@ def _worker(name: str, group: Fields) -> NodeType:
     low, high = group.whole("minReplicas", 0), group.whole("maxReplicas", INT32_MAX)
     if low > high:
         raise group.error("minReplicas", f"{low} is above maxReplicas, {high}")
+    if group.flag("suspend"):
+        low = high = 0
     labels, has_timeout = group.section("labels"), group.has("idleTimeoutSeconds")
     return NodeType(
         name,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from schedref.conformance.errors import InputError
+from schedref.conformance.views.ray_releases import Release
 from schedref.engine._yaml import YamlError
 from schedref.invariants.text import listing
 from schedref.simulation.cluster import kuberay, launcher
@@ -18,17 +19,19 @@ EXPECTED = (
 )
 
 
-def read_manifest(path: str, name: str | None = None) -> Cluster:
-    """`name` chooses among several clusters."""
+def read_manifest(path: str, name: str | None = None, release: Release | None = None) -> Cluster:
+    """`name` chooses among several clusters. `release` overrides what the file says."""
     try:
-        return cluster_in(read_values(path), name)
+        return cluster_in(read_values(path), name, release)
     except YamlError as error:
         raise InputError(str(error)) from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def cluster_in(documents: list[Any], name: str | None = None) -> Cluster:
+def cluster_in(
+    documents: list[Any], name: str | None = None, release: Release | None = None
+) -> Cluster:
     objects = list(_objects(documents))
     clusters = [one for one in objects if _is_kuberay(one) or one.has("available_node_types")]
     if not clusters:
@@ -39,7 +42,7 @@ def cluster_in(documents: list[Any], name: str | None = None) -> Cluster:
         raise InputError(
             f"{problem}; give --name with one of: {listing(map(_full_name, clusters))}"
         )
-    return kuberay.read(chosen[0]) if _is_kuberay(chosen[0]) else launcher.read(chosen[0])
+    return (kuberay.read if _is_kuberay(chosen[0]) else launcher.read)(chosen[0], release)
 
 
 def _objects(documents: list[Any]) -> Iterator[Fields]:

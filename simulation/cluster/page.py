@@ -9,12 +9,18 @@ from schedref.simulation.cluster.forecast import Forecast
 
 
 def render(forecast: Forecast) -> str:
-    blocks = [shell.table(*text.groups(forecast))]
+    blocks = [
+        shell.section(heading, *(shell.paragraph(" ".join(item)) for item in items))
+        for heading, items in text.verdicts(forecast)
+    ]
+    blocks.append(shell.table(*text.groups(forecast)))
     for ramp in forecast.ramps:
         details = map(shell.paragraph, text.details(forecast, ramp))
-        blocks.append(shell.section(f"{ramp.target}: {text.headline(forecast, ramp)}", *details))
+        heading = f"{text.label(forecast, ramp)}: {text.headline(forecast, ramp)}"
+        blocks.append(shell.section(heading, *details))
     blocks.append(shell.section("The ramp", *_charts(forecast)))
-    if warnings := [shell.paragraph(text.warning(trap)) for trap in forecast.cluster.traps]:
+    traps = [trap for trap in forecast.cluster.traps if not trap.is_rejected]
+    if warnings := [shell.paragraph(text.warning(trap)) for trap in traps]:
         blocks.append(shell.section("Warnings", *warnings))
     return shell.page(text.title(forecast), *blocks, subtitle=text.question(forecast))
 

@@ -6,7 +6,7 @@ All demand arrives at time zero and never finishes.
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 
 from attrs import Factory, define, evolve
@@ -18,6 +18,8 @@ from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Actions, Group, Health, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.reconciler.world import Rounds, Stall, World
+from schedref.model.values import Map
+from schedref.simulation.cluster._load import Standing
 from schedref.simulation.cluster.cluster import Cluster
 
 NODES_MAX = 10_000
@@ -55,6 +57,10 @@ class Ramp:
     error: str | None = None
     # Why the run was cut short.
     cut_short: str = ""
+    # The nodes at the end, the head among them, and the requested capacity that they lack.
+    hosts: tuple[Host, ...] = ()
+    lacking: tuple[Work, ...] = ()
+    held: tuple[Work, ...] = ()
 
     @property
     def nodes(self) -> Counter[str]:
@@ -62,28 +68,50 @@ class Ramp:
 
     @property
     def unplaced(self) -> int:
-        return sum(work.count for work in self.waiting)
+        return sum(work.size for work in (*self.waiting, *self.lacking))
 
 
 class Simulation:
-    def __init__(self, cluster: Cluster, demand: tuple[Work, ...], boot_ms: int) -> None:
-        self._cluster, self._boot_ms, self._config = cluster, boot_ms, cluster.config()
-        jobs = tuple(Job(number, work) for number, work in enumerate(demand))
-        # The head never changes, so it can take its share before the autoscaler looks.
-        group = Group("head", cluster.head.amounts)
-        head = Host("head", group, group.resources, created_ms=0, health=Health.ALIVE)
-        _, left = placement.place((head,), jobs)
-        self._on_head = _tasks(jobs) - _tasks(left)
-        self._check_size(left)
-        starting = tuple(
+    def __init__(
+        self,
+        cluster: Cluster,
+        demand: tuple[Work, ...],
+        boot_ms: int,
+        standing: Standing | None = None,
+    ) -> None:
+        self._cluster, self._boot_ms, standing = cluster, boot_ms, standing or Standing()
+        self._check_size((*demand, *standing.held))
+        # The world's own head has no resources, so ours is a group of one.
+        self._head, config = "head-node", cluster.config()
+        while config.group(self._head):
+            self._head += "-0"
+        heads = (Group(self._head, cluster.head.amounts, 1, 1),) if cluster.head.amounts else ()
+        cap = None if config.max_workers is None else config.max_workers + len(heads)
+        self._config = evolve(config, groups=(*heads, *config.groups), max_workers=cap)
+        starting = (
             evolve(one.group(), min_replicas=one.replicas_at_start) for one in cluster.workers
         )
-        world = World.start(evolve(self._config, groups=starting))
-        hosts, waiting = placement.place(world.hosts, left)
+        world = World.start(evolve(config, groups=(*heads, *starting), max_workers=None))
+        jobs = tuple(Job(number, work) for number, work in enumerate(demand))
+        hosts, waiting = placement.place(self._in_use(world.hosts, standing), jobs)
+        self._lacking = lacking_on(hosts, standing.held)
         # Machines join here and not in the world, which knows no boot time.
-        self._start = evolve(
-            world, config=self._config, hosts=hosts, waiting=waiting, stall=Stall(boot=True)
-        )
+        world = evolve(world, config=self._config, stall=Stall(boot=True), held=standing.held)
+        self._start = evolve(world, hosts=hosts, waiting=waiting)
+
+    def _in_use(self, hosts: tuple[Host, ...], standing: Standing) -> tuple[Host, ...]:
+        busy, occupied = standing.busy.copy(), []
+        busy[self._head] = min(1, busy[self._cluster.head.name])
+        for host in hosts:
+            busy[host.group.name] -= 1
+            used = {
+                name: amount
+                for name, part in standing.in_use.items()
+                if (amount := int(part * host.group.resources.get(name, 0)))
+            }
+            is_used = used and busy[host.group.name] >= 0
+            occupied.append(host.running((Job(-1, Work(1, Map(used))),)) if is_used else host)
+        return tuple(occupied)
 
     def run(
         self,
@@ -94,7 +122,8 @@ class Simulation:
         on_progress: Callable[[str], None] = lambda status: None,
     ) -> Ramp:
         """If `timed`, each whole second of CPU that a round takes also passes on the clock."""
-        self._world, self._ramp = self._start, Ramp(autoscaler.name, on_head=self._on_head)
+        self._world, self._ramp = self._start, Ramp(autoscaler.name, lacking=self._lacking)
+        self._ramp.held = self._start.held
         self._boots: deque[tuple[int, set[str]]] = deque()
         self._records: dict[int, Status] = {}
         self._waits_ms: Counter[Wait] = Counter()
@@ -104,7 +133,16 @@ class Simulation:
             autoscaler, Rounds(timed=timed), budget_seconds, on_progress
         )
         self._ramp.waiting = tuple(job.work for job in self._world.waiting)
+        self._ramp.hosts = tuple(one for one in self._world.hosts if one.health is Health.ALIVE)
+        heads = (host for host in self._ramp.hosts if host.group.name == self._head)
+        self._ramp.on_head = _tasks(job for one in heads for job in one.jobs if job.number >= 0)
         return self._ramp
+
+    def first_plan(self, autoscaler: Target) -> Counter[str]:
+        """The nodes that the first round plans, by group."""
+        autoscaler.reset(self._config)
+        actions: Actions = autoscaler.step(self._start.view(Rounds()))
+        return Counter(one.group for one in actions.transitions if one.new is Status.QUEUED)
 
     def _loop(
         self,
@@ -127,7 +165,7 @@ class Simulation:
                     return f"it crashed in {which}: {failure.message}"
                 return f"{spent} when {which} alone had taken {left_seconds:.0f} s; raise --budget"
             if cap is not None and len(self._world.hosts) > cap:
-                return f"it does not keep to the cluster's max_workers of {cap:,}"
+                return f"it does not keep to max_workers of {self._cluster.max_workers:,}"
             on_progress(f"{len(self._world.hosts):,} nodes after {self._ramp.rounds:,} rounds")
         return f"{spent} after {self._ramp.rounds:,} rounds; raise --budget"
 
@@ -164,7 +202,10 @@ class Simulation:
         world, interval_ms = self._world, self._cluster.round_interval_ms
         moments = [STANDSTILL_STEP_MS - 1] if self._records else []
         for host in world.hosts:
-            if (idle_ms := host.idle_ms(world.now_ms)) is not None:
+            if (
+                host.group.name != self._head
+                and (idle_ms := host.idle_ms(world.now_ms)) is not None
+            ):
                 moments.append(self._config.idle_ms_max(host.group) - idle_ms)
         soonest = min((one for one in moments if 0 <= one <= IDLE_WAIT_MS_MAX), default=None)
         return None if soonest is None else (soonest // interval_ms + 1) * interval_ms
@@ -201,40 +242,59 @@ class Simulation:
         world = self._world
         booted = tuple(
             evolve(host, health=Health.ALIVE, idle_since_ms=world.now_ms)
-            for host in world.hosts
             if host.name in names
+            else host
+            for host in world.hosts
         )
-        # What waits has found no room on the older machines, where nothing finishes.
+        # Nothing finishes, so only a placement group may still find room on the older machines.
+        if not any(job.work.gang for job in world.waiting):
+            booted = tuple(host for host in booted if host.name in names)
         booted, waiting = placement.place(booted, world.waiting)
         by_name = {host.name: host for host in booted}
         hosts = tuple(by_name.get(host.name, host) for host in world.hosts)
         self._world = evolve(world, hosts=hosts, waiting=waiting)
-        if waiting != world.waiting:
+        lacking = lacking_on(hosts, world.held) if self._ramp.lacking else ()
+        if waiting != world.waiting or lacking != self._ramp.lacking:
             self._ramp.capacity_ms, self._ramp.waits_ms = world.now_ms, +self._waits_ms
+            self._ramp.lacking = lacking
         self._note()
 
     def _note(self) -> None:
         world, points = self._world, self._ramp.points
-        if len(world.hosts) > NODES_MAX:
-            raise _too_large()
         nodes = Counter(host.group.name for host in world.hosts if host.health is Health.ALIVE)
-        if not points or points[-1][1:] != (nodes, _tasks(world.waiting)):
-            points.append((world.now_ms, nodes, _tasks(world.waiting)))
+        if len(world.hosts) - nodes.pop(self._head, 0) > NODES_MAX:
+            raise _too_large()
+        waiting = _tasks(world.waiting) + sum(work.count for work in self._ramp.lacking)
+        if not points or points[-1][1:] != (nodes, waiting):
+            points.append((world.now_ms, nodes, waiting))
 
-    def _check_size(self, jobs: tuple[Job, ...]) -> None:
+    def _check_size(self, load: Iterable[Work]) -> None:
+        config = self._cluster.config()
         sizes = [sum(one.replicas_at_start * one.hosts for one in self._cluster.workers)]
-        for work in (job.work for job in jobs):
-            rooms = [(placement.room(work, group), group) for group in self._config.groups]
+        for work in (shape for each in load for shape in each.shapes):
+            rooms = [(placement.room(work, group), group) for group in config.groups]
             allowed = sum(group.machines_max for room, group in rooms if room)
             needed = work.count // max([1, *(room for room, _ in rooms)])
-            cap = self._config.max_workers
+            cap = config.max_workers
             sizes.append(min(needed, allowed, allowed if cap is None else cap))
         if max(sizes) > NODES_MAX:
             raise _too_large()
 
 
-def _tasks(jobs: tuple[Job, ...]) -> int:
-    return sum(job.work.count for job in jobs)
+def lacking_on(hosts: Iterable[Host], held: tuple[Work, ...]) -> tuple[Work, ...]:
+    """The requested capacity that the nodes do not have, whatever runs on them."""
+    if not held:
+        return ()
+    empty = [host.running(()) for host in hosts]
+    jobs = tuple(Job(number, work) for number, work in enumerate(held))
+    # First fit in one order alone would miss packings that an autoscaler finds.
+    by_size = sorted(empty, key=lambda host: (len(host.free), sorted(host.free.items())))
+    tries = (placement.place(tuple(order), jobs)[1] for order in (empty, by_size, by_size[::-1]))
+    return tuple(job.work for job in min(tries, key=_tasks))
+
+
+def _tasks(jobs: Iterable[Job]) -> int:
+    return sum(job.work.size for job in jobs)
 
 
 def _too_large() -> InputError:

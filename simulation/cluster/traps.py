@@ -1,16 +1,17 @@
 """What a KubeRay manifest says that will not do what its author expects."""
 
-import re
 from collections.abc import Iterator
 
+from schedref.conformance import catalogue
+from schedref.conformance.views.ray_releases import Release
 from schedref.invariants.text import count, listing
-from schedref.simulation.cluster import pods
+from schedref.simulation.cluster import _release, _validation, pods
 from schedref.simulation.cluster.cluster import Cluster, NodeType, Trap
 from schedref.simulation.cluster.fields import Fields
 
 LAUNCHES = "AUTOSCALER_MAX_CONCURRENT_LAUNCHES"
 INTERVAL = "AUTOSCALER_UPDATE_INTERVAL_S"
-ENABLE_V2 = "RAY_enable_autoscaler_v2"
+ENABLE_V2 = _validation.ENABLE_V2
 # Settings that change what the autoscaler decides, but that the simulation leaves at their default.
 NOT_SIMULATED = ("AUTOSCALER_CONSERVE_GPU_NODES", "RAY_AUTOSCALER_")
 FIRST_RELEASE_WITH_V2_BY_DEFAULT = (2, 48)
@@ -28,15 +29,16 @@ def of_kuberay(spec: Fields, cluster: Cluster) -> Iterator[Trap]:
             f"{count(workers, 'worker')}. The simulation shows what it would do with "
             "`enableInTreeAutoscaling: true`.",
         )
-    yield from _version(spec, [head, *groups])
+    yield from _version(spec, [head, *groups], cluster.release)
     yield from _environment(spec.section("autoscalerOptions"), pods.ray_container(head))
     for group, node_type in zip((head, *groups), (cluster.head, *cluster.workers), strict=True):
         yield from _resources(group, node_type)
+        yield from _release.unread_fields(group, cluster.release)
     for group, node_type in zip(groups, cluster.workers, strict=True):
         yield from _size(group, node_type, cluster)
 
 
-def _version(spec: Fields, groups: list[Fields]) -> Iterator[Trap]:
+def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Iterator[Trap]:
     options, container = spec.section("autoscalerOptions"), pods.ray_container(groups[0])
     version, place = options.text("version"), options.place("version")
     variable = pods.environment(container).get(ENABLE_V2)
@@ -46,10 +48,11 @@ def _version(spec: Fields, groups: list[Fields]) -> Iterator[Trap]:
     if version not in ("", "v1", "v2"):
         meant = "v1" if version.lower().lstrip("v").startswith("1") else "v2"
         message = f"is {version}, but the values are v1 and v2: write `version: {meant}`."
-        yield Trap("version-spelling", place, f"{message} KubeRay rejects or ignores any other.")
+        yield Trap("version-spelling", place, message, is_rejected=True)
     elif version and variable:
         message = f"and {ENABLE_V2} on the head are both set, which KubeRay 1.4 and later refuse."
-        yield Trap("version-twice", place, f"{message} Keep the variable only before KubeRay 1.4.")
+        message += " Keep the variable only before KubeRay 1.4."
+        yield Trap("version-twice", place, message, spec.flag("enableInTreeAutoscaling"))
     elif version == "v2":
         yield Trap(
             "v2-before-kuberay-1.4",
@@ -60,7 +63,7 @@ def _version(spec: Fields, groups: list[Fields]) -> Iterator[Trap]:
     elif version == "v1" or (variable and not by_variable):
         where = variable.place("value") if variable else place
         yield Trap("autoscaler-v1", where, f"selects autoscaler v1. {SIMULATED_AS_V2}")
-    elif not variable and spec.flag("enableInTreeAutoscaling") and _defaults_to_v1(spec):
+    elif not variable and spec.flag("enableInTreeAutoscaling") and _defaults_to_v1(release):
         yield Trap(
             "autoscaler-v1",
             place,
@@ -72,11 +75,8 @@ def _version(spec: Fields, groups: list[Fields]) -> Iterator[Trap]:
         yield from _restart_policies(groups, is_set_by_kuberay=version == "v2")
 
 
-def _defaults_to_v1(spec: Fields) -> bool:
-    release = re.match(r"(\d{1,3})\.(\d{2,3})", spec.text("rayVersion"))
-    return (
-        release is not None and tuple(map(int, release.groups())) < FIRST_RELEASE_WITH_V2_BY_DEFAULT
-    )
+def _defaults_to_v1(release: Release | None) -> bool:
+    return release is not None and release < Release(*FIRST_RELEASE_WITH_V2_BY_DEFAULT)
 
 
 def _restart_policies(groups: list[Fields], *, is_set_by_kuberay: bool) -> Iterator[Trap]:
@@ -88,6 +88,7 @@ def _restart_policies(groups: list[Fields], *, is_set_by_kuberay: bool) -> Itera
                 pod.place("restartPolicy"),
                 f"is {policy or 'not set'}. Autoscaler v2 needs `restartPolicy: Never`, since it "
                 "takes each pod for one Ray node.",
+                is_rejected=is_set_by_kuberay,
             )
 
 
@@ -116,10 +117,7 @@ def _resources(group: Fields, node_type: NodeType) -> Iterator[Trap]:
     for key in parameters.names():
         if not isinstance(parameters.get(key), str):
             message = "is not in quotes. Kubernetes rejects start parameters that are not strings."
-            yield Trap("unquoted-parameter", parameters.place(key), message)
-    if parameters.has("resources") and group.section("resources").values:
-        message = "is ignored, because the group has `resources` of its own."
-        yield Trap("ignored-resources", parameters.place("resources"), message)
+            yield Trap("unquoted-parameter", parameters.place(key), message, is_rejected=True)
     limits = pods.bounds_of(group)[0]
     slices = [key for key in limits.names() if "/mig-" in key]
     if slices and "GPU" not in node_type.resources:
@@ -129,19 +127,22 @@ def _resources(group: Fields, node_type: NodeType) -> Iterator[Trap]:
 
 def _size(group: Fields, node_type: NodeType, cluster: Cluster) -> Iterator[Trap]:
     hosts, slots = node_type.hosts, cluster.concurrent_launches
+    defect = catalogue.defect("reconciler/large-replica-never-launches")
+    if cluster.release and not cluster.release.has(defect):
+        return
     if hosts > slots:
         yield Trap(
             "hosts-above-concurrency",
             group.place("numOfHosts"),
-            f"is {hosts}, above the launch concurrency of {slots}. Ray 2.51 and later round each "
-            f"launch down to whole replicas, so the group never grows. Set {LAUNCHES} in "
+            f"is {hosts}, above the launch concurrency of {slots}. Ray {defect.releases} rounds "
+            f"each launch down to whole replicas, so the group never grows. Set {LAUNCHES} in "
             f"autoscalerOptions.env to a multiple of {hosts}.",
         )
     elif slots % hosts and node_type.max_workers - node_type.min_workers > slots:
         yield Trap(
             "hosts-do-not-divide-concurrency",
             group.place("numOfHosts"),
-            f"is {hosts}, which does not divide the launch concurrency of {slots}. Ray 2.51 and "
-            f"later round each launch down to whole replicas, so a large ramp stops short. Set "
-            f"{LAUNCHES} in autoscalerOptions.env to a multiple of {hosts}.",
+            f"is {hosts}, which does not divide the launch concurrency of {slots}. Ray "
+            f"{defect.releases} rounds each launch down to whole replicas, so a large ramp stops "
+            f"short. Set {LAUNCHES} in autoscalerOptions.env to a multiple of {hosts}.",
         )

@@ -53,11 +53,9 @@ def test_node_types_of_a_job_among_other_documents():
         (0, 2),
     ]
     assert [one.idle_timeout_ms for one in cluster.workers] == [None, 30_000, None]
-    assert (cluster.concurrent_launches, cluster.idle_timeout_ms, cluster.traps) == (
-        16,
-        120_000,
-        (),
-    )
+    assert (cluster.concurrent_launches, cluster.idle_timeout_ms) == (16, 120_000)
+    rejections = ["needs-v2", "resources-twice", "needs-v2", "needs-release"]
+    assert [trap.name for trap in cluster.traps if trap.is_rejected] == rejections
 
 
 def test_a_launcher_file():
@@ -133,6 +131,28 @@ def options(text):
         ({"add": options("{env: [{name: AUTOSCALER_CONSERVE_GPU_NODES}]}")}, ["not-simulated"]),
         ({"replace": {'num-cpus: "0"': "num-cpus: 0"}}, ["unquoted-parameter"]),
         ({"replace": {"nvidia.com/gpu": "nvidia.com/mig-1g.5gb"}}, ["uncounted-gpu"]),
+        ({"replace": {"name: batch": "name: Batch_1"}}, ["invalid-name"]),
+        ({"replace": {"name: batch": f"name: {'b' * 54}"}}, ["invalid-name"]),
+        ({"add": {OPTIONS: "  suspend: true\n"}}, ["suspended"]),
+        ({"add": {CPU_GROUP: "    labels: {zone: far east}\n"}}, ["invalid-label"]),
+        ({"add": {CPU_GROUP: "    labels: {ray.io/zone: ''}\n"}}, []),
+        ({"add": {CPU_GROUP: "    rayStartParams: {labels: a=b}\n"}}, ["labels-as-parameter"]),
+        ({"add": {CPU_GROUP: "    idleTimeoutSeconds: 5\n"}}, ["needs-v2"]),
+        (
+            {"add": {CPU_GROUP: "    priority: 1\n"}, "replace": {"2.61.0": "2.55.0"}},
+            ["needs-v2", "needs-release", "not-read-by-release"],
+        ),
+        (
+            {"replace": {OPTIONS: "", CPU_GROUP: CPU_GROUP + "    suspend: true\n"}},
+            ["suspended", "autoscaling-off"],
+        ),
+        (
+            {"replace": {OPTIONS: "", HEAD: HEAD + V2_VARIABLE}},
+            ["v2-without-autoscaling", "autoscaling-off", *["restart-policy"] * 3],
+        ),
+        ({"add": {HEAD: "          image: rayproject/ray:2.54.1\n"}}, ["release-mismatch"]),
+        ({"replace": {"2.61.0": "3.1.0"}}, ["release-not-judged"]),
+        ({"add": {CPU_GROUP: "    numOfHosts: 16\n"}, "replace": {"2.61.0": "2.50.0"}}, []),
         ({"base": LAUNCHER, "replace": {"{CPU: 2}": "{}"}}, ["unstated-resources"]),
         ({"base": LAUNCHER, "replace": {"max_workers: 12\n": ""}}, ["default-maximum"]),
     ],
@@ -153,6 +173,7 @@ def test_traps(edited, edits, traps):
         ({'num-cpus: "0"': """resources: '{"disk": 1}'"""}, "extra pair of quotes"),
         ({'cpu: "15", ': ""}, "needs a CPU count"),
         ({"groupName: gpu": "groupName: cpu"}, "already the name"),
+        ({CPU_GROUP: CPU_GROUP + "    suspend: true\n"}, "line 21: .*KubeRay rejects a suspended"),
         ({"true": '"true"'}, "true or false"),
         ({OPTIONS: "  autoscalerOptions: {upscalingMode: conservative}\n"}, "Conservative; found"),
         ({"RayCluster": "Deployment"}, "no cluster in it.*found Deployment"),
@@ -165,9 +186,20 @@ def test_a_mistake_is_named_with_its_place(edited, replace, message):
         edited(replace=replace)
 
 
-def test_a_launcher_file_that_leaves_resources_to_the_cloud(edited):
-    with pytest.raises(InputError, match=r"small\.resources: empty.*write it out"):
-        edited(base=LAUNCHER, replace={"{CPU: 4}": "{}"})
+@pytest.mark.parametrize(
+    ("image", "stated", "release"),
+    [
+        ("rayproject/ray:2.46.0-py311-gpu", "2.61.0", "2.46"),
+        ("mirror.example:5000/ray-ml:2.54.1@sha256:0a", "nightly", "2.54"),
+        ("ours/app:v3-ray2.49.2", "", "2.49"),
+        ("ours/app:2.3.0", "2.61.0", "2.61"),
+        ("rayproject/ray:nightly", "2.50", "2.50"),
+        ("rayproject/ray:latest", "", "None"),
+    ],
+)
+def test_the_release_comes_from_the_image_or_else_the_field(edited, image, stated, release):
+    cluster = edited(add={HEAD: f"          image: {image}\n"}, replace={'"2.61.0"': stated})
+    assert str(cluster.release) == release
 
 
 def test_an_alias_bomb_is_refused(edited):
