@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
 
 from attrs import field, frozen
 from attrs.validators import instance_of
@@ -13,6 +14,8 @@ from schedref.engine._instances import Instance, Instances, Status
 from schedref.engine._instances import Transition as Transition
 from schedref.engine.demand import Cause, Demand, Gang, NodeType, Plan, Worker
 from schedref.engine.scheduler import DemandScheduler
+
+_Answer = TypeVar("_Answer")
 
 _STAYING: tuple[Status, ...] = ("REQUESTED", "ALLOCATED", "RAY_RUNNING")
 _LEAVING: tuple[Status, ...] = ("RAY_STOP_REQUESTED", "RAY_STOPPING")
@@ -31,7 +34,11 @@ class Machine:
 
 
 class Provider(Protocol):
-    """The cloud and the cluster. Any call may raise; the round goes on without it."""
+    """The cloud and the cluster. Any call may raise; the round goes on without it.
+
+    What is no `Exception`, such as `CancelledError`, also fails the round's later calls, and is
+    raised again once the records are in order.
+    """
 
     def machines(self) -> Iterable[Machine]:
         """Every machine that exists, booted or not."""
@@ -83,6 +90,7 @@ class Reconciler:
         self._instances = Instances()
         self._listing: dict[str, Machine] = {}
         self._errors: list[Exception] = []
+        self._interruption: BaseException | None = None
         self.configure(scheduler)
 
     def configure(self, scheduler: DemandScheduler) -> None:
@@ -113,33 +121,42 @@ class Reconciler:
         health.update(dict.fromkeys(_names(draining, "draining"), "RAY_STOPPING"))
 
         self._instances.now = self._clock()
-        self._instances.changes, self._errors = [], []
-        self._match_machines(live)
+        self._instances.changes, self._errors, self._interruption = [], [], None
+        self._match_machines(live, health)
         for instance in self._instances.all():
             self._advance(instance, health.get(instance.machine or ""))
         staying, known = self._staying(live)
         plan = self._scheduler.schedule(known, tasks, gangs, held)
-        for worker_id, cause in plan.stop.items():
-            self._stop(staying[worker_id], cause)
+        for worker_id in sorted(plan.stop, key=lambda one: staying[one].number):
+            self._stop(staying[worker_id], plan.stop[worker_id])
         self._launch(plan.launch)
         self._tell_cloud()
+        if self._interruption is not None:
+            raise self._interruption
         return RoundReport(tuple(self._instances.changes), plan, tuple(self._errors))
+
+    def _call(self, call: Callable[[], _Answer]) -> tuple[_Answer] | None:
+        """The provider's answer, or None if there was none."""
+        try:
+            return (call(),) if self._interruption is None else None
+        except Exception as error:
+            self._errors.append(error)
+        except BaseException as interruption:
+            self._interruption = interruption
+        return None
 
     def _read_listing(self) -> None:
         """Where the listing fails, the last one stands."""
-        try:
-            entries = list(self._provider.machines())
-        except Exception as error:
-            self._errors.append(error)
+        if not (answer := self._call(lambda: list(self._provider.machines()))):
             return
         self._listing = {}
-        for entry in entries:
+        for entry in answer[0]:
             if isinstance(entry, Machine):
                 self._listing[entry.name] = entry
             else:
                 self._errors.append(TypeError(f"the listing holds {entry!r}, not a Machine"))
 
-    def _match_machines(self, live: dict[str, Worker]) -> None:
+    def _match_machines(self, live: dict[str, Worker], health: dict[str, Status]) -> None:
         """Ends the records that have lost their machine, and gives every machine a record."""
         self._read_listing()
         instances = self._instances
@@ -152,8 +169,9 @@ class Reconciler:
                 if one.type not in self._types:
                     self._cancel(one)
                 continue
-            # It joined while its deletion was failing, and may run work by now.
-            is_reprieved = one.status == "TERMINATION_FAILED" and one.machine in live
+            # It restarted in place, or joined while its deletion was failing, and may run work.
+            is_up = health.get(one.machine) == "RAY_RUNNING"
+            is_reprieved = is_up and one.status in ("RAY_STOPPING", "TERMINATION_FAILED")
             if unowned.get(one.machine) == one.type and not is_reprieved:
                 del unowned[one.machine]
             else:
@@ -208,11 +226,8 @@ class Reconciler:
                 self._instances.move(instance, "RAY_RUNNING")
 
     def _drains(self, machine: str, *, force: bool) -> bool:
-        try:
-            return self._provider.drain(machine, force=force)
-        except Exception as error:
-            self._errors.append(error)
-            return False
+        answer = self._call(lambda: self._provider.drain(machine, force=force))
+        return bool(answer and answer[0])
 
     def _cancel(self, instance: Instance) -> None:
         if instance.status == "REQUESTED":
@@ -277,19 +292,13 @@ class Reconciler:
                 one for one in instances.of(name, "REQUESTED") + doomed if one.number in changed
             ]
             wish = self._replicas(node_type), tuple(one.machine for one in doomed if one.machine)
-            if self._told.pop(name, None) != wish or news:
-                try:
-                    self._provider.scale(name, *wish)
-                except Exception as error:
-                    self._errors.append(error)
-                    for one in news:
-                        has_machine = one.machine is not None
-                        failed: Status = (
-                            "TERMINATION_FAILED" if has_machine else "ALLOCATION_FAILED"
-                        )
-                        instances.move(one, failed)
-                    continue
-            self._told[name] = wish
+            is_known = self._told.pop(name, None) == wish and not news
+            if is_known or self._call(partial(self._provider.scale, name, *wish)):
+                self._told[name] = wish
+                continue
+            for one in news:
+                has_machine = one.machine is not None
+                instances.move(one, "TERMINATION_FAILED" if has_machine else "ALLOCATION_FAILED")
 
 
 def _by_machine(workers: Iterable[Worker]) -> dict[str, Worker]:

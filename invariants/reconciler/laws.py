@@ -7,6 +7,8 @@ from schedref.invariants.reconciler import needs, readings, reasons, rules
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
     SPACING_MS,
+    UNASKED_MS_MAX,
+    UNASKED_ROUNDS_MAX,
     ReconcilerLedger,
     Turn,
     size_of,
@@ -15,6 +17,7 @@ from schedref.invariants.reconciler.needs import Concern
 from schedref.invariants.reconciler.readings import each_round
 from schedref.invariants.text import count, listing, quantity, seconds
 from schedref.model.reconciler.lifecycle import Status
+from schedref.model.reconciler.messages import HEAD_GROUP, Group
 from schedref.model.reconciler.placement import Host, room
 from schedref.model.reconciler.stage import WorldReply
 from schedref.model.reconciler.world import Command, Spoil
@@ -34,6 +37,8 @@ SIZE_RATIO_MIN = 8
 COST_MARGIN = 3
 # Below this, a timing is mostly noise.
 CPU_US_MIN = 2000
+# Ray documents that this many machines may be pending at any speed.
+PENDING_MIN = 5
 
 
 def _names(hosts: Iterable[Host]) -> str:
@@ -63,11 +68,15 @@ def cold_start_not_throttled(turn: Turn) -> Iterator[Verdict]:
 @LAWS.must(
     "throttle-kept",
     "A round launches no more than the concurrency limit and the configured speed allow, "
-    "rounded up to whole replicas.",
+    "rounded up to whole replicas. With `pending-limit`, it launches no more for tasks than the "
+    f"speed allows, or {PENDING_MIN}.",
     ground=SPEED,
 )
 @each_round
 def throttle_kept(turn: Turn) -> Iterator[Verdict]:
+    if turn.before.limits_pending:
+        yield from (_pending_limit_kept(turn, *launch) for launch in readings.launched(turn))
+        return
     config, total = turn.seen.config, 0
     for group, growth in readings.launched(turn):
         # Machines that are listed nowhere in this round may be asked for again.
@@ -88,6 +97,23 @@ def throttle_kept(turn: Turn) -> Iterator[Verdict]:
         yield HELD
 
 
+def _pending_limit_kept(turn: Turn, group: Group, growth: int) -> Verdict:
+    """Minimums, held capacity and gangs pass this throttle, and a speed of 0 is none given."""
+    world = turn.seen
+    if world.held or any(job.work.gang for job in world.waiting):
+        return None
+    size = sum(host.group.name == group.name for host in world.hosts)
+    by_speed = -(-(world.config.speed_percent or 100) * max(size, 1) // 100)
+    allowed = max(PENDING_MIN, by_speed, group.machines_min)
+    if growth - group.hosts < allowed:
+        return HELD
+    return Breach(
+        f"at most {allowed:,} launches for a group of {size}",
+        f"{count(growth, 'machine')} launched in {group.name}",
+        "speed",
+    )
+
+
 @LAWS.must(
     "legal-transitions",
     "Every change to an instance's record is an edge of the lifecycle.",
@@ -101,12 +127,14 @@ def legal_transitions(turn: Turn) -> Iterator[Verdict]:
 
 @LAWS.must(
     "rounds-complete",
-    "No round aborts, whatever the world or the user does.",
+    "No round aborts, whatever the world or the user does, unless it cannot read its input or is "
+    "interrupted.",
     ground="An aborted round of Ray's skips its remaining steps for every group.",
 )
 @each_round
 def rounds_complete(turn: Turn) -> Iterator[Verdict]:
-    yield rules.round_completes(turn.actions.error)
+    if not (turn.rounds.trouble and turn.rounds.trouble.may_end_the_round):
+        yield rules.round_completes(turn.actions.error)
 
 
 @LAWS.must(
@@ -166,6 +194,34 @@ def demand_is_met(turn: Turn) -> Iterator[Verdict]:
     return _in_the_end(turn, DEMAND)
 
 
+@LAWS.should(
+    "launch-is-prompt",
+    "While tasks wait that a new machine could run, and no machine comes or goes, the cloud is "
+    f"asked for one within {UNASKED_ROUNDS_MAX} calm rounds and {seconds(UNASKED_MS_MAX)}.",
+    ground=OURS,
+)
+@each_round
+def launch_is_prompt(turn: Turn) -> Iterator[Verdict]:
+    calm = turn.after.calm
+    waited_ms = turn.after.world.now_ms - calm.unasked_since_ms
+    if calm.unasked_rounds >= UNASKED_ROUNDS_MAX and waited_ms > UNASKED_MS_MAX:
+        yield Breach(
+            "the cloud is asked for a machine while tasks wait and a group has room",
+            f"after {seconds(waited_ms)} of calm rounds, it has no order",
+            _occasion(turn),
+        )
+    elif not calm.unasked_rounds and any(readings.launched(turn)):
+        yield HELD
+
+
+def _occasion(turn: Turn) -> str:
+    if turn.actions.error is not None:
+        return "aborted rounds"
+    if any(group.hosts > 1 for group in turn.seen.config.groups):
+        return "multi-host"
+    return "after a failed boot" if turn.after.gave_up_on_a_boot else ""
+
+
 @LAWS.must(
     "no-leaked-machine",
     "A machine whose node has stopped, or that idles with no demand, goes within the same time.",
@@ -184,12 +240,31 @@ def no_leaked_machine(turn: Turn) -> Iterator[Verdict]:
 @each_round
 def settles(turn: Turn) -> Iterator[Verdict]:
     if turn.before.is_settled and not turn.rounds.is_faulty:
-        before, after = turn.seen.hosts, turn.after.world.hosts
-        states = [{(host.name, host.health) for host in hosts} for hosts in (before, after)]
-        if changed := sorted({name for name, _ in states[0] ^ states[1]}):
+        if changed := readings.changed_machines(turn):
             yield Breach(
                 "a cluster that has been left alone for hours stays as it is",
                 f"machines still come and go: {listing(changed)}",
+            )
+        yield HELD
+
+
+@LAWS.should(
+    "records-settle",
+    "By then, no record of an instance changes any more either.",
+    ground=OURS,
+    needs=["records"],
+)
+@each_round
+def records_settle(turn: Turn) -> Iterator[Verdict]:
+    is_sound = not turn.rounds.is_faulty and turn.actions.error is None
+    if turn.before.is_settled and is_sound and not readings.changed_machines(turn):
+        for one in turn.actions.transitions[:1]:
+            whose = "the head" if one.group == HEAD_GROUP else "a worker"
+            is_deletion = one.new in (Status.TERMINATING, Status.TERMINATION_FAILED)
+            yield Breach(
+                "the records of a cluster that has been left alone for hours stay as they are",
+                f"a record of {one.group} still goes to {one.new.value}",
+                f"{'deleting' if is_deletion else 'launching'} {whose}",
             )
         yield HELD
 
@@ -247,7 +322,7 @@ def idle_timeout_kept(turn: Turn) -> Iterator[Verdict]:
     for group, hosts in readings.stopped_by_choice(turn):
         limit_ms = turn.seen.config.idle_ms_max(group)
         for host in hosts:
-            idle_ms = host.idle_ms(turn.seen.now_ms)
+            idle_ms = host.idle_ms(turn.obeyed.now_ms)
             if idle_ms is not None and idle_ms < limit_ms:
                 yield Breach(
                     f"a node may idle for {seconds(limit_ms)}",

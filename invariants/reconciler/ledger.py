@@ -7,12 +7,14 @@ from attrs import evolve, field, frozen
 from schedref.invariants.reconciler.needs import (
     Concern,
     concerns,
+    is_unasked,
     leaving,
     stops_allowed,
     waiting_shapes,
 )
 from schedref.model.reconciler.lifecycle import FINAL, Status
-from schedref.model.reconciler.messages import Actions, Config
+from schedref.model.reconciler.messages import Actions, Config, Health
+from schedref.model.reconciler.placement import is_placed_if_it_fits
 from schedref.model.reconciler.stage import WorldReply, ends_in_restart
 from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, Stall, World
 from schedref.model.values import EMPTY, Map
@@ -21,6 +23,10 @@ from schedref.model.values import EMPTY, Map
 # this long after the last one counted, which is longer than a launch request may take.
 SPACING_MS = 660_000
 SPACED_ROUNDS_MAX = 12
+# Asking the cloud waits for nobody, so it is due sooner: after this many rounds, and this long.
+# That is longer than a stop may take, and shorter than a launch request.
+UNASKED_ROUNDS_MAX = 5
+UNASKED_MS_MAX = 360_000
 
 
 @frozen
@@ -37,6 +43,9 @@ class Calm:
     extremes: Map[str, tuple[int, int]] = EMPTY
     # The machines that have been leaving for as long as that concern has lasted.
     lingering: frozenset[str] = frozenset()
+    # The latest rounds that left the cloud unasked for a machine, and when the first one ended.
+    unasked_rounds: int = 0
+    unasked_since_ms: int = 0
 
     def after_round(self, world: World) -> "Calm":
         extremes = {}
@@ -52,12 +61,15 @@ class Calm:
         lingering = self.lingering & leaving(world)
         before = self.lasted if lingering else self.lasted.without(Concern.DEAD)
         lasted = {concern: before.get(concern, -counts) + counts for concern in concerns(world)}
+        unasked = min(self.unasked_rounds + 1, UNASKED_ROUNDS_MAX) if is_unasked(world) else 0
         return Calm(
             world.now_ms if counts else self.counted_at_ms,
             min(self.rounds + counts, rounds_to_settle(world.config)),
             Map({concern: min(rounds, SPACED_ROUNDS_MAX) for concern, rounds in lasted.items()}),
             self.extremes,
             lingering or leaving(world),
+            unasked,
+            self.unasked_since_ms if unasked > 1 else world.now_ms,
         )
 
 
@@ -91,17 +103,22 @@ class ReconcilerLedger:
     disturbances: int = 0
     # Machines whose deletion may have been rightly decided in a round that could not ask for it.
     overdue: frozenset[str] = frozenset()
+    # The machine that was deleted last had never joined.
+    gave_up_on_a_boot: bool = False
+    # The autoscaler limits the machines that are pending, and not the launches of a round.
+    limits_pending: bool = False
     # The rounds of the latest command, for the laws to go through.
     turns: tuple[Turn, ...] = field(default=(), eq=False, repr=False)
 
     @classmethod
     def open(cls, config: Config, features: frozenset[str]) -> Self:
-        return cls(World.start(config))
+        limits_pending = "pending-limit" in features and "records" not in features
+        return cls(World.start(config), limits_pending=limits_pending)
 
     def record(self, command: Command, reply: WorldReply) -> Self:
         ledger = evolve(self, turns=())
         if ends_in_restart(command, reply):
-            return evolve(ledger._disturbed(self.world), stays=EMPTY)
+            return evolve(ledger._disturbed(self.world.with_drains_shown()), stays=EMPTY)
         if isinstance(command, Restart | Spoil):
             return ledger
         if not isinstance(command, Rounds):
@@ -125,9 +142,8 @@ class ReconcilerLedger:
         )
 
     def _after_round(self, rounds: Rounds, actions: Actions, seen: World, world: World) -> Self:
-        # Whether a gang of several shapes fits depends on the packing, and the world has its own.
-        is_undecided = any(job.work.others for job in world.waiting)
-        is_calm = not rounds.is_faulty and world.stall == Stall() and not is_undecided
+        is_decided = all(is_placed_if_it_fits(job.work) for job in world.waiting)
+        is_calm = not rounds.is_faulty and world.stall == Stall() and is_decided
         timings = self.cpu_us_by_size
         if rounds.timed and actions.cpu_us is not None and actions.error is None:
             size = size_of(seen)
@@ -140,16 +156,24 @@ class ReconcilerLedger:
             timings,
             self.disturbances + rounds.is_faulty,
             self._overdue_after(rounds, seen),
+            self._gave_up_after(seen, world),
+            self.limits_pending,
         )
+
+    def _gave_up_after(self, seen: World, world: World) -> bool:
+        left = {host.name for host in world.hosts}
+        gone = [host for host in seen.hosts if host.name not in left]
+        return gone[-1].health is None if gone else self.gave_up_on_a_boot
 
     def _overdue_after(self, rounds: Rounds, seen: World) -> frozenset[str]:
         names = {host.name for host in seen.hosts}
         overdue = self.overdue & names
         # KubeRay's provider, for one, deletes nothing more while a deletion is under way.
-        if rounds.cloud_fails or names & seen.named():
+        if rounds.cloud_fails or rounds.has_failing_call or names & seen.named():
             for group in seen.config.groups:
                 is_over = stops_allowed(seen, group) > 0
-                overdue |= {h.name for h in seen.members(group) if is_over or h.health is None}
+                members = seen.members(group)
+                overdue |= {h.name for h in members if is_over or h.health is not Health.ALIVE}
         return overdue
 
     def _stays_after(self, actions: Actions, now_ms: int) -> Map[int, tuple[Status, int]]:

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from enum import Enum
 
+from attrs import evolve
+
 from schedref.model.reconciler.messages import Group, Health, Work
-from schedref.model.reconciler.placement import Host, room
+from schedref.model.reconciler.placement import Host, is_placed_if_it_fits, room, units
 from schedref.model.reconciler.world import Stall, World
 
 
@@ -90,8 +92,23 @@ def can_be_met(world: World, work: Work) -> bool:
     """Whether new machines would let a task, or the whole gang, run."""
     if work.gang is None:
         return launchable(world, work) > 0
+    if len(units(work)) > 1:
+        # Whatever the packing, it takes at most one new machine for each bundle.
+        alone = (evolve(shape, count=1) for shape in work.shapes)
+        return is_placed_if_it_fits(work) and all(
+            launchable(world, one) >= work.size for one in alone
+        )
+    (work,) = units(work)
     free = sum(room(work, host.group, host.free) for host in _alive(world))
     return free + launchable(world, work) >= work.count
+
+
+def is_unasked(world: World) -> bool:
+    """Tasks wait that a new machine could run, and the cloud has nothing to create or delete."""
+    if not any(job.work.gang is None and can_be_met(world, job.work) for job in world.waiting):
+        return False
+    is_changing = any(host.health is not Health.ALIVE for host in world.hosts)
+    return not (is_changing or any(map(world.on_order, world.config.groups)))
 
 
 def _lacks_held_capacity(world: World) -> bool:

@@ -8,7 +8,7 @@ from schedref.invariants.reconciler.ledger import (
     ReconcilerLedger,
     Turn,
 )
-from schedref.model.reconciler.messages import Group, Health, Work
+from schedref.model.reconciler.messages import Call, Group, Health, Work
 from schedref.model.reconciler.placement import Host, room
 from schedref.model.reconciler.stage import WorldReply
 from schedref.model.reconciler.world import Command, World
@@ -30,8 +30,10 @@ def each_round(judge: Callable[[Turn], Iterable[Verdict]]) -> Judge:
 
 
 def can_count(turn: Turn) -> bool:
-    """With a stale listing, there is no telling how many machines there are or will be."""
-    return not turn.rounds.stale_listing
+    """Without a fresh listing, there is no telling how many machines there are or will be."""
+    trouble = turn.rounds.trouble
+    is_unread = trouble and trouble.call is Call.LISTING and turn.rounds.has_failing_call
+    return not (turn.rounds.stale_listing or is_unread)
 
 
 def stopped(turn: Turn) -> Iterator[tuple[Group, list[Host]]]:
@@ -65,11 +67,17 @@ def launched(turn: Turn) -> Iterator[tuple[Group, int]]:
             yield group, growth
 
 
+def changed_machines(turn: Turn) -> list[str]:
+    worlds = turn.seen, turn.after.world
+    before, after = ({(host.name, host.health) for host in world.hosts} for world in worlds)
+    return sorted({name for name, _ in before ^ after})
+
+
 def is_cold_start(turn: Turn) -> bool:
     groups = turn.seen.config.groups
     is_empty = not turn.seen.hosts and not any(group.min_replicas for group in groups)
-    is_sound = not turn.rounds.cloud_fails and turn.actions.error is None
-    return turn.before.is_cold and is_empty and is_sound
+    has_failed = turn.rounds.cloud_fails or turn.rounds.has_failing_call
+    return turn.before.is_cold and is_empty and not has_failed and turn.actions.error is None
 
 
 def fewest_machines(world: World, work: Work) -> int:

@@ -115,7 +115,7 @@ class ReconcilerScope(Scope):
         return (
             (world.config, world.stall, world.held, tuple(job.work for job in world.waiting)),
             (hosts, tuple(scale.replicas for scale in world.scales.values()), records),
-            (calm.rounds, calm.lasted, calm.extremes),
+            (calm.rounds, calm.lasted, calm.extremes, calm.unasked_rounds),
             (ledger.is_cold, min(ledger.disturbances, self.disturbances)),
         )
 

@@ -7,11 +7,24 @@ repeated does no harm. Queued instances are planned afresh in every round.
 from collections import Counter
 from functools import lru_cache
 
+from attrs import evolve
+
 from schedref.model.machine import Machine
 from schedref.model.reconciler import lifecycle
+from schedref.model.reconciler.calls import EFFECTIVE
 from schedref.model.reconciler.demand import Cause, Demand, Plan, Worker
 from schedref.model.reconciler.lifecycle import AFTER_TIMEOUT, RETRIES_MAX, TIMEOUTS_MS, Status
-from schedref.model.reconciler.messages import Actions, Config, Drain, Group, Health, Round, Scale
+from schedref.model.reconciler.messages import (
+    Actions,
+    Call,
+    Config,
+    Drain,
+    Ending,
+    Group,
+    Health,
+    Round,
+    Scale,
+)
 from schedref.model.reconciler.records import Book, Record, Records
 from schedref.model.reconciler.scheduler import Scheduler
 
@@ -27,6 +40,7 @@ AFTER_FAILED_CALL = {
     Status.REQUESTED: Status.ALLOCATION_FAILED,
     Status.TERMINATING: Status.TERMINATION_FAILED,
 }
+CUT_SHORT = "a call that failed"
 # The model has no clock, so it counts what it looks at, and charges this much for each thing.
 LOOK_US = 20
 
@@ -49,6 +63,9 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         if command.flaw:
             return self.refuse(state, command)
         book = Book(state, command)
+        if book.calls.make(Call.CLUSTER) is not Ending.SUCCEEDS:
+            return state, Actions(error=CUT_SHORT)
+        self.read_listing(book)
         self.follow_cloud(book)
         self.follow_cluster(book)
         self.time_out(book)
@@ -59,6 +76,8 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         self.queue(book, plan)
         self.request(book)
         scales = self.tell_cloud(book)
+        if book.calls.is_interrupted:
+            return book.close(), Actions(scales, tuple(book.drains), error=CUT_SHORT)
         return book.close(), Actions(
             scales,
             tuple(book.drains),
@@ -76,6 +95,15 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
 
     # Catching up
 
+    def read_listing(self, book: Book) -> None:
+        """Where that fails, the last listing stands."""
+        if book.calls.make(Call.LISTING) is Ending.SUCCEEDS:
+            named = {name for scale in book.view.scales for name in scale.delete}
+            book.listing = book.view.listing
+            book.named = frozenset(one.name for one in book.listing if one.name in named)
+        else:
+            book.view = evolve(book.view, listing=book.listing)
+
     def machines(self, view: Round) -> dict[str, str]:
         """The group of each machine. A live node proves that its machine exists, listed or not."""
         groups = {machine.name: machine.group for machine in view.listing}
@@ -91,11 +119,10 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
             elif record.machine not in machines or self.is_reprieved(book, record):
                 book.move(record, Status.TERMINATED)
         owned = {record.machine for record in book.having()}
-        named = {name for scale in book.view.scales for name in scale.delete}
         for name, group in machines.items():
             if name in owned:
                 continue
-            if name in named:
+            if name in book.named:
                 book.open(group, Status.TERMINATING, name)
             elif requested := book.having(Status.REQUESTED, group=group):
                 book.move(requested[0], Status.ALLOCATED, machine=name)
@@ -103,10 +130,10 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
                 book.open(group, Status.ALLOCATED, name)
 
     def is_reprieved(self, book: Book, record: Record) -> bool:
-        """A machine that joined while its deletion was failing may run work: adopt it anew."""
+        """A node that restarted, or joined while its deletion failed, may be busy: adopt it."""
         node = book.nodes.get(record.machine or "")
         is_alive = node is not None and node.health is Health.ALIVE
-        return record.status is Status.TERMINATION_FAILED and is_alive
+        return record.status in (Status.RAY_STOPPING, Status.TERMINATION_FAILED) and is_alive
 
     def follow_cluster(self, book: Book) -> None:
         for record in book.having():
@@ -152,8 +179,10 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
             elif record.status is Status.ALLOCATED:
                 book.move(record, Status.TERMINATING)
             else:
-                book.drains.append(Drain(record.machine, forced=cause is not Cause.IDLE))
-                refusal = (Status.RAY_RUNNING,) if book.view.drains_refused else ()
+                if (ending := book.calls.make(Call.DRAIN)) in EFFECTIVE:
+                    book.drains.append(Drain(record.machine, forced=cause is not Cause.IDLE))
+                is_accepted = ending is Ending.SUCCEEDS and not book.view.drains_refused
+                refusal = () if is_accepted else (Status.RAY_RUNNING,)
                 book.move(record, Status.RAY_STOP_REQUESTED, *refusal)
 
     def withdraw(self, book: Book, record: Record) -> None:
@@ -218,10 +247,19 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         for group in book.view.config.groups:
             doomed = book.having(Status.TERMINATING, group=group.name)
             names = tuple(record.machine for record in doomed if record.machine)
-            scales.append(Scale(group.name, self.replicas(book, group), names))
-        if book.view.cloud_fails:
-            changed = {transition.instance for transition in book.transitions}
-            for record in book.having(*AFTER_FAILED_CALL):
-                if record.number in changed:
-                    book.move(record, AFTER_FAILED_CALL[record.status])
-        return tuple(scale for scale in scales if scale not in book.view.scales)
+            scale = Scale(group.name, self.replicas(book, group), names)
+            has_failed = book.view.cloud_fails or book.calls.is_interrupted
+            if scale not in book.view.scales:
+                ending = Ending.SUCCEEDS if book.view.cloud_fails else book.calls.make(Call.SCALE)
+                has_failed |= ending is not Ending.SUCCEEDS
+                scales += [scale] if ending in EFFECTIVE else []
+            if has_failed:
+                self.fail_news(book, group)
+        return tuple(scales)
+
+    def fail_news(self, book: Book, group: Group) -> None:
+        """The requests and deletions of this round may not have reached the cloud."""
+        changed = {transition.instance for transition in book.transitions}
+        for record in book.having(*AFTER_FAILED_CALL, group=group.name):
+            if record.number in changed:
+                book.move(record, AFTER_FAILED_CALL[record.status])

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from schedref.model.labels import is_valid
 from schedref.model.reconciler.flaws import RoundFlaw
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
-from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range
+from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, gated
 
 Count = Annotated[int, Range(0, 10**9)]
 Positive = Annotated[int, Range(1, 100_000)]
@@ -17,7 +17,7 @@ REPLICAS_MAX = 100_000
 Replicas = Annotated[int, Range(0, REPLICAS_MAX)]
 
 ONE_CPU: Map[str, int] = Map(CPU=UNIT)
-# The head holds no resources and never fails, so only adapters see it.
+# The head holds no resources, so it is not shown among the groups, machines and nodes.
 HEAD_GROUP = "headgroup"
 
 
@@ -171,7 +171,10 @@ class Health(Enum):
 
 @frozen
 class Node:
-    """A machine that has joined the cluster. `idle_ms` is None while work runs on it."""
+    """A machine that has joined the cluster. `idle_ms` is None while work runs on it.
+
+    A machine whose node restarts in place joins as a new node, with one more of `restarts`.
+    """
 
     machine: str
     group: str
@@ -180,6 +183,42 @@ class Node:
     labels: Map[str, str] = EMPTY
     health: Health = Health.ALIVE
     idle_ms: Milliseconds | None = None
+    restarts: Count = gated(0)
+
+
+class Call(Enum):
+    """An autoscaler reads the cluster's state and the cloud's listing, scales, and drains."""
+
+    CLUSTER = "cluster"
+    LISTING = "listing"
+    SCALE = "scale"
+    DRAIN = "drain"
+
+
+class Ending(Enum):
+    SUCCEEDS = "succeeds"
+    FAILS = "fails"
+    # It has its effect, but no answer comes, and the caller's own timeout ends it.
+    IS_UNANSWERED = "is unanswered"
+    # It has no effect, and raises what no `except Exception` catches.
+    IS_INTERRUPTED = "is interrupted"
+
+
+@frozen
+class Trouble:
+    """What befalls one call of a round, once `after` calls of its kind have gone well."""
+
+    call: Call = Call.LISTING
+    ending: Ending = Ending.FAILS
+    takes_ms: Milliseconds = 0
+    after: Count = 0
+
+    @property
+    def may_end_the_round(self) -> bool:
+        is_read = self.call in (Call.CLUSTER, Call.LISTING)
+        return self.ending is Ending.IS_INTERRUPTED or (
+            is_read and self.ending is not Ending.SUCCEEDS
+        )
 
 
 @frozen
@@ -197,6 +236,8 @@ class Round:
     drains_refused: bool = False
     timed: bool = False
     flaw: RoundFlaw | None = None
+    head_restarts: Count = gated(0)
+    trouble: Trouble | None = gated(None)
 
 
 @frozen

@@ -1,12 +1,15 @@
 """How the world's cluster runs work: oldest first, on the oldest nodes, and a gang only whole."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from attrs import evolve, frozen
 
 from schedref.model.labels import satisfies
 from schedref.model.reconciler.messages import Group, Health, Node, Strategy, Work
 from schedref.model.values import Map
+
+# Every way to place a gang of several shapes is tried, if it has at most this many bundles.
+SEARCHED_BUNDLES_MAX = 6
 
 
 @frozen
@@ -34,6 +37,10 @@ class Host:
     idle_since_ms: int = 0
     # The cloud deletes a failed machine by itself.
     failed: bool = False
+    # How often its node has restarted in place.
+    restarts: int = 0
+    # Until then, the cluster shows no sign of a drain that it has accepted.
+    seems_alive_until_ms: int = 0
 
     @property
     def is_leaving(self) -> bool:
@@ -44,10 +51,18 @@ class Host:
 
     def node(self, now_ms: int) -> Node:
         group, health = self.group, self.health or Health.DEAD
+        if health is Health.DRAINING and now_ms < self.seems_alive_until_ms:
+            health = Health.ALIVE
         idle_ms = self.idle_ms(now_ms) if health is Health.ALIVE else None
-        return Node(
-            self.name, group.name, group.resources, self.free, group.labels, health, idle_ms
-        )
+        total, labels = group.resources, group.labels
+        return Node(self.name, group.name, total, self.free, labels, health, idle_ms, self.restarts)
+
+    def nodes(self, now_ms: int) -> Iterator[Node]:
+        """Its former nodes, which are dead, and then its present one."""
+        for restarts in range(self.restarts):
+            yield evolve(self.running(()), health=Health.DEAD, restarts=restarts).node(now_ms)
+        if self.health:
+            yield self.node(now_ms)
 
     def running(self, jobs: tuple[Job, ...]) -> "Host":
         free = dict(self.group.resources)
@@ -79,11 +94,45 @@ def place(hosts: tuple[Host, ...], waiting: tuple[Job, ...]) -> Placement:
                 left_over.append(job.part(left))
             continue
         trial = list(placed)
-        if any(_run(trial, Job(job.number, unit, job.work)) for unit in units(job.work)):
-            left_over.append(job)
-        else:
+        if not any(_run(trial, Job(job.number, unit, job.work)) for unit in units(job.work)):
             placed = trial
+        elif found := _search(placed, job):
+            placed = found
+        else:
+            left_over.append(job)
     return tuple(placed), tuple(left_over)
+
+
+def is_placed_if_it_fits(work: Work) -> bool:
+    """Otherwise an autoscaler may rightly see room where the world finds none."""
+    return len(units(work)) == 1 or work.size <= SEARCHED_BUNDLES_MAX
+
+
+def _search(hosts: list[Host], job: Job) -> list[Host] | None:
+    """The hosts with a gang of several shapes on them, where shape by shape did not fit."""
+    work = job.work
+    if len(units(work)) == 1 or not is_placed_if_it_fits(work):
+        return None
+    if any(_run(list(hosts), Job(job.number, shape)) for shape in work.shapes):
+        return None
+    bundles = [Job(job.number, one, work).part(1) for one in work.shapes for _ in range(one.count)]
+    # The scarcest first, so that a dead end comes early.
+    bundles.sort(key=lambda one: sum(room(one.work, host.group, host.free) for host in hosts))
+    return _extend(hosts, bundles)
+
+
+def _extend(hosts: list[Host], bundles: list[Job]) -> list[Host] | None:
+    if not bundles:
+        return hosts
+    tried = set()
+    for position, host in enumerate(hosts):
+        trial = [host]
+        if (host.group, host.free) in tried or _run(trial, bundles[0]):
+            continue
+        tried.add((host.group, host.free))
+        if found := _extend([*hosts[:position], *trial, *hosts[position + 1 :]], bundles[1:]):
+            return found
+    return None
 
 
 def units(work: Work) -> tuple[Work, ...]:

@@ -2,8 +2,9 @@
 
 from attrs import evolve, frozen
 
+from schedref.model.reconciler.calls import Calls
 from schedref.model.reconciler.lifecycle import FINAL, Status
-from schedref.model.reconciler.messages import Drain, Round, Transition
+from schedref.model.reconciler.messages import Drain, Listed, Round, Transition
 
 
 @frozen
@@ -20,8 +21,12 @@ class Record:
 
 @frozen
 class Records:
+    """`listing` is the last that could be read, and `named` those in it that were to be deleted."""
+
     unfinished: tuple[Record, ...] = ()
     made: int = 0
+    listing: tuple[Listed, ...] = ()
+    named: frozenset[str] = frozenset()
 
 
 class Book:
@@ -29,6 +34,9 @@ class Book:
 
     def __init__(self, records: Records, view: Round) -> None:
         self.view = view
+        self.calls = Calls(view.trouble)
+        self.listing, self.named = records.listing, records.named
+        # A machine's present node comes after its former ones.
         self.nodes = {node.machine: node for node in view.nodes}
         self.transitions: list[Transition] = []
         self.drains: list[Drain] = []
@@ -62,4 +70,4 @@ class Book:
             del self._records[record.number]
 
     def close(self) -> Records:
-        return Records(tuple(self._records.values()), self._made)
+        return Records(tuple(self._records.values()), self._made, self.listing, self.named)

@@ -7,7 +7,7 @@ from attrs import Factory, frozen
 
 from schedref.model.machine import Machine
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.messages import Actions, Config, Count, Health, Round
+from schedref.model.reconciler.messages import HEAD_GROUP, Actions, Config, Count, Health, Round
 from schedref.model.reconciler.records import Records
 from schedref.model.reconciler.spoiling import with_flaw
 from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, World
@@ -72,7 +72,8 @@ def play(
         rounds.append(Played(act(with_flaw(world.view(Rounds()), command.flaw))))
     elif not isinstance(command, Restart):
         world = world.change(command)
-    return world, WorldReply(tuple(rounds), sum(job.work.size for job in world.waiting))
+    reply = WorldReply(tuple(rounds), sum(job.work.size for job in world.waiting))
+    return world.with_drains_shown() if ends_in_restart(command, reply) else world, reply
 
 
 def ends_in_restart(command: Command, outcome: WorldReply) -> bool:
@@ -125,6 +126,7 @@ def _reasons(played: Played) -> set[object]:
 def _gist(played: Played) -> object:
     """How an autoscaler words its calls, and by what path a record moves, is its own affair."""
     actions = played.actions
-    reached = {one.instance: (one.group, one.new) for one in actions.transitions}
-    reports = actions.unplaceable, actions.error, actions.refused
+    moves = (one for one in actions.transitions if one.group != HEAD_GROUP)
+    reached = {one.instance: (one.group, one.new) for one in moves}
+    reports = actions.unplaceable, actions.error is None, actions.refused
     return played.effect, Counter(reached.values()), reports

@@ -18,12 +18,14 @@ from schedref.model.reconciler.messages import (
     Actions,
     Config,
     Count,
+    Ending,
     Group,
     Health,
     Listed,
     Replicas,
     Round,
     Scale,
+    Trouble,
     Work,
 )
 from schedref.model.reconciler.placement import Host, Job
@@ -33,6 +35,8 @@ from schedref.model.values import Map, Milliseconds, Range
 DEPARTED_MAX = 4
 # A stale listing is at most this far behind.
 STALE_MS_MAX = 60_000
+# A slow drain shows after this long.
+SLOW_DRAIN_MS = 60_000
 
 
 @frozen
@@ -78,20 +82,33 @@ class Remove:
 
 
 @frozen
+class Add:
+    """A group is added. If it has machines from before, it is of their kind."""
+
+    group: Group = Factory(Group)
+
+
+@frozen
 class Stall:
-    """From now on, the parts of the world that make no progress."""
+    """From now on, the parts of the world that make no progress.
+
+    The cloud also creates no machines beyond `quota` in all, and none for the `denied` groups.
+    """
 
     creation: bool = False
     boot: bool = False
     drain: bool = False
     deletion: bool = False
     placement: bool = False
+    quota: Count | None = None
+    denied: tuple[str, ...] = ()
 
 
 class Loss(Enum):
     VANISHES = "vanishes"
     CRASHES = "crashes"
     IS_PREEMPTED = "is preempted"
+    RESTARTS = "restarts its node"
 
 
 @frozen
@@ -105,6 +122,11 @@ class Lose:
 @frozen
 class Restart:
     """The autoscaler starts again with no memory."""
+
+
+@frozen
+class RestartHead:
+    """The head's node restarts in place. The autoscaler, the workers and their work live on."""
 
 
 @frozen
@@ -124,14 +146,21 @@ class Rounds:
     drains_refused: bool = False
     stale_listing: bool = False
     timed: bool = False
+    drains_slow: bool = False
+    trouble: Trouble | None = None
 
     @property
     def is_faulty(self) -> bool:
-        return self.cloud_fails or self.drains_refused or self.stale_listing
+        faults = self.cloud_fails, self.drains_refused, self.stale_listing, self.drains_slow
+        return any(faults) or self.trouble is not None
+
+    @property
+    def has_failing_call(self) -> bool:
+        return self.trouble is not None and self.trouble.ending is not Ending.SUCCEEDS
 
 
-Change = Submit | Finish | Hold | Limit | Cap | Remove | Stall | Lose
-Command = Submit | Finish | Hold | Limit | Cap | Remove | Stall | Lose | Restart | Spoil | Rounds
+Change = Submit | Finish | Hold | Limit | Cap | Add | Remove | Stall | Lose | RestartHead
+Command = Change | Restart | Spoil | Rounds
 
 
 @frozen
@@ -146,6 +175,7 @@ class World:
     now_ms: int = 0
     machines_made: int = 0
     jobs_made: int = 0
+    head_restarts: int = 0
 
     @staticmethod
     def start(config: Config) -> "World":
@@ -186,6 +216,8 @@ class World:
                 return self._limit(command)._create()
             case Cap(max_workers):
                 return self._cap(max_workers)
+            case Add(group):
+                return self._add(group)._create()
             case Remove(name):
                 groups = tuple(group for group in self.config.groups if group.name != name)
                 config = evolve(self.config, groups=groups)
@@ -194,6 +226,13 @@ class World:
                 return evolve(self, stall=command)._place()
             case Lose():
                 return self._lose(command)
+            case RestartHead():
+                return evolve(self, head_restarts=self.head_restarts + 1)
+
+    def with_drains_shown(self) -> "World":
+        """For an autoscaler that has lost its memory, and so cannot know what it has drained."""
+        hidden = (host for host in self.hosts if host.seems_alive_until_ms)
+        return self._replace(evolve(host, seems_alive_until_ms=0) for host in hidden)
 
     def wait(self, duration_ms: int) -> "World":
         return evolve(self, now_ms=self.now_ms + duration_ms)
@@ -207,12 +246,14 @@ class World:
             self.config,
             tuple(self.scales[group.name] for group in self.config.groups),
             tuple(Listed(host.name, host.group.name) for host in listed),
-            tuple(h.node(self.now_ms) for h in (*self.hosts, *self.departed) if h.health),
+            tuple(node for h in (*self.hosts, *self.departed) for node in h.nodes(self.now_ms)),
             tuple(job.work for job in self.waiting),
             self.held,
             rounds.cloud_fails,
             rounds.drains_refused,
             rounds.timed,
+            head_restarts=self.head_restarts,
+            trouble=rounds.trouble,
         )
 
     def obey(self, rounds: Rounds, actions: Actions) -> "World":
@@ -224,21 +265,36 @@ class World:
         if actions.drains:
             forced = {drain.machine: drain.forced for drain in actions.drains}
             world = world._replace(
-                self._drained(host, forced[host.name], rounds.drains_refused)
+                self._drained(host, forced[host.name], rounds)
                 for host in self.hosts
                 if host.name in forced and host.health is Health.ALIVE
             )
-        return world
+        if rounds.has_failing_call:
+            world = world.with_drains_shown()
+        return world.wait(rounds.trouble.takes_ms) if rounds.trouble else world
 
     def move(self) -> "World":
         world = self._end_drains()._delete()._boot()._create()
         return world if world is self else world._place()
 
-    def _drained(self, host: Host, forced: bool, refused: bool) -> Host:
-        if refused:
+    def _drained(self, host: Host, forced: bool, rounds: Rounds) -> Host:
+        if rounds.drains_refused:
             # A short task has come and gone since the autoscaler looked.
             return host if forced else evolve(host, idle_since_ms=self.now_ms)
-        return evolve(host, health=Health.DRAINING) if forced or not host.jobs else host
+        if host.jobs and not forced:
+            return host
+        until_ms = self.now_ms + SLOW_DRAIN_MS if rounds.drains_slow else 0
+        return evolve(host, health=Health.DRAINING, seems_alive_until_ms=until_ms)
+
+    def _add(self, group: Group) -> "World":
+        for host in self.hosts:
+            if host.group.name == group.name:
+                old = host.group
+                group = evolve(group, resources=old.resources, labels=old.labels, hosts=old.hosts)
+        if group.name in self.scales or (self.config.max_workers is not None and group.hosts > 1):
+            return self
+        scales = self.scales.set(group.name, Scale(group.name, group.min_replicas))
+        return evolve(self._with_groups((*self.config.groups, group)), scales=scales)
 
     def _limit(self, limit: Limit) -> "World":
         low, high = limit.min_replicas, max(limit.min_replicas, limit.max_replicas)
@@ -246,6 +302,9 @@ class World:
             evolve(each, min_replicas=low, max_replicas=high) if each.name == limit.group else each
             for each in self.config.groups
         )
+        return self._with_groups(groups)
+
+    def _with_groups(self, groups: tuple[Group, ...]) -> "World":
         cap = self.config.max_workers
         if cap is not None:
             cap = max(cap, sum(group.machines_min for group in groups))
@@ -261,6 +320,8 @@ class World:
         if not self.hosts:
             return self
         host = self.hosts[lose.position % len(self.hosts)]
+        if lose.how is Loss.RESTARTS:
+            return self if host.failed else self._restart(host)
         if lose.how is Loss.VANISHES or host.health is None:
             return self._kill([host])._without({host.name})._place()
         failing = evolve(host, failed=True)
@@ -268,10 +329,17 @@ class World:
             return self._kill([failing])._place()
         return self._replace([evolve(failing, health=Health.DRAINING)])
 
+    def _restart(self, host: Host) -> "World":
+        """If it was still booting, its first node came and went between two rounds."""
+        fresh = Host(host.name, host.group, host.group.resources, host.created_ms, Health.ALIVE)
+        fresh = evolve(fresh, idle_since_ms=self.now_ms, restarts=host.restarts + 1)
+        return self._kill([host])._replace([fresh])._place()
+
     def _end_drains(self) -> "World":
         if self.stall.drain:
             return self
-        return self._kill([host for host in self.hosts if host.health is Health.DRAINING])
+        draining = (host for host in self.hosts if host.health is Health.DRAINING)
+        return self._kill([host for host in draining if host.seems_alive_until_ms <= self.now_ms])
 
     def _delete(self) -> "World":
         named = self.named()
@@ -295,11 +363,15 @@ class World:
 
     def _create(self) -> "World":
         new: list[Host] = []
-        for group in () if self.stall.creation else self.config.groups:
+        for group in self.config.groups:
+            if self.stall.creation or group.name in self.stall.denied:
+                continue
             present = sum(host.group.name == group.name for host in self.hosts)
             for _ in range(self.target(group) - present):
                 name = f"{group.name}-{self.machines_made + len(new) + 1}"
                 new.append(Host(name, group, group.resources, self.now_ms))
+        if self.stall.quota is not None:
+            del new[max(0, self.stall.quota - len(self.hosts)) :]
         if not new:
             return self
         return evolve(self, hosts=(*self.hosts, *new), machines_made=self.machines_made + len(new))

@@ -1,5 +1,6 @@
 """The engine's `Reconciler` as a target, with each round's view as its provider."""
 
+import asyncio
 import gc
 import time
 from collections.abc import Iterable, Sequence
@@ -12,11 +13,15 @@ from schedref.engine import (
     Reconciler,
     RoundReport,
 )
+from schedref.model.reconciler.autoscaler import CUT_SHORT
+from schedref.model.reconciler.calls import EFFECTIVE, Calls
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
 from schedref.model.reconciler.messages import (
     Actions,
+    Call,
     Config,
     Drain,
+    Ending,
     Health,
     Round,
     Scale,
@@ -35,8 +40,11 @@ class _ViewProvider:
         self.scales: list[Scale] = []
         self.drains: list[Drain] = []
         self.failures = 0
+        self.calls = Calls(view.trouble)
+        self.now_ms = view.now_ms
 
     def machines(self) -> Iterable[Any]:
+        self._end(self._make(Call.LISTING))
         named = {name for scale in self.view.scales for name in scale.delete}
         before, self._listed = (
             self._listed,
@@ -58,13 +66,28 @@ class _ViewProvider:
         if self.view.cloud_fails:
             self._fail("the cloud refused the call")
         if (scale := Scale(node_type, replicas, tuple(delete))) not in self.view.scales:
-            self.scales.append(scale)
+            if (ending := self._make(Call.SCALE)) in EFFECTIVE:
+                self.scales.append(scale)
+            self._end(ending)
 
     def drain(self, machine: str, *, force: bool) -> bool:
-        self.drains.append(Drain(machine, force))
+        if (ending := self._make(Call.DRAIN)) in EFFECTIVE:
+            self.drains.append(Drain(machine, force))
+        self._end(ending)
         if force and self.view.drains_refused:
             self._fail("the node did not answer")
         return not self.view.drains_refused
+
+    def _make(self, call: Call) -> Ending:
+        if (trouble := self.view.trouble) and trouble.call is call:
+            self.now_ms = self.view.now_ms + trouble.takes_ms
+        return self.calls.make(call)
+
+    def _end(self, ending: Ending) -> None:
+        if ending is Ending.IS_INTERRUPTED:
+            raise asyncio.CancelledError
+        if ending is not Ending.SUCCEEDS:
+            self._fail(f"the call {ending.value}")
 
     def _fail(self, message: str) -> NoReturn:
         self.failures += 1
@@ -74,6 +97,7 @@ class _ViewProvider:
 class ReconcilerEngine(Target):
     features = frozenset(
         {
+            "added-groups",
             "cluster-maximum",
             "labels",
             "mixed-gangs",
@@ -81,7 +105,10 @@ class ReconcilerEngine(Target):
             "records",
             "refusals",
             "reports",
+            "restarts-in-place",
+            "slow-drains",
             "timing",
+            "troubled-calls",
         }
     )
 
@@ -89,7 +116,7 @@ class ReconcilerEngine(Target):
         self._config, self._provider = config, _ViewProvider()
         self._alive: set[str] = set()
         # The usual settings are left out, so that the engine's defaults are judged too.
-        settings: dict[str, Any] = {"clock": lambda: self._provider.view.now_ms / 1000}
+        settings: dict[str, Any] = {"clock": lambda: self._provider.now_ms / 1000}
         if config.speed_percent != DEFAULT_SPEED_PERCENT:
             settings["upscaling_speed"] = config.speed_percent / 100
         if config.concurrent_launches != CONCURRENT_LAUNCHES:
@@ -98,6 +125,9 @@ class ReconcilerEngine(Target):
 
     def step(self, command: Round) -> Actions:
         self._provider.show(command)
+        if self._provider.calls.make(Call.CLUSTER) is not Ending.SUCCEEDS:
+            # The caller reads the cluster, and has no round to run.
+            return Actions(error=CUT_SHORT)
         if command.flaw is None:
             return self._run(command)
         try:
@@ -112,7 +142,12 @@ class ReconcilerEngine(Target):
         if command.timed:
             gc.collect()
         started_ns = time.thread_time_ns()
-        report = self._reconcile(command)
+        try:
+            report = self._reconcile(command)
+        except asyncio.CancelledError:
+            return Actions(
+                tuple(self._provider.scales), tuple(self._provider.drains), error=CUT_SHORT
+            )
         cpu_us = (time.thread_time_ns() - started_ns) // 1000
         if len(report.errors) != self._provider.failures:
             raise RuntimeError(f"{self._provider.failures} failures, reported as {report.errors}")

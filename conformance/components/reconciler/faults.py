@@ -6,11 +6,21 @@ from functools import partial
 
 from attrs import evolve
 
-from schedref.conformance.component import Fault
+from schedref.conformance.planting import FaultBook
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.demand import Request, Worker
+from schedref.model.reconciler.demand import Gang, Request, Worker
 from schedref.model.reconciler.lifecycle import Status
-from schedref.model.reconciler.messages import Actions, Config, Group, Reason, Round, Scale
+from schedref.model.reconciler.messages import (
+    HEAD_GROUP,
+    Actions,
+    Config,
+    Group,
+    Health,
+    Reason,
+    Round,
+    Scale,
+    Transition,
+)
 from schedref.model.reconciler.records import Book, Record, Records
 from schedref.model.reconciler.scheduler import Bin, Scheduler
 from schedref.model.reconciler.stage import Staged
@@ -23,22 +33,31 @@ def with_part(part: type[Autoscaler] | type[Scheduler]) -> Callable[[], Staged]:
     return partial(Staged, type(part.__name__, (Autoscaler,), {"scheduler": part()}))
 
 
-def _fault(name: str, meaning: str, part: type[Autoscaler] | type[Scheduler], *laws: str) -> Fault:
-    return Fault(name, meaning, with_part(part), tuple(f"reconciler.{law}" for law in laws))
+_BOOK = FaultBook("reconciler", with_part)
 
 
+@_BOOK.plant("one-node-cold-start", "cold-start-not-throttled", "matches-reference")
 class OneNodeColdStart(Autoscaler):
+    """Scales the throttle by the nodes already running, so a cold start launches one, as in Ray
+    2.46 to 2.48."""
+
     def throttle(self, **counts: int) -> int:
         allowed = super().throttle(**counts)
         return allowed if counts["running"] else min(allowed, 1)
 
 
+@_BOOK.plant("unthrottled", "throttle-kept")
 class Unthrottled(Autoscaler):
+    """Requests all that is queued at once."""
+
     def throttle(self, **counts: int) -> int:
         return counts["queued"]
 
 
+@_BOOK.plant("stops-requested-instances", "legal-transitions")
 class StopsRequestedInstances(Autoscaler):
+    """Asks an instance that has no machine yet to stop its node."""
+
     def withdraw(self, book: Book, record: Record) -> None:
         if record.status is Status.REQUESTED:
             book.move(record, Status.RAY_STOP_REQUESTED, Status.TERMINATED)
@@ -46,7 +65,10 @@ class StopsRequestedInstances(Autoscaler):
             super().withdraw(book, record)
 
 
+@_BOOK.plant("trips-over-removed-group", "rounds-complete")
 class TripsOverRemovedGroup(Autoscaler):
+    """Aborts every round in which a machine belongs to no group."""
+
     def step(self, state: Records, command: Round) -> tuple[Records, Actions]:
         for machine in command.listing:
             if not command.config.group(machine.group):
@@ -54,30 +76,45 @@ class TripsOverRemovedGroup(Autoscaler):
         return super().step(state, command)
 
 
+@_BOOK.plant("rounds-replicas-down", "demand-is-met")
 class RoundsReplicasDown(Autoscaler):
+    """Rounds down to whole replicas, so a replica larger than the throttle never launches."""
+
     def whole_replicas(self, group: Group, machines: int) -> int:
         return machines
 
 
+@_BOOK.plant("never-times-out", "no-stuck-instance")
 class NeverTimesOut(Autoscaler):
+    """Waits for ever in any status."""
+
     def time_out(self, book: Book) -> None:
         pass
 
 
+@_BOOK.plant("keeps-dead-machines", "no-leaked-machine")
 class KeepsDeadMachines(Autoscaler):
+    """Never deletes a machine whose node has stopped."""
+
     def clean_up(self, book: Book) -> None:
         for record in book.having(Status.ALLOCATION_TIMEOUT, Status.TERMINATION_FAILED):
             book.move(record, Status.TERMINATING)
 
 
+@_BOOK.plant("forgets-replicas", "settles")
 class ForgetsReplicas(Autoscaler):
+    """Deletes machines without lowering the replicas, so the cloud brings them back."""
+
     def tell_cloud(self, book: Book) -> tuple[Scale, ...]:
         asked = {scale.group: scale.replicas for scale in book.view.scales}
         scales = super().tell_cloud(book)
         return tuple(evolve(one, replicas=max(one.replicas, asked[one.group])) for one in scales)
 
 
+@_BOOK.plant("deletes-unlisted-nodes", "no-busy-node-stopped")
 class DeletesUnlistedNodes(Autoscaler):
+    """Deletes a running node that one listing has left out."""
+
     def follow_cluster(self, book: Book) -> None:
         listed = {machine.name for machine in book.view.listing}
         for record in book.having(Status.RAY_RUNNING):
@@ -86,156 +123,144 @@ class DeletesUnlistedNodes(Autoscaler):
         super().follow_cluster(book)
 
 
+@_BOOK.plant("overlooks-booting-machines", "no-over-provisioning")
 class OverlooksBootingMachines(Autoscaler):
+    """Launches again for demand whose machines are still booting."""
+
     def workers(self, book: Book) -> list[Worker]:
         booting = {str(record.number) for record in book.having(Status.ALLOCATED)}
         return [worker for worker in super().workers(book) if worker.name not in booting]
 
 
+@_BOOK.plant("repacks-every-node", "cost-is-linear", "rounds-keep-pace")
 class RepacksEveryNode(Autoscaler):
+    """Looks at every request on every node again after each choice, as in Ray 2.46 to 2.54."""
+
     def looks(self, view: Round) -> int:
         requests = sum(work.count for work in (*view.waiting, *view.held))
         return len(view.listing) ** 2 * requests
 
 
-class RunsBadRounds(Autoscaler):
-    def refuse(self, state: Records, view: Round) -> tuple[Records, Actions]:
-        return self.step(state, evolve(view, flaw=None))
-
-
-class RefusesTooLate(RunsBadRounds):
-    def refuse(self, state: Records, view: Round) -> tuple[Records, Actions]:
-        state, actions = super().refuse(state, view)
-        return state, evolve(actions, refused=True)
-
-
-class BlamesTheMaximum(Scheduler):
-    def reason(self, config: Config, size: Counter[str], request: Request) -> Reason:
-        return Reason.GROUP_MAXIMUM
-
-
+@_BOOK.plant("one-above-the-maximum", "limits-kept")
 class OneAboveTheMaximum(Scheduler):
+    """Trims a group only to one more than its maximum."""
+
     def maximum(self, group: Group) -> int:
         return group.machines_max + 1
 
 
+@_BOOK.plant("idles-below-the-minimum", "minimum-kept")
 class IdlesBelowTheMinimum(Scheduler):
+    """Stops idle nodes without regard to the minimum."""
+
     def idle_stops(self, group: Group, size: int, spare: int) -> int:
         return super().idle_stops(evolve(group, min_replicas=0), size, spare)
 
 
+@_BOOK.plant("ignores-own-idle-timeout", "idle-timeout-kept")
 class IgnoresOwnIdleTimeout(Scheduler):
+    """Gives every group the cluster's idle timeout."""
+
     def is_idle(self, config: Config, group: Group, worker: Worker) -> bool:
         return worker.idle_ms > config.idle_timeout_ms
 
 
+@_BOOK.plant("stops-needed-nodes", "no-needed-node-stopped")
 class StopsNeededNodes(Scheduler):
+    """Stops idle nodes although the plan has put demand on them."""
+
     def needed(self, bins: list[Bin]) -> set[str]:
         return set()
 
 
+@_BOOK.plant("over-fills", "sound-packing")
 class OverFills(Scheduler):
+    """Packs one request too many on a node."""
+
     def room(self, free: Map[str, int], request: Request) -> int:
         fitting = super().room(free, request)
         return min(request.count, fitting + 1) if fitting else 0
 
 
-FAULTS = (
-    _fault(
-        "one-node-cold-start",
-        "Scales the throttle by the nodes already running, so a cold start launches one, as in "
-        "Ray 2.46 to 2.48.",
-        OneNodeColdStart,
-        "cold-start-not-throttled",
-        "matches-reference",
-    ),
-    _fault("unthrottled", "Requests all that is queued at once.", Unthrottled, "throttle-kept"),
-    _fault(
-        "stops-requested-instances",
-        "Asks an instance that has no machine yet to stop its node.",
-        StopsRequestedInstances,
-        "legal-transitions",
-    ),
-    _fault(
-        "trips-over-removed-group",
-        "Aborts every round in which a machine belongs to no group.",
-        TripsOverRemovedGroup,
-        "rounds-complete",
-    ),
-    _fault(
-        "rounds-replicas-down",
-        "Rounds down to whole replicas, so a replica larger than the throttle never launches.",
-        RoundsReplicasDown,
-        "demand-is-met",
-    ),
-    _fault("never-times-out", "Waits for ever in any status.", NeverTimesOut, "no-stuck-instance"),
-    _fault(
-        "keeps-dead-machines",
-        "Never deletes a machine whose node has stopped.",
-        KeepsDeadMachines,
-        "no-leaked-machine",
-    ),
-    _fault(
-        "forgets-replicas",
-        "Deletes machines without lowering the replicas, so the cloud brings them back.",
-        ForgetsReplicas,
-        "settles",
-    ),
-    _fault(
-        "deletes-unlisted-nodes",
-        "Deletes a running node that one listing has left out.",
-        DeletesUnlistedNodes,
-        "no-busy-node-stopped",
-    ),
-    _fault(
-        "overlooks-booting-machines",
-        "Launches again for demand whose machines are still booting.",
-        OverlooksBootingMachines,
-        "no-over-provisioning",
-    ),
-    _fault(
-        "repacks-every-node",
-        "Looks at every request on every node again after each choice, as in Ray 2.46 to 2.54.",
-        RepacksEveryNode,
-        "cost-is-linear",
-        "rounds-keep-pace",
-    ),
-    _fault(
-        "one-above-the-maximum",
-        "Trims a group only to one more than its maximum.",
-        OneAboveTheMaximum,
-        "limits-kept",
-    ),
-    _fault(
-        "idles-below-the-minimum",
-        "Stops idle nodes without regard to the minimum.",
-        IdlesBelowTheMinimum,
-        "minimum-kept",
-    ),
-    _fault(
-        "ignores-own-idle-timeout",
-        "Gives every group the cluster's idle timeout.",
-        IgnoresOwnIdleTimeout,
-        "idle-timeout-kept",
-    ),
-    _fault(
-        "stops-needed-nodes",
-        "Stops idle nodes although the plan has put demand on them.",
-        StopsNeededNodes,
-        "no-needed-node-stopped",
-    ),
-    _fault("over-fills", "Packs one request too many on a node.", OverFills, "sound-packing"),
-    _fault(
-        "blames-the-maximum",
-        "Puts all work that has no room down to its groups' maximums.",
-        BlamesTheMaximum,
-        "reasons-are-true",
-    ),
-    _fault("runs-bad-rounds", "Does not check its input.", RunsBadRounds, "bad-input-refused"),
-    _fault(
-        "refuses-too-late",
-        "Checks its input only after it has acted on it.",
-        RefusesTooLate,
-        "bad-input-refused",
-    ),
-)
+@_BOOK.plant("blames-the-maximum", "reasons-are-true")
+class BlamesTheMaximum(Scheduler):
+    """Puts all work that has no room down to its groups' maximums."""
+
+    def reason(self, config: Config, size: Counter[str], request: Request) -> Reason:
+        return Reason.GROUP_MAXIMUM
+
+
+@_BOOK.plant("runs-bad-rounds", "bad-input-refused")
+class RunsBadRounds(Autoscaler):
+    """Does not check its input."""
+
+    def refuse(self, state: Records, view: Round) -> tuple[Records, Actions]:
+        return self.step(state, evolve(view, flaw=None))
+
+
+@_BOOK.plant("refuses-too-late", "bad-input-refused")
+class RefusesTooLate(RunsBadRounds):
+    """Checks its input only after it has acted on it."""
+
+    def refuse(self, state: Records, view: Round) -> tuple[Records, Actions]:
+        state, actions = super().refuse(state, view)
+        return state, evolve(actions, refused=True)
+
+
+@_BOOK.plant("drops-capped-requests", "launch-is-prompt")
+class DropsCappedRequests(Autoscaler):
+    """Waits for a request that a group's maximum cut off, as in Ray 2.46 to 2.59."""
+
+    def headroom(self, book: Book, group: Group) -> int:
+        return group.machines_max
+
+    def replicas(self, book: Book, group: Group) -> int:
+        asked = next(one.replicas for one in book.view.scales if one.group == group.name)
+        moves = [one for one in book.transitions if one.group == group.name]
+        is_news = any(one.new in (Status.REQUESTED, Status.TERMINATING) for one in moves)
+        if any(one.new is Status.TERMINATING for one in moves):
+            return max(group.min_replicas, asked - 1)
+        return super().replicas(book, group) if is_news else asked
+
+
+@_BOOK.plant("deletes-the-old-head", "records-settle")
+class DeletesTheOldHead(Autoscaler):
+    """Tries for ever to delete a head that restarted in place, as in Ray 2.48 to 2.56."""
+
+    def clean_up(self, book: Book) -> None:
+        super().clean_up(book)
+        if book.view.head_restarts:
+            failed, again = Status.TERMINATION_FAILED, Status.TERMINATING
+            book.transitions.append(Transition(10**9, HEAD_GROUP, again, failed))
+
+
+@_BOOK.plant("counts-drained-nodes", "minimum-kept")
+class CountsDrainedNodes(Autoscaler):
+    """Counts a node towards the minimum until its drain shows, as Ray does."""
+
+    def workers(self, book: Book) -> list[Worker]:
+        workers = super().workers(book)
+        for record in book.having(Status.RAY_STOP_REQUESTED):
+            if group := book.view.config.group(record.group):
+                workers.append(Worker.pending(str(record.number), group))
+        return workers
+
+
+@_BOOK.plant("follows-former-nodes", "no-busy-node-stopped")
+class FollowsFormerNodes(Autoscaler):
+    """Takes the dead node of a machine that restarted in place for its present one."""
+
+    def follow_cluster(self, book: Book) -> None:
+        book.nodes |= {one.machine: one for one in book.view.nodes if one.health is Health.DEAD}
+        super().follow_cluster(book)
+
+
+@_BOOK.plant("reads-one-shape-of-a-gang", "demand-is-met")
+class ReadsOneShapeOfAGang(Scheduler):
+    """Plans only for the first shape of a gang's bundles."""
+
+    def bundles(self, gang: Gang) -> tuple[Request, ...]:
+        return super().bundles(evolve(gang, bundles=gang.bundles[:1]))
+
+
+FAULTS = tuple(_BOOK)

@@ -2,22 +2,32 @@
 
 from schedref.conformance.case import Case
 from schedref.model.reconciler.world import (
+    Add,
     Cap,
     Hold,
+    Lose,
+    Loss,
+    RestartHead,
     Rounds,
     Spoil,
     Submit,
 )
 
 FEATURES = {
+    "added-groups": "Takes a config that has gained a group.",
     "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
     "labels": "Places work by label selectors.",
     "mixed-gangs": "Reads a gang's bundles of `others` shapes.",
+    "pending-limit": "Throttles pending machines as Ray's v1 does, and not a round's launches. "
+    "It has no effect beside `records`.",
     "reasons": "Says why work found no room.",
     "refusals": "Puts a round's `flaw` into its input, and says whether that is refused.",
     "records": "Shows each change to its records of instances.",
     "reports": "Says how much waiting work it found no room for.",
+    "restarts-in-place": "Reads a node's `restarts`, and a round's `head_restarts`.",
+    "slow-drains": "Takes a node that still seems alive for a minute after its drain was accepted.",
     "timing": "Gives the CPU time of a timed round.",
+    "troubled-calls": "Hands a round's `trouble` to its fake clients.",
 }
 
 
@@ -36,6 +46,11 @@ def needs(case: Case) -> frozenset[str]:
                 features.add("cluster-maximum")
             case Spoil(flaw):
                 features |= {"refusals", flaw.feature or "refusals"}
-            case Rounds(timed=True):
-                features.add("timing")
+            case Add(group):
+                features |= {"added-groups", "labels"} if group.labels else {"added-groups"}
+            case RestartHead() | Lose(how=Loss.RESTARTS):
+                features.add("restarts-in-place")
+            case Rounds(timed=timed, drains_slow=slow, trouble=trouble):
+                used = {"timing": timed, "slow-drains": slow, "troubled-calls": trouble}
+                features |= {feature for feature, is_used in used.items() if is_used}
     return frozenset(features)

@@ -6,11 +6,13 @@ from schedref.conformance.case import Generator
 from schedref.conformance.components.reconciler.contests import ContestGenerator
 from schedref.conformance.components.reconciler.mishaps import MishapGenerator
 from schedref.conformance.components.reconciler.squeezes import SqueezeGenerator
+from schedref.conformance.components.reconciler.turnovers import TurnoverGenerator
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
 from schedref.model.reconciler.flaws import FLAWS
 from schedref.model.reconciler.messages import Config
 from schedref.model.reconciler.world import (
     Command,
+    Rounds,
     Spoil,
 )
 
@@ -18,6 +20,7 @@ KINDS: tuple[type[Generator[ReconcilerLedger]], ...] = (
     *[MishapGenerator] * 5,
     *[ContestGenerator] * 2,
     SqueezeGenerator,
+    *[TurnoverGenerator] * 2,
 )
 
 
@@ -30,9 +33,18 @@ class ReconcilerGenerator(Generator[ReconcilerLedger]):
         kind = self.choose.pick(KINDS)
         self._chosen: Generator[ReconcilerLedger] = kind(self.choose, self.features)
         config: Config = self._chosen.config()
+        self._last: Command | None = None
         return config
 
     def command(self) -> Command:
+        """Any command may come again unchanged, above all a round in which something failed."""
+        last, choose = self._last, self.choose
+        percent = 40 if isinstance(last, Rounds) and last.is_faulty else 10
+        if last is None or not (choose.enabled("repeats", 40) and choose.chance(percent)):
+            last = self._last = self._new_command()
+        return last
+
+    def _new_command(self) -> Command:
         choose = self.choose
         if "refusals" in self.features and choose.enabled("bad input", 15) and choose.chance(25):
             flaws = [one for one in FLAWS if one.feature in (None, *self.features)]

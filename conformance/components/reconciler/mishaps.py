@@ -6,15 +6,26 @@ from attrs import evolve
 
 from schedref.conformance.case import Generator
 from schedref.invariants.reconciler.ledger import SPACING_MS, ReconcilerLedger
+from schedref.invariants.reconciler.needs import Concern, concerns
 from schedref.model.reconciler.lifecycle import (
     DEFAULT_SPEED_PERCENT,
     ROUND_INTERVAL_MS,
     TIMEOUTS_MS,
 )
-from schedref.model.reconciler.messages import Config, Group, Strategy, Work
+from schedref.model.reconciler.messages import (
+    Bundles,
+    Call,
+    Config,
+    Ending,
+    Group,
+    Strategy,
+    Trouble,
+    Work,
+)
 from schedref.model.reconciler.placement import room
 from schedref.model.reconciler.world import (
     STALE_MS_MAX,
+    Add,
     Command,
     Finish,
     Hold,
@@ -23,6 +34,7 @@ from schedref.model.reconciler.world import (
     Loss,
     Remove,
     Restart,
+    RestartHead,
     Rounds,
     Stall,
     Submit,
@@ -35,6 +47,11 @@ CONDITIONS = ("east", "west", "!east", "in(east,west)", "!in(east,west)")
 GAPS_MS = (0, 1000, 61_000, SPACING_MS, SPACING_MS, 4_000_000)
 # A slow ramp can outlast the calm stretch; its laws then simply do not come due.
 CALM_ROUNDS_MAX = 40
+# Rounds that come too close for a launch request to time out between them.
+BRISK = Rounds(2, 120_000)
+BRISK_TIMES_MAX = 4
+# No time, a client's timeout, and longer than a stop or a launch request may take.
+CALL_MS = (0, 0, 60_000, 301_000, SPACING_MS)
 
 
 class MishapGenerator(Generator[ReconcilerLedger]):
@@ -63,7 +80,7 @@ class MishapGenerator(Generator[ReconcilerLedger]):
         choose = self.choose
         resources = {"CPU": choose.pick((1, 2, 2, 3, 4, 8)) * UNIT}
         resources |= {kind: choose.pick((1, 2, 4)) * UNIT for kind in self._other_resources(60)}
-        hosts = choose.pick((1, 2, 2, 4, 16)) if choose.enabled("multi-host", 20) else 1
+        hosts = choose.pick((1, 2, 2, 4, 16)) if choose.enabled("multi-host", 25) else 1
         low = choose.integer(0, 2) if choose.enabled("minimum", 30) and hosts < 16 else 0
         high = max(low, choose.pick((1, 2, 3, 5, 12)) if hosts == 1 else 1 + (hosts < 16))
         zone = choose.pick(("", "east", "west")) if self._uses_labels() else ""
@@ -101,6 +118,9 @@ class MishapGenerator(Generator[ReconcilerLedger]):
             work = evolve(work, resources=Map(CPU=min(UNIT, choose.pick(amounts))))
         if choose.enabled("gangs", 40) and choose.chance(50):
             work = evolve(work, gang=choose.pick(tuple(Strategy)))
+            if "mixed-gangs" in self.features and choose.enabled("mixed gangs", 40):
+                other = Bundles(choose.integer(1, 2), Map(CPU=choose.pick(amounts)))
+                work = evolve(work, count=choose.integer(1, 3), others=(other,))
         if groups and choose.enabled("exact fits", 25) and choose.chance(60):
             part = choose.pick(FRACTIONS[:2])
             filling = min(choose.pick(groups).resources["CPU"] // part, 40)
@@ -112,13 +132,14 @@ class MishapGenerator(Generator[ReconcilerLedger]):
         return work
 
     def _held(self) -> Work:
-        return evolve(self._work(), count=self.choose.pick((1, 1, 2, 3, 8)), gang=None)
+        return evolve(self._work(), count=self.choose.pick((1, 1, 2, 3, 8)), gang=None, others=())
 
     def _weights(self) -> dict[str, int]:
         """Favours the moves that can change something in the world as it is."""
         world = self.ledger.world
         is_busy = any(host.jobs for host in world.hosts)
         is_empty = not (world.hosts or world.waiting or world.held)
+        is_orphaned = any(host.group.name not in world.scales for host in world.hosts)
         is_stalled = world.stall != Stall()
         is_coming = any(host.health is None for host in world.hosts) or any(
             map(world.on_order, world.config.groups)
@@ -133,6 +154,8 @@ class MishapGenerator(Generator[ReconcilerLedger]):
             "lose": 3 if world.hosts else 0,
             "restart": 1,
             "remove": 1,
+            "add": 0 if "added-groups" not in self.features else 1 + 3 * is_orphaned,
+            "restart head": int("restarts-in-place" in self.features),
         }
 
     def command(self) -> Command:
@@ -149,14 +172,57 @@ class MishapGenerator(Generator[ReconcilerLedger]):
             case "limit":
                 return Limit(group, choose.pick((0, 0, 1, 2)), choose.integer(0, 3))
             case "stall":
-                return Stall(*(choose.chance(percent) for percent in (40, 40, 25, 25)))
+                return self._stall(40, 40, 25, 25)
             case "lose":
-                return Lose(choose.integer(0, 3), choose.pick(tuple(Loss)))
+                return self._lose()
+            case "restart head":
+                return RestartHead()
+            case "add":
+                return Add(
+                    self._group(
+                        next(one for one in "abcdefgh" if one not in world.scales or one == "h")
+                    )
+                )
             case "restart":
                 return Restart()
             case "remove" if choose.enabled("removals", 40):
                 return Remove(group)
-        return self._rounds()
+        return self._troubled(self._rounds())
+
+    def _stall(self, *percents: int) -> Stall:
+        """The chances are those of stalled creation, boots, drains and deletion."""
+        choose, world = self.choose, self.ledger.world
+        creation, boot, drain, deletion = map(choose.chance, percents)
+        stall = Stall(creation, boot, drain, deletion)
+        if not (creation and choose.enabled("quotas", 50)):
+            return stall
+        if len(world.scales) > 1 and choose.chance(50):
+            return evolve(stall, creation=False, denied=(choose.pick(tuple(world.scales)),))
+        return evolve(stall, creation=False, quota=len(world.hosts) + choose.integer(0, 2))
+
+    def _lose(self) -> Lose:
+        """Favours machines that are in the middle of coming or going."""
+        choose, hosts = self.choose, self.ledger.world.hosts
+        losses = [Loss.VANISHES, Loss.CRASHES, Loss.IS_PREEMPTED]
+        if "restarts-in-place" in self.features and choose.enabled("restarts in place", 50):
+            losses += [Loss.RESTARTS] * 5
+        changing = [at for at, host in enumerate(hosts) if host.health is None or host.is_leaving]
+        position = choose.pick(changing) if changing and choose.chance(50) else choose.integer(0, 3)
+        return Lose(position, choose.pick(losses))
+
+    def _troubled(self, rounds: Rounds) -> Rounds:
+        choose = self.choose
+        if "slow-drains" in self.features and choose.enabled("slow drains", 35):
+            rounds = evolve(rounds, drains_slow=choose.chance(70))
+        if (
+            "troubled-calls" in self.features
+            and choose.enabled("trouble", 30)
+            and choose.chance(40)
+        ):
+            call, ending = choose.pick(tuple(Call)), choose.pick(tuple(Ending))
+            after = 0 if call is Call.CLUSTER else choose.pick((0, 0, 1))
+            return evolve(rounds, trouble=Trouble(call, ending, choose.pick(CALL_MS), after))
+        return rounds
 
     def _rounds(self) -> Rounds:
         choose = self.choose
@@ -182,6 +248,9 @@ class MishapGenerator(Generator[ReconcilerLedger]):
     def calm(self) -> Iterator[Command]:
         if self.ledger.world.stall != Stall():
             yield Stall()
+        for _ in range(BRISK_TIMES_MAX):
+            if Concern.TASKS in concerns(self.ledger.world):
+                yield BRISK
         for _ in range(CALM_ROUNDS_MAX // 3):
             was_settled = self.ledger.is_settled
             yield Rounds(3, SPACING_MS)

@@ -12,11 +12,8 @@ from schedref.model.reconciler.world import (
     Command,
     Finish,
     Limit,
-    Lose,
-    Loss,
     Restart,
     Rounds,
-    Stall,
     Submit,
 )
 from schedref.model.values import UNIT, Map
@@ -54,7 +51,11 @@ class SqueezeGenerator(MishapGenerator):
         if any(host.name in world.named() for host in world.hosts) and choose.chance(30):
             return Restart()
         if any(is_over_limit(world, group) for group in world.config.groups) and choose.chance(75):
-            return self._submit() if choose.chance(33) else Rounds(drains_refused=choose.chance(60))
+            return (
+                self._submit()
+                if choose.chance(33)
+                else self._troubled(Rounds(drains_refused=choose.chance(60)))
+            )
         weights = {"rounds": 8, "submit": 2, "limit": 4, "stall": 2, "lose": 1, "finish": 1}
         weights |= {} if world.config.max_workers is None else {"cap": 2}
         match choose.swarm(weights, always=("rounds", "submit", "limit", "stall")):
@@ -66,12 +67,13 @@ class SqueezeGenerator(MishapGenerator):
             case "cap":
                 return Cap(choose.integer(0, 5))
             case "stall":
-                return Stall(*(choose.chance(percent) for percent in (15, 15, 40, 60)))
+                return self._stall(15, 15, 40, 60)
             case "lose":
-                return Lose(choose.integer(0, 3), choose.pick(tuple(Loss)))
+                return self._lose()
             case "finish":
                 return Finish(choose.chance(50))
-        return Rounds(choose.pick((1, 2, 3)), self._gap_ms(), drains_refused=choose.chance(50))
+        rounds = Rounds(choose.pick((1, 2, 3)), self._gap_ms(), drains_refused=choose.chance(50))
+        return self._troubled(rounds)
 
     def _submit(self) -> Submit:
         resource = self.choose.pick(tuple(RESOURCES.values()))

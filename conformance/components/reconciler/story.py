@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from attrs import asdict
-
 from schedref.conformance.component import Narrator
 from schedref.invariants.text import count, listing, quantity, resources, seconds
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS
-from schedref.model.reconciler.messages import Config, Group, Work
+from schedref.model.reconciler.messages import Call, Config, Ending, Group, Trouble, Work
 from schedref.model.reconciler.stage import Played, WorldReply
 from schedref.model.reconciler.world import (
+    Add,
     Cap,
     Command,
     Finish,
@@ -20,6 +19,7 @@ from schedref.model.reconciler.world import (
     Lose,
     Remove,
     Restart,
+    RestartHead,
     Rounds,
     Spoil,
     Stall,
@@ -37,6 +37,12 @@ STALLS = {
     "drain": "drains do not finish",
     "deletion": "the cloud deletes no machines",
     "placement": "waiting work does not start",
+}
+CALLS = {
+    Call.CLUSTER: "read of the cluster",
+    Call.LISTING: "listing",
+    Call.SCALE: "call to scale",
+    Call.DRAIN: "drain",
 }
 
 
@@ -79,6 +85,27 @@ def _work(work: Work, noun: str) -> str:
     return f"{what} of {resources(work.resources)}{others}{where}"
 
 
+def _trouble(trouble: Trouble) -> str:
+    which = (
+        f"{CALLS[trouble.call]} {trouble.after + 1}"
+        if trouble.after
+        else f"the first {CALLS[trouble.call]}"
+    )
+    if not trouble.takes_ms:
+        return f"{which} {trouble.ending.value}"
+    ending = "" if trouble.ending is Ending.SUCCEEDS else f" and {trouble.ending.value}"
+    return f"{which} takes {seconds(trouble.takes_ms)}{ending}"
+
+
+def _stall(stall: Stall) -> str:
+    parts = [words for part, words in STALLS.items() if getattr(stall, part)]
+    if stall.quota is not None:
+        parts.append(f"a quota allows {count(stall.quota, 'machine')}")
+    if stall.denied:
+        parts.append(f"new machines of {listing(stall.denied)} are denied")
+    return f"from now on {' and '.join(parts)}" if parts else "nothing stalls any more"
+
+
 def _rounds(rounds: Rounds) -> str:
     text = f"the autoscaler runs {count(rounds.times, 'timed round' if rounds.timed else 'round')}"
     if rounds.apart_ms != ROUND_INTERVAL_MS:
@@ -87,7 +114,10 @@ def _rounds(rounds: Rounds) -> str:
         "calls to the cloud fail": rounds.cloud_fails,
         "drains are refused": rounds.drains_refused,
         "the listing lacks the newest machine": rounds.stale_listing,
+        "drains take a minute to show": rounds.drains_slow,
     }
+    if rounds.trouble:
+        faults[_trouble(rounds.trouble)] = True
     present = " and ".join(fault for fault, holds in faults.items() if holds)
     return f"{text}, while {present}" if present else text
 
@@ -107,16 +137,19 @@ def _command(command: Command) -> str:
             return f"the user limits the cluster to {count(max_workers, 'worker')}"
         case Spoil(flaw):
             return f"the autoscaler gets a round in which a {flaw.part.value} has {flaw.fields}"
+        case Add(added):
+            return f"the user adds {_group(added)}"
         case Remove(group):
             return f"the user removes group {group}"
         case Stall():
-            stalled = " and ".join(STALLS[part] for part, on in asdict(command).items() if on)
-            return f"from now on {stalled}" if stalled else "nothing stalls any more"
+            return _stall(command)
         case Lose(position, how):
             which = f"machine {position + 1}, by age," if position else "the oldest machine"
             return f"{which} {how.value}"
         case Restart():
             return "the autoscaler restarts"
+        case RestartHead():
+            return "the head's node restarts, and the autoscaler lives on"
         case Rounds():
             return _rounds(command)
 
