@@ -110,6 +110,10 @@ NAMES = {
     "conformance.harness.coordinator_world": {
         "CoordinatorRig": ":CoordinatorWorld",
     },
+    "conformance.adapters.ray.reconciler.adapter": {
+        "EPOCH_NS": "conformance.adapters.ray.reconciler.calls",
+        "LOG_VARIABLE": "conformance.adapters.ray.reconciler.runner",
+    },
     "model.reconciler.flaws": {"Flaw": ":RoundFlaw"},
     "model.reconciler.stage": {"Outcome": ":WorldReply"},
     "invariants.capacity.ledger": {"Outcome": ":Heard"},

@@ -18,6 +18,7 @@ from schedref.model.reconciler.stage import Staged, WorldReply
 from schedref.model.reconciler.world import Command
 
 ADAPTER = "schedref.conformance.adapters.ray.reconciler.adapter"
+ADAPTER_V1 = "schedref.conformance.adapters.ray.reconciler.v1"
 
 COMPONENT = Component(
     name="reconciler",
@@ -35,7 +36,11 @@ COMPONENT = Component(
     features=FEATURES,
     needs=needs,
     reference_needs=frozenset({"records", "reports"}),
-    adapters={"ray": f"{ADAPTER}:RayReconciler", "ray-drop-in": f"{ADAPTER}:RayWithOurScheduler"},
+    adapters={
+        "ray": f"{ADAPTER}:RayReconciler",
+        "ray-drop-in": f"{ADAPTER}:RayWithOurScheduler",
+        "ray-v1": f"{ADAPTER_V1}:RayV1Reconciler",
+    },
     scenarios=built_in_scenarios("reconciler"),
     measurements=MEASUREMENTS,
     simpler=simpler,

@@ -1,1 +1,1 @@
-"""Ray's autoscaler v2 with its KubeRay provider, between a fake API server and a fake GCS."""
+"""Ray's autoscalers with their KubeRay providers, between a fake API server and a fake GCS."""

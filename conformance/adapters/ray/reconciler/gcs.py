@@ -4,6 +4,7 @@ import hashlib
 import re
 from typing import Any
 
+from schedref.conformance.adapters.ray.reconciler.calls import Calls
 from schedref.conformance.adapters.ray.reconciler.kubernetes import HEAD, HEAD_GROUP, Plain
 from schedref.model.values import UNIT
 
@@ -21,11 +22,18 @@ HEAD_NODE: Plain = {
 CONDITION = re.compile(r"(!?)(?:in\((.*)\)|(.*))", re.DOTALL)
 
 
-def _node_id(machine: str) -> bytes:
-    return hashlib.shake_128(machine.encode()).digest(NODE_ID_BYTES)
+def _node_id(node: Plain) -> bytes:
+    name = node["machine"] + "+" * node.get("restarts", 0)
+    return hashlib.shake_128(name.encode()).digest(NODE_ID_BYTES)
 
 
-def _floats(amounts: dict[str, int]) -> dict[str, float]:
+def _heads(restarts: int) -> list[Plain]:
+    """A store that outlives the head marks its former nodes dead."""
+    former = [{**HEAD_NODE, "health": "dead", "restarts": each} for each in range(restarts)]
+    return [*former, {**HEAD_NODE, "restarts": restarts}]
+
+
+def floats(amounts: dict[str, int]) -> dict[str, float]:
     return {name: amount / UNIT for name, amount in sorted(amounts.items())}
 
 
@@ -37,14 +45,15 @@ def _status(node: Plain) -> str:
 
 def _node_state(node: Plain) -> Plain:
     state = {
-        "node_id": _node_id(node["machine"]),
+        "node_id": _node_id(node),
         "instance_id": node["machine"],
+        "node_ip_address": node["machine"],
         "ray_node_type_name": node["group"],
         "status": _status(node),
     }
     if node["health"] != "dead":
-        state["total_resources"] = _floats(node["total"])
-        state["available_resources"] = _floats(node["free"])
+        state["total_resources"] = floats(node["total"])
+        state["available_resources"] = floats(node["free"])
         state["idle_duration_ms"] = node["idle_ms"] or 0
         if node["labels"]:
             state["labels"] = node["labels"]
@@ -61,7 +70,7 @@ def _label_constraint(key: str, condition: str) -> Plain:
 
 
 def _request(work: Plain) -> Plain:
-    request: Plain = {"resources_bundle": _floats(work["resources"])}
+    request: Plain = {"resources_bundle": floats(work["resources"])}
     if work["selector"]:
         request["label_selectors"] = [
             {"label_constraints": [_label_constraint(*pair) for pair in sorted(selector.items())]}
@@ -76,12 +85,14 @@ def _counted(work: Plain) -> Plain:
 
 
 class ControlStore:
-    def __init__(self, messages: Any) -> None:
+    def __init__(self, messages: Any, calls: Calls | None = None) -> None:
         self._messages = messages
+        self._calls = calls or Calls()
         self.drains: list[Plain] = []
 
     def show(self, view: Plain) -> None:
-        nodes = sorted([HEAD_NODE, *view["nodes"]], key=lambda node: node["health"] == "dead")
+        nodes = [*_heads(view.get("head_restarts", 0)), *view["nodes"]]
+        nodes.sort(key=lambda node: node["health"] == "dead")
         gangs = [work for work in view["waiting"] if work["gang"]]
         held = [{"resource_requests": list(map(_counted, view["held"]))}] if view["held"] else []
         state = self._messages.ClusterResourceState(
@@ -90,26 +101,37 @@ class ControlStore:
             pending_gang_resource_requests=[self._gang(*each) for each in enumerate(gangs)],
             cluster_resource_constraints=held,
         )
+        self._complete(state, view)
         reply = self._messages.GetClusterResourceStateReply(cluster_resource_state=state)
         self._state: bytes = reply.SerializeToString()
-        self._nodes = {_node_id(node["machine"]): node for node in nodes}
+        self._nodes = {_node_id(node): node for node in nodes}
         self._refuses = view["drains_refused"]
         self.drains = []
 
     def get_cluster_resource_state(self, *arguments: Any, **options: Any) -> bytes:
-        return self._state
+        with self._calls.making("cluster"):
+            return self._state
 
     def drain_node(self, node_id: str, **options: Any) -> tuple[bool, str]:
         node = self._nodes[bytes.fromhex(node_id)]
-        self.drains.append({"machine": node["machine"], "forced": False})
+        self._drain([node], forced=False)
         busy = node["health"] == "alive" and node["idle_ms"] is None
         return (False, "the node is no longer idle") if self._refuses or busy else (True, "")
 
     def drain_nodes(self, node_ids: list[bytes], **options: Any) -> list[bytes]:
-        self.drains += [
-            {"machine": self._nodes[one]["machine"], "forced": True} for one in node_ids
-        ]
+        self._drain(
+            [self._nodes[one] for one in sorted(node_ids) if one in self._nodes], forced=True
+        )
         return [] if self._refuses else node_ids
+
+    def _drain(self, nodes: list[Plain], *, forced: bool) -> None:
+        # To drain a dead node does nothing to a later node of the same machine.
+        machines = [node["machine"] for node in nodes if node["health"] != "dead"]
+        with self._calls.making("drain"):
+            self.drains += [{"machine": machine, "forced": forced} for machine in machines]
+
+    def _complete(self, state: Any, view: Plain) -> None:
+        """Adds what only another reader of the state needs."""
 
     def _gang(self, number: int, work: Plain) -> Plain:
         shapes = [work, *({**work, **other} for other in work.get("others", ()))]

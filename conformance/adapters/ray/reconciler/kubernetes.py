@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from schedref.conformance.adapters.ray.reconciler.calls import Calls
 from schedref.model.values import UNIT
 
 Plain = dict[str, Any]
@@ -60,12 +61,18 @@ def _pod(name: str, group: str, booted: bool) -> Plain:
     kind = "head" if group == HEAD_GROUP else "worker"
     return {
         "metadata": {"name": name, "labels": {"ray.io/node-type": kind, "ray.io/group": group}},
-        "status": {"containerStatuses": [{"state": {"running": {}}}] if booted else []},
+        "status": {
+            "podIP": name,
+            "containerStatuses": [{"state": {"running": {}}}] if booted else [],
+        },
     }
 
 
 class ApiServer:
     """Patches change its copy of the RayCluster, which is read back at the end of the round."""
+
+    def __init__(self, calls: Calls | None = None) -> None:
+        self._calls = calls or Calls()
 
     def show(self, view: Plain) -> None:
         self._view = view
@@ -80,18 +87,23 @@ class ApiServer:
             _pod(machine["name"], machine["group"], machine["name"] in booted)
             for machine in self._view["listing"]
         ]
-        return {"metadata": {"resourceVersion": "1"}, "items": pods}
+        with self._calls.making("listing"):
+            return {"metadata": {"resourceVersion": "1"}, "items": pods}
 
     def patch(self, path: str, payload: list[Plain], **options: Any) -> Plain:
         if self._view["cloud_fails"]:
             raise ConnectionError("the API server refused the patch")
+        scales = {name: dict(scale) for name, scale in self._scales.items()}
         for operation in payload:
             *_, index, field = operation["path"].split("/")
-            scale = self._scales[self._view["config"]["groups"][int(index)]["name"]]
+            scale = scales[self._view["config"]["groups"][int(index)]["name"]]
             if field == "replicas":
                 scale["replicas"] = operation["value"]
             else:
                 scale["delete"] = list(operation["value"]["workersToDelete"])
+        if scales != self._scales:
+            with self._calls.making("scale"):
+                self._scales = scales
         return self._ray_cluster()
 
     def changed_scales(self) -> list[Plain]:
