@@ -7,7 +7,33 @@ from contextlib import asynccontextmanager
 
 from schedref.engine._inputs import Clock
 from schedref.engine.queue.classes import NEVER, ClassStats, DeadlinePassed, NoWorker, PolicyClass
-from schedref.engine.queue.dispatcher import Dispatcher
+from schedref.engine.queue.dispatcher import Dispatcher, Ticket, TicketState
+
+
+class _Waker(Dispatcher[asyncio.Event]):
+    """A ticket counts as told only once its task has woken. Tasks go on in the order of service."""
+
+    def is_next(self, ticket: Ticket[asyncio.Event]) -> bool:
+        return next(iter(self._untold), None) is ticket
+
+    def note_told(self, ticket: Ticket[asyncio.Event]) -> None:
+        self._untold.pop(ticket, None)
+        self._tell()
+
+    def _report(self, ticket: Ticket[asyncio.Event], state: TicketState) -> None:
+        super()._report(ticket, state)
+        ticket.payload.set()
+
+    def _tell(self) -> None:
+        """A task that woke out of turn has gone back to sleep."""
+        if first := next(iter(self._untold), None):
+            first.payload.set()
+
+    def _take_back(self, worker: Hashable) -> None:
+        # Those that wait again must set their timers again.
+        for ticket in self._untold:
+            ticket.payload.set()
+        super()._take_back(worker)
 
 
 class AsyncDispatcher:
@@ -18,14 +44,13 @@ class AsyncDispatcher:
 
     def __init__(self, classes: Iterable[PolicyClass], *, clock: Clock = time.monotonic) -> None:
         self._clock = clock
-        self._dispatcher: Dispatcher[asyncio.Event] = Dispatcher(
-            classes, lambda ticket: ticket.payload.set(), clock=clock
-        )
+        self._dispatcher = _Waker(classes, lambda ticket: None, clock=clock)
 
     def add_worker(self, worker: Hashable, batch_tokens: int | None = None) -> None:
         self._dispatcher.add_worker(worker, batch_tokens)
 
     def remove_worker(self, worker: Hashable) -> None:
+        """A request that was given the worker, but has not woken yet, waits again in its place."""
         self._dispatcher.remove_worker(worker)
 
     def stats(self, policy_class: str) -> ClassStats:
@@ -61,14 +86,17 @@ class AsyncDispatcher:
             timeout_s=timeout_s,
         )
         try:
-            while ticket._entry:
-                await self._wait(ready, ticket._entry.deadline)
+            while not self._dispatcher.is_next(ticket):
+                ready.clear()
+                await self._wait(ready, ticket._entry.deadline if ticket._entry else NEVER)
+            self._dispatcher.note_told(ticket)
             if ticket.state == "expired":
                 raise DeadlinePassed(f"no worker had room within {timeout_s} s")
             if ticket.state != "running":
                 raise NoWorker("no worker that the request may use exists")
             yield ticket.worker
         finally:
+            self._dispatcher.note_told(ticket)
             if not self._dispatcher.cancel(ticket):
                 self._dispatcher.finish(ticket)
 

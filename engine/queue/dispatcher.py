@@ -1,13 +1,15 @@
 """The host around a policy queue: it holds requests while their workers are busy."""
 
+import logging
 import time
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import Generic, Literal
+from itertools import dropwhile
+from typing import Generic, Literal, NamedTuple
 
 from attrs import Factory, define
 
-from schedref.engine._inputs import Clock, whole_number
+from schedref.engine._inputs import Clock, callback, non_negative, whole_number
 from schedref.engine.queue.classes import (
     NEVER,
     ClassStats,
@@ -16,7 +18,9 @@ from schedref.engine.queue.classes import (
     QueueEntry,
     QueueFull,
 )
-from schedref.engine.queue.core import PolicyQueue
+from schedref.engine.queue.core import PolicyQueue, Ring
+
+_LOGGER = logging.getLogger("schedref.engine.queue")
 
 TicketState = Literal["waiting", "running", "finished", "cancelled", "expired", "failed"]
 
@@ -32,6 +36,8 @@ class Ticket(Generic[Payload]):
     worker: Hashable = None
     _load: int = 0
     _entry: "QueueEntry[Ticket[Payload]] | None" = None
+    # Its class, if it went past the queue.
+    _direct: PolicyClass | None = None
 
 
 @define(eq=False)
@@ -41,6 +47,10 @@ class _Worker(Generic[Payload]):
     load: int = 0
     running: set[Ticket[Payload]] = Factory(set)
 
+    def release(self, ticket: Ticket[Payload]) -> None:
+        self.running.remove(ticket)
+        self.load -= ticket._load
+
     def has_room_for(self, policy_class: PolicyClass) -> bool:
         tokens, fraction = policy_class.busy_tokens, policy_class.busy_fraction
         if tokens is not None and self.load > tokens:
@@ -48,11 +58,18 @@ class _Worker(Generic[Payload]):
         return fraction is None or not self.load > fraction * self.batch_tokens
 
 
+class _Pop(NamedTuple, Generic[Payload]):
+    """What it takes to undo a pop."""
+
+    entry: QueueEntry[Ticket[Payload]]
+    ring_before: Ring[Ticket[Payload]]
+
+
 class Dispatcher(Generic[Payload]):
     """Calls `on_ready` with each ticket that starts running, expires, or has no worker left.
 
     The calls come in order, before the method that caused them returns, and may use the
-    dispatcher. Threads may not share it.
+    dispatcher. An error in one is logged and stops nothing. Threads may not share it.
     """
 
     _queue_type: type[PolicyQueue[Ticket[Payload]]] = PolicyQueue
@@ -71,9 +88,10 @@ class Dispatcher(Generic[Payload]):
             for each in classes
             if 0 in (each.request_limit, each.raw_token_limit, each.cached_token_limit)
         }
-        self._on_ready = on_ready
+        self._on_ready = callback(on_ready, "on_ready")
         self._workers: dict[Hashable, _Worker[Payload]] = {}
-        self._ready: deque[Ticket[Payload]] = deque()
+        # The tickets whose owners have yet to hear their fate, in order.
+        self._untold: OrderedDict[Ticket[Payload], _Pop[Payload] | None] = OrderedDict()
         self._is_reporting = False
 
     def add_worker(self, worker: Hashable, batch_tokens: int | None = None) -> None:
@@ -81,15 +99,26 @@ class Dispatcher(Generic[Payload]):
         if worker is None:
             raise ValueError("a worker cannot be named None")
         batch = NEVER if batch_tokens is None else whole_number(batch_tokens, "batch_tokens")
+        non_negative(batch, "batch_tokens", allow_infinity=True)
         self._workers.setdefault(worker, _Worker(worker, batch))
         self._workers_changed(worker)
 
     def remove_worker(self, worker: Hashable) -> None:
-        """What ran on it counts as finished. What can use no other worker fails in its turn."""
-        if gone := self._workers.pop(worker, None):
-            for ticket in gone.running:
-                ticket.state = "finished"
-            self._workers_changed(worker)
+        """What ran on it counts as finished. What can use no other worker fails in its turn.
+
+        A ticket that was given the worker, but has not been told yet, waits again in its old place.
+        """
+        if worker not in self._workers:
+            return
+        self._take_back(worker)
+        gone = self._workers.pop(worker)
+        for ticket in gone.running:
+            ticket.state = "finished"
+        # The class of these may not queue, so they get room elsewhere now or fail.
+        for ticket in [each for each in self._untold if each in gone.running]:
+            ticket.worker = None
+            self._place(ticket, ticket._direct)
+        self._workers_changed(worker)
 
     def submit(
         self,
@@ -122,6 +151,7 @@ class Dispatcher(Generic[Payload]):
             if self._workers and not (direct and self._has_room(ticket, direct)):
                 raise
             ticket._load = max(0, int(tokens) - int(cached_tokens))
+            ticket._direct = direct
             self._place(ticket, direct)
         else:
             ticket._load = ticket._entry.tokens - ticket._entry.cached_tokens
@@ -145,8 +175,7 @@ class Dispatcher(Generic[Payload]):
         worker = self._workers.get(ticket.worker)
         if worker is None or ticket not in worker.running:
             return False
-        worker.running.remove(ticket)
-        worker.load -= ticket._load
+        worker.release(ticket)
         ticket.state = "finished"
         self._queue.recheck_worker(worker.name)
         self.dispatch()
@@ -156,16 +185,13 @@ class Dispatcher(Generic[Payload]):
         """Expires what is due and starts what can run. Call it at `next_deadline`."""
         for due in self._queue.expire():
             self._report(due.payload, "expired")
-        while entry := self._queue.pop(self._can_run):
+        while True:
+            ring = self._queue._ring()
+            if not (entry := self._queue.pop(self._can_run)):
+                break
             self._place(entry.payload, entry.policy_class)
-        # A call made from `on_ready` leaves its reports to this loop, so the stack stays flat.
-        if not self._is_reporting:
-            self._is_reporting = True
-            try:
-                while self._ready:
-                    self._on_ready(self._ready.popleft())
-            finally:
-                self._is_reporting = False
+            self._untold[entry.payload] = _Pop(entry, ring)
+        self._tell()
 
     def next_deadline(self) -> float:
         return self._queue.next_deadline()
@@ -175,6 +201,34 @@ class Dispatcher(Generic[Payload]):
 
     def stats(self, policy_class: str) -> ClassStats:
         return self._queue.stats(policy_class)
+
+    def _tell(self) -> None:
+        # A call made from `on_ready` leaves its reports to this loop, so the stack stays flat.
+        if self._is_reporting:
+            return
+        self._is_reporting = True
+        try:
+            while self._untold:
+                ticket, _ = self._untold.popitem(last=False)
+                try:
+                    self._on_ready(ticket)
+                except Exception:
+                    _LOGGER.exception("on_ready failed for a ticket that is %s.", ticket.state)
+        finally:
+            self._is_reporting = False
+
+    def _take_back(self, worker: Hashable) -> None:
+        """Undoes the untold pops from the first for `worker` on, as if it had left before them."""
+        pops = [pop for ticket, pop in self._untold.items() if pop and ticket.state != "finished"]
+        pops = list(dropwhile(lambda pop: pop.entry.payload.worker != worker, pops))
+        for entry, _ in pops:
+            ticket = entry.payload
+            if ticket.state == "running":
+                self._workers[ticket.worker].release(ticket)
+            del self._untold[ticket]
+            ticket.state, ticket.worker, ticket._entry = "waiting", None, entry
+        if pops:
+            self._queue._undo_pops([pop.entry for pop in pops], pops[0].ring_before)
 
     def _workers_changed(self, worker: Hashable) -> None:
         self._queue.worker_count = len(self._workers)
@@ -207,7 +261,7 @@ class Dispatcher(Generic[Payload]):
 
     def _report(self, ticket: Ticket[Payload], state: TicketState) -> None:
         ticket.state, ticket._entry = state, None
-        self._ready.append(ticket)
+        self._untold[ticket] = None
 
 
 def _usable(worker: Hashable, allowed: Collection[Hashable] | None) -> tuple[Hashable, ...] | None:

@@ -15,6 +15,7 @@ from schedref.model.queue.messages import (
     NOTHING,
     Advance,
     BadInput,
+    BreakCallback,
     Command,
     Config,
     Finish,
@@ -63,7 +64,7 @@ class Queue(BareQueue, Machine[Config, State, Command, Reply]):
                 state = evolve(state, now_s=state.now_s + seconds)
                 due = self.due(state)
                 return self.remove(state, due), Reply(expired=_names(due))
-            case Finish() | Join() | Leave():
+            case Finish() | Join() | Leave() | BreakCallback():
                 return evolve(state, fleet=state.fleet.after(command)), NOTHING
             case BadInput():
                 return state, Reply(invalid=True)

@@ -122,6 +122,19 @@ class Leave:
 
 
 @frozen
+class Crash(Leave):
+    """A leave in a hurry. The worker's requests end, or it joins, and it leaves in that instant.
+
+    No caller has heard of what it was given in between, so it must all come to a plain leave.
+    """
+
+
+@frozen
+class BreakCallback:
+    """From now on the host's callback calls back in and then raises. That changes nothing."""
+
+
+@frozen
 class Pop:
     """One pop, whose dispatch test fails for just these requests."""
 
@@ -195,7 +208,7 @@ class BadInput:
     flaw: Misuse
 
 
-HostCommand = Finish | Join | Leave
+HostCommand = Finish | Join | Leave | Crash | BreakCallback
 Removal = Cancel | TakeIf | Retain | Drain
 BareCommand = Pop | RecheckWorker | RecheckAllWorkers | TakeIf | Retain | Drain
 Command = Submit | Cancel | Advance | Inspect | BadInput | HostCommand | BareCommand

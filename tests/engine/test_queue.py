@@ -119,6 +119,98 @@ def test_on_ready_may_use_the_dispatcher_without_deepening_the_stack():
     assert order == list(range(3000))
 
 
+@pytest.mark.parametrize("ask", ["pop", "take_if"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda queue, entry: queue.enqueue(9, "a"),
+        lambda queue, entry: queue.cancel(entry),
+        lambda queue, entry: queue.pop(),
+        lambda queue, entry: queue.drain(),
+        lambda queue, entry: queue.recheck_worker("w"),
+    ],
+)
+def test_a_predicate_may_read_the_queue_but_not_change_it(ask, change):
+    queue = PolicyQueue([PolicyClass("a")])
+    for number in range(2):
+        queue.enqueue(number, "a")
+    with pytest.raises(RuntimeError, match="may read it, but not change it"):
+        getattr(queue, ask)(lambda entry: change(queue, entry))
+    assert queue.pop(lambda entry: len(queue) == 2).payload == 0
+    assert [entry.payload for entry in queue.drain()] == [1]
+
+
+def test_an_error_in_on_ready_is_logged_and_stops_nothing(caplog):
+    told = []
+
+    def on_ready(ticket):
+        told.append(ticket.payload)
+        raise ConnectionError(ticket.payload)
+
+    dispatcher = Dispatcher([PolicyClass("a", busy_tokens=100)], on_ready)
+    dispatcher.add_worker("w")
+    first, *rest = (dispatcher.submit(name, "a", 1000 if name == "x" else 1) for name in "xyz")
+    assert dispatcher.finish(first)
+    assert told == list("xyz") and {ticket.state for ticket in rest} == {"running"}
+    assert [str(record.exc_info[1]) for record in caplog.records] == told
+
+
+@pytest.mark.parametrize("limit", [None, 0])
+def test_on_ready_may_remove_a_worker_that_later_tickets_were_given(limit):
+    told = []
+
+    def on_ready(ticket):
+        told.append((ticket.payload, ticket.state, ticket.worker))
+        if ticket.payload == "first":
+            for number in range(2):
+                dispatcher.submit(number, "a", 0)
+            dispatcher.add_worker("healthy")
+            dispatcher.remove_worker("dying")
+
+    dispatcher = Dispatcher([PolicyClass("a", request_limit=limit)], on_ready)
+    dispatcher.add_worker("dying")
+    dispatcher.submit("first", "a")
+    assert told[1:] == [(0, "running", "healthy"), (1, "running", "healthy")]
+
+
+def test_requests_handed_to_a_dying_worker_are_served_elsewhere_in_order():
+    served = []
+
+    async def handle(gate, number, tokens):
+        try:
+            async with gate.slot("a", tokens) as worker:
+                served.append((number, worker))
+                for _ in range(1 if worker == "dying" else 5):
+                    await asyncio.sleep(0)
+                if worker == "dying":
+                    raise ConnectionError
+        except ConnectionError:
+            gate.remove_worker(worker)
+
+    async def scenario():
+        gate = AsyncDispatcher([PolicyClass("a", busy_tokens=8192)])
+        gate.add_worker("dying")
+        gate.add_worker("healthy")
+        await asyncio.gather(*(handle(gate, n, 9000 if n < 2 else 100) for n in range(52)))
+
+    asyncio.run(scenario())
+    assert served == [(0, "dying"), *((number, "healthy") for number in range(1, 52))]
+
+
+def test_a_request_that_waits_again_keeps_its_deadline():
+    async def scenario():
+        gate = gate_with_worker()
+        async with gate.slot("a"):
+            waiting = asyncio.create_task(enter(gate, timeout_s=0.01))
+            await asyncio.sleep(0)
+            gate.add_worker("flickers")
+            gate.remove_worker("flickers")
+            with pytest.raises(DeadlinePassed):
+                await asyncio.wait_for(waiting, 30)
+
+    asyncio.run(scenario())
+
+
 async def enter(gate, **options):
     async with gate.slot("a", **options) as worker:
         await asyncio.sleep(0)

@@ -15,6 +15,8 @@ from schedref.model.queue.messages import (
     Cancel,
     Command,
     Config,
+    Crash,
+    Join,
     Misuse,
     PolicyClass,
     Refusal,
@@ -175,6 +177,21 @@ class IgnoresAllowList(Queue):
 
     def can_run(self, state: State, entry: Entry) -> bool:
         return super().can_run(state, evolve(entry, allowed=None))
+
+
+@_BOOK.plant("fails-after-hand-off", "serves-only-runnable")
+class FailsAfterHandOff(Queue):
+    """Fails the requests that were given a worker which left before they woke."""
+
+    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
+        if not isinstance(command, Crash) or state.config.bare:
+            return super().step(state, command, picks)
+        idle = state.fleet.after(command).after(Join(command.worker))
+        state, lost = self.dispatch(evolve(state, fleet=idle), NOTHING, EMPTY)
+        state, reply = super().step(state, command, picks)
+        failed = [each.request for each in lost.served if each.worker == command.worker]
+        served = [each for each in lost.served if each.worker != command.worker]
+        return state, Reply((*served, *reply.served), (*lost.failed, *failed, *reply.failed))
 
 
 @_BOOK.plant("limits-ignore-workers", "limits-hold")

@@ -1,7 +1,7 @@
 """What a policy queue may be able to show, and what a case asks of it."""
 
 from schedref.conformance.case import Case
-from schedref.model.queue.messages import Advance, BadInput, Submit
+from schedref.model.queue.messages import Advance, BadInput, BreakCallback, Crash, Submit
 
 # A jump of this many seconds dwarfs the real time between the arrivals of one case.
 LONG_JUMP_S = 1000
@@ -16,6 +16,8 @@ FEATURES = {
     "class-view": "Shows each class's counters, credit and order in a view.",
     "by-load": "Chooses among workers by their load alone.",
     "memory": "Says in a view how many requests that have left are still in its memory.",
+    "crashes": "Takes `crash`: a worker leaves between a hand-off and the caller's hearing of it.",
+    "callbacks": "Takes `break_callback`: the function that tells callers raises.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
 }
 
@@ -27,6 +29,8 @@ def needs(case: Case) -> frozenset[str]:
         "bare": case.config.bare,
         "awaited": case.config.awaited,
         "bad-input": any(isinstance(command, BadInput) for command in case.commands),
+        "crashes": any(isinstance(command, Crash) for command in case.commands),
+        "callbacks": any(isinstance(command, BreakCallback) for command in case.commands),
         "clock": any(isinstance(command, Advance) for command in case.commands)
         or any(each.timeout_s is not None or each.jump_s % LONG_JUMP_S for each in submits),
         "cached-tokens": any(each.cached_tokens for each in submits),

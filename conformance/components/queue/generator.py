@@ -10,9 +10,11 @@ from schedref.invariants.queue.ledger import QueueLedger
 from schedref.model.queue.messages import (
     Advance,
     BadInput,
+    BreakCallback,
     Cancel,
     Command,
     Config,
+    Crash,
     Drain,
     Finish,
     Inspect,
@@ -46,11 +48,13 @@ REMOVALS = ("cancel", "take if", "retain")
 # Tried in order. Each is a method, what it needs, and the percentage of cases and of their steps
 # that have it. None stands for all.
 WORKLOADS: dict[str, tuple[set[str], int | None, int | None]] = {
+    "crash": ({"awaited", "crashes"}, 70, 70),
     "contest": ({"contestants"}, None, None),
     "thinning": ({"bare"}, 15, None),
     "churn": ({"bare", "memory"}, 15, None),
     "bad_input": ({"bad-input"}, 20, 30),
     "stray": (set(), 10, 10),
+    "broken_callback": ({"host", "callbacks"}, 20, 10),
     "removal_between_views": ({"look"}, None, 70),
     "parking": ({"bare"}, 60, None),
     "giant_worker": ({"host", "fractions"}, 70, None),
@@ -74,7 +78,8 @@ class QueueGenerator(Generator[QueueLedger]):
         self._has_giants = not is_even_contest and choose.chance(10)
         if is_even_contest or self._has_giants:
             names = "abc" if choose.chance(20) else "ab"
-            return Config(tuple(map(self._contestant, names)), bare=bare)
+            crashes = not bare and {"awaited", "crashes"} <= self.features and choose.chance(50)
+            return Config(tuple(map(self._contestant, names)), bare=bare, awaited=crashes)
         classes = tuple(map(self._class, "abcd"[: choose.pick((1, 1, 2, 2, 3, 4))]))
         workers, batch_tokens = choose.pick((1, 1, 2, 2, 3, 3, 0)), choose.pick((100, 4, 20))
         awaited = not bare and "awaited" in self.features and choose.chance(35)
@@ -108,6 +113,7 @@ class QueueGenerator(Generator[QueueLedger]):
         choose, config = self.choose, self.ledger.config
         facts = dict.fromkeys(self.features, True) | {"bare": config.bare, "host": not config.bare}
         facts |= {"contestants": bool(self._sizes), "look": bool(self.ledger.look)}
+        facts["awaited"] = config.awaited
         facts["fractions"] = any(each.busy_quarters for each in config.classes)
         for name, (needs, cases, steps) in WORKLOADS.items():
             if all(map(facts.get, needs)) and (not cases or choose.enabled(name, cases)):
@@ -124,6 +130,18 @@ class QueueGenerator(Generator[QueueLedger]):
     def _stray(self) -> Command:
         strays: list[Command] = [Pop(), Drain(), Finish(), Submit("stray", "unknown")]
         return self.choose.pick([*strays, Submit(self._request(), "a")])
+
+    def _crash(self) -> Command:
+        """Builds up a backlog behind two workers, and then one of them, or a newcomer, crashes."""
+        workers = sorted(self.ledger.fleet.batch_tokens)
+        if len(workers) < 2:
+            return self._move("join")
+        if len(self.ledger.entries) < 4 and self.choose.chance(80):
+            return self._submit()
+        return Crash(self.choose.pick((*workers, 4)))
+
+    def _broken_callback(self) -> Command:
+        return BreakCallback()
 
     def _removal_between_views(self) -> Command:
         if self.ledger.look and self.ledger.look.removed:

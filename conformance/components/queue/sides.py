@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -14,10 +15,12 @@ from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.model.queue.messages import (
     NOTHING,
     Advance,
+    BreakCallback,
     Cancel,
     ClassView,
     Command,
     Config,
+    Crash,
     Drain,
     Finish,
     Join,
@@ -38,6 +41,9 @@ from schedref.model.queue.messages import (
 )
 
 TURNED_AWAY = (engine.DeadlinePassed, engine.QueueFull, engine.NoWorker)
+
+# Cases make the callback fail on purpose.
+logging.getLogger("schedref.engine.queue").addHandler(logging.NullHandler())
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -213,6 +219,7 @@ class Hosted(_Host):
         self.queue = build(self._classes, self._on_ready, clock=self._clock)
         self._tickets: dict[str, engine.Ticket[str]] = {}
         self._started: list[engine.Ticket[str]] = []
+        self._is_broken = False
         self._add_workers()
 
     def holds(self, request: str) -> bool:
@@ -239,6 +246,8 @@ class Hosted(_Host):
                 self._join(worker, batch_tokens)
             case Leave(worker):
                 self.queue.remove_worker(worker)
+            case BreakCallback():
+                self._is_broken = True
             case Advance() if self.queue.next_deadline() <= self.now_s:
                 self.queue.dispatch()
 
@@ -248,6 +257,9 @@ class Hosted(_Host):
             self._note("served", Served(ticket.payload, cast(int, ticket.worker)))
         else:
             self._note(ticket.state, ticket.payload)
+        if self._is_broken:
+            self.queue.dispatch()
+            raise ConnectionError("the caller has gone away")
 
 
 class Awaited(_Host):
@@ -295,16 +307,24 @@ class Awaited(_Host):
                     self._tasks[name].cancel()
             case Join(worker, batch_tokens):
                 self._join(worker, batch_tokens)
+            case Crash(worker):
+                self._join(worker, self.config.batch_tokens)
+                if self._end_requests_on(worker):
+                    # They leave their blocks in this turn, and the next would wake their heirs.
+                    self._loop.turn()
+                self.queue.remove_worker(worker)
             case Leave(worker):
                 self.queue.remove_worker(worker)
-                for name in [name for name, at in self._running.items() if at == worker]:
-                    self._tasks[name].cancel()
+                self._end_requests_on(worker)
             case Advance(seconds):
                 self._loop.advance(seconds * 1000)
         self._loop.settle()
         for name in [name for name, task in self._tasks.items() if task.done()]:
             if not (task := self._tasks.pop(name)).cancelled():
                 task.result()
+
+    def _end_requests_on(self, worker: int) -> int:
+        return sum(self._tasks[name].cancel() for name, at in self._running.items() if at == worker)
 
     async def _serve(self, submit: Submit) -> None:
         options = {"timeout_s": math.inf, **_options(submit)}

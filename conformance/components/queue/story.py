@@ -8,9 +8,11 @@ from schedref.invariants.text import bad_call, count, listing
 from schedref.model.queue.messages import (
     Advance,
     BadInput,
+    BreakCallback,
     Cancel,
     Command,
     Config,
+    Crash,
     Drain,
     Finish,
     Join,
@@ -83,6 +85,10 @@ def _command(command: Command) -> str:
             return f"{request or 'the oldest running request'} finishes"
         case Join(worker, batch_tokens):
             return f"worker {worker} joins, with a batch of {batch_tokens:,}"
+        case Crash(worker):
+            return f"worker {worker} has room for an instant, and leaves before any caller wakes"
+        case BreakCallback():
+            return "the callback raises from now on"
         case Leave(worker):
             return f"worker {worker} leaves"
         case Pop(rejects):
