@@ -1,12 +1,13 @@
 """Nodes reduced to what the demand at hand can tell apart, so that equal ones are packed once."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import define
 
 from schedref.engine._labels import Selector, matches
-from schedref.engine.demand import Shape
+from schedref.engine.demand import Shape, _unlisted
 
 Score = tuple[int, bool, int, float, float, int]
 
@@ -28,45 +29,86 @@ def label_rank(selectors: tuple[Selector, ...], labels: Mapping[str, str]) -> in
 
 
 class Need(NamedTuple):
-    """A shape in terms of positions. `kinds` has a bit for each resource that it uses."""
+    """A shape in terms of positions. `kinds` has a bit for each listed resource that it uses."""
 
     amounts: tuple[tuple[int, int], ...]
     selectors: int
     kinds: int
     names_gpu: bool
+    has_selectors: bool
 
 
-@frozen(eq=False)
 class Frame:
-    """What packing never changes about a node. Equal frames are one object."""
+    """What packing never changes about a node. Equal frames are one object.
 
-    # The position and total of each demanded resource that is scored.
-    totals: tuple[tuple[int, int], ...]
-    # The total and the amount in use of each resource that nothing demands.
-    others: tuple[tuple[int, int], ...]
-    ranks: tuple[int | None, ...]
-    priority: int
-    running: bool
+    Fullness is Ray's measure of a resource: the amount in use cubed, over the total squared.
+    """
+
+    __slots__ = (
+        *("avoided_by", "count", "others_least", "others_sum", "others_sum_exact"),
+        *("priority", "ranks", "running", "totals"),
+    )
+
+    def __init__(
+        self,
+        totals: Iterable[tuple[int, int]],
+        others: Sequence[tuple[int, int]],
+        ranks: tuple[int | None, ...],
+        priority: int,
+        running: bool,
+        avoided_by: frozenset[int],
+    ) -> None:
+        """`totals` are by position. `others`, which nothing demands, are a total and its use."""
+        self.totals = [(at, total, total * total) for at, total in totals]
+        self.count = len(self.totals) + len(others)
+        least, above, below = math.inf if self.count else 0.0, 0, 1
+        for total, used in others:
+            cube, square = used**3, total * total
+            least = min(least, cube / square)
+            above, below = above * square + cube * below, below * square
+        self.others_least, self.others_sum_exact = least, (above, below)
+        self.others_sum = above / below
+        self.ranks, self.priority, self.running = ranks, priority, running
+        self.avoided_by = avoided_by
+
+    def score(self, free: Sequence[int], wastes_gpu: bool, rank: int, kinds: int) -> Score:
+        """Lower is better, as a heap wants it. Equal means are equal floats, as in `mean`."""
+        least, (above, below) = self.others_least, self.others_sum_exact
+        for at, total, square in self.totals:
+            used = total - free[at]
+            cube = used * used * used
+            if least and (fullness := cube / square) < least:
+                least = fullness
+            above, below = above * square + cube * below, below * square
+        average = above / (below * self.count) if above else 0.0
+        return -rank, wastes_gpu, -kinds.bit_count(), -least, -average, -self.priority
 
 
-class Bin(NamedTuple):
+@define(eq=False)
+class Bin:
+    """A node as it is filled. Equal bins are one object, which never changes."""
+
     frame: Frame
     free: tuple[int, ...]
     wastes_gpu: bool
-    rank: int = 0
-    kinds: int = 0
+    rank: int
+    kinds: int
 
-    def fits(self, need: Need) -> bool:
-        return all(self.free[position] >= amount for position, amount in need.amounts)
 
-    def score(self) -> Score:
-        """Lower is better, as a heap wants it."""
-        frame, free = self.frame, self.free
-        fullness = [((total - free[at]) ** 3, total * total) for at, total in frame.totals]
-        fullness += [(used**3, total * total) for total, used in frame.others]
-        emptiest = min([above / below for above, below in fullness], default=0.0)
-        kinds = self.kinds.bit_count()
-        return -self.rank, self.wastes_gpu, -kinds, -emptiest, -mean(fullness), -frame.priority
+def fitting_any(bins: Iterable[Bin], needs: Sequence[Need]) -> set[Bin]:
+    """The bins with the resources for one of the needs, which come largest first."""
+    fitting: set[Bin] = set()
+    rest = list(bins)
+    for need in reversed(needs):
+        roomy = rest
+        for at, amount in need.amounts:
+            roomy = [bin for bin in roomy if bin.free[at] >= amount]
+        fitting.update(roomy)
+        if len(roomy) == len(rest):
+            break
+        if roomy and need is not needs[0]:
+            rest = [bin for bin in rest if bin not in fitting]
+    return fitting
 
 
 class Layout:
@@ -76,7 +118,10 @@ class Layout:
         self._positions: dict[str, int] = {}
         self._selectors: dict[tuple[Selector, ...], int] = {}
         self._frames: dict[object, Frame] = {}
+        self._bins: dict[object, Bin] = {}
         self.needs = {shape: self._need(shape) for shape in dict.fromkeys(shapes)}
+        self._unlisted = [(name, _unlisted(name)) for name in self._positions]
+        self.width = len(self._positions)
 
     def _need(self, shape: Shape) -> Need:
         resources, selectors = shape
@@ -88,8 +133,9 @@ class Layout:
         return Need(
             amounts,
             self._selectors.setdefault(selectors, len(self._selectors)),
-            sum(1 << position for position, _ in amounts),
+            sum(1 << self._positions[name] for name, n in resources if n and not _unlisted(name)),
             any(name == "GPU" for name, _ in resources),
+            bool(selectors),
         )
 
     def bin(
@@ -99,6 +145,7 @@ class Layout:
         labels: Mapping[str, str],
         priority: int,
         running: bool,
+        avoided_by: frozenset[int] = frozenset(),
     ) -> Bin:
         totals, others = [], []
         # As in Ray, a resource that `free` leaves out is not scored.
@@ -110,8 +157,16 @@ class Layout:
             else:
                 others.append((whole, whole - left))
         ranks = tuple([label_rank(selectors, labels) for selectors in self._selectors])
-        key = (tuple(sorted(totals)), tuple(sorted(others)), ranks, priority, running)
-        if key not in self._frames:
-            self._frames[key] = Frame(*key)
-        amounts = tuple([free.get(name, 0) for name in self._positions])
-        return Bin(self._frames[key], amounts, bool(total.get("GPU")))
+        key = (tuple(sorted(totals)), tuple(sorted(others)), ranks, priority, running, avoided_by)
+        if not (frame := self._frames.get(key)):
+            frame = self._frames[key] = Frame(*key)
+        amounts = tuple([free.get(name, unlisted) for name, unlisted in self._unlisted])
+        return self.shared(frame, amounts, bool(total.get("GPU")), 0, 0)
+
+    def shared(
+        self, frame: Frame, free: tuple[int, ...], wastes_gpu: bool, rank: int, kinds: int
+    ) -> Bin:
+        key = frame, free, wastes_gpu, rank, kinds
+        if not (bin := self._bins.get(key)):
+            bin = self._bins[key] = Bin(*key)
+        return bin

@@ -1,11 +1,11 @@
 """The cluster as one plan fills it: held capacity first, then gangs, then tasks."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Literal
 
-from schedref.engine._bins import Bin, Layout
+from schedref.engine._bins import Bin, Layout, fitting_any
 from schedref.engine._explanations import explain
 from schedref.engine._inputs import UNIT
 from schedref.engine._packing import Packing, Run
@@ -13,6 +13,7 @@ from schedref.engine.demand import Demand, Gang, NodeType, Shape, Unplaced, Work
 
 # Shapes in the order of packing, each with its count and a demand that has its selectors.
 Batch = list[tuple[Shape, int, Demand]]
+_NO_GANG: frozenset[int] = frozenset()
 
 
 def _batch(demands: Iterable[Demand], together: bool = False) -> Batch:
@@ -56,6 +57,8 @@ class Cluster:
         self._types, self._workers, self._cap = types, workers, cap
         self._present = Counter(worker.type for worker in workers if worker.type in types)
         self._runs: list[Run] = []
+        # For each worker's id, the gangs that avoid it, by their place in the order of packing.
+        self._avoided_by: dict[Hashable, frozenset[int]] = {}
         self.launched: Counter[str] = Counter()
         self.needed: set[int] = set()
         self.unplaced: list[Unplaced] = []
@@ -70,16 +73,16 @@ class Cluster:
         if not shapes and not holding:
             return
         self._layout = Layout([*shapes, *(shape for shape, _, _ in holding)])
-        self._empty = {
-            name: self._layout.bin(one._total, one._total, one.labels, one.priority, False)
-            for name, one in self._types.items()
-        }
+        self._empty = {name: self._coming(one) for name, one in self._types.items()}
+        for number, (gang, _) in enumerate(ganged):
+            for avoided in gang.avoid:
+                self._avoided_by[avoided] = self._avoided_by.get(avoided, _NO_GANG) | {number}
         self._line_up(for_held=bool(holding), for_use=bool(shapes))
         self._pack("held", holding)
         if shapes:
             self._turn_to_use(shapes)
-            for gang, batch in ganged:
-                self._pack("gang", batch, gang)
+            for number, (gang, batch) in enumerate(ganged):
+                self._pack("gang", batch, gang, number if gang.avoid else None)
             self._pack("task", running)
 
     def _line_up(self, for_held: bool, for_use: bool) -> None:
@@ -87,7 +90,10 @@ class Cluster:
 
         def bins(worker: Worker) -> tuple[Bin, Bin]:
             if worker.total is None:
-                return self._empty[worker.type], self._empty[worker.type]
+                empty = self._empty[worker.type]
+                if worker.id in self._avoided_by:
+                    empty = self._coming(self._types[worker.type], self._avoided_by[worker.id])
+                return empty, empty
             first = self._bin(worker, worker._total if for_held else worker._free)
             return first, self._bin(worker, worker._free) if for_held and for_use else first
 
@@ -99,24 +105,32 @@ class Cluster:
 
     def _bin(self, worker: Worker, free: dict[str, int]) -> Bin:
         priority = self._types[worker.type].priority if worker.type in self._types else 0
-        return self._layout.bin(worker._total, free, worker.labels, priority, True)
+        avoided_by = self._avoided_by.get(worker.id, _NO_GANG)
+        return self._layout.bin(worker._total, free, worker.labels, priority, True, avoided_by)
+
+    def _coming(self, kind: NodeType, avoided_by: frozenset[int] = _NO_GANG) -> Bin:
+        total = kind._total
+        return self._layout.bin(total, total, kind.labels, kind.priority, False, avoided_by)
 
     def _turn_to_use(self, shapes: list[Shape]) -> None:
         """Nodes that are too full for anything are left out, or each gang would try them."""
         needs = [self._layout.needs[shape] for shape in dict.fromkeys(shapes)]
-        bins = {run.in_use for run in self._runs}
-        useful = {bin for bin in bins if any(map(bin.fits, needs))}
-        self._runs = [run._replace(bin=run.in_use) for run in self._runs if run.in_use in useful]
+        useful = fitting_any({run.in_use for run in self._runs}, needs)
+        self._runs = [Run(bin, size, at, bin) for _, size, at, bin in self._runs if bin in useful]
 
     def _pack(
-        self, kind: Literal["task", "gang", "held"], batch: Batch, gang: Gang | None = None
+        self,
+        kind: Literal["task", "gang", "held"],
+        batch: Batch,
+        gang: Gang | None = None,
+        number: int | None = None,
     ) -> None:
         if not batch:
             return
         needs = [self._layout.needs[shape] for shape, _, _ in batch]
         apart = gang is not None and gang.strategy == "STRICT_SPREAD"
-        packing = Packing(needs, (count for _, count, _ in batch), apart)
-        packing.fill(self._runs)
+        packing = Packing(self._layout, needs, (count for _, count, _ in batch), apart)
+        packing.fill(self._runs, number)
         size = self._present + self.launched
         quotas = {
             name: self._cap if one.max_workers is None else one.max_workers - size[name]
@@ -126,7 +140,9 @@ class Cluster:
 
         for position, count in packing.left.items():
             shape, _, like = batch[position]
-            resources = {name: amount / UNIT for name, amount in shape[0]}
+            resources = like.resources
+            if shape != like._shape:
+                resources = {name: amount / UNIT for name, amount in shape[0]}
             demand = Demand(resources, count, like.selectors)
             why = explain(shape, self._types.values(), size + packing.launched, self._cap)
             self.unplaced.append(Unplaced(kind, demand, *why, gang))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from schedref.engine._bins import label_rank
 from schedref.engine._inputs import UNIT
-from schedref.engine.demand import NodeType, Reason, Shape
+from schedref.engine.demand import NodeType, Reason, Shape, _unlisted
 
 
 def explain(
@@ -13,7 +13,11 @@ def explain(
 ) -> tuple[Reason, str]:
     """`size` counts the workers of each type when the packing gave up."""
     amounts, selectors = shape
-    large = [t for t in types if all(t._total.get(name, 0) >= parts for name, parts in amounts)]
+    large = [
+        one
+        for one in types
+        if all(one._total.get(name, _unlisted(name)) >= parts for name, parts in amounts)
+    ]
     if not large:
         asked = " and ".join(f"{_figure(parts)} {name}" for name, parts in amounts if parts)
         return "no type fits", f"no node type has {asked}" if asked else "there is no node type"

@@ -12,6 +12,12 @@ Clock = Callable[[], float]
 
 # Resources are counted in these parts of a whole, so that sums of fractions are exact.
 UNIT = 10_000
+# Floats this close below a whole number of parts stand for that number, as 1 - 0.9 does for 0.1.
+RESIDUE = 1e-9
+# From here on a float is too coarse to tell residue from a share that was rounded up.
+_COARSE = 2**32
+# Sums of amounts must still be floats.
+_HUGE = 1e200
 
 
 def non_negative(value: object, name: str, *, allow_infinity: bool = False) -> float:
@@ -47,11 +53,22 @@ def callback(function: Function, name: str) -> Function:
     return function
 
 
+def truncated(number: float) -> int:
+    """In UNIT parts, rounded down as in Ray's core, so that every even split of a node fits."""
+    whole = int(number)
+    parts = (number - whole) * UNIT
+    if parts != int(parts):
+        error = math.ulp(number) / 2
+        parts += UNIT * (max(error, RESIDUE) if number < _COARSE else -error)
+    return whole * UNIT + math.floor(parts)
+
+
 def units(amount: object, name: str) -> int:
     """An amount in UNIT parts. One that is too small to count is an error, not free."""
     number = non_negative(amount, name)
-    whole = int(number)
-    parts = whole * UNIT + round((number - whole) * UNIT)
+    if number > _HUGE:
+        raise ValueError(f"{name} must be at most {_HUGE:g}, not {number:g}")
+    parts = truncated(number)
     if number and not parts:
         raise ValueError(f"{name} must be 0 or at least {1 / UNIT}, not {amount!r}")
     return parts
@@ -60,10 +77,16 @@ def units(amount: object, name: str) -> int:
 def exact_amounts(resources: Mapping[str, float], owner: str) -> dict[str, int]:
     if not isinstance(resources, Mapping):
         raise TypeError(f"{owner} must map resource names to amounts, not {resources!r}")
-    for name in resources:
+    parts = {}
+    for name, amount in resources.items():
         if not isinstance(name, str):
             raise TypeError(f"{owner}: a resource's name must be a string, not {name!r}")
-    return {name: units(amount, f"{owner}: {name}") for name, amount in resources.items()}
+        # Whole amounts skip the calls, which would take most of the time.
+        if type(amount) in (int, float) and 0 <= amount <= 2**53 and not amount % 1:
+            parts[name] = int(amount) * UNIT
+        else:
+            parts[name] = units(amount, f"{owner}: {name}")
+    return parts
 
 
 def all_of(kind: type[Value], values: Iterable[Value], what: str) -> tuple[Value, ...]:

@@ -1,11 +1,13 @@
 """The values that `DemandScheduler` takes and returns. Each is checked and copied when built."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Literal, get_args
 
 from attrs import field, frozen
 
-from schedref.engine._inputs import all_of, exact_amounts, non_negative, whole_number
+from schedref.engine._inputs import RESIDUE, UNIT, all_of, exact_amounts, non_negative, whole_number
 from schedref.engine._labels import Selector, parse_selector
 
 Strategy = Literal["PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD"]
@@ -16,6 +18,13 @@ Shape = tuple[tuple[tuple[str, int], ...], tuple[Selector, ...]]
 
 AMOUNT_MAX = 10**24
 WORKERS_MAX = 1_000_000
+# Every node has 1 of each resource whose name starts so, without listing it.
+IMPLICIT_PREFIX = "node:__internal_implicit_resource_"
+
+
+def _unlisted(name: str) -> int:
+    """What a node has of a resource that it does not list."""
+    return UNIT if name.startswith(IMPLICIT_PREFIX) else 0
 
 
 def _store(value: object, **fields: object) -> None:
@@ -29,6 +38,21 @@ def _amounts(resources: Mapping[str, float], what: str) -> dict[str, int]:
         if amount > AMOUNT_MAX:
             raise ValueError(f"{what}: {name} must be at most {AMOUNT_MAX:g}, not {amount!r}")
     return parts
+
+
+def _without_residue(free: Mapping[str, float], total: Mapping[str, float]) -> Mapping[str, float]:
+    """`total - used` in floats misses by a hair, and may leave less than the least that counts."""
+    if not isinstance(free, Mapping):
+        return free
+    cleaned = dict(free)
+    for name, amount in free.items():
+        if isinstance(amount, float) and amount % 1 > 0:
+            residue = max(RESIDUE, 4 * math.ulp(total.get(name, 1)))
+            if -residue <= amount < 1 / UNIT - residue:
+                cleaned[name] = 0
+            elif abs(amount - round(amount)) <= residue:
+                cleaned[name] = round(amount)
+    return cleaned
 
 
 def _labels(labels: Mapping[str, str]) -> dict[str, str]:
@@ -101,9 +125,11 @@ class Worker:
             _store(self, _total={}, _free={})
             return
         total = _amounts(self.total, "total")
-        free = total if self.free is None else _amounts(self.free, "free")
+        free = total
+        if self.free is not None:
+            free = _amounts(_without_residue(self.free, self.total), "free")
         for name, amount in free.items():
-            if amount > total.get(name, 0):
+            if amount > total.get(name, 0) and (name in total or amount > _unlisted(name)):
                 raise ValueError(f"worker {self.id!r} has more {name} free than in total")
         _store(
             self,
@@ -143,16 +169,29 @@ class Demand:
 
 @frozen
 class Gang:
-    """Bundles that get room all together or not at all, such as a placement group."""
+    """Bundles that get room all together or not at all, such as a placement group.
+
+    `avoid` holds the ids of workers that may take none of them, such as those that already run a
+    bundle of a STRICT_SPREAD group.
+    """
 
     bundles: Sequence[Demand]
     strategy: Strategy = "PACK"
+    avoid: Collection[Hashable] = field(default=frozenset(), kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         if self.strategy not in get_args(Strategy):
             choices = ", ".join(get_args(Strategy))
             raise ValueError(f"strategy must be one of {choices}, not {self.strategy!r}")
-        _store(self, bundles=all_of(Demand, self.bundles, "bundles"))
+        if isinstance(self.avoid, str) or not isinstance(self.avoid, Collection):
+            raise TypeError(f"avoid must be a collection of worker ids, not {self.avoid!r}")
+        _store(self, bundles=all_of(Demand, self.bundles, "bundles"), avoid=frozenset(self.avoid))
+        if self.strategy == "STRICT_PACK":
+            sums: Counter[str] = Counter()
+            for bundle in self.bundles:
+                sums.update({name: parts * bundle.count for name, parts in bundle._shape[0]})
+            if max(sums.values(), default=0) > AMOUNT_MAX * UNIT:
+                raise ValueError(f"a STRICT_PACK's bundles must add up to at most {AMOUNT_MAX:g}")
 
 
 @frozen

@@ -1,7 +1,7 @@
 """Decides which machines to launch and which workers to stop, as Ray's autoscaler does."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 from schedref.engine._bins import mean
 from schedref.engine._cluster import Cluster
@@ -68,13 +68,31 @@ class DemandScheduler:
         held: Iterable[Demand] = (),
     ) -> Plan:
         """`tasks` and `gangs` wait for room. `held` is capacity to keep, in use or not."""
+        return self._plan(workers, tasks, gangs, held)
+
+    def _plan(
+        self,
+        workers: Iterable[Worker],
+        tasks: Iterable[Demand],
+        gangs: Iterable[Gang],
+        held: Iterable[Demand],
+        draining: Collection[Hashable] = (),
+        outdated: Collection[Hashable] = (),
+    ) -> Plan:
+        """Ray's autoscaler also lists workers that are leaving, and the plan never stops those.
+
+        Both kinds take work and room below a maximum, as they do in Ray, and neither counts toward
+        a minimum. As in Ray, the outdated are replaced at once, even above a maximum.
+        """
         given = all_of(Worker, workers, "workers")
         _refuse_repeats([worker.id for worker in given], "workers have the id")
         if len(given) > WORKERS_MAX:
             raise ValueError(f"a plan can hold at most {WORKERS_MAX:,} workers")
         known = [one for one in given if one.type in self._types or one.total is not None]
-        missing = self._missing(known)
-        line, stop = self._trim([*missing, *known])
+        current = [one for one in known if one.id not in outdated]
+        missing = self._missing(current)
+        line, stop = self._trim([*missing, *current], draining)
+        line[:0] = [one for one in known if one.id in outdated]
 
         cluster = Cluster(self._types, line, self._cap)
         cluster.place(
@@ -82,17 +100,33 @@ class DemandScheduler:
             all_of(Gang, gangs, "gangs"),
             all_of(Demand, held, "held"),
         )
+        leaving = {*stop, *draining, *outdated}
         launch = cluster.launched + Counter(worker.type for worker in missing)
-        size = cluster.launched + Counter(one.type for one in line if one.id not in stop)
+        size = cluster.launched + Counter(one.type for one in line if one.id not in leaving)
+        if draining:
+            present = cluster.launched + Counter(one.type for one in line)
+            replacements = self._replacements(size, present)
+            launch, size = launch + replacements, size + replacements
         for name in launch:
             rest_of_replica = -size[name] % self._types[name].hosts
             launch[name] += rest_of_replica
             size[name] += rest_of_replica
         unneeded = (worker for at, worker in enumerate(line) if at not in cluster.needed)
-        for worker in self._idle([one for one in unneeded if one.id not in stop], size):
+        for worker in self._idle([one for one in unneeded if one.id not in leaving], size):
             stop[worker.id] = "idle"
         in_order = {name: launch[name] for name in self._types if name in launch}
-        return Plan(in_order, stop, tuple(cluster.unplaced))
+        news = {name: cause for name, cause in stop.items() if name not in draining}
+        return Plan(in_order, news, tuple(cluster.unplaced))
+
+    def _replacements(self, staying: Counter[str], present: Counter[str]) -> Counter[str]:
+        """What the minimums lack, as far as the maximums have room before the leavers have gone."""
+        room = max(0, self._cap - sum(present[name] for name in self._types))
+        added: Counter[str] = Counter()
+        for name, one in self._types.items():
+            own_room = room if one.max_workers is None else one.max_workers - present[name]
+            added[name] = max(0, min(one.min_workers - staying[name], own_room, room))
+            room -= added[name]
+        return added
 
     def _missing(self, workers: list[Worker]) -> list[Worker]:
         size, missing = Counter(worker.type for worker in workers), []
@@ -100,8 +134,14 @@ class DemandScheduler:
             missing += [Worker(_NEW, name)] * (node_type.min_workers - size[name])
         return missing
 
-    def _trim(self, workers: list[Worker]) -> tuple[list[Worker], dict[Hashable, Cause]]:
+    def _trim(
+        self, workers: list[Worker], draining: Collection[Hashable]
+    ) -> tuple[list[Worker], dict[Hashable, Cause]]:
         """The workers in the order that breaks ties, and those that are above a maximum."""
+
+        def worth(worker: Worker) -> tuple[object, ...]:
+            return worker.id not in draining, _usefulness(worker)
+
         by_type = defaultdict(list)
         for worker in workers:
             by_type[worker.type].append(worker)
@@ -109,7 +149,7 @@ class DemandScheduler:
         for name, members in by_type.items():
             limit = self._types[name].max_workers if name in self._types else None
             if limit is not None and (excess := len(members) - limit) > 0:
-                members.sort(key=_usefulness)
+                members.sort(key=worth)
                 victims += members[:excess]
                 del members[:excess]
         stop: dict[Hashable, Cause] = {worker.id: "type maximum" for worker in victims}
@@ -118,9 +158,9 @@ class DemandScheduler:
         excess = sum(len(by_type[name]) for name in self._types) - self._cap
         if excess > 0:
             spare = {name: len(by_type[name]) - t.min_workers for name, t in self._types.items()}
-            survivors.sort(key=lambda one: (one.type not in spare, _usefulness(one)))
+            survivors.sort(key=lambda one: (one.type not in spare, worth(one)))
             for worker in survivors:
-                if excess and spare.get(worker.type):
+                if excess and (spare.get(worker.type, 0) > 0 or worker.id in draining):
                     spare[worker.type] -= 1
                     excess -= 1
                     stop[worker.id] = "cluster maximum"
