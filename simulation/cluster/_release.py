@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from schedref.conformance.views.ray_releases import Release, judged
-from schedref.simulation.cluster.cluster import Trap
+from schedref.simulation.cluster import pods
+from schedref.simulation.cluster.cluster import NodeType, Trap
 from schedref.simulation.cluster.fields import Fields
 
 # Anyone else's image has tags of its own, which count only if they say "ray".
 _IMAGE = re.compile(r"(?:(?:^|/)ray(?:-ml|-llm)?:|:(?:[\w.-]{0,100}[._-])?ray[_-]?)([\w.]+)")
+TAKES_ANY_TPU = Release(2, 48)
 READS_GROUP_RESOURCES = Release(2, 51)
 READS_GROUP_PRIORITY = Release(2, 59)
 
@@ -42,7 +44,12 @@ def _stated(owner: Fields, key: str) -> Release | None:
     return Release.find(f"{value:.2f}" if type(value) is float else owner.text(key))
 
 
-def unread_fields(group: Fields, release: Release | None) -> Iterator[Trap]:
+def of_group(group: Fields, node_type: NodeType, release: Release | None) -> Iterator[Trap]:
+    selector = pods.pod_of(group).section("nodeSelector")
+    is_selected = selector.has(pods.TPU_TOPOLOGY) and selector.has(pods.TPU_ACCELERATOR)
+    if release and release < TAKES_ANY_TPU and "TPU" in node_type.resources and not is_selected:
+        message = f"lacks GKE's two TPU labels, so the autoscaler of Ray {release} crashes."
+        yield Trap("tpu-without-selectors", selector.place(), message)
     for key, first in (("resources", READS_GROUP_RESOURCES), ("priority", READS_GROUP_PRIORITY)):
         if release and release < first and group.get(key):
             message = f"is not read by the autoscaler before Ray {first}. The simulation reads it."

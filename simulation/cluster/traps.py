@@ -33,7 +33,7 @@ def of_kuberay(spec: Fields, cluster: Cluster) -> Iterator[Trap]:
     yield from _environment(spec.section("autoscalerOptions"), pods.ray_container(head))
     for group, node_type in zip((head, *groups), (cluster.head, *cluster.workers), strict=True):
         yield from _resources(group, node_type)
-        yield from _release.unread_fields(group, cluster.release)
+        yield from _release.of_group(group, node_type, cluster.release)
     for group, node_type in zip(groups, cluster.workers, strict=True):
         yield from _size(group, node_type, cluster)
 

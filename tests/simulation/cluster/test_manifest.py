@@ -151,6 +151,10 @@ def options(text):
             ["v2-without-autoscaling", "autoscaling-off", *["restart-policy"] * 3],
         ),
         ({"add": {HEAD: "          image: rayproject/ray:2.54.1\n"}}, ["release-mismatch"]),
+        (
+            {"replace": {"2.61.0": "2.47.1", "nvidia.com/gpu": "google.com/tpu"}},
+            ["autoscaler-v1", "tpu-without-selectors"],
+        ),
         ({"replace": {"2.61.0": "3.1.0"}}, ["release-not-judged"]),
         ({"add": {CPU_GROUP: "    numOfHosts: 16\n"}, "replace": {"2.61.0": "2.50.0"}}, []),
         ({"base": LAUNCHER, "replace": {"{CPU: 2}": "{}"}}, ["unstated-resources"]),
