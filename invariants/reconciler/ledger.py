@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from attrs import evolve, field, frozen
+from attrs import field
 
 from schedref.invariants.reconciler.needs import (
     Concern,
@@ -12,6 +12,7 @@ from schedref.invariants.reconciler.needs import (
     stops_allowed,
     waiting_shapes,
 )
+from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Actions, Config, Health
 from schedref.model.reconciler.placement import is_placed_if_it_fits

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from enum import Enum
 
-from attrs import evolve
-
+from schedref.model.immutable import evolve
 from schedref.model.reconciler.messages import Group, Health, Work
 from schedref.model.reconciler.placement import Host, is_placed_if_it_fits, room, units
 from schedref.model.reconciler.world import Stall, World

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from attrs import evolve
-
 from schedref.invariants.law import HELD, Breach, Verdict
 from schedref.invariants.reconciler import needs
 from schedref.invariants.reconciler.ledger import Turn
 from schedref.invariants.text import count, resources
+from schedref.model.immutable import evolve
 from schedref.model.reconciler.messages import (
     Actions,
     Group,

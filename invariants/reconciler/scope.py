@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Iterable
 from typing import ClassVar
 
-from attrs import frozen
-
 from schedref.invariants.reconciler.ledger import SPACING_MS, ReconcilerLedger
 from schedref.invariants.reconciler.needs import Concern, concerns
 from schedref.invariants.scope import Progress, Scope
+from schedref.model.immutable import frozen
 from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, Status
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.stage import State

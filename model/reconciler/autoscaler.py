@@ -7,8 +7,7 @@ repeated does no harm. Queued instances are planned afresh in every round.
 from collections import Counter
 from functools import lru_cache
 
-from attrs import evolve
-
+from schedref.model.immutable import evolve
 from schedref.model.machine import Machine
 from schedref.model.reconciler import lifecycle
 from schedref.model.reconciler.calls import EFFECTIVE

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from enum import Enum
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.labels import satisfies
 from schedref.model.reconciler.messages import Group, Node, Shortage, Strategy, Work
 from schedref.model.values import EMPTY, Map

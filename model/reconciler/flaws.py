@@ -3,7 +3,7 @@
 import json
 from enum import Enum
 
-from attrs import frozen
+from schedref.model.immutable import frozen
 
 
 class Part(Enum):

@@ -4,8 +4,7 @@ from collections import Counter
 from enum import Enum
 from typing import Annotated
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.labels import is_valid
 from schedref.model.reconciler.flaws import RoundFlaw
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.labels import satisfies
 from schedref.model.reconciler.messages import Group, Health, Node, Strategy, Work
 from schedref.model.values import Map

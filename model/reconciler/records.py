@@ -1,7 +1,6 @@
 """An autoscaler's records of its instances, and the book in which one round changes them."""
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler.calls import Calls
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Drain, Listed, Round, Transition

@@ -12,8 +12,9 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from attrs import evolve, field, frozen
+from attrs import field
 
+from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler.demand import (
     Cause,
     Demand,

@@ -1,7 +1,6 @@
 """The sound objects that a flaw is put into."""
 
-from attrs import evolve
-
+from schedref.model.immutable import evolve
 from schedref.model.reconciler.flaws import TWIN, Part, RoundFlaw
 from schedref.model.reconciler.messages import ONE_CPU, Group, Node, Round, Scale, Work
 

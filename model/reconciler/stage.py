@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 
-from attrs import Factory, frozen
+from attrs import Factory
 
+from schedref.model.immutable import frozen
 from schedref.model.machine import Machine
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.messages import HEAD_GROUP, Actions, Config, Count, Health, Round

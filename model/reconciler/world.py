@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import Annotated
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory
 
+from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler import placement
 from schedref.model.reconciler.flaws import RoundFlaw
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS

@@ -4,50 +4,26 @@ import pytest
 from attrs import evolve
 
 from schedref.conformance import registry
+from schedref.conformance.checking.attribution import entries_for, shows
 from schedref.conformance.checking.one_component import Plan, check
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.conformance.formats.trace import read_trace, scenario_paths
+from schedref.conformance.formats.trace import read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.conformance.running.run import run_case
 
 COMPONENT = registry.component("reconciler")
 COLD_START = "reconciler.cold-start-not-throttled"
-# The first and last minor release of Ray 2 that show each scenario.
-SHOWN_ON = {
-    "capped-request-replaces-the-minimum": (46, 47),
-    "ended-instances-widen-the-throttle": (46, 47),
-    "held-node-stopped-for-a-request": (51, 61),
-    "hosts-launched-as-replicas": (46, 50),
-    "large-replica-never-launches": (51, 61),
-    "lost-machine-replaced-twice": (46, 61),
-    "maximum-lowered-during-launch": (46, 61),
-    "maximum-lowered-over-a-queue": (46, 53),
-    "minimum-stopped-for-a-request": (51, 61),
-    "node-joins-after-timeout": (53, 61),
-    "one-node-cold-start": (46, 48),
-    "removed-group-aborts-rounds": (46, 61),
-    "removed-group-blocks-deletions": (55, 61),
-    "removed-group-freezes-the-rest": (46, 61),
-    "replicas-outrun-the-throttle": (48, 50),
-    "stale-listing-cuts-idle-time-short": (48, 53),
-    "stale-listing-deletes-busy-node": (48, 61),
-    "strict-pack-of-fractions": (46, 61),
-    "surplus-hosts-never-settle": (48, 50),
-}
 
 
-def shown(target):
-    names = set()
-    for path in scenario_paths(COMPONENT):
-        trace = read_trace(path)
-        if trace.verdict is None:
-            continue
-        seen, due = replay(COMPONENT, target, trace, strict=False)[0].verdict, trace.verdict
-        if seen and (seen.law, seen.kind) == (due.law, due.kind):
-            names.add(path.stem)
-    return names
+def symptoms(target_name):
+    entries = entries_for(COMPONENT, TargetSpec(target_name))
+    return [one for entry in entries for one in entry.symptoms if "/scenarios/" in one.trace]
+
+
+def shown(target, target_name="ray"):
+    return {one.path.stem for one in symptoms(target_name) if shows(COMPONENT, target, one)}
 
 
 def minor(target):
@@ -85,7 +61,7 @@ def test_the_explored_cold_start_replays_on_ray_until_it_was_fixed(ray):
 
 @pytest.mark.ray
 def test_ray_shows_the_scenarios_of_its_release(ray):
-    due = {name for name, (first, last) in SHOWN_ON.items() if first <= minor(ray) <= last}
+    due = {one.path.stem for one in symptoms("ray") if one.shows_on(f"2.{minor(ray)}")}
     assert shown(ray) == due
 
 

@@ -13,6 +13,8 @@ HEAD = "head"
 HEAD_GROUP = "headgroup"
 CONSERVATIVE_SPEED_PERCENT = 100
 START_PARAMETERS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
+# Up to 2.47, Ray reads these for any group that has TPUs.
+NO_TPU_SLICE = {"cloud.google.com/gke-tpu-topology": "", "cloud.google.com/gke-tpu-accelerator": ""}
 
 
 def _pod_spec(resources: dict[str, int]) -> Plain:
@@ -24,7 +26,8 @@ def _pod_spec(resources: dict[str, int]) -> Plain:
             custom[name] = amount // UNIT
     if custom:
         parameters["resources"] = json.dumps(json.dumps(custom))
-    return {"rayStartParams": parameters, "template": {"spec": {"containers": [{}]}}}
+    pod = {"containers": [{}], "nodeSelector": NO_TPU_SLICE}
+    return {"rayStartParams": parameters, "template": {"spec": pod}}
 
 
 def _worker_group(group: Plain) -> Plain:
