@@ -40,4 +40,5 @@ COMPONENT = Component(
     scope=CapacityScope(),
     proofs_at="schedref.invariants.capacity.proofs:PROOFS",
     picture_at="schedref.conformance.components.capacity.picture:PICTURE",
+    exporter_at="schedref.conformance.components.capacity.export:export",
 )

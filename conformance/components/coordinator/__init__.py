@@ -41,4 +41,5 @@ COMPONENT = Component(
     scope=CoordinatorScope(),
     proofs_at="schedref.invariants.coordinator.proofs:PROOFS",
     picture_at="schedref.conformance.components.coordinator.picture:PICTURE",
+    exporter_at="schedref.conformance.components.coordinator.export:export",
 )

@@ -33,4 +33,5 @@ COMPONENT = Component(
     scope=DelayScope(),
     proofs_at="schedref.invariants.delay.proofs:PROOFS",
     picture_at="schedref.conformance.components.delay.picture:PICTURE",
+    exporter_at="schedref.conformance.components.delay.export:export",
 )

@@ -41,4 +41,5 @@ COMPONENT = Component(
     scope=ProbeScope(),
     proofs_at="schedref.invariants.probe.proofs:PROOFS",
     picture_at="schedref.conformance.components.probe.picture:PICTURE",
+    exporter_at="schedref.conformance.components.probe.export:export",
 )
