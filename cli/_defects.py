@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from schedref.cli import _output
-from schedref.conformance.formats.report import Report
-from schedref.conformance.views.defects import Entry, Sighting
+from schedref.conformance.formats.report import NEW, Report
+from schedref.conformance.views.defects import Entry, Sighting, fixes
 from schedref.conformance.views.story import tell
 from schedref.invariants.text import count, listing, printable
 
@@ -36,7 +36,7 @@ def print_check(
         )
         _print_stories(entry, replay_command, verbose)
     for number, entry in enumerate(known):
-        is_told = verbose or number == 0
+        is_told = verbose or number == 0 or entry.first.result.is_new
         _print_known(entry, is_roomy=len(known) <= ROOMY_ENTRIES_MAX or is_told)
         if is_told:
             click.echo()
@@ -48,9 +48,21 @@ def print_check(
         for entry in untold:
             click.echo(printable(f"  {_show_command(entry.first)}"))
         click.echo()
-    _output.print_verdicts(report, briefly=bool(known) and not verbose)
+    _print_beside_the_baseline(report)
+    is_compared = any(NEW in result.details for result in report.results)
+    _output.print_verdicts(report, briefly=(bool(known) or is_compared) and not verbose)
     if entries:
         click.echo(_totals(entries, verbose))
+
+
+def _print_beside_the_baseline(report: Report) -> None:
+    lists = {
+        "Fixed since the baseline:": fixes(report),
+        "Broken in the baseline too:": [one.law.name for one in report.results if one.is_shared],
+    }
+    for heading, lines in lists.items():
+        if lines:
+            click.echo("\n  ".join(map(printable, (heading, *lines))) + "\n")
 
 
 def _heading(entry: Entry) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from schedref.conformance.errors import InputError
-from schedref.conformance.formats import files
+from schedref.conformance.formats import files, out_folder
 from schedref.conformance.running.open import TargetSpec
+from schedref.invariants.text import printable
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -21,6 +22,13 @@ class _Seconds(click.FloatRange):
         if math.isnan(seconds):
             self.fail(f"{value} is not a number of seconds.", param, ctx)
         return seconds
+
+
+def _folder_for_this_run(ctx: click.Context, param: click.Parameter, out: Path) -> Path:
+    folder = ctx.with_resource(out_folder.for_this_run(out))
+    if folder != out:
+        click.echo(printable(f"Another run is using {out}, so this one uses {folder}."), err=True)
+    return folder
 
 
 SECONDS = _Seconds(min=0)
@@ -38,6 +46,7 @@ out = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     default="schedref-out",
     show_default=True,
+    callback=_folder_for_this_run,
     help="The folder for traces.",
 )
 json_file = click.option("--json", "json_file", type=FILE, help="Also write the result as JSON.")

@@ -112,6 +112,6 @@ def _print_result(result: Result, width: int) -> None:
     if result.is_stale:
         listed = listing(result.details[GONE]) + " is " if GONE in result.details else ""
         remark += click.style(f"; {listed}listed as known to fail: take it off the list", fg="red")
-    elif result.is_known_failing:
-        remark += "; known to fail"
+    elif result.remark:
+        remark += f"; {result.remark}"
     click.echo(f"  {status} {result.law.level:<6} {result.law.name:<{width}}  {remark}")

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from schedref.cli import _defects, _options, _output
+from schedref.conformance.checking.baseline import baseline_spec
 from schedref.conformance.checking.campaign import Campaign
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.errors import InputError
@@ -29,6 +30,11 @@ WORKERS_MAX = 1024
 @click.option("--law", "laws", metavar="PATTERN", multiple=True, help="Judge only these laws.")
 @click.option("--no-scenarios", is_flag=True, help="Search only; leave the scenario files out.")
 @click.option("--strict", is_flag=True, help="Fail on a broken `should` too.")
+@click.option(
+    "--baseline",
+    metavar="OLD",
+    help="Fail only for what OLD does not break: the old interpreter, or a program's old command.",
+)
 @click.option("--known-failing", "known", type=_options.FILE, help="What must still fail.")
 @click.option("--write-known-failing", "to_list", type=_options.FILE, help="List what fails now.")
 @click.option("--verbose", is_flag=True, help="Tell every trace, and list every law.")
@@ -48,6 +54,7 @@ def command(
     laws: tuple[str, ...],
     no_scenarios: bool,
     strict: bool,
+    baseline: str | None,
     known: Path | None,
     to_list: Path | None,
     verbose: bool,
@@ -57,6 +64,9 @@ def command(
 ) -> None:
     """Judge an implementation against the laws."""
     spec = _options.target_spec(target, python, program)
+    old = None if baseline is None else baseline_spec(spec, baseline)
+    if old and (known or to_list):
+        raise InputError("give either --baseline or a known-failing list, not both")
     _check_files(out, json_file, junit, known, to_list)
     listed = known or (to_list if to_list and to_list.is_file() else None)
     # Only such a list is ever written over.
@@ -69,7 +79,7 @@ def command(
         laws=laws,
         defects=expected,
     )
-    campaign = Campaign(spec, names, plan)
+    campaign = Campaign(spec, names, plan, old, strict=strict)
     report = campaign.run(workers, cluster, _output.progress)
     if to_list:
         expected = frozenset() if campaign.ending else known_failing.write(to_list, report)

@@ -9,6 +9,7 @@ import pytest
 
 if TYPE_CHECKING:
     from schedref.conformance.formats.report import Result
+    from schedref.conformance.running.open import TargetSpec
 
 
 class LawTests:
@@ -23,6 +24,8 @@ class LawTests:
     strict: ClassVar[bool] = False
     # Laws and known defects that must still fail: names, or the path of a known-failing list.
     known_failing: ClassVar[Collection[str] | Path] = ()
+    # The old version, so that only new breaches fail. As for `--baseline`, or else like `target`.
+    baseline: ClassVar[Any] = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -48,6 +51,7 @@ class LawTests:
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("schedref")
     group.addoption("--schedref-seed", type=int, metavar="N", help="the seed for all law tests")
+    group.addoption("--schedref-baseline", metavar="OLD", help="as for schedref check --baseline")
     group.addoption("--schedref-cases", type=int, metavar="N", help="cases for each component")
 
 
@@ -73,6 +77,7 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     from attrs import evolve
 
     from schedref.conformance import registry
+    from schedref.conformance.checking.baseline import Baseline, compare
     from schedref.conformance.checking.one_component import Plan, check
     from schedref.conformance.errors import CannotJudge, InputError
     from schedref.conformance.formats import known_failing
@@ -90,10 +95,17 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
             names = known_failing.read(Path(known))
         else:
             names = frozenset(map(known_failing.entry_name, known))
+        spec, old = as_spec(tests.target), _baseline(tests, request.config)
+        if old is not None and names:
+            raise InputError("give either a baseline or known_failing, not both")
         with closing(open_given(component, tests.target)) as target:
-            section = check(
-                component, target, evolve(plan, defects=names), spec=as_spec(tests.target)
-            )
+            if old is None:
+                section = check(component, target, evolve(plan, defects=names), spec=spec)
+            else:
+                with closing(open_given(component, old)) as baseline:
+                    section = compare(
+                        component, target, Baseline(baseline, tests.strict), plan, spec
+                    )
         report = Report("check", [section])
     except (InputError, CannotJudge) as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
@@ -104,10 +116,23 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     return {result.law.name: result for result in report.results}
 
 
-def _stories(tests: type[LawTests], result: "Result", out: Path) -> str:
+def _spec(tests: type[LawTests]) -> "TargetSpec":
     from schedref.conformance.running.open import TargetSpec, as_spec
+
+    return as_spec(tests.target) or TargetSpec(f"{tests.__module__}:{tests.__qualname__}.target")
+
+
+def _baseline(tests: type[LawTests], config: pytest.Config) -> Any:
+    """For a target that is a Python object, the old interpreter imports the test's module."""
+    from schedref.conformance.checking.baseline import baseline_spec
+
+    old = config.getoption("--schedref-baseline")
+    old = tests.baseline if old is None else old
+    return baseline_spec(_spec(tests), str(old)) if isinstance(old, (str, Path)) else old
+
+
+def _stories(tests: type[LawTests], result: "Result", out: Path) -> str:
     from schedref.conformance.views.junit import stories
 
     result.write_traces(out)
-    spec = as_spec(tests.target) or TargetSpec(f"{tests.__module__}:{tests.__qualname__}.target")
-    return stories(result, out, spec.replay_command)
+    return stories(result, out, _spec(tests).replay_command)

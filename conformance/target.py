@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -88,6 +88,10 @@ class Target(ABC):
     def read_log(self) -> str:
         """What it has logged or raised since the last reset."""
         return self.staged.read_log() if self.staged else ""
+
+    def recording(self) -> AbstractContextManager[Callable[[], Any] | None]:
+        """If it can, it records which of its lines run, and gives a function that reads them."""
+        return self.staged.recording() if self.staged else nullcontext()
 
     @cached_property
     def patience(self) -> Patience:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
 
 from schedref.conformance import registry
+from schedref.conformance.checking.baseline import Baseline, Comparison
 from schedref.conformance.checking.one_component import Check, OnProgress
 from schedref.conformance.checking.plan import Plan, matches, walks
 from schedref.conformance.checking.workers.batches import InOrder, Job, Pool
@@ -13,6 +14,7 @@ from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge, InputError, NotOffered
 from schedref.conformance.formats.report import Report, Result, Section, Status
 from schedref.conformance.running.open import TargetSpec, components_for, open_target, refusals
+from schedref.conformance.target import Target
 from schedref.invariants.text import listing
 
 Progress = Callable[[str], AbstractContextManager[OnProgress]]
@@ -26,7 +28,17 @@ def _silently(label: str) -> AbstractContextManager[OnProgress]:
 class Campaign:
     """With no names, it takes every component that the target turns out to have."""
 
-    def __init__(self, spec: TargetSpec, names: Sequence[str], plan: Plan) -> None:
+    def __init__(
+        self,
+        spec: TargetSpec,
+        names: Sequence[str],
+        plan: Plan,
+        baseline: TargetSpec | None = None,
+        *,
+        strict: bool = False,
+    ) -> None:
+        self._baseline = baseline
+        self._strict = strict
         self._spec = spec
         self._plan = plan
         self._is_named = bool(names)
@@ -67,17 +79,15 @@ class Campaign:
     def _check_if_offered(
         self, component: Component, open_pool: OpenPool | None, on_progress: OnProgress
     ) -> None:
-        try:
-            target = open_target(component, self._spec)
-        except NotOffered as refusal:
-            if self._is_named:
-                raise
-            self._not_offered[component.name] = str(refusal)
-            self._waiting.remove(component)
-            return
         with ExitStack() as stack:
-            stack.callback(target.close)
-            check = Check(component, target, self._plan, on_progress, self._spec)
+            try:
+                check, target = self._open(component, on_progress, stack)
+            except NotOffered as refusal:
+                if self._is_named:
+                    raise
+                self._not_offered[component.name] = str(refusal)
+                self._waiting.remove(component)
+                return
             stack.callback(check.close)
             stack.callback(self._record, component, check)
             check.run_fixed_cases()
@@ -90,6 +100,20 @@ class Campaign:
                 outcomes = spread.outcomes()
             check.search(outcomes)
             check.confirm()
+
+    def _open(
+        self, component: Component, on_progress: OnProgress, stack: ExitStack
+    ) -> tuple[Check, Target]:
+        target = stack.enter_context(closing(open_target(component, self._spec)))
+        if self._baseline is None:
+            return Check(component, target, self._plan, on_progress, self._spec), target
+        try:
+            old = stack.enter_context(closing(open_target(component, self._baseline)))
+        except (CannotJudge, InputError) as error:
+            # Even if it only lacks the component: to pass over that would look like a pass.
+            raise CannotJudge(f"the baseline: {error}") from error
+        baseline = Baseline(old, self._strict)
+        return Comparison(component, target, self._plan, on_progress, self._spec, baseline), target
 
     def _record(self, component: Component, check: Check) -> None:
         self._sections.append(check.section())

@@ -6,14 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
+from attrs import evolve
+
 from schedref.conformance.case import Case
 from schedref.conformance.checking.attribution import Attribution
+from schedref.conformance.checking.blame import blame
 from schedref.conformance.checking.counterexamples import Findings
 from schedref.conformance.checking.plan import CaseOutcome, outcome_of, walks
 from schedref.conformance.checking.plan import Plan as Plan
 from schedref.conformance.component import Component
 from schedref.conformance.formats.report import GONE, Result, Section, conclude
-from schedref.conformance.formats.trace import read_trace, scenario_paths
+from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.watchdog import Guarded
@@ -72,6 +75,7 @@ class Check:
             component, target, self._spare_seconds * SHRINKING_SHARE, self._attribution.labelled
         )
         self._gone: list[str] = []
+        self._blame: dict[Trace, tuple[str, ...]] = {}
         # Each scenario that did not run, and why.
         self._left_out: dict[str, str] = {}
         self._exercised: Counter[str] = Counter()
@@ -82,7 +86,7 @@ class Check:
 
     def run_fixed_cases(self) -> None:
         with self.off_the_clock():
-            self._attribution.prepare()
+            self._prepare()
         outcomes: list[CaseOutcome] = []
         try:
             with self._until(time.monotonic() + self._spare_seconds * FIXED_CASES_SHARE):
@@ -119,6 +123,7 @@ class Check:
     def confirm(self) -> None:
         with self._until(self._deadline):
             self._findings.confirm()
+            self._find_lines_to_blame()
         self._gone = self._attribution.gone(self._plan.defects)
 
     @contextmanager
@@ -156,6 +161,18 @@ class Check:
         results = [self._result(law) for law in self._laws.values()]
         return Section(self._component.name, summary, results, facts)
 
+    def _prepare(self) -> None:
+        self._attribution.prepare()
+
+    def _find_lines_to_blame(self) -> None:
+        """For the first trace of each way to break a law that no known defect explains."""
+        for law in sorted(self._laws.values(), key=lambda law: law.level):
+            new = [one for one in self._findings.traces(law.name) if not one.defect]
+            firsts = {one.verdict and one.verdict.kind: one for one in reversed(new)}
+            for trace in firsts.values() if law is not self._component.matches_reference else ():
+                if trace.case not in self._component.measurements and not trace.is_unstable:
+                    self._blame[trace] = blame(self._component, self._target, trace)
+
     def _search_clock(self) -> float:
         return time.monotonic() - self._findings.shrinking_seconds
 
@@ -192,10 +209,11 @@ class Check:
 
     def _result(self, law: Law) -> Result:
         is_in_doubt = law is self._component.responds and self._findings.has_unconfirmed_hang
+        traces = self._findings.traces(law.name)
         return conclude(
             law,
             self._target.features,
             self._exercised[law.name],
-            self._findings.traces(law.name),
+            [evolve(one, blame=self._blame.get(one, ())) for one in traces],
             UNCONFIRMED_HANG if is_in_doubt else "",
         )

@@ -8,8 +8,8 @@ from typing import Any
 
 from attrs import Factory, define, frozen
 
-from schedref.conformance.formats import files
-from schedref.conformance.formats.trace import Trace, write_trace
+from schedref.conformance.formats import files, out_folder
+from schedref.conformance.formats.trace import Trace, dumps
 from schedref.invariants.law import Law, Level
 from schedref.invariants.text import count, listing
 
@@ -19,6 +19,12 @@ KNOWN_FAILING = "known_failing"
 # A result's defects that a known-failing list names, and those of them that the target lacks.
 LISTED = "listed_defects"
 GONE = "defects_gone"
+# Beside a baseline: whether a result has a breach that the baseline does not share, what a section
+# no longer breaks, and its laws whose differences there was no time to look into.
+NEW = "new"
+FIXED = "fixed"
+UNDECIDED = "undecided"
+SHARED = "shared with the baseline"
 STALE = "listed as known to fail, but it passed"
 
 
@@ -45,6 +51,14 @@ class Result:
         return KNOWN_FAILING in self.details
 
     @property
+    def is_new(self) -> bool:
+        return bool(self.details.get(NEW))
+
+    @property
+    def is_shared(self) -> bool:
+        return self.status is Status.FAILED and self.details.get(NEW) is False
+
+    @property
     def is_stale(self) -> bool:
         return GONE in self.details or (self.is_known_failing and self.status is Status.PASSED)
 
@@ -59,8 +73,16 @@ class Result:
         return bool(self.traces) and all(trace.is_unstable for trace in self.traces)
 
     @property
+    def remark(self) -> str:
+        if self.is_known_failing:
+            return "known to fail"
+        return SHARED if self.is_shared else "new since the baseline" if self.is_new else ""
+
+    @property
     def excuse(self) -> str:
         """Why a broken law does not fail the run."""
+        if self.is_shared:
+            return SHARED
         return "known to fail" if self.is_known_failing else "a should, which counts only if strict"
 
     def fails_the_run(self, *, strict: bool) -> bool:
@@ -71,11 +93,13 @@ class Result:
         return _counts(self, strict) and trace.defect not in self.details.get(LISTED, ())
 
     def trace_paths(self, out: Path) -> list[Path]:
-        return [out / f"{self.law.name}.{n}.json" for n in range(1, len(self.traces) + 1)]
+        return out_folder.trace_paths(out, self.law.name, len(self.traces))
 
     def write_traces(self, out: Path) -> None:
+        """In place of those that an earlier run wrote for this law."""
+        out_folder.clear(out, self.law.name)
         for path, trace in zip(self.trace_paths(out), self.traces, strict=True):
-            write_trace(path, trace)
+            out_folder.write(path, dumps(trace))
 
 
 def conclude(
@@ -121,7 +145,8 @@ class Report:
                 each.status is Status.FAILED and _counts(each, strict) for each in culprits
             )
             stale = sum(each.is_known_failing and each.status is Status.PASSED for each in culprits)
-            reasons = {"broken": broken, STALE: stale}
+            anew = " where the baseline holds" if any(each.is_new for each in culprits) else ""
+            reasons = {f"broken{anew}": broken, STALE: stale}
             whys = [f"{count(n, 'law')} {why}" for why, n in reasons.items() if n]
             whys += [each.staleness for each in culprits if GONE in each.details]
             return 1, "; ".join(whys)
@@ -130,9 +155,12 @@ class Report:
         for section in self.sections:
             if not _has_verdict(section.results) and any(each.traces for each in section.results):
                 return NOT_JUDGED, f"{section.component} did not respond, so it was not judged"
+            if undecided := section.facts.get(UNDECIDED):
+                return NOT_JUDGED, f"time ran out before {listing(undecided)} could be compared"
         totals = Counter(each.status for each in self.results)
         excused = totals[Status.FAILED]
-        excuse = f"; {excused} broken but excused, as known or only a should" if excused else ""
+        why = SHARED if any(each.is_shared for each in self.results) else "known"
+        excuse = f"; {excused} broken but excused, as {why} or only a should" if excused else ""
         return 0, f"{count(totals[Status.PASSED], 'law')} passed{excuse}"
 
     def write_traces(self, out: Path) -> None:
@@ -153,7 +181,8 @@ class Report:
 
 
 def _counts(result: Result, strict: bool) -> bool:
-    return not result.is_known_failing and (strict or result.law.level is Level.MUST)
+    is_excused = result.is_known_failing or result.is_shared
+    return not is_excused and (strict or result.law.level is Level.MUST)
 
 
 def _has_verdict(results: Sequence[Result]) -> bool:

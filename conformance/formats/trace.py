@@ -52,6 +52,7 @@ class Trace:
     target: str = ""
     features: frozenset[str] | None = None
     verdict: Finding | None = None
+    blame: tuple[str, ...] = ()
     loop: int | None = None
     config: Any
     steps: tuple[Step, ...]

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from schedref.conformance.formats import files
-from schedref.conformance.formats.report import Report, Result, Section, Status
+from schedref.conformance.formats import files, out_folder
+from schedref.conformance.formats.report import SHARED, Report, Result, Section, Status
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.pages import shell
 from schedref.conformance.pages.markup import Tone, element, join
@@ -30,12 +30,13 @@ def write_index(report: Report, out: Path, replay_command: Callable[[Path], str]
     for result in report.results:
         for path, trace in _traces(result, out):
             if len(trace.steps) <= STEPS_MAX:
-                files.write_text(path.with_suffix(".html"), trace_page(trace, replay_command(path)))
+                out_folder.write(path.with_suffix(".html"), trace_page(trace, replay_command(path)))
     totals = Counter(result.status for result in report.results)
     page = shell.page(
         f"schedref {report.command}",
         shell.facts({status.capitalize(): totals[status] for status in TONES}),
         _defects(report, out) if report.command == "check" else _counterexamples(report, out),
+        _beside_the_baseline(report, out),
         *map(_section, report.sections),
         *(
             shell.section(name, shell.paragraph(f"Not offered: {reason}"))
@@ -76,6 +77,17 @@ def _counterexamples(report: Report, out: Path) -> Markup:
 def _defects(report: Report, out: Path) -> Markup:
     entries = defects.entries(report, out)
     return shell.section("Defects", *map(_defect, entries)) if entries else Markup()
+
+
+def _beside_the_baseline(report: Report, out: Path) -> Markup:
+    fixed = [shell.paragraph(line) for line in defects.fixes(report)]
+    shared = [
+        _failure(result, path, trace)
+        for result in report.results
+        for path, trace in (_traces(result, out) if result.is_shared else ())
+    ]
+    parts = {"Fixed since the baseline": fixed, SHARED.capitalize(): shared}
+    return join([shell.section(title, *items) for title, items in parts.items() if items])
 
 
 def _defect(entry: defects.Entry) -> Markup:
@@ -121,7 +133,7 @@ def _section(section: Section) -> Markup:
             result.law.level,
             join([element("code", result.law.name, class_="line"), result.law.meaning]),
             result.exercised,
-            "known to fail" if result.is_known_failing else result.reason,
+            result.remark or result.reason,
         )
         for result in sorted(section.results, key=lambda result: order.index(result.status))
     )

@@ -108,7 +108,9 @@ def program_of(spec: TargetSpec, components: Sequence[str]) -> Program | None:
         host = [sys.executable, "-P", "-m", "schedref.conformance.wire.host"]
         arguments = [*host, spec.location, search_path]
     lent = {} if spec.location == spec.name else _lend_package_of(spec.location)
-    return Program([*arguments, *components], spec.name, ADAPTER_ENVIRONMENT | lent)
+    return Program(
+        [*arguments, *components], spec.name, ADAPTER_ENVIRONMENT | lent, is_our_host=True
+    )
 
 
 def _lend_package_of(location: str) -> dict[str, str]:
@@ -180,7 +182,9 @@ def open_actor(component: Component, spec: TargetSpec) -> Target:
     if location := registry.adapters(component).get(spec.name):
         arguments = [spec.python or sys.executable, str(LAUNCHER), component.name, location]
         environment = ADAPTER_ENVIRONMENT | _lend_package_of(location)
-        program = Program(arguments, spec.name, environment, ADAPTER_STARTUP_SECONDS)
+        program = Program(
+            arguments, spec.name, environment, ADAPTER_STARTUP_SECONDS, is_our_host=True
+        )
         target = WireTarget(component, program)
         target.stand_in = component.stand_ins.get(spec.name)
         return target

@@ -8,7 +8,7 @@ from attrs import evolve
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
 from schedref.conformance.errors import HANG, CannotJudge
-from schedref.conformance.formats.trace import UNSTABLE, Step, Trace
+from schedref.conformance.formats.trace import UNSTABLE, Trace
 from schedref.conformance.running.run import Run
 from schedref.conformance.running.shrink_values import simpler
 from schedref.conformance.running.watchdog import Guarded
@@ -62,8 +62,8 @@ def checked_for_stability(component: Component, target: Target, trace: Trace) ->
     return trace
 
 
-def _effort(step: Step) -> int:
-    return max(1, len(repr(step.reply)) // REPLY_CHARACTERS_PER_STEP)
+def effort(run: Run) -> int:
+    return 1 + sum(max(1, len(repr(one.reply)) // REPLY_CHARACTERS_PER_STEP) for one in run.steps)
 
 
 class _Shrinker:
@@ -119,7 +119,7 @@ class _Shrinker:
             run.apply(command)
             if self._goal in run.findings:
                 break
-        self._steps_left -= 1 + sum(map(_effort, run.steps))
+        self._steps_left -= effort(run)
         if run.has_hung:
             self._stalls_left -= 1
             self._target.patience.saw_hang()

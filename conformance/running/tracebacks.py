@@ -9,7 +9,13 @@ _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+.*", 
 _FRAME = re.compile(r'^  File "(.*)", line .*\n(?:    .*\n)*', re.MULTILINE)
 _PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
 # These only pass a command on.
-_CALLERS = ("wire/server.py", "wire/bridge.py", "running/watchdog.py", "harness/virtual_loop.py")
+_CALLERS = (
+    "wire/server.py",
+    "wire/bridge.py",
+    "wire/lines.py",
+    "running/watchdog.py",
+    "harness/virtual_loop.py",
+)
 
 
 def excerpt(log: str, *, has_crashed: bool) -> str:
@@ -18,14 +24,16 @@ def excerpt(log: str, *, has_crashed: bool) -> str:
     return "\n".join(_FRAME.sub(_shortened, text).strip().splitlines()[-LINES_MAX:])
 
 
-def _shortened(frame: re.Match[str]) -> str:
+def short_path(path: str) -> str:
     """Without this machine's folders, so that a trace can be shared."""
+    short = re.split(r"/(?:site-packages|dist-packages|lib/python[\d.]+)(?=/)", path)[-1]
+    if short == path:
+        return path.removeprefix(f"{Path.cwd()}{os.sep}").removeprefix(_PACKAGE)
+    return short.lstrip("/")
+
+
+def _shortened(frame: re.Match[str]) -> str:
     path = frame[1]
     if path.startswith(_PACKAGE) and path.endswith(_CALLERS):
         return ""
-    short = re.split(r"/(?:site-packages|dist-packages|lib/python[\d.]+)(?=/)", path)[-1]
-    if short == path:
-        short = path.removeprefix(f"{Path.cwd()}{os.sep}").removeprefix(_PACKAGE)
-    else:
-        short = short.lstrip("/")
-    return frame[0].replace(path, short, 1)
+    return frame[0].replace(path, short_path(path), 1)

@@ -1,4 +1,7 @@
-"""Gathers a report's traces into defects: the new ones first, then the known, worst first."""
+"""Gathers a report's traces into defects: the new ones first, then the known, worst first.
+
+What a baseline shares is left out.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,7 +12,7 @@ from attrs import define, frozen
 
 from schedref.conformance import catalogue
 from schedref.conformance.catalogue import Defect
-from schedref.conformance.formats.report import Report, Result
+from schedref.conformance.formats.report import FIXED, Report, Result
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.moments import history
 from schedref.conformance.running.shrink_values import traits
@@ -108,8 +111,17 @@ def entries(report: Report, out: Path) -> list[Entry]:
     return [*(entry for entry in unknown if not entry.first.is_difference), *known, *differences]
 
 
+def fixes(report: Report) -> list[str]:
+    """The breaches of a baseline that the target does not share."""
+    return [
+        f"{fix['law']}: expected {fix['expected']}; on the baseline, {fix['actual']}"
+        for section in report.sections
+        for fix in section.facts.get(FIXED, ())
+    ]
+
+
 def _sightings(report: Report, out: Path) -> Iterator[Sighting]:
-    for result in report.results:
+    for result in (each for each in report.results if not each.is_shared):
         for trace, path in zip(result.traces, result.trace_paths(out), strict=True):
             yield Sighting(result, trace, path)
 

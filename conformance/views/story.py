@@ -26,6 +26,8 @@ def tell(trace: Trace) -> str:
         ]
     if trace.note and not trace.title:
         lines.append(f"  {trace.note}")
+    if trace.blame:
+        lines += [f"  {'' if n else 'Look at:':<10}{line}" for n, line in enumerate(trace.blame)]
     if trace.verdict and trace.verdict.log:
         lines += ["", "  The target logged:"]
         lines += [f"    {line}" for line in trace.verdict.log.expandtabs(4).splitlines()]

@@ -3,7 +3,8 @@
 import json
 import reprlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from attrs import Factory, frozen
@@ -12,7 +13,7 @@ from schedref.conformance.component import Component
 from schedref.conformance.errors import CRASH, HANG, CannotJudge, NotOffered, TargetFailed
 from schedref.conformance.formats import codec
 from schedref.conformance.target import Target
-from schedref.conformance.wire import messages
+from schedref.conformance.wire import lines, messages
 from schedref.conformance.wire.child import FAREWELL_SECONDS, Child
 from schedref.conformance.wire.server import PROTOCOL
 from schedref.invariants.text import listing
@@ -35,6 +36,8 @@ class Program:
     environment: Mapping[str, str] = Factory(dict)
     # How long hello and reset may take. After a slow hello, the first reset gets less.
     startup_seconds: float = Factory(lambda: STARTUP_SECONDS)
+    # Whether it is a Python adapter inside our own host, which can tell what lines it ran.
+    is_our_host: bool = False
 
 
 class Conversation:
@@ -148,6 +151,7 @@ class WireTarget(Target):
     def __init__(self, component: Component, program: Program) -> None:
         self._component = component
         self._program = program
+        self._is_recording = False
         self._encode_config = codec.encoder(component.wire_messages.config)
         self._encode_command = codec.encoder(component.wire_messages.command)
         self._decode_reply = codec.decoder(component.wire_messages.reply)
@@ -161,6 +165,8 @@ class WireTarget(Target):
         if not self._conversation.is_open:
             self._conversation = self._start()
         self._conversation.reset(self._component.name, self._encode_config(config))
+        if self._is_recording:
+            self._conversation.step(lines.START, self.patience_seconds)
 
     def step(self, command: Any) -> Any:
         plain = self._encode_command(command)
@@ -180,6 +186,17 @@ class WireTarget(Target):
 
     def read_log(self) -> str:
         return self._conversation.read_log()
+
+    @contextmanager
+    def recording(self) -> Iterator[Callable[[], Any] | None]:
+        if not self._program.is_our_host:
+            yield None
+            return
+        self._is_recording = True
+        try:
+            yield lambda: self._conversation.step(lines.READ, self.patience_seconds)
+        finally:
+            self._is_recording = False
 
     def _start(self) -> Conversation:
         conversation = Conversation(self._program, [self._component.name])

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from schedref.conformance.errors import CannotJudge, InputError
+from schedref.conformance.wire.lines import Recording
 from schedref.conformance.wire.server import serve, take_standard_output
 
 
@@ -66,7 +67,11 @@ def _in_plain_values(adapter: Any, component: str) -> Any:
 
 
 def serve_here(builders: Mapping[str, Callable[[], Any]]) -> None:
-    serve(builders, take_standard_output(), python=platform.python_version())
+    def recording(build: Callable[[], Any]) -> Any:
+        return Recording(build())
+
+    recordable = {name: partial(recording, build) for name, build in builders.items()}
+    serve(recordable, take_standard_output(), python=platform.python_version())
 
 
 def main(location: str, search_path: str, *components: str) -> None:

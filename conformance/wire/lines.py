@@ -1,0 +1,63 @@
+"""Tells which lines of a Python target ran. It needs only Python 3.10's standard library."""
+
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+# In place of a command. Only our own host is sent these, so they are no part of the protocol.
+START = {"schedref": "record lines"}
+READ = {"schedref": "read lines"}
+# The parts of the standard library that may be what is judged.
+JUDGED = ("asyncio.locks", "asyncio.queues")
+
+
+class Recording:
+    """An adapter as it is, until it is told to record the rest of a case."""
+
+    def __init__(self, adapter: Any) -> None:
+        self._adapter = adapter
+        self._is_recording = False
+        self._step = 0
+        # For each file, line and function: the first and the last step in which it ran.
+        self._lines: dict[tuple[str, int, str], list[int]] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._adapter, name)
+
+    def reset(self, config: Any) -> None:
+        self._step = 0
+        self._lines = {}
+        self._is_recording = False
+        self._adapter.reset(config)
+
+    def step(self, command: Any) -> Any:
+        if command == START:
+            self._is_recording = True
+            return None
+        if command == READ:
+            return [[*place, *steps] for place, steps in self._lines.items()]
+        self._step += 1
+        if not self._is_recording:
+            return self._adapter.step(command)
+        outer = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            return self._adapter.step(command)
+        finally:
+            sys.settrace(outer)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Callable[..., Any] | None:
+        module = str(frame.f_globals.get("__name__"))
+        package = module.partition(".")[0]
+        is_foreign = package == "schedref" or package in sys.stdlib_module_names
+        if (is_foreign and module not in JUDGED) or frame.f_code.co_filename.startswith("<"):
+            return None
+        return self._on_line
+
+    def _on_line(self, frame: FrameType, event: str, argument: Any) -> Callable[..., Any]:
+        if event == "line":
+            code = frame.f_code
+            place = code.co_filename, frame.f_lineno, getattr(code, "co_qualname", code.co_name)
+            self._lines.setdefault(place, [self._step, 0])[1] = self._step
+        return self._on_line

@@ -1,0 +1,151 @@
+"""Measures `--baseline` and blame on changes planted in Ray 2.61, and fills docs/score.md."""
+
+import time
+from contextlib import ExitStack, closing
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+from statistics import median, median_high
+from tempfile import TemporaryDirectory
+
+import click
+from attrs import evolve, frozen
+
+from schedref.conformance import catalogue, registry
+from schedref.conformance.checking.baseline import Baseline, Comparison
+from schedref.conformance.checking.blame import blame
+from schedref.conformance.checking.plan import Plan, walks
+from schedref.conformance.edits import edited_python
+from schedref.conformance.formats.report import UNDECIDED
+from schedref.conformance.formats.trace import Trace, write_trace
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.specs import table
+from schedref.conformance.target import Target
+from tools._pages import fill
+from tools._planted import BUGS, HARMLESS, Change
+
+RELEASE = "2.61.0"
+HEADER = (
+    "Component",
+    "Bugs caught",
+    "Of them, under a law that Ray already breaks",
+    "Median s",
+    "Worst s",
+    "Median steps",
+    "Function among the 3 blamed",
+    "Harmless changes",
+    "False alarms",
+)
+
+
+@frozen
+class Outcome:
+    change: Change
+    seconds: float
+    cases: int
+    # The breach that failed the run, if one did.
+    trace: Trace | None
+    is_undecided: bool
+
+    @property
+    def is_under_a_red_law(self) -> bool:
+        return bool(self.trace and self.trace.verdict and self.trace.verdict.law in _red_laws())
+
+    @property
+    def is_blamed(self) -> bool:
+        blamed = (line.rpartition(" in ")[2] for line in self.trace.blame) if self.trace else ()
+        planted = self.change.edit.function
+        return any(f"{planted}.".startswith(f"{name.partition('.<')[0]}.") for name in blamed)
+
+    def __str__(self) -> str:
+        said = "undecided" if self.is_undecided else "passed"
+        if self.trace and self.trace.verdict:
+            red, blamed = " (red)" * self.is_under_a_red_law, ", blamed" * self.is_blamed
+            said = f"{self.trace.verdict.law}{red} in {len(self.trace.steps)} steps{blamed}"
+        return f"{self.change.name}: {said}; {self.cases} cases, {self.seconds:.1f} s"
+
+
+@cache
+def _red_laws() -> set[str]:
+    defects = (one for one in catalogue.defects() if one.target == "ray" and not one.mended_in)
+    return {symptom.law for defect in defects for symptom in defect.symptoms}
+
+
+def gate(change: Change, python: str, stock: Target, plan: Plan) -> Outcome:
+    """As `check --baseline`, but it ends with the first new breach."""
+    component = registry.component(change.component)
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        spec = TargetSpec("ray", str(edited_python(python, [change.edit], Path(folder))))
+        target = stack.enter_context(closing(open_target(component, spec)))
+        started, baseline = time.monotonic(), Baseline(stock, stops_at_first=True)
+        check = Comparison(component, target, plan, lambda status: None, None, baseline)
+        check.run_fixed_cases()
+        outcomes = walks(component, target, plan, plan.indices)
+        check.search(takewhile(lambda outcome: not check.has_failed, outcomes))
+        check.examine_regressions()
+        seconds, section = time.monotonic() - started, check.section()
+        failing = (one.traces[0] for one in section.results if one.fails_the_run(strict=False))
+        if trace := next(failing, None):
+            trace = evolve(trace, blame=blame(component, target, trace))
+    return Outcome(
+        change, seconds, section.facts["cases"], trace, not trace and UNDECIDED in section.facts
+    )
+
+
+def _row(name: str, outcomes: list[Outcome]) -> list[str]:
+    bugs = [one for one in outcomes if one.change in BUGS]
+    caught = [one for one in bugs if one.trace]
+    harmless = [one for one in outcomes if one.change in HARMLESS]
+    return [
+        name,
+        f"{len(caught)} of {len(bugs)}",
+        str(sum(one.is_under_a_red_law for one in caught)),
+        *(f"{pick(one.seconds for one in caught):.1f}" for pick in (median, max)),
+        str(median_high(len(one.trace.steps) for one in caught if one.trace)),
+        f"{sum(one.is_blamed for one in caught)} of {len(caught)}",
+        str(len(harmless)),
+        str(sum(bool(one.trace) or one.is_undecided for one in harmless)),
+    ]
+
+
+@click.command(help=__doc__)
+@click.argument("names", metavar="[COMPONENT or CHANGE]...", nargs=-1)
+@click.option("--python", default=f".environments/ray-{RELEASE}/bin/python", show_default=True)
+@click.option("--budget", default=20.0, show_default=True)
+@click.option("--cases", type=int, help="In place of the budget. The page is then left alone.")
+@click.option("--seed", default=0, show_default=True)
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="For the traces.")
+def main(
+    names: tuple[str, ...],
+    python: str,
+    budget: float,
+    cases: int | None,
+    seed: int,
+    out: Path | None,
+) -> None:
+    plan = Plan(seed=seed, budget_seconds=budget if cases is None else None, cases=cases)
+    changes = [c for c in BUGS + HARMLESS if not names or {c.name, c.component} & set(names)]
+    if unknown := set(names) - {each for c in changes for each in (c.name, c.component)}:
+        raise click.UsageError(f"no such component or change: {', '.join(sorted(unknown))}")
+    outcomes: dict[str, list[Outcome]] = {}
+    for name in sorted({change.component for change in changes}):
+        with closing(open_target(registry.component(name), TargetSpec("ray", python))) as stock:
+            for change in (one for one in changes if one.component == name):
+                outcomes.setdefault(name, []).append(outcome := gate(change, python, stock, plan))
+                click.echo(outcome)
+                if out and outcome.trace:
+                    write_trace(out / f"{change.name}.json", outcome.trace)
+    everything = [one for some in outcomes.values() for one in some]
+    if not names and cases is None:
+        rows = [_row(name, some) for name, some in {**outcomes, "all": everything}.items()]
+        method = f"With `--budget {budget:g}` and seed {seed}."
+        fill("score.md", {"regressions": f"{method}\n\n{table(HEADER, rows)}"})
+    wrong = [
+        one for one in everything if bool(one.trace) != (one.change in BUGS) or one.is_undecided
+    ]
+    if wrong:
+        raise click.ClickException("\n".join(map(str, wrong)))
+
+
+if __name__ == "__main__":
+    main()
