@@ -14,6 +14,7 @@ from schedref.conformance.checking.blame import blame
 from schedref.conformance.checking.counterexamples import Findings
 from schedref.conformance.checking.plan import CaseOutcome, outcome_of, walks
 from schedref.conformance.checking.plan import Plan as Plan
+from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.component import Component
 from schedref.conformance.formats.report import GONE, Result, Section, conclude
 from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
@@ -61,11 +62,14 @@ class Check:
         on_progress: OnProgress,
         spec: TargetSpec | None = None,
     ) -> None:
+        if plan.budget_seconds is None and plan.cases is None:
+            plan = evolve(plan, budget_seconds=component.budget_seconds)
         self._component = component
         self._target = target
         self._plan = plan
         self._on_progress = on_progress
         self._laws = {law.name: law for law in plan.laws_of(component)}
+        self._sweeping = Sweeping(component, target, self._laws.values())
         self._deadline = time.monotonic() + plan.seconds_in_all_max
         is_timed = plan.seconds_max < math.inf
         # What is not needed for the search itself.
@@ -114,6 +118,8 @@ class Check:
                 self._cases += 1
                 self._hung_cases += outcome.has_hung
                 self._add(outcome, shrink=True)
+                for swept in self._sweeping.next_outcomes():
+                    self._add(swept, shrink=True)
                 broken = len(self._findings.broken_laws())
                 self._on_progress(f"{count(self._cases, 'case')}, {broken} broken")
                 # Waiting for a hang is not searching: one would use up the whole budget.
@@ -146,6 +152,8 @@ class Check:
             "cases": self._cases,
             "steps": self._steps,
         }
+        facts |= self._sweeping.facts()
+        summary += self._sweeping.summary()
         if target.python:
             facts["python"] = target.python
         if self._gone:

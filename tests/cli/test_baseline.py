@@ -158,11 +158,14 @@ def test_a_fix_is_listed(gate):
 
 
 def test_the_baseline_of_a_program_is_a_command_line(schedref):
-    serve = [sys.executable, "-m", "schedref.cli.main", "serve", "delay", "--target"]
+    serve = [sys.executable, "-m", "schedref.cli.main", "serve", "--target"]
     fault = f"fault:{registry.component('delay').faults[0].name}"
     for old, status in (("model", 1), (fault, 0)):
         baseline = ["--baseline", shlex.join([*serve, old])]
-        assert schedref("check", "--cases", 20, *baseline, "--", *serve, fault).exit_code == status
+        assert (
+            schedref("check", "delay", "--cases", 20, *baseline, "--", *serve, fault).exit_code
+            == status
+        )
 
 
 @pytest.mark.parametrize(
