@@ -6,7 +6,7 @@ PACKAGES := model invariants conformance engine audit simulation cli moved pools
 READY := .venv/ready
 
 .PHONY: check test lint format specs test-ray test-dynamo test-live test-tools \
-	bench score mutants matrix
+	bench score mutants proof-mutants matrix
 
 check: $(READY)
 	$(BIN)/schedref check --strict
@@ -49,6 +49,9 @@ score: $(READY)
 
 mutants: $(READY)
 	$(BIN)/python -m tools.mutate
+
+proof-mutants: $(READY)
+	$(BIN)/python -m tools.mutate_models $(SAMPLE:%=--sample %)
 
 matrix: $(READY)
 	$(BIN)/python -m tools.matrix

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from schedref.cli import _options, _output
+from schedref.conformance.errors import InputError
 from schedref.conformance.formats.report import NOT_JUDGED, Report, Section, Status
 from schedref.conformance.running.open import TargetSpec, components_for
 from schedref.invariants.text import count, listing, printable
@@ -11,21 +12,42 @@ from schedref.invariants.text import count, listing, printable
 
 @click.command("prove")
 @_options.components
+@click.option(
+    "--target",
+    type=click.Choice(["model", "engine"]),
+    default="model",
+    show_default=True,
+    help="With engine, show that the engine's own code gives the model's replies.",
+)
 @_options.fault
 @_options.out
 @_options.json_file
-def command(names: tuple[str, ...], fault: str | None, out: Path, json_file: Path | None) -> None:
+def command(
+    names: tuple[str, ...],
+    fault: str | None,
+    out: Path,
+    json_file: Path | None,
+    target: str = "model",
+) -> None:
     """Prove the models' laws with Z3, for runs of any length and amounts of any size."""
-    from schedref.conformance.exploring.prove import prove, tally
+    from schedref.conformance.exploring.prove import prove, prove_engine, tally
 
-    spec = TargetSpec(f"fault:{fault}" if fault else "model")
+    if fault and target == "engine":
+        raise InputError("a fault takes the place of the model; give either --fault or --target")
+    spec = TargetSpec(f"fault:{fault}" if fault else target)
     _options.check_outputs(out, json_file)
     report = Report("prove")
     for component in components_for(spec, names):
-        if not (component.proofs_at or names or fault):
+        has_proofs = component.engine_proofs_at if target == "engine" else component.proofs_at
+        if not (has_proofs or names or fault):
+            report.facts.setdefault("not_offered", {})[component.name] = "it has no proofs"
             continue
         with _output.progress(component.name) as update:
-            report.sections.append(prove(component, fault, update))
+            is_engine = target == "engine"
+            section = (
+                prove_engine(component, update) if is_engine else prove(component, fault, update)
+            )
+            report.sections.append(section)
     proofs = [proof for section in report.sections for proof in _print_proofs(section)]
     _output.publish(report, out, json_file, spec.replay_command)
     proved, bounded, rest = tally(report.results).values()

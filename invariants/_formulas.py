@@ -51,6 +51,11 @@ class Node:
         return None if self.unknowns else sum(weight for _, weight in self.parts)
 
     @cached_property
+    def divides_by_unknown(self) -> bool:
+        factors = (factor for factors, _ in self.parts for factor in factors)
+        return any(each.kind == "quotient" and each.parts[1].unknowns for each in factors)
+
+    @cached_property
     def z3(self) -> Any:
         if self.kind == "sum":
             products = (
@@ -181,8 +186,22 @@ def at_most(one: Node, other: Node) -> Node:
         return TRUE if difference.value <= 0 else FALSE
     term, scale, offset = _scaled(difference)
     if scale > 0:
-        return _node("at most", term, -offset // scale)
-    return negation(_node("at most", term, (offset - 1) // -scale))
+        return _at_most(term, -offset // scale)
+    return negation(_at_most(term, (offset - 1) // -scale))
+
+
+def _at_most(term: Node, limit: int) -> Node:
+    if division := _as_division(term):
+        dividend, divisor = division
+        return negation(at_most(times(divisor, constant(limit + 1)), dividend))
+    return _node("at most", term, limit)
+
+
+def _as_division(term: Node) -> tuple[Node, ...]:
+    """A quotient is compared by multiplying out, which leaves no product of unknowns."""
+    factors = term.parts[0][0]
+    is_alone = len(term.parts) == len(factors) == 1 and term.divides_by_unknown
+    return factors[0].parts if is_alone else ()
 
 
 @cache
@@ -191,6 +210,8 @@ def equal(one: Node, other: Node) -> Node:
     if difference.value is not None:
         return TRUE if difference.value == 0 else FALSE
     term, scale, offset = _scaled(difference)
+    if _as_division(term):
+        return conjunction(at_most(one, other), at_most(other, one))
     return FALSE if offset % scale else _node("equal", term, -offset // scale)
 
 

@@ -13,7 +13,8 @@ import attrs
 
 from schedref.invariants import _formulas as formulas
 from schedref.invariants._formulas import Node
-from schedref.invariants.symbolic import Number, Path, Truth, _term
+from schedref.invariants._numbers import Number, Truth, _term
+from schedref.invariants.symbolic import Path
 
 
 @cache

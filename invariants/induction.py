@@ -65,6 +65,8 @@ class Prover:
         # What the current path has drawn.
         self._config: Any = None
         self._commands: list[Any] = []
+        # The laws that the last replay broke.
+        self._confirmed: set[str] = set()
 
     def doubt(self, law: str) -> str:
         """Why a law that was not refuted is not shown either."""
@@ -137,10 +139,12 @@ class Prover:
         assert isinstance(self.proof, Bounded)
         state, ledger = self._start(path)
         opening = self.proof.opening(path, self._config)
-        for place in range(len(opening) + self.proof.length):
-            with path._within(f"{place + 1}."):
-                is_given = place < len(opening)
-                command = opening[place] if is_given else self.proof.commands(path, state, ledger)
+        for place, command in enumerate(
+            [*opening, *[None] * self.proof.length, *self.proof.closing]
+        ):
+            if command is None:
+                with path._within(f"{place + 1}."):
+                    command = self.proof.commands(path, state, ledger)
             state, event = self._step(path, state, ledger, command)
             for law in path._apart(f"check {place}", self.laws):
                 self._judge(path, law, event, self._run)
@@ -153,12 +157,19 @@ class Prover:
             return state, Event(ledger, command, reply, ledger.record(command, reply))
 
     def _judge(self, path: Path, law: Law, event: Any, run: Callable[[Path], None]) -> None:
-        if isinstance(path, _Replay) or law.name not in self.open:
+        if law.name not in self.open:
             return
         with path._plainly():
             verdict = law.judge(event)
-        if isinstance(verdict, Breach):
-            self._refute([law.name], BREACHED, path.refute(False) or {}, run)
+        if isinstance(path, _Replay):
+            if isinstance(verdict, Breach):
+                self._confirmed.add(law.name)
+        elif isinstance(verdict, Breach):
+            values = path.refute(False) or {}
+            self._replay(values, run)
+            if law.name not in self._confirmed:
+                raise Undecided(f"plain integers do not repeat the breach: {verdict.actual}")
+            self._refute([law.name], BREACHED, values, run)
         elif verdict is HELD:
             self.tested[law.name] += 1
 
@@ -190,6 +201,7 @@ class Prover:
 
     def _replay(self, values: Mapping[str, int], run: Callable[[Path], None]) -> Exception | None:
         """Leaves plain values in `_config` and `_commands`, as far as `values` go."""
+        self._confirmed = set()
         try:
             run(_Replay(values))
         except Exception as error:

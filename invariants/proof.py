@@ -20,6 +20,8 @@ Witness = Callable[[Mapping[str, int]], tuple[Any, Sequence[Any]]]
 # Draws any command that the shape allows, given the state and the ledger.
 Commands = Callable[[Path, Any, Any], Any]
 
+EXACT_FLOATS = "floats are not rounded"
+
 
 @frozen
 class Proof:
@@ -87,9 +89,13 @@ class Bounded:
     opening: Callable[[Path, Any], Sequence[Any]] = lambda path, config: ()
     commands: Commands
     length: int
+    # Commands that end every run, such as one that shows the state.
+    closing: tuple[Any, ...] = ()
 
     @property
     def statement(self) -> str:
+        if not self.length:
+            return "The one sequence of commands in the shape, with any amounts."
         return f"Every run of the shape, with up to {count(self.length, 'command')} chosen freely."
 
 

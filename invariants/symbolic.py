@@ -4,9 +4,8 @@ A comparison gives a `Truth`. Asking for its value (`if`, `min`, `sorted`, `and`
 `every`, `some`, `implies` and `either` do not, which keeps assumptions and goals cheap.
 """
 
-import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any, TypeVar, cast
@@ -16,12 +15,12 @@ from schedref.invariants._facts import Facts
 from schedref.invariants._formulas import SOLVER_TIMEOUT_MS as SOLVER_TIMEOUT_MS
 from schedref.invariants._formulas import Node
 from schedref.invariants._formulas import Undecided as Undecided
-from schedref.invariants.text import Unknown
+from schedref.invariants._numbers import Number as Number
+from schedref.invariants._numbers import Truth as Truth
+from schedref.invariants._numbers import _formula, _is_within, _term
 
 Item = TypeVar("Item")
 
-# An unknown can be a key, an index or a count of repeats if it has at most this many values.
-_VALUES_MAX = 32
 # Past these, a loop is taken to have no end.
 _FORKS_MAX = 300
 _DECISIONS_MAX = 100_000
@@ -44,6 +43,10 @@ class Path:
         self.forks: list[Facts] = []
         # Those that the ledger was opened with, for an invariant to put into the one it draws.
         self.features: frozenset[str] = frozenset()
+        # A claim that sets this assumes that keys with unknowns meet no key with known numbers.
+        self.keys_are_unknown = False
+        # One that sets this assumes that only messages for people have numbers in them.
+        self.words_are_free = False
         is_fork = isinstance(decisions, Facts)
         self._facts = cast(Facts, decisions) if is_fork else Facts()
         self._first_decisions = [] if is_fork else list(cast(Sequence[bool], decisions))
@@ -184,190 +187,6 @@ class _Replay(Path):
         if self._prefix + name not in self._facts.chosen:
             raise Impossible
         return self._facts.chosen[self._prefix + name]
-
-
-class Truth:
-    __slots__ = ("_node", "path")
-
-    def __init__(self, path: Path, term: Any) -> None:
-        self.path = path
-        self._node: Node = term if type(term) is Node else formulas.foreign(term)
-
-    @property
-    def term(self) -> Any:
-        return self._node.z3
-
-    def __bool__(self) -> bool:
-        return self.path.decide(self)
-
-    def __and__(self, other: Any) -> "Truth":
-        return Truth(self.path, formulas.conjunction(self._node, _formula(other)))
-
-    def __or__(self, other: Any) -> "Truth":
-        return Truth(self.path, formulas.disjunction(self._node, _formula(other)))
-
-    def __invert__(self) -> "Truth":
-        return Truth(self.path, formulas.negation(self._node))
-
-    def __eq__(self, other: Any) -> Any:
-        # By identity, `!=` would be true of any two, and prove whatever it was asked.
-        if not isinstance(other, Truth | bool):
-            return bool(self) == other
-        return (self & other) | (~self & Truth(self.path, formulas.negation(_formula(other))))
-
-    def __ne__(self, other: Any) -> Any:
-        return implies(self == other, False)
-
-    def __index__(self) -> int:
-        return int(bool(self))
-
-    def __add__(self, other: Any) -> Any:
-        return bool(self) + other
-
-    def __mul__(self, other: Any) -> Any:
-        return bool(self) * other
-
-    def __rsub__(self, other: Any) -> Any:
-        return other - bool(self)
-
-    def __lt__(self, other: Any) -> Any:
-        return bool(self) < other
-
-    def __gt__(self, other: Any) -> Any:
-        return bool(self) > other
-
-    __hash__ = __index__
-    __rand__ = __and__
-    __ror__ = __or__
-    __radd__ = __add__
-    __rmul__ = __mul__
-
-
-def _term(value: Any) -> Node:
-    if type(value) is Number:
-        return value._node
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return formulas.constant(operator.index(value))
-
-
-def _is_within(term: Node, size: int) -> Node:
-    low, high = formulas.constant(-size), formulas.constant(size)
-    return formulas.conjunction(formulas.at_most(low, term), formulas.at_most(term, high))
-
-
-def _formula(value: Any) -> Node:
-    if type(value) is Truth:
-        return value._node
-    if hasattr(value, "sexpr"):
-        return formulas.foreign(value)
-    return formulas.TRUE if value else formulas.FALSE
-
-
-def _arithmetic(operation: Callable[[Node, Node], Node]) -> Callable[["Number", Any], "Number"]:
-    def apply(self: "Number", other: Any) -> Any:
-        if not isinstance(other, Number | int | float | Truth):
-            return NotImplemented
-        return Number(self.path, operation(self._node, _term(other)))
-
-    return apply
-
-
-def _comparison(
-    plain: Callable[[Any, Any], bool], formula: Callable[[Node, Node], Node]
-) -> Callable[["Number", Any], Any]:
-    def compare(self: "Number", other: Any) -> Any:
-        if isinstance(other, Number | int | Truth):
-            truth = Truth(self.path, formula(self._node, _term(other)))
-            return self.path.decide(truth) if self.path._is_plain else truth
-        if not isinstance(other, float):
-            return NotImplemented
-        if not math.isfinite(other):
-            return plain(0, other)
-        numerator, denominator = other.as_integer_ratio()
-        return compare(self * denominator, numerator)
-
-    return compare
-
-
-class Number(Unknown):
-    __slots__ = ("_node", "path")
-
-    def __init__(self, path: Path, term: Any) -> None:
-        self.path = path
-        self._node: Node = term if type(term) is Node else formulas.foreign(term)
-
-    @property
-    def term(self) -> Any:
-        return self._node.z3
-
-    __add__ = __radd__ = _arithmetic(formulas.plus)
-    __mul__ = __rmul__ = _arithmetic(formulas.times)
-    __sub__ = _arithmetic(formulas.minus)
-    __rsub__ = _arithmetic(lambda own, other: formulas.minus(other, own))
-    __le__ = _comparison(operator.le, formulas.at_most)
-    __ge__ = _comparison(operator.ge, lambda a, b: formulas.at_most(b, a))
-    __lt__ = _comparison(operator.lt, lambda a, b: formulas.negation(formulas.at_most(b, a)))
-    __gt__ = _comparison(operator.gt, lambda a, b: formulas.negation(formulas.at_most(a, b)))
-    __eq__ = _comparison(operator.eq, formulas.equal)
-    __ne__ = _comparison(operator.ne, lambda a, b: formulas.negation(formulas.equal(a, b)))
-
-    def __index__(self) -> int:
-        """Covers each value on its own path, if there are only a few."""
-        if self._node.value is not None:
-            return self._node.value
-        if self.path._facts.truth(_is_within(self._node, _VALUES_MAX)):
-            values = sorted(range(-_VALUES_MAX, _VALUES_MAX + 1), key=abs)
-            return next(value for value in values if self == value)
-        raise TypeError("an unbounded unknown cannot be a key, an index or a count of repeats")
-
-    def __hash__(self) -> int:
-        # Were equal unknowns to hash apart, a dictionary would silently skip that path.
-        return hash(self.__index__())
-
-    def __format__(self, specification: str) -> str:
-        # Elsewhere the text might be a name, which would be the same for every value.
-        if self.path._next_check is None:
-            raise TypeError("only a law may put an unknown into words")
-        return "an unknown number"
-
-    def __str__(self) -> str:
-        return format(self)
-
-    def __deepcopy__(self, memo: Any) -> "Number":
-        return self
-
-    def __neg__(self) -> "Number":
-        return self * -1
-
-    def __abs__(self) -> "Number":
-        return self if self >= 0 else -self
-
-    def __bool__(self) -> bool:
-        return bool(self != 0)
-
-    def __floordiv__(self, divisor: Any) -> "Number":
-        # Z3 rounds down only when the divisor is positive.
-        if divisor > 0:
-            return Number(self.path, formulas.quotient(self._node, _term(divisor)))
-        if divisor == 0:
-            raise ZeroDivisionError
-        return -self // -divisor  # type: ignore[no-any-return]
-
-    def __rfloordiv__(self, dividend: int) -> "Number":
-        return Number(self.path, _term(dividend)) // self
-
-    def __mod__(self, divisor: Any) -> "Number":
-        return self - (self // divisor) * divisor  # type: ignore[no-any-return]
-
-    def __rmod__(self, dividend: int) -> "Number":
-        return Number(self.path, _term(dividend)) % self
-
-    def __divmod__(self, divisor: Any) -> tuple["Number", "Number"]:
-        return self // divisor, self % divisor
-
-    def __rdivmod__(self, dividend: int) -> tuple["Number", "Number"]:
-        return dividend // self, dividend % self
 
 
 def every(conditions: Iterable[bool]) -> bool:

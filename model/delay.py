@@ -7,8 +7,7 @@ the wait again. Going down stops at one replica; the last goes after a wait of i
 
 from typing import Annotated
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.values import Milliseconds, Range
 

@@ -5,7 +5,7 @@ import copy
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -66,11 +66,11 @@ class Mutant:
         return compile(ast.fix_missing_locations(tree), self.path, "exec")
 
 
-def mutants_of(path: Path) -> Iterator[Mutant]:
+def mutants_of(path: Path, *, is_model: bool = False) -> Iterator[Mutant]:
     tree = ast.parse(path.read_bytes())
     seen: Counter[str] = Counter()
     for *above, node in _lineages([tree]):
-        for replacement in _replacements(node):
+        for replacement in chain(_replacements(node), _of_models(node) if is_model else ()):
             scope = ".".join(each.name for each in above if isinstance(each, SCOPES)) or "module"
             context = f" in {_show(above[-1])}" if isinstance(node, ast.Constant) else ""
             name = f"{scope}: {_show(node)} -> {_show(replacement)}{context}"
@@ -80,6 +80,17 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
             lineage = [*above, node]
             is_interface = path.name in INTERFACE_FILES or _is_interface(lineage)
             yield Mutant(path, name, _lines(lineage), tree, node, replacement, is_interface)
+
+
+def edited(path: Path, old: str, new: str) -> Mutant:
+    """The mutant that has the expression `new` in place of the first `old`."""
+    tree = ast.parse(path.read_bytes())
+    for lineage in _lineages([tree]):
+        if isinstance(node := lineage[-1], ast.expr) and ast.unparse(node) == old:
+            replacement = ast.copy_location(ast.parse(new, mode="eval").body, node)
+            name = f"`{old}` -> `{new}`"
+            return Mutant(path, name, _lines(lineage), tree, node, replacement, False)
+    raise LookupError(f"{path} has no {old}")
 
 
 def _is_interface(lineage: list[Any]) -> bool:
@@ -137,6 +148,17 @@ def _replacements(node: Any) -> Iterator[Any]:
         yield _but(node, func=ast.Name(other_name, ast.Load()))
     if _has_effect(node):
         yield ast.Pass()
+
+
+def _of_models(node: Any) -> Iterator[Any]:
+    """A model changes no value in place, so it has no assignment to lose. It loses an update."""
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "evolve":
+        for lost in node.keywords:
+            yield _but(node, keywords=[each for each in node.keywords if each is not lost])
+    if isinstance(node, ast.Constant) and type(node.value) is int:
+        yield ast.Constant(10**9)
+    if isinstance(node, ast.comprehension) and node.ifs:
+        yield _but(node, ifs=[])
 
 
 def _has_effect(node: Any) -> bool:

@@ -55,13 +55,13 @@ def watching(paths: Iterable[Path]) -> Iterator[set[Line]]:
 
 
 class Modules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """The engine and its users as they are now, to be imported again from memory."""
+    """Some modules as they are now, to be imported again from memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefixes: tuple[str, ...] = RELOADED) -> None:
         self._specs: dict[str, Any] = {
             name: module.__spec__
             for name, module in sys.modules.items()
-            if name.startswith(RELOADED) and getattr(module, "__file__", None)
+            if name.startswith(prefixes) and getattr(module, "__file__", None)
         }
         self._codes = {
             each.origin: each.loader.get_code(name) for name, each in self._specs.items()

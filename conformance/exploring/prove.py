@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any
 
 from attrs import evolve, frozen
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
+from schedref.conformance.exploring._engine import beside_the_model, taking_unknowns
 from schedref.conformance.exploring._witnesses import Witnesses
 from schedref.conformance.exploring.exhaustive import machine_for
 from schedref.conformance.formats.report import Result, Section, Status
@@ -52,16 +54,34 @@ def prove(
     on_progress: Callable[[str], None] = lambda status: None,
     *,
     laws: Collection[str] | None = None,
+    is_quick: bool = False,
 ) -> Section:
-    """With `laws`, the others are left out."""
+    """With `laws`, the others are left out. A quick run looks for no traces."""
     if component.proofs_at is None:
         raise InputError(f"{component.name} has no proofs")
     features = frozenset(component.features)
     machine = machine_for(component, fault)
     subject = Subject(machine, lambda config: component.ledger.open(config, features), features)
     name = f"fault:{fault}" if fault else "model"
-    chosen = [law for law in component.own_laws if laws is None or law.name in laws]
-    return _section(component, name, subject, component.proofs(), chosen, on_progress)
+    proofs = component.proofs()
+    # A lemma may be about a law that only the runner judges.
+    known = (
+        law for law in component.laws if law in component.own_laws or strength(proofs, law.name)
+    )
+    chosen = [law for law in known if laws is None or law.name in laws]
+    return _section(component, name, subject, proofs, chosen, on_progress, is_quick=is_quick)
+
+
+def prove_engine(
+    component: Component, on_progress: Callable[[str], None] = lambda status: None
+) -> Section:
+    """That the engine's own code, on unknown amounts, gives replies that the model allows."""
+    if component.engine is None or component.engine_proofs_at is None:
+        raise InputError(f"{component.name} has no proofs of its engine")
+    proofs = component.engine_proofs()
+    with closing(component.engine()) as engine:
+        subject, law = beside_the_model(component, engine)
+        return _section(component, "engine", subject, proofs, [law], on_progress, taking_unknowns)
 
 
 def _section(
@@ -71,27 +91,29 @@ def _section(
     proofs: Iterable[AnyProof],
     laws: list[Law],
     on_progress: Callable[[str], None],
+    setting: Callable[[], AbstractContextManager[None]] = nullcontext,
+    *,
+    is_quick: bool = False,
 ) -> Section:
     proofs = list(proofs)
     if strays := {law for proof in proofs for law in proof.laws if not component.law(law)}:
         raise InputError(f"a proof of {component.name} is about {min(strays)}, which is no law")
-    if len(laws) == len(component.own_laws):
-        # A lemma may be about a law that only the runner judges.
-        laws = [*laws, *(x for x in component.laws if x not in laws and strength(proofs, x.name))]
     proofs = [proof for proof in proofs if any(law.name in proof.laws for law in laws)]
     provers = [
         Prover(proof, subject, laws, BUDGET_SECONDS_PER_PROOF)
         for proof in proofs
         if not isinstance(proof, Proof)
     ]
-    _take_turns(provers, on_progress)
+    with setting():
+        _take_turns(provers, on_progress, is_quick)
     lemmas = [
         _Part(proof, attempt(proof, subject.machine, BUDGET_SECONDS_PER_PROOF))
         for proof in proofs
         if isinstance(proof, Proof)
     ]
     witnesses = Witnesses(component, name, subject)
-    witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
+    if not is_quick:
+        witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
     # The shapes are small, so a machine that leaves one of them is not what the others assume.
     lost = next((prover.proof.name for prover in provers if prover.is_lost), None)
     results = []
@@ -119,7 +141,7 @@ def tally(results: Iterable[Result]) -> dict[str, list[str]]:
     return names
 
 
-def _take_turns(provers: list[Prover], on_progress: Callable[[str], None]) -> None:
+def _take_turns(provers: list[Prover], on_progress: Callable[[str], None], is_quick: bool) -> None:
     """A law that one proof refutes is dropped from the others."""
     turns = deque((prover, iter(prover)) for prover in provers)
     while turns:
@@ -127,6 +149,8 @@ def _take_turns(provers: list[Prover], on_progress: Callable[[str], None]) -> No
         on_progress(f"{prover.proof.name}, {count(prover.paths, 'path')}")
         if next(work, "done") != "done":
             turns.append((prover, work))
+        if prover.is_lost and is_quick:
+            return
         if prover.refutations:
             for other in provers:
                 other.open = other.open - prover.refutations.keys()

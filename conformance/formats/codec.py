@@ -10,6 +10,7 @@ import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from schedref.conformance.formats import declared as shapes
+from schedref.invariants.text import Unknown
 from schedref.model.values import GATED, Map
 
 Hook = Callable[[Any, Any], Any]
@@ -80,6 +81,8 @@ def _integer(declared: Any) -> Hook:
     def hook(plain: Any, _: Any) -> int:
         # JSON has one kind of number, and its schemas count 3.0 as an integer.
         if type(plain) is not int and not (type(plain) is float and plain.is_integer()):
+            if isinstance(plain, Unknown):
+                return plain  # type: ignore[return-value]
             raise _wrong("a whole number", plain)
         if not allowed.low <= plain <= allowed.high:
             raise _wrong(f"a number from {allowed.low} to {allowed.high}", plain)

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from attrs import evolve
-
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.scope import sample_file
 from schedref.invariants.proof import Induction
 from schedref.invariants.symbolic import Path
+from schedref.model.immutable import evolve
 from schedref.model.policy.grammar import Entry, Reading, read
 from schedref.model.policy.machine import State
 from schedref.model.policy.messages import Classify, Command, Config, Describe, Limits, Load

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from attrs import frozen
-
-from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.symbolic import Path
 from schedref.invariants.text import count, listing
+from schedref.model.immutable import frozen
+from schedref.model.queue.bare import State
 from schedref.model.queue.messages import (
     Advance,
     BadInput,
@@ -103,12 +102,12 @@ class Shape:
         policy = path.choice(f"policy_{name}", self.policies)
         return PolicyClass(name, path.integer(f"quantum_{name}", 1), policy, **settings)  # type: ignore[arg-type]
 
-    def command(self, path: Path, state: object, ledger: QueueLedger) -> Command:
-        waiting = [entry.request for entry in ledger.entries]
-        running = [each.request for each in ledger.fleet.running]
+    def command(self, path: Path, state: State, ledger: object) -> Command:
+        waiting = [entry.request for entry in state.entries]
+        running = [each.request for each in state.fleet.running]
         pinned = [worker for worker, _ in self.placements if worker]
         kinds: dict[Callable[[], Command], object] = {
-            (lambda: self.submit(path, ledger.config, _unused(waiting + running))): (
+            (lambda: self.submit(path, state.config, _unused(waiting + running))): (
                 len(waiting + running) < self.requests
             ),
             (lambda: Cancel(path.choice("request", waiting or [STRANGER]))): True,

@@ -8,12 +8,11 @@ and the balance is confined because credit is. So the lead is confined too.
 import math
 from itertools import permutations
 
-from attrs import evolve
-
 from schedref.invariants.queue._shape import Shape
 from schedref.invariants.queue.ledger import Look, QueueLedger
 from schedref.invariants.queue.shares import Lead, Leads
 from schedref.invariants.symbolic import Path, every
+from schedref.model.immutable import evolve
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import ClassView, Config, View, Waiting
 from schedref.model.queue.ring import Ring

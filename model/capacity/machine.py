@@ -100,7 +100,7 @@ class Capacity(Machine[Config, State, Command, Reply]):
         counts = {replica: count for replica, count in observed.in_flight.items() if count}
         return (
             len(expected.answers) == len(observed.answers)
-            and set(expected.answers) == set(observed.answers)
+            and all(answer in observed.answers for answer in expected.answers)
             and {name: count for name, count in expected.in_flight.items() if count} == counts
         )
 

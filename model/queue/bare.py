@@ -7,8 +7,7 @@ it is rechecked or its head goes.
 
 from collections.abc import Callable, Collection, Iterable
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.queue.messages import (
     ClassView,
     Config,

@@ -7,7 +7,7 @@ stays runnable gains exactly one quantum a round.
 
 from collections.abc import Callable, Sequence
 
-from attrs import evolve, frozen
+from schedref.model.immutable import evolve, frozen
 
 # The cost of a class's candidate, by its place in the ring. None if it has none.
 CostOf = Callable[[int], int | None]

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Collection, Iterable
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.queue.messages import (
     BareCommand,
     Cancel,

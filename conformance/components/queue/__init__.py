@@ -34,5 +34,6 @@ COMPONENT = Component(
     stand_ins={"dynamo": DynamoCredit},
     scope=QueueScope(),
     proofs_at="schedref.invariants.queue.proofs:PROOFS",
+    engine_proofs_at="schedref.conformance.components.queue.engine_proofs:PROOFS",
     picture_at="schedref.conformance.components.queue.picture:PICTURE",
 )

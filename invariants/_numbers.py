@@ -1,0 +1,322 @@
+"""Stand-ins for `bool`, `int` and `float` whose values are unknown."""
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+from schedref.invariants import _formulas as formulas
+from schedref.invariants._formulas import Node
+from schedref.invariants.text import Unknown
+
+if TYPE_CHECKING:
+    from schedref.invariants.symbolic import Path
+
+# An unknown can be a key, an index or a count of repeats if it is no larger than this.
+_VALUES_MAX = 32
+# A quotient of two unknowns that is no larger than this takes each value on a path of its own.
+_QUOTIENT_MAX = 4
+
+
+class Truth:
+    __slots__ = ("_node", "path")
+
+    def __init__(self, path: "Path", term: Any) -> None:
+        self.path = path
+        self._node: Node = term if type(term) is Node else formulas.foreign(term)
+
+    @property
+    def term(self) -> Any:
+        return self._node.z3
+
+    def __bool__(self) -> bool:
+        return self.path.decide(self)
+
+    def __and__(self, other: Any) -> "Truth":
+        return Truth(self.path, formulas.conjunction(self._node, _formula(other)))
+
+    def __or__(self, other: Any) -> "Truth":
+        return Truth(self.path, formulas.disjunction(self._node, _formula(other)))
+
+    def __invert__(self) -> "Truth":
+        return Truth(self.path, formulas.negation(self._node))
+
+    def __eq__(self, other: Any) -> Any:
+        # By identity, `!=` would be true of any two, and prove whatever it was asked.
+        if not isinstance(other, Truth | bool):
+            return bool(self) == other
+        return (self & other) | (~self & Truth(self.path, formulas.negation(_formula(other))))
+
+    def __ne__(self, other: Any) -> Any:
+        return ~same if isinstance(same := self == other, Truth) else not same
+
+    def __index__(self) -> int:
+        return int(bool(self))
+
+    def __add__(self, other: Any) -> Any:
+        return bool(self) + other
+
+    def __mul__(self, other: Any) -> Any:
+        return bool(self) * other
+
+    def __rsub__(self, other: Any) -> Any:
+        return other - bool(self)
+
+    def __lt__(self, other: Any) -> Any:
+        return bool(self) < other
+
+    def __gt__(self, other: Any) -> Any:
+        return bool(self) > other
+
+    __hash__ = __index__
+    __rand__ = __and__
+    __ror__ = __or__
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def _term(value: Any) -> Node:
+    if type(value) is Number:
+        return value._node
+    return formulas.constant(operator.index(value))
+
+
+def _is_within(term: Node, size: int) -> Node:
+    low, high = formulas.constant(-size), formulas.constant(size)
+    return formulas.conjunction(formulas.at_most(low, term), formulas.at_most(term, high))
+
+
+def _formula(value: Any) -> Node:
+    if type(value) is Truth:
+        return value._node
+    if hasattr(value, "sexpr"):
+        return formulas.foreign(value)
+    return formulas.TRUE if value else formulas.FALSE
+
+
+def _arithmetic(
+    plain: Callable[[Any, Any], Any], term: Callable[[Node, Node], Node]
+) -> Callable[["Number", Any], "Number"]:
+    def apply(self: "Number", other: Any) -> Any:
+        if isinstance(other, Number | int | Truth):
+            return Number(self.path, term(self._node, _term(other)))
+        return plain(Ratio(self), other) if isinstance(other, float) else NotImplemented
+
+    return apply
+
+
+def _comparison(
+    plain: Callable[[Any, Any], Any], formula: Callable[[Node, Node], Node]
+) -> Callable[["Number", Any], Any]:
+    def compare(self: "Number", other: Any) -> Any:
+        if type(other) is Number:
+            if other.path is not self.path:
+                raise TypeError("an unknown was kept from an earlier run, as by a cache")
+            if self._node.divides_by_unknown or other._node.divides_by_unknown:
+                self, other = self._simplest(), other._simplest()
+        if isinstance(other, Number | int | Truth):
+            truth = Truth(self.path, formula(self._node, _term(other)))
+            return self.path.decide(truth) if self.path._is_plain else truth
+        return plain(Ratio(self), other) if isinstance(other, float) else NotImplemented
+
+    return compare
+
+
+class Number(Unknown):
+    __slots__ = ("_node", "path")
+
+    def __init__(self, path: "Path", term: Any) -> None:
+        self.path = path
+        self._node: Node = term if type(term) is Node else formulas.foreign(term)
+
+    @property
+    def term(self) -> Any:
+        return self._node.z3
+
+    __add__ = __radd__ = _arithmetic(operator.add, formulas.plus)
+    _times = _arithmetic(operator.mul, formulas.times)
+    __sub__ = _arithmetic(operator.sub, formulas.minus)
+    __rsub__ = _arithmetic(lambda a, b: b - a, lambda a, b: formulas.minus(b, a))
+    __le__ = _comparison(operator.le, formulas.at_most)
+    __ge__ = _comparison(operator.ge, lambda a, b: formulas.at_most(b, a))
+    __lt__ = _comparison(operator.lt, lambda a, b: formulas.negation(formulas.at_most(b, a)))
+    __gt__ = _comparison(operator.gt, lambda a, b: formulas.negation(formulas.at_most(a, b)))
+    __eq__ = _comparison(operator.eq, formulas.equal)
+    __ne__ = _comparison(operator.ne, lambda a, b: formulas.negation(formulas.equal(a, b)))
+
+    def __mul__(self, other: Any) -> "Number":
+        if isinstance(other, Number):
+            return self._simplest()._times(other._simplest())
+        return self._times(other)
+
+    __rmul__ = __mul__
+
+    def _simplest(self) -> "Number":
+        """Z3 is slow on products of unknowns, and a small quotient need not be an unknown."""
+        is_worth_it = self.path._is_plain and self._node.divides_by_unknown
+        if is_worth_it and (value := self._one_of_few(_QUOTIENT_MAX)) is not None:
+            return Number(self.path, formulas.constant(value))
+        return self
+
+    def _one_of_few(self, size: int) -> int | None:
+        """Covers each value on its own path, if none can be larger than `size`."""
+        if self._node.value is not None:
+            return self._node.value
+        if self.path._facts.allows(formulas.negation(_is_within(self._node, size))):
+            return None
+        return next(value for value in sorted(range(-size, size + 1), key=abs) if self == value)
+
+    def __index__(self) -> int:
+        if (value := self._one_of_few(_VALUES_MAX)) is None:
+            raise TypeError("an unbounded unknown cannot be a key, an index or a count of repeats")
+        return value
+
+    def __hash__(self) -> int:
+        # Were equal unknowns to hash apart, a dictionary would silently skip that path.
+        return 0 if self.path.keys_are_unknown else hash(self.__index__())
+
+    def __format__(self, specification: str) -> str:
+        # Elsewhere the text might be a name, which would be the same for every value.
+        if self.path._next_check is None and not self.path.words_are_free:
+            raise TypeError("only a law may put an unknown into words")
+        return "an unknown number"
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __deepcopy__(self, memo: Any) -> "Number":
+        return self
+
+    def __neg__(self) -> "Number":
+        return self * -1
+
+    def __abs__(self) -> "Number":
+        return self if self >= 0 else -self
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __floordiv__(self, divisor: Any) -> "Number":
+        # Z3 rounds down only when the divisor is positive.
+        if divisor > 0:
+            return Number(self.path, formulas.quotient(self._node, _term(divisor)))._simplest()
+        if divisor == 0:
+            raise ZeroDivisionError
+        return -self // -divisor  # type: ignore[no-any-return]
+
+    def __rfloordiv__(self, dividend: int) -> "Number":
+        return Number(self.path, _term(dividend)) // self
+
+    def __mod__(self, divisor: Any) -> "Number":
+        return self - (self // divisor) * divisor  # type: ignore[no-any-return]
+
+    def __rmod__(self, dividend: int) -> "Number":
+        return Number(self.path, _term(dividend)) % self
+
+    def __divmod__(self, divisor: Any) -> tuple["Number", "Number"]:
+        return self // divisor, self % divisor
+
+    def __rdivmod__(self, dividend: int) -> tuple["Number", "Number"]:
+        return dividend // self, dividend % self
+
+    def __truediv__(self, divisor: Any) -> "Ratio":
+        return Ratio(self).__truediv__(divisor)
+
+    def __floor__(self) -> "Number":
+        return self
+
+    __ceil__ = __trunc__ = __round__ = __pos__ = __floor__
+
+
+def _exactly(value: Any) -> tuple[Any, int]:
+    """A float counts as the decimal that it prints as."""
+    if isinstance(value, Ratio):
+        return value.numerator, value.denominator
+    if isinstance(value, float | Fraction):
+        return Fraction(str(value)).as_integer_ratio()
+    return value, 1
+
+
+def _on_ratios(operation: Callable[[Any, Any], Any], *, compares: bool = False) -> Any:
+    def apply(self: "Ratio", other: Any) -> Any:
+        if not isinstance(other, Ratio | Number | int | float):
+            return NotImplemented
+        if isinstance(other, float) and not math.isfinite(other):
+            return operation(0.0, other)
+        numerator, denominator = _exactly(other)
+        common = math.lcm(self.denominator, denominator)
+        own = self.numerator * (common // self.denominator)
+        result = operation(own, numerator * (common // denominator))
+        return result if compares else Ratio(result, common)
+
+    return apply
+
+
+class Ratio(Unknown):
+    """A float that is never rounded: an unknown integer over a known one."""
+
+    __slots__ = ("denominator", "numerator")
+
+    def __init__(self, numerator: Number, denominator: int = 1) -> None:
+        common = math.gcd(denominator, *(weight for _, weight in numerator._node.parts))
+        self.numerator = numerator // common
+        self.denominator = denominator // common
+
+    __add__ = __radd__ = _on_ratios(operator.add)
+    __sub__ = _on_ratios(operator.sub)
+    __rsub__ = _on_ratios(lambda own, other: other - own)
+    __mod__ = _on_ratios(operator.mod)
+    __le__ = _on_ratios(operator.le, compares=True)
+    __ge__ = _on_ratios(operator.ge, compares=True)
+    __lt__ = _on_ratios(operator.lt, compares=True)
+    __gt__ = _on_ratios(operator.gt, compares=True)
+    __eq__ = _on_ratios(operator.eq, compares=True)
+    __ne__ = _on_ratios(operator.ne, compares=True)
+
+    def __mul__(self, other: Any) -> "Ratio":
+        numerator, denominator = _exactly(other)
+        return Ratio(self.numerator * numerator, self.denominator * denominator)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> "Ratio":
+        return self * Fraction(*_exactly(divisor)) ** -1
+
+    def __neg__(self) -> "Ratio":
+        return self * -1
+
+    def __abs__(self) -> "Ratio":
+        return self if self >= 0 else -self
+
+    def __bool__(self) -> bool:
+        return bool(self.numerator)
+
+    def __floor__(self) -> Number:
+        return self.numerator // self.denominator
+
+    def __ceil__(self) -> Number:
+        return -(-self).__floor__()
+
+    def __trunc__(self) -> Number:
+        return self.__floor__() if self.denominator == 1 or self >= 0 else self.__ceil__()
+
+    def __round__(self) -> Number:
+        nearest: Number = (self + 0.5).__floor__()
+        return nearest - 1 if nearest - self == 0.5 and nearest % 2 else nearest
+
+    def __hash__(self) -> int:
+        if not self.numerator.path.keys_are_unknown:
+            raise TypeError("an unknown float cannot be a key")
+        return 0
+
+    def __format__(self, specification: str) -> str:
+        return format(self.numerator)
+
+    def __deepcopy__(self, memo: Any) -> "Ratio":
+        return self
+
+
+Integral.register(Number)
+Real.register(Ratio)

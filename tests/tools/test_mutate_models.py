@@ -1,0 +1,26 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def mutate(tmp_path, *options):
+    counts = tmp_path / "counts.json"
+    command = [sys.executable, "-m", "tools.mutate_models", *options, "--json", counts]
+    done = subprocess.run([*command, "--states", "0"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(counts.read_text())
+
+
+def test_the_edits_that_no_lemma_would_see_are_refuted(tmp_path):
+    names = "delay", "queue"
+    assert mutate(tmp_path, *names, "--sample", "0", "--cases", "40") == {
+        name: {"refuted": 1} for name in names
+    }
+
+
+def test_no_mutant_of_a_sample_escapes(tmp_path):
+    counts = mutate(tmp_path, "delay", "--sample", "10", "--cases", "40")["delay"]
+    assert counts["refuted"] > counts.get("breaks no proved law", 0) + counts.get("undecided", 0)

@@ -1,0 +1,145 @@
+"""Changes the models in small wrong ways, in memory, to see whether their proofs notice.
+
+Each mutant is put to seeded cases, the scenarios and exhaustive search. It escapes if one of those
+breaks a law that `prove` still calls proved or bounded. The exit status is 1 if any escapes.
+"""
+
+import json
+import os
+import random
+import resource
+import signal
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from schedref.conformance import registry
+from schedref.conformance.component import Component
+from schedref.conformance.exploring.exhaustive import explore
+from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, strength
+from schedref.conformance.formats import files
+from schedref.conformance.formats.report import Status
+from schedref.conformance.formats.trace import read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case, walk
+from schedref.conformance.specs import table
+from tools._mutants import Mutant, edited, mutants_of
+from tools._pages import ROOT
+from tools._suite import Modules
+
+MODELS = ROOT / "model"
+# Always tried. Each breaks a law from outside the arithmetic that a lemma would cover.
+EDITS = {
+    "delay": (
+        "delay.py",
+        "evolve(state, direction=direction, waited_ms=0)",
+        "evolve(state, direction=direction, waited_ms=10**9)",
+    ),
+    "coordinator": (
+        "coordinator/allocator.py",
+        "self.place(request, nodes, free)",
+        "self.place(request, nodes, dict(free))",
+    ),
+    "queue": ("queue/bare.py", "[each.quantum for each in classes]", "[1 for each in classes]"),
+}
+# As exit statuses. A mutant that cannot be imported or never returns ends in another way.
+FATES = {10: "refuted", 11: "escaped", 12: "breaks no proved law", 13: "undecided"}
+REFUTED, ESCAPED, HARMLESS, UNDECIDED = FATES
+BROKEN = "does not run"
+SEARCH_CPU_SECONDS_MAX = 30
+PROOF_CPU_SECONDS_MAX = 600
+MEMORY_BYTES_MAX = 3 * 2**30
+
+
+def _mutants(name: str) -> Iterator[Mutant]:
+    """Messages are left alone: they say what a case is, and not what the model does."""
+    for path in sorted([*MODELS.glob(f"{name}.py"), *MODELS.glob(f"{name}/*.py")]):
+        if path.name != "messages.py":
+            yield from (each for each in mutants_of(path, is_model=True) if not each.is_interface)
+
+
+def _broken_laws(component: Component, cases: int, states: int) -> set[str]:
+    proofs = component.proofs()
+    laws = [law for law in component.own_laws if strength(proofs, law.name) in (PROVED, BOUNDED)]
+    with closing(open_target(component, TargetSpec("model"))) as target:
+        scenarios = (read_trace(path).case for path in scenario_paths(component))
+        runs = [run_case(component, target, case, laws) for case in scenarios]
+        runs += (walk(component, target, 0, index, laws) for index in range(cases))
+    broken = {each.law for run in runs for each in run.findings.values()}
+    broken.discard(component.responds.name)
+    if states and component.scope:
+        results = explore(component, states_max=states).results
+        broken |= {each.law.name for each in results if each.traces and each.law in laws}
+    return broken
+
+
+def _fate(name: str, mutant: Mutant, cases: int, states: int) -> int:
+    signal.setitimer(signal.ITIMER_PROF, SEARCH_CPU_SECONDS_MAX)
+    if not (broken := _broken_laws(component := registry.component(name), cases, states)):
+        return HARMLESS
+    signal.setitimer(signal.ITIMER_PROF, PROOF_CPU_SECONDS_MAX)
+    # The proofs of the broken laws nearly always settle it, and take less time than all.
+    for laws in (broken, None):
+        results = prove(component, laws=laws, is_quick=True).results
+        passed = broken & {each.law.name for each in results if each.status is Status.PASSED}
+        if not passed:
+            parts = (part for each in results for part in each.details["proofs"])
+            return REFUTED if any("refuted_by" in part for part in parts) else UNDECIDED
+    place = f"{mutant.path.relative_to(ROOT)}:{mutant.lines[0]}"
+    click.echo(f"{place}: escaped {', '.join(sorted(passed))}: {json.dumps(mutant.name)}")
+    return ESCAPED
+
+
+def _fates(name: str, mutants: list[Mutant], cases: int, states: int) -> Iterator[str]:
+    registry.component(name).proofs()
+    layers = ("model", "invariants", "conformance.components")
+    modules = Modules(tuple(f"schedref.{layer}.{name}" for layer in layers))
+    for mutant in mutants:
+        if (process := os.fork()) == 0:
+            status = 1
+            try:
+                resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES_MAX, MEMORY_BYTES_MAX))
+                modules.reload({mutant.path: mutant.code()})
+                status = _fate(name, mutant, cases, states)
+            finally:
+                os._exit(status)
+        yield FATES.get(os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]), BROKEN)
+
+
+@click.command(help=__doc__)
+@click.argument("names", metavar="[COMPONENT]...", nargs=-1)
+@click.option("--cases", type=click.IntRange(min=1), default=300, show_default=True)
+@click.option("--states", type=click.IntRange(min=0), default=2000, show_default=True)
+@click.option("--sample", type=click.IntRange(min=0), help="Of each model, try only this many.")
+@click.option("--seed", default=0, show_default=True, help="Decides the sample.")
+@click.option("--json", "json_file", type=Path, help="Also write the counts.")
+def main(
+    names: tuple[str, ...],
+    cases: int,
+    states: int,
+    sample: int | None,
+    seed: int,
+    json_file: Path | None,
+) -> None:
+    tallies: dict[str, Counter[str]] = {}
+    for name in (each.name for each in registry.components(names) if each.proofs_at):
+        mutants = list(_mutants(name))
+        if sample is not None and sample < len(mutants):
+            mutants = random.Random(seed).sample(mutants, sample)
+        if name in EDITS:
+            file, old, new = EDITS[name]
+            mutants.append(edited(MODELS / file, old, new))
+        tallies[name] = Counter(_fates(name, mutants, cases, states))
+    fates = (*FATES.values(), BROKEN)
+    rows = ((name, *(str(tally[fate]) for fate in fates)) for name, tally in tallies.items())
+    click.echo(table(("Model", *map(str.capitalize, fates)), rows))
+    if json_file:
+        files.write_json(json_file, tallies)
+    raise SystemExit(int(any(tally[FATES[ESCAPED]] for tally in tallies.values())))
+
+
+if __name__ == "__main__":
+    main()
