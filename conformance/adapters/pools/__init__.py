@@ -1,0 +1,1 @@
+"""Ready-made `Pool` classes. Each runs the real library on fake connections."""

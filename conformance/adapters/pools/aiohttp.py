@@ -1,0 +1,60 @@
+"""aiohttp's connector. `TCPConnector` adds only the way in which a connection is made."""
+
+import asyncio
+from typing import Any
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from yarl import URL
+
+from schedref.pools import Connection, Pool
+
+
+class Transport(asyncio.Transport):
+    def __init__(self, wire: Connection, protocol: Any) -> None:
+        super().__init__()
+        self.wire, self.protocol = wire, protocol
+
+    def is_closing(self) -> bool:
+        return self.wire.is_closed
+
+    def close(self) -> None:
+        if not self.wire.is_closed:
+            self.wire.close()
+            asyncio.get_running_loop().call_soon(self.protocol.connection_lost, None)
+
+
+class FakeConnector(aiohttp.BaseConnector):
+    open_wire: Any
+
+    async def _create_connection(self, *request: Any) -> Any:
+        protocol = ResponseHandler(asyncio.get_running_loop())
+        protocol.connection_made(Transport(await self.open_wire(), protocol))
+        return protocol
+
+
+class Connector(Pool):
+    name = f"aiohttp {aiohttp.__version__}"
+    timeout_error = asyncio.TimeoutError
+
+    def create(self, limit: int) -> FakeConnector:
+        loop = asyncio.get_running_loop()
+        self.request = aiohttp.ClientRequest("GET", URL("http://server/"), loop=loop)
+        connector = FakeConnector(limit=limit)
+        connector.open_wire = self.connect
+        return connector
+
+    async def acquire(self, pool: FakeConnector) -> Any:
+        return await pool.connect(self.request, [], aiohttp.ClientTimeout(connect=self.timeout))
+
+    def release(self, pool: FakeConnector, held: Any) -> None:
+        held.release()
+
+    def discard(self, pool: FakeConnector, held: Any) -> None:
+        held.close()
+
+    async def close(self, pool: FakeConnector) -> None:
+        await pool.close()
+
+    def resource(self, held: Any) -> object:
+        return held.transport.wire

@@ -1,0 +1,59 @@
+"""psycopg_pool's `AsyncConnectionPool`."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import psycopg_pool
+from psycopg.pq import TransactionStatus
+
+from schedref.pools import Connection, Pool
+
+FOR_EVER_SECONDS = 1e6
+
+
+class FakeConnection:
+    def __init__(self, wire: Connection) -> None:
+        self.wire = wire
+        self.pgconn = SimpleNamespace(transaction_status=TransactionStatus.IDLE)
+
+    @classmethod
+    async def connect(cls, conninfo: str, *, open_wire: Any, **options: Any) -> "FakeConnection":
+        return cls(await open_wire())
+
+    async def close(self) -> None:
+        """As psycopg's own, it never waits."""
+        self.wire.close()
+        self.pgconn.transaction_status = TransactionStatus.UNKNOWN
+
+
+class ConnectionPool(Pool):
+    name = f"psycopg_pool {psycopg_pool.__version__}"
+    timeout_error = psycopg_pool.PoolTimeout
+
+    async def create(self, limit: int) -> Any:
+        pool = psycopg_pool.AsyncConnectionPool(
+            connection_class=FakeConnection,
+            kwargs={"open_wire": self.connect},
+            min_size=1,
+            max_size=limit,
+            timeout=self.timeout or FOR_EVER_SECONDS,
+            open=False,
+        )
+        await pool.open(wait=True)
+        return pool
+
+    async def acquire(self, pool: Any) -> Any:
+        return await pool.getconn()
+
+    async def release(self, pool: Any, held: Any) -> None:
+        await pool.putconn(held)
+
+    async def discard(self, pool: Any, held: Any) -> None:
+        await held.close()
+        await pool.putconn(held)
+
+    async def close(self, pool: Any) -> None:
+        await pool.close()
+
+    def resource(self, held: Any) -> object:
+        return held.wire

@@ -1,0 +1,51 @@
+"""SQLAlchemy's `AsyncAdaptedQueuePool`, called as `async with engine.connect()` calls it."""
+
+import asyncio
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy.util import await_only, greenlet_spawn
+
+from schedref.pools import Connection, Pool
+
+
+class FakeConnection:
+    def __init__(self, wire: Connection) -> None:
+        self.wire = wire
+
+    def rollback(self) -> None:
+        await_only(self.wire.ping())
+
+    def close(self) -> None:
+        await_only(self.wire.aclose())
+
+
+class QueuePool(Pool):
+    name = f"SQLAlchemy {sqlalchemy.__version__}"
+    timeout_error = sqlalchemy.exc.TimeoutError
+
+    def create(self, limit: int) -> Any:
+        return sqlalchemy.AsyncAdaptedQueuePool(
+            lambda: FakeConnection(await_only(self.connect())),
+            pool_size=limit,
+            max_overflow=0,
+            timeout=self.timeout,
+        )
+
+    async def acquire(self, pool: Any) -> Any:
+        return await greenlet_spawn(pool.connect)
+
+    async def release(self, pool: Any, held: Any) -> None:
+        await asyncio.shield(asyncio.create_task(greenlet_spawn(held.close)))
+
+    async def discard(self, pool: Any, held: Any) -> None:
+        try:
+            await greenlet_spawn(held.invalidate)
+        finally:
+            await self.release(pool, held)
+
+    async def close(self, pool: Any) -> None:
+        await greenlet_spawn(pool.dispose)
+
+    def resource(self, held: Any) -> object:
+        return held.dbapi_connection.wire

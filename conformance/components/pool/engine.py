@@ -1,0 +1,40 @@
+"""The engine's `Pool` as a target, described as any user's would be."""
+
+from contextlib import AbstractAsyncContextManager
+
+from schedref import engine
+from schedref.conformance.component import Messages
+from schedref.conformance.harness.pool_adapter import PoolAdapter
+from schedref.conformance.target import Target
+from schedref.conformance.wire.bridge import AdapterTarget
+from schedref.model.pool.messages import Command, Config, Reply
+from schedref.pools import Connection, Pool
+
+MESSAGES = Messages(Config, Command, Reply)
+
+
+class EnginePool(Pool):
+    first_come = True
+    timeout_error = TimeoutError
+
+    def create(self, limit: int) -> engine.Pool[Connection]:
+        return engine.Pool(self.connect, Connection.aclose, limit=limit)
+
+    def use(self, pool: engine.Pool[Connection]) -> AbstractAsyncContextManager[Connection]:
+        return pool.hold(self.timeout)
+
+    def discard(self, pool: engine.Pool[Connection], held: Connection) -> None:
+        pool.discard(held)
+
+    def resize(self, pool: engine.Pool[Connection], limit: int) -> None:
+        pool.resize(limit)
+
+    async def close(self, pool: engine.Pool[Connection]) -> None:
+        await pool.close()
+
+    def free(self, pool: engine.Pool[Connection]) -> int:
+        return pool.free
+
+
+def engine_target() -> Target:
+    return AdapterTarget(PoolAdapter(EnginePool()), MESSAGES)

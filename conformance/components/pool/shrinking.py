@@ -1,0 +1,48 @@
+"""Shrinking moves beyond deleting steps and lowering numbers."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from schedref.conformance.case import Case
+from schedref.invariants.pool.moves import NAMES
+from schedref.model.pool.messages import Ask, Pause
+
+
+def simpler(case: Case) -> Iterator[Case]:
+    yield from _without_a_caller(case)
+    yield from _in_whole_turns(case)
+    yield from _named_in_order(case)
+
+
+def _callers(case: Case) -> list[str]:
+    return list(dict.fromkeys(each.caller for each in case.commands if isinstance(each, Ask)))
+
+
+def _without_a_caller(case: Case) -> Iterator[Case]:
+    """A caller may only be filling a slot, and then it goes together with that slot."""
+    for name in _callers(case):
+        rest = tuple(each for each in case.commands if getattr(each, "caller", None) != name)
+        yield Case(case.config, rest)
+        if case.config.limit > 1:
+            yield Case(evolve(case.config, limit=case.config.limit - 1), rest)
+
+
+def _in_whole_turns(case: Case) -> Iterator[Case]:
+    for position, command in enumerate(case.commands):
+        if (pause := getattr(command, "then", None)) and pause.callbacks:
+            later = evolve(command, then=Pause(pause.turns + 1))
+            commands = (*case.commands[:position], later, *case.commands[position + 1 :])
+            yield Case(case.config, commands)
+
+
+def _named_in_order(case: Case) -> Iterator[Case]:
+    callers = _callers(case)
+    names = dict(zip(callers, NAMES, strict=False))
+    if len(names) == len(callers) and callers != list(names.values()):
+        commands = (
+            evolve(each, caller=names[each.caller]) if hasattr(each, "caller") else each
+            for each in case.commands
+            if getattr(each, "caller", callers[0]) in names
+        )
+        yield Case(case.config, tuple(commands))

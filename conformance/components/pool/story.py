@@ -1,0 +1,111 @@
+"""A pool in plain words."""
+
+from schedref.conformance.component import Narrator
+from schedref.invariants.text import count, listing, seconds
+from schedref.model.pool.messages import (
+    Answer,
+    Ask,
+    Calm,
+    Cancel,
+    Close,
+    Command,
+    Config,
+    Drain,
+    Expire,
+    Happening,
+    Move,
+    Refill,
+    Release,
+    Reply,
+    What,
+)
+
+CALM_STRETCHES = {
+    Calm: "all goes calm",
+    Drain: "every holder releases in turn",
+    Refill: "once nobody holds, newcomers ask until one has to wait",
+    Close: "the pool is closed",
+}
+HAPPENINGS = {
+    What.GRANTED: "holds",
+    What.RELEASING: "is releasing",
+    What.DISCARDING: "is discarding",
+    What.DONE: "is done",
+    What.CANCELLED: "ends cancelled",
+    What.TIMED_OUT: "times out",
+    What.REFUSED: "is turned away",
+    What.FAILED: "fails",
+}
+
+
+def _config(config: Config) -> str:
+    timeout = "" if config.timeout_ms is None else f", a timeout of {seconds(config.timeout_ms)}"
+    return f"a limit of {config.limit}{timeout}" + ", and a slow server" * config.is_slow
+
+
+def deed(command: Command) -> str:
+    if isinstance(command, (Calm, Drain, Refill, Close)):
+        return CALM_STRETCHES[type(command)]
+    if isinstance(command, Ask):
+        later = f"{seconds(command.after_ms)} later, " if command.after_ms else ""
+        return f"{later}{command.caller} asks"
+    if isinstance(command, Release):
+        return f"{command.caller} {'discards what it holds' if command.is_broken else 'releases'}"
+    if isinstance(command, Cancel):
+        return f"{command.caller} is cancelled"
+    if isinstance(command, Expire):
+        return f"{command.caller}'s time runs out"
+    if isinstance(command, Answer):
+        which = f"pending connect {command.position + 1}" if command.position else "the connect"
+        return f"{which} {'fails' if command.fails else 'succeeds'}"
+    return f"the limit is set to {command.limit}"
+
+
+def _when_next(move: Move) -> str:
+    if move.then is None:
+        return ""
+    # A cancel or an answer happens at once. Any other move happens in the turn that follows.
+    turns = move.then.turns - (not isinstance(move, (Cancel, Answer)))
+    if move.then.callbacks:
+        turn = "that turn" if turns < 0 else f"turn {turns + 1} after it"
+        return f", and {count(move.then.callbacks, 'callback')} into {turn}"
+    if turns < 0:
+        return ", but just before that"
+    return f", and {count(turns, 'turn')} of the loop later" if turns else ", and in the same turn"
+
+
+def _command(command: Command) -> str:
+    if isinstance(command, (Calm, Drain, Refill, Close)):
+        return deed(command)
+    return deed(command) + _when_next(command)
+
+
+def _happening(event: Happening) -> str:
+    if event.what is What.RESIZED:
+        return f"the limit is {event.limit}"
+    resource = "" if event.resource is None else f" #{event.resource}"
+    error = f" with {event.error}" if event.what is What.FAILED else ""
+    return f"{event.caller} {HAPPENINGS[event.what]}{resource}{error}"
+
+
+def _reply(reply: Reply) -> str:
+    ended = {each.caller for each in reply.events if each.what in (What.DONE, What.CANCELLED)}
+    parts = [
+        _happening(each)
+        for each in reply.events
+        if not (each.what in (What.RELEASING, What.DISCARDING) and each.caller in ended)
+    ]
+    if reply.waiting and reply.is_idle:
+        parts.append(f"{listing(reply.waiting)} wait{'s' * (len(reply.waiting) == 1)}")
+    if reply.connecting:
+        parts.append(f"{count(reply.connecting, 'connect')} under way")
+    if reply.admitted is not None:
+        parts.append(f"{reply.admitted} can hold at once")
+    if reply.unclosed:
+        parts.append(f"{count(reply.unclosed, 'connection')} left open")
+    if reply.tasks:
+        parts.append(f"{count(len(reply.tasks), 'task')} left")
+    return "; ".join(parts)
+
+
+NARRATOR = Narrator(_config, _command, _reply)

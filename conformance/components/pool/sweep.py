@@ -1,0 +1,112 @@
+"""Every schedule within a bound that grows for as long as there is time.
+
+A schedule starts with some callers that have asked one after another, with any number of their
+connects answered. Then come its moves. Each falls between any two callbacks that the moves before
+it have caused, or after the last. The target's own replies say how many there are.
+"""
+
+from collections.abc import Generator, Iterator
+from itertools import product
+
+from attrs import evolve
+
+from schedref.conformance.case import Case, Sweep
+from schedref.invariants.pool.ledger import PoolLedger
+from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, closing, moves
+from schedref.invariants.text import count
+from schedref.model.pool.messages import Answer, Ask, Command, Config, Move, Pause, Reply
+
+CALLERS_MAX = 4
+LIMIT_MAX = 2
+MOVES_MAX = 6
+
+Seen = tuple[PoolLedger, Reply] | None
+Cases = Generator[Case, Seen, None]
+
+
+def pauses(reply: Reply) -> Iterator[Pause]:
+    """Every place at which the loop could have stopped short of being idle."""
+    for turns, callbacks in enumerate(reply.turns):
+        yield from (Pause(turns, done) for done in range(callbacks))
+
+
+def _and(case: Case, *commands: Command) -> Case:
+    return Case(case.config, (*case.commands, *commands))
+
+
+class Schedules(Sweep):
+    def __init__(self, features: frozenset[str]) -> None:
+        self._features = features
+        self._limit_max = LIMIT_MAX if "many" in features else 1
+        # The moves and the callers of the last level that was finished.
+        self._finished = (0, 0)
+
+    def covered(self) -> str:
+        moves_done, callers = self._finished
+        if not moves_done:
+            return ""
+        limit = "a limit of 1" if self._limit_max == 1 else f"a limit of up to {self._limit_max}"
+        if callers == CALLERS_MAX or moves_done == 1:
+            bound = f"up to {count(moves_done, 'move')} among up to {count(callers, 'caller')}"
+        else:
+            bound = (
+                f"up to {count(moves_done - 1, 'move')} among up to {CALLERS_MAX} callers, "
+                f"and of {moves_done} among up to {callers}"
+            )
+        return f"every schedule of {bound}, with {limit}"
+
+    def cases(self) -> Cases:
+        for level in product(range(1, MOVES_MAX + 1), range(1, CALLERS_MAX + 1)):
+            for config in self._configs():
+                ledger = PoolLedger.open(config, self._features)
+                yield from self._from_each_start(Case(config, ()), ledger, *level)
+            self._finished = level
+
+    def _configs(self) -> Iterator[Config]:
+        timeouts = (None, TIMEOUT_MS) if "timeout" in self._features else (None,)
+        speeds = (False, True) if "connections" in self._features else (False,)
+        for is_slow, timeout_ms in product(speeds, timeouts):
+            yield from (Config(n, timeout_ms, is_slow) for n in range(1, self._limit_max + 1))
+
+    def _from_each_start(self, case: Case, ledger: PoolLedger, left: int, callers: int) -> Cases:
+        for asked in range(callers + 1):
+            start, seen = case, ledger
+            for answered in range(self._limit_max + 1):
+                yield from self._extend(start, seen, left, callers - asked, is_first=True)
+                if not seen.connecting or answered == self._limit_max:
+                    break
+                if (outcome := (yield (start := _and(start, Answer())))) is None:
+                    break
+                seen = outcome[0]
+            if asked == callers:
+                return
+            if (outcome := (yield (case := _and(case, arrival(ledger, NAMES[asked]))))) is None:
+                return
+            ledger = outcome[0]
+
+    def _extend(
+        self, case: Case, ledger: PoolLedger, left: int, to_come: int, *, is_first: bool = False
+    ) -> Cases:
+        """Every way to add exactly `left` moves, of which `to_come` are arrivals."""
+        if to_come > left:
+            return
+        options: list[Move] = list(moves(ledger, self._limit_max)) if to_come < left else []
+        if to_come:
+            asked = sum(isinstance(command, Ask) for command in case.commands)
+            options.append(arrival(ledger, NAMES[asked]))
+        for move in options:
+            if left == 1:
+                yield _and(case, move, *closing(self._features))
+                continue
+            if (outcome := (yield _and(case, move))) is None:
+                continue
+            is_arrival = isinstance(move, Ask)
+            # An unhurried first arrival only leads to another start.
+            if not (is_first and is_arrival and not case.config.is_slow):
+                yield from self._extend(
+                    _and(case, move), outcome[0], left - 1, to_come - is_arrival
+                )
+            for pause in pauses(outcome[1]):
+                paused = _and(case, evolve(move, then=pause))
+                if seen := (yield paused):
+                    yield from self._extend(paused, seen[0], left - 1, to_come - is_arrival)

@@ -1,0 +1,87 @@
+"""Gives the code on a `SteppedLoop` that loop's clock, and keeps it from sockets and threads.
+
+Code that runs anywhere else gets the real functions.
+"""
+
+import asyncio
+import gc
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partialmethod
+from types import FunctionType, ModuleType
+from typing import Any
+
+from schedref.conformance.harness import pool_loop
+from schedref.conformance.harness.pool_loop import SteppedLoop
+
+OnLoop = Callable[[SteppedLoop], Any]
+
+
+class _Diverted:
+    """An object, since a function would turn into a method when a class stores it."""
+
+    def __init__(self, real: Callable[..., Any], on_loop: OnLoop) -> None:
+        self._real = real
+        self._on_loop = on_loop
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        loop = asyncio._get_running_loop()
+        if isinstance(loop, SteppedLoop):
+            return self._on_loop(loop)
+        return self._real(*arguments, **keywords)
+
+
+def _refusing(deed: str) -> OnLoop:
+    return lambda loop: loop.refuse(deed)
+
+
+def _nanoseconds(loop: SteppedLoop) -> int:
+    return round(loop.time() * 1e6) * 1000
+
+
+_FUNCTIONS: dict[Callable[..., Any], OnLoop] = {
+    **dict.fromkeys((time.monotonic, time.time, time.perf_counter), SteppedLoop.time),
+    **dict.fromkeys((time.monotonic_ns, time.time_ns, time.perf_counter_ns), _nanoseconds),
+    time.sleep: _refusing("blocks the event loop with time.sleep"),
+    **dict.fromkeys(
+        (socket.getaddrinfo, socket.gethostbyname), _refusing(pool_loop.OPENS_A_SOCKET)
+    ),
+}
+_METHODS = (
+    (socket.socket, "__init__", pool_loop.OPENS_A_SOCKET),
+    (threading.Thread, "start", pool_loop.STARTS_A_THREAD),
+    (subprocess.Popen, "__init__", pool_loop.STARTS_A_PROCESS),
+)
+
+
+def sandbox() -> ExitStack:
+    """It lasts until the stack is closed."""
+    stack = ExitStack()
+
+    def replace(owner: Any, name: str, value: Any) -> None:
+        stack.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+
+    for owner, name, deed in _METHODS:
+        replace(owner, name, partialmethod(_Diverted(getattr(owner, name), _refusing(deed))))
+    # A library may have bound a clock to a name of its own, or made it a default argument.
+    diverted = {id(real): _Diverted(real, on_loop) for real, on_loop in _FUNCTIONS.items()}
+    for module in list(sys.modules.values()):
+        if type(module) is ModuleType:
+            for name, value in list(vars(module).items()):
+                if id(value) in diverted:
+                    replace(module, name, diverted[id(value)])
+    for function in gc.get_objects():
+        if type(function) is FunctionType:
+            positional, named = function.__defaults__ or (), function.__kwdefaults__ or {}
+            if any(id(value) in diverted for value in positional):
+                replace(function, "__defaults__", tuple(diverted.get(id(v), v) for v in positional))
+            if any(id(value) in diverted for value in named.values()):
+                named = {name: diverted.get(id(value), value) for name, value in named.items()}
+                replace(function, "__kwdefaults__", named)
+    return stack

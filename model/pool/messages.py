@@ -1,0 +1,159 @@
+"""What can happen to a pool, and what its callers see."""
+
+from enum import Enum
+from typing import Annotated
+
+from attrs import frozen
+
+from schedref.model.values import Milliseconds, Range
+
+Limit = Annotated[int, Range(1, 64)]
+Count = Annotated[int, Range(0, 1_000_000)]
+Small = Annotated[int, Range(0, 1000)]
+
+
+@frozen
+class Config:
+    """A slow connect lasts until it is answered. Any other takes one turn of the loop."""
+
+    limit: Limit = 1
+    timeout_ms: Annotated[int, Range(100_000, 100_000_000, unit=1000)] | None = None
+    is_slow: bool = False
+
+
+@frozen
+class Pause:
+    """Stops the loop after so many whole turns, and so many callbacks of the next."""
+
+    turns: Small = 0
+    callbacks: Small = 0
+
+
+# After a move the loop runs until it is idle or, with `then`, until that pause.
+
+
+@frozen
+class Ask:
+    """A new task asks for a slot, and will hold it until it is told to release."""
+
+    caller: str
+    after_ms: Milliseconds = 0
+    then: Pause | None = None
+
+
+@frozen
+class Release:
+    """A holder is told to release or, if its resource is broken, to discard it."""
+
+    caller: str
+    is_broken: bool = False
+    then: Pause | None = None
+
+
+@frozen
+class Cancel:
+    """`task.cancel()`, whatever the caller is doing."""
+
+    caller: str
+    then: Pause | None = None
+
+
+@frozen
+class Expire:
+    """The clock moves to the deadline of a caller that is still asking."""
+
+    caller: str
+    then: Pause | None = None
+
+
+@frozen
+class Answer:
+    """A slow connect ends. Position 0 is the oldest of those under way."""
+
+    fails: bool = False
+    position: Small = 0
+    then: Pause | None = None
+
+
+@frozen
+class Resize:
+    """A task changes the limit."""
+
+    limit: Limit
+    then: Pause | None = None
+
+
+@frozen
+class Calm:
+    """Every connect succeeds, and time passes for as long as the pool owes anybody anything."""
+
+
+@frozen
+class Drain:
+    """As calm, and each holder releases in turn until nobody holds."""
+
+
+@frozen
+class Refill:
+    """After a drain, one newcomer more than the limit asks. Then every caller goes away."""
+
+
+@frozen
+class Close:
+    """Every caller goes away, and the pool is closed. Later commands do nothing."""
+
+
+Move = Ask | Release | Cancel | Expire | Answer | Resize
+Command = Ask | Release | Cancel | Expire | Answer | Resize | Calm | Drain | Refill | Close
+
+
+class What(Enum):
+    GRANTED = "granted"
+    # The caller has stopped using its slot, and calls the pool.
+    RELEASING = "releasing"
+    DISCARDING = "discarding"
+    # How its task ended.
+    DONE = "done"
+    CANCELLED = "cancelled"
+    TIMED_OUT = "timed_out"
+    REFUSED = "refused"
+    FAILED = "failed"
+    # A change of the limit has returned.
+    RESIZED = "resized"
+
+
+ENDINGS = (What.DONE, What.CANCELLED, What.TIMED_OUT, What.REFUSED, What.FAILED)
+
+
+@frozen
+class Happening:
+    """`at_ms` counts from the start of the step."""
+
+    caller: str
+    what: What
+    resource: Count | None = None
+    error: str = ""
+    limit: Limit | None = None
+    at_ms: Milliseconds = 0
+
+
+@frozen
+class Reply:
+    events: tuple[Happening, ...] = ()
+    # Who is still asking, and how many slow connects are under way.
+    waiting: tuple[str, ...] = ()
+    connecting: Count = 0
+    # How many callbacks ran in each turn after a move, and whether more are ready.
+    turns: tuple[Count, ...] = ()
+    is_idle: bool = True
+    took_ms: Milliseconds = 0
+    # After calm or a drain: the pool's own count of free slots.
+    free: int | None = None
+    # After a refill: how many held at once, what they held, and a newcomer's error.
+    admitted: Count | None = None
+    resources: tuple[Count, ...] = ()
+    error: str = ""
+    # Open connections: after a refill those that nothing refers to, after closing all of them.
+    unclosed: Count = 0
+    # After closing: the pool's tasks that still run.
+    tasks: tuple[str, ...] = ()
