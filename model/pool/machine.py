@@ -211,8 +211,10 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
 
     def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
         """After a race, or with slow connects, the laws alone say what is right."""
+        if state.has_raced or state.config.is_slow:
+            return state, observed
         after, reply = self.step(state, command)
-        return after, observed if after.has_raced or after.config.is_slow else reply
+        return after, observed if after.has_raced else reply
 
     def move(self, state: State, move: Move) -> State:
         if isinstance(move, Ask):

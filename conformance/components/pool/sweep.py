@@ -34,39 +34,48 @@ def _and(case: Case, *commands: Command) -> Case:
     return Case(case.config, (*case.commands, *commands))
 
 
+def _bound(finished: tuple[int, int] | None) -> str:
+    if finished is None:
+        return "only some"
+    length, callers = finished
+    if callers == CALLERS_MAX or length == 1:
+        return f"{count(length, 'move')} among {count(callers, 'caller')}"
+    return f"{count(length - 1, 'move')} among {CALLERS_MAX} callers and {length} among {callers}"
+
+
 class Schedules(Sweep):
     def __init__(self, features: frozenset[str]) -> None:
         self._features = features
         self._limit_max = LIMIT_MAX if "many" in features else 1
-        # The moves and the callers of the last level that was finished.
-        self._finished = (0, 0)
+        timeouts = (None, TIMEOUT_MS) if "timeout" in features else (None,)
+        speeds = (False, True) if "connections" in features else (False,)
+        configs = [
+            Config(limit, timeout_ms, is_slow)
+            for is_slow, timeout_ms in product(speeds, timeouts)
+            for limit in range(1, self._limit_max + 1)
+        ]
+        # A timeout and a slow server multiply the schedules, so at each length they come second.
+        extras = ["a timeout"] * (len(timeouts) - 1) + ["a slow server"] * (len(speeds) - 1)
+        self._configs = {"": configs[: self._limit_max]}
+        if extras:
+            self._configs[f"with {' or '.join(extras)}, "] = configs[self._limit_max :]
+        # For each of those groups, the moves and the callers of the last level that was finished.
+        self._finished: dict[str, tuple[int, int]] = {}
 
     def covered(self) -> str:
-        moves_done, callers = self._finished
-        if not moves_done:
+        if not self._finished:
             return ""
-        limit = "a limit of 1" if self._limit_max == 1 else f"a limit of up to {self._limit_max}"
-        if callers == CALLERS_MAX or moves_done == 1:
-            bound = f"up to {count(moves_done, 'move')} among up to {count(callers, 'caller')}"
-        else:
-            bound = (
-                f"up to {count(moves_done - 1, 'move')} among up to {CALLERS_MAX} callers, "
-                f"and of {moves_done} among up to {callers}"
-            )
-        return f"every schedule of {bound}, with {limit}"
+        limit = "1" if self._limit_max == 1 else f"1 to {self._limit_max}"
+        bounds = (group + _bound(self._finished.get(group)) for group in self._configs)
+        return f"at a limit of {limit}, every schedule of {'; '.join(bounds)}"
 
     def cases(self) -> Cases:
-        for level in product(range(1, MOVES_MAX + 1), range(1, CALLERS_MAX + 1)):
-            for config in self._configs():
+        levels = product(range(1, MOVES_MAX + 1), self._configs, range(1, CALLERS_MAX + 1))
+        for length, group, callers in levels:
+            for config in self._configs[group]:
                 ledger = PoolLedger.open(config, self._features)
-                yield from self._from_each_start(Case(config, ()), ledger, *level)
-            self._finished = level
-
-    def _configs(self) -> Iterator[Config]:
-        timeouts = (None, TIMEOUT_MS) if "timeout" in self._features else (None,)
-        speeds = (False, True) if "connections" in self._features else (False,)
-        for is_slow, timeout_ms in product(speeds, timeouts):
-            yield from (Config(n, timeout_ms, is_slow) for n in range(1, self._limit_max + 1))
+                yield from self._from_each_start(Case(config, ()), ledger, length, callers)
+            self._finished[group] = length, callers
 
     def _from_each_start(self, case: Case, ledger: PoolLedger, left: int, callers: int) -> Cases:
         for asked in range(callers + 1):
