@@ -2,8 +2,7 @@
 
 from typing import Self
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.pool.messages import (
     Answer,
     Ask,

@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Iterable
 from itertools import product
 
-from attrs import evolve, frozen
-
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, closing, moves
 from schedref.invariants.scope import Scope
+from schedref.model.immutable import evolve, frozen
 from schedref.model.pool.machine import State
 from schedref.model.pool.messages import Ask, Command, Config, Pause, Refill, Resize
 

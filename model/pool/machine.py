@@ -9,8 +9,7 @@ A callback is one caller's next step. Callbacks run in the order in which they b
 
 from enum import Enum
 
-from attrs import evolve, frozen
-
+from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.pool.messages import (
     Answer,

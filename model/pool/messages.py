@@ -3,8 +3,7 @@
 from enum import Enum
 from typing import Annotated
 
-from attrs import frozen
-
+from schedref.model.immutable import frozen
 from schedref.model.values import Milliseconds, Range
 
 Limit = Annotated[int, Range(1, 64)]

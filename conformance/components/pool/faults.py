@@ -1,11 +1,9 @@
 """Pools, each with one planted bug."""
 
-from attrs import evolve
-
 from schedref.conformance.planting import FaultBook
+from schedref.model.immutable import evolve
 from schedref.model.pool.machine import Phase, PoolModel, State
 from schedref.model.pool.messages import Happening, What
-
 
 _BOOK = FaultBook("pool")
 

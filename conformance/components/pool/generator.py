@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from attrs import evolve
-
 from schedref.conformance.case import Choices, Generator
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, closing, moves
+from schedref.model.immutable import evolve
 from schedref.model.pool.messages import Answer, Calm, Command, Config, Move, Pause, Release
 
 LIMIT_MAX = 3

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from attrs import evolve
-
 from schedref.conformance.case import Case
 from schedref.invariants.pool.moves import NAMES
+from schedref.model.immutable import evolve
 from schedref.model.pool.messages import Ask, Pause
 
 

@@ -8,12 +8,11 @@ it have caused, or after the last. The target's own replies say how many there a
 from collections.abc import Generator, Iterator
 from itertools import product
 
-from attrs import evolve
-
 from schedref.conformance.case import Case, Sweep
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, closing, moves
 from schedref.invariants.text import count
+from schedref.model.immutable import evolve
 from schedref.model.pool.messages import Answer, Ask, Command, Config, Move, Pause, Reply
 
 CALLERS_MAX = 4

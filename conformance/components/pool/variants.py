@@ -1,8 +1,7 @@
 """Pools that choose otherwise than the model, yet keep every `must`."""
 
-from attrs import evolve
-
 from schedref.conformance.component import Variant
+from schedref.model.immutable import evolve
 from schedref.model.pool.machine import PoolModel, State
 
 

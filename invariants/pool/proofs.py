@@ -1,0 +1,67 @@
+"""The pool's laws through any race of two moves, for limits and timeouts of any size."""
+
+from schedref.invariants.pool.ledger import PoolLedger
+from schedref.invariants.proof import Bounded
+from schedref.invariants.symbolic import Path
+from schedref.model.pool.machine import State
+from schedref.model.pool.messages import (
+    Ask,
+    Calm,
+    Cancel,
+    Command,
+    Config,
+    Expire,
+    Pause,
+    Release,
+    Resize,
+)
+
+PAUSES = (Pause(), Pause(turns=1))
+
+
+def _move(path: Path, name: str, then: Pause | None) -> Command:
+    kind = path.choice(name, ("release", "cancel the first", "cancel the second", "other"))
+    if kind == "release":
+        return Release("A", then=then)
+    if kind != "other":
+        return Cancel("A" if kind == "cancel the first" else "B", then)
+    if path.flag(f"{name}_expires"):
+        return Expire("B", then)
+    return Resize(path.integer(f"{name}_limit", low=1), then)
+
+
+def _config(path: Path) -> Config:
+    return Config(path.integer("limit", low=1), path.integer("timeout", low=100_000))
+
+
+def _race(path: Path, config: Config) -> list[Command]:
+    gap_ms = path.integer("gap", low=1)
+    path.assume(gap_ms < (config.timeout_ms or 0))
+    first = _move(path, "first", path.choice("pause", PAUSES))
+    return [Ask("A"), Ask("B"), Ask("C", gap_ms), first, _move(path, "second", None)]
+
+
+def _calm(path: Path, state: State, ledger: PoolLedger) -> Command:
+    return Calm()
+
+
+PROOFS = (
+    Bounded(
+        name="two-moves-race",
+        laws=(
+            "pool.within-limit",
+            "pool.no-idle-wait",
+            "pool.cancellation-ends",
+            "pool.timeout-ends",
+            "pool.fails-for-a-reason",
+            "pool.true-free-count",
+        ),
+        shape="three callers ask; then two moves race, each a release, a cancellation, a timeout "
+        "or a change to any limit; then calm",
+        assumptions=("connects succeed", "the third caller comes within the timeout"),
+        config=_config,
+        opening=_race,
+        commands=_calm,
+        length=1,
+    ),
+)
