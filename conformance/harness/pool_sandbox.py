@@ -44,14 +44,12 @@ def _nanoseconds(loop: SteppedLoop) -> int:
     return round(loop.time() * 1e6) * 1000
 
 
-_FUNCTIONS: dict[Callable[..., Any], OnLoop] = {
-    **dict.fromkeys((time.monotonic, time.time, time.perf_counter), SteppedLoop.time),
-    **dict.fromkeys((time.monotonic_ns, time.time_ns, time.perf_counter_ns), _nanoseconds),
-    time.sleep: _refusing("blocks the event loop with time.sleep"),
-    **dict.fromkeys(
-        (socket.getaddrinfo, socket.gethostbyname), _refusing(pool_loop.OPENS_A_SOCKET)
-    ),
-}
+_FUNCTIONS: tuple[tuple[tuple[Callable[..., Any], ...], OnLoop], ...] = (
+    ((time.monotonic, time.time, time.perf_counter), SteppedLoop.time),
+    ((time.monotonic_ns, time.time_ns, time.perf_counter_ns), _nanoseconds),
+    ((time.sleep,), _refusing("blocks the event loop with time.sleep")),
+    ((socket.getaddrinfo, socket.gethostbyname), _refusing(pool_loop.OPENS_A_SOCKET)),
+)
 _METHODS = (
     (socket.socket, "__init__", pool_loop.OPENS_A_SOCKET),
     (threading.Thread, "start", pool_loop.STARTS_A_THREAD),
@@ -70,7 +68,7 @@ def sandbox() -> ExitStack:
     for owner, name, deed in _METHODS:
         replace(owner, name, partialmethod(_Diverted(getattr(owner, name), _refusing(deed))))
     # A library may have bound a clock to a name of its own, or made it a default argument.
-    diverted = {id(real): _Diverted(real, on_loop) for real, on_loop in _FUNCTIONS.items()}
+    diverted = {id(real): _Diverted(real, how) for reals, how in _FUNCTIONS for real in reals}
     for module in list(sys.modules.values()):
         if type(module) is ModuleType:
             for name, value in list(vars(module).items()):
