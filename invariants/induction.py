@@ -17,6 +17,8 @@ NOT_AT_THE_START = "the invariant does not hold at the start"
 NOT_KEPT = "a step does not keep the invariant"
 BREACHED = "a step breaks the law"
 RAISES = "a step raises"
+# One undecided path is enough to lose a proof. It goes on a little, as another may refute it.
+DOUBTS_MAX = 5
 
 
 @frozen
@@ -62,6 +64,7 @@ class Prover:
         self._subject = subject
         self._budget_s = budget_s
         self._invariant = Invariant()
+        self._doubts: list[str] = []
         # What the current path has drawn.
         self._config: Any = None
         self._commands: list[Any] = []
@@ -85,7 +88,7 @@ class Prover:
                 began = time.process_time()
                 if not self.open:
                     return
-            self.undecided = "" if self.paths else _CONTRADICTORY
+            self.undecided = next(iter(self._doubts), "" if self.paths else _CONTRADICTORY)
         except _Lost:
             self.is_lost = True
         except Exception as error:
@@ -188,8 +191,12 @@ class Prover:
         def watched(path: Path) -> None:
             try:
                 run(path)
-            except (Impossible, Undecided, _Ended, _Lost):
+            except (Impossible, _Ended, _Lost):
                 raise
+            except Undecided as error:
+                self._doubts.append(_doubt(error))
+                if len(self._doubts) > DOUBTS_MAX:
+                    raise
             except Exception as error:
                 values = path.refute(False) or {}
                 if not self._commands or not isinstance(self._replay(values, run), type(error)):

@@ -39,6 +39,7 @@ COMPONENT = Component(
     scenarios=built_in_scenarios("capacity"),
     scope=CapacityScope(),
     proofs_at="schedref.invariants.capacity.proofs:PROOFS",
+    engine_proofs_at="schedref.conformance.components.capacity.engine_proofs:PROOFS",
     picture_at="schedref.conformance.components.capacity.picture:PICTURE",
     exporter_at="schedref.conformance.components.capacity.export:export",
 )

@@ -40,6 +40,7 @@ COMPONENT = Component(
     simpler=simpler,
     scope=CoordinatorScope(),
     proofs_at="schedref.invariants.coordinator.proofs:PROOFS",
+    engine_proofs_at="schedref.conformance.components.coordinator.engine_proofs:PROOFS",
     picture_at="schedref.conformance.components.coordinator.picture:PICTURE",
     exporter_at="schedref.conformance.components.coordinator.export:export",
 )

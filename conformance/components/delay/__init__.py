@@ -32,6 +32,7 @@ COMPONENT = Component(
     simpler=simpler,
     scope=DelayScope(),
     proofs_at="schedref.invariants.delay.proofs:PROOFS",
+    engine_proofs_at="schedref.conformance.components.delay.engine_proofs:PROOFS",
     picture_at="schedref.conformance.components.delay.picture:PICTURE",
     exporter_at="schedref.conformance.components.delay.export:export",
 )
