@@ -22,7 +22,7 @@ from schedref.invariants._numbers import _formula, _is_within, _term
 Item = TypeVar("Item")
 
 # Past these, a loop is taken to have no end.
-_FORKS_MAX = 300
+_FORKS_MAX = 100
 _DECISIONS_MAX = 100_000
 # A counterexample keeps its values below the first of these that it can.
 _SIZES = (3, 10, 1000, 10**5, 10**6, 10**9, 10**12)
@@ -53,7 +53,7 @@ class Path:
         self._unknowns: list[str] = []
         self._choices: dict[str, int] = {}
         self._prefix = ""
-        self._decisions = 0
+        self._decisions = self._open_decisions = 0
         self._is_plain = False
         # While one of several checks runs: their name, and the place of the next.
         self._next_check: tuple[str, int] | None = None
@@ -104,6 +104,9 @@ class Path:
                 truth = self._first_decisions.pop(0)
             else:
                 truth = True
+                self._open_decisions += 1
+                if self._open_decisions > _FORKS_MAX:
+                    raise Undecided("a loop runs as often as an unknown says")
                 self._fork().add(formulas.negation(formula))
             self._facts.add(formula if truth else formulas.negation(formula))
         return truth
@@ -148,8 +151,6 @@ class Path:
         self._facts.chosen[name] = len(checks)
 
     def _fork(self) -> Facts:
-        if len(self.forks) > _FORKS_MAX:
-            raise Undecided("a loop runs as often as an unknown says")
         if self._next_check and not self._facts.is_aside:
             name, place = self._next_check
             self.forks.append(self._facts.copy())
