@@ -1,191 +1,191 @@
-"""Proofs of the token accounting, each one step of an induction.
+"""Proofs of the capacity queue: the bare queue's inductions, and with them the router's."""
 
-The state has two replicas. Each has an unknown limit, a token that the step may touch, and an
-unknown number of others that it does not. The accounting is right if a replica's count is always
-those others plus its listed tokens.
-"""
+from collections.abc import Callable
+from typing import get_args
 
-from collections.abc import Callable, Mapping
+from attrs import frozen
 
-from schedref.invariants.proof import Proof
-from schedref.invariants.symbolic import Path, every, implies
-from schedref.model.capacity.machine import Capacity
-from schedref.model.capacity.messages import Acquire, Command, Config, Register, Release, Wait
+from schedref.invariants.capacity import router_proofs
+from schedref.invariants.capacity.ledger import RECLAIM_TTLS, CapacityLedger, Hold, Limit
+from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
+from schedref.invariants.proof import Induction
+from schedref.invariants.symbolic import Path, every
+from schedref.model.capacity import messages as say
+from schedref.model.capacity.callers import Holding, Request, State
+from schedref.model.capacity.messages import Action, Command, Config
 from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
 from schedref.model.values import Map
 
 REPLICAS = ("r1", "r2")
-WAITERS = ("w1", "w2")
-SHAPE = "2 replicas, 2 waiters, one change; limits, counts and times unbounded"
-ASSUMPTIONS = (
-    "limits are positive; a count may be above a lowered limit",
-    "at most one token of each replica expires in the step",
-)
+WAITERS = ("w1", "w2", "w3", "w4")
+SHAPE = "no router; limits and times of any size"
+ASSUMPTIONS = ("callers are interchangeable",)
 Change = Callable[[QueueRules, Queue, Path], Queue]
 
 
-def _any_queue(path: Path) -> Queue:
-    ttl_ms = path.integer("ttl", 1)
-    return Queue(
-        ttl_ms,
-        Map({replica: path.integer(f"limit {replica}", 1) for replica in REPLICAS}),
-        Map({replica: path.integer(f"count {replica}", 1) for replica in REPLICAS}),
-        tuple(Token(f"holder {r}", r, path.integer(f"left {r}", 1)) for r in REPLICAS),
-        tuple(Waiter(ticket, None) for ticket in WAITERS),
+@frozen(kw_only=True)
+class _Shape:
+    callers: int
+    replicas: int = 1
+    has_timeouts: bool = False
+    has_ttl: bool = False
+    has_changes: bool = False
+    has_races: bool = False
+
+    def config(self, path: Path) -> Config:
+        limits = Map({r: path.integer(f"first limit {r}", 1) for r in REPLICAS[: self.replicas]})
+        return Config(limits, path.integer("ttl", 1) if self.has_ttl else None)
+
+    def states(self, path: Path, config: Config) -> tuple[State, CapacityLedger]:
+        limits = self._limits(path, config)
+        live = path.choice("tokens", range(self.callers + 1 if limits else 1))
+        can_lapse = self.has_ttl or self.has_changes
+        lapsed = path.choice("lapsed", range(self.callers - live + 1 if can_lapse else 1))
+        waiting = path.choice("waiting", range(self.callers - live - lapsed + 1))
+        holds = {c: self._live(path, config, c, limits) for c in WAITERS[:live]}
+        tokens = tuple(
+            Token(caller, hold.replica, config.ttl_ms and config.ttl_ms - hold.age_ms)
+            for caller, hold in holds.items()
+        )
+        holds |= {c: self._lapsed(path, config, c) for c in WAITERS[live : live + lapsed]}
+        line = {
+            caller: path.optional(f"left {caller}", 1) if self.has_timeouts else None
+            for caller in WAITERS[live + lapsed :][:waiting]
+        }
+        counts = Map({r: sum(token.replica == r for token in tokens) for r in limits})
+        path.assume(not line or every(counts[r] >= limits[r].now for r in limits))
+        now = Map({replica: limit.now for replica, limit in limits.items()})
+        state = State(
+            config,
+            Queue(config.ttl_ms, now, counts, tokens, tuple(Waiter(*one) for one in line.items())),
+            Map({caller: Request(caller, caller) for caller in line}),
+            Map({caller: Holding(caller, hold.replica) for caller, hold in holds.items()}),
+            config.replicas,
+        )
+        seen = tuple(SeenWaiter(*one) for one in line.items())
+        taken = Map({replica: count for replica, count in counts.items() if count})
+        return state, CapacityLedger(config, Map(limits), seen, Map(holds), taken)
+
+    def _limits(self, path: Path, config: Config) -> dict[str, Limit]:
+        limits = {replica: Limit(n, n, n) for replica, n in config.replicas.items()}
+        if self.has_changes and path.flag("has left"):
+            del limits["r1"]
+        elif self.has_changes:
+            now = path.integer("limit", 1)
+            limits["r1"] = Limit(now, path.integer("lowest", 1, now), path.integer("highest", now))
+        return limits
+
+    def _live(self, path: Path, config: Config, caller: str, limits: dict[str, Limit]) -> Hold:
+        """The ledger may have stopped relying on a token that the queue still counts."""
+        age_ms = path.integer(f"age {caller}", 0, config.ttl_ms - 1) if config.ttl_ms else 0
+        is_sure = not (self.has_ttl or self.has_changes) or path.flag(f"sure {caller}")
+        return Hold(path.choice(f"replica {caller}", limits), is_sure, age_ms)
+
+    def _lapsed(self, path: Path, config: Config, caller: str) -> Hold:
+        oldest_ms = RECLAIM_TTLS * config.ttl_ms + 1 if config.ttl_ms else 0
+        return Hold("r1", False, path.integer(f"age {caller}", 0, oldest_ms))
+
+    def commands(self, path: Path, state: State, ledger: CapacityLedger) -> Command:
+        kinds = ["action", "wait", "no effect", *["race", "racing wait"] * self.has_races]
+        match path.choice("kind", kinds):
+            case "no effect":
+                return path.choice("command", _without_effect(state))
+            case "wait":
+                return say.Wait(path.integer("ms"))
+            case "racing wait":
+                return say.Wait(path.integer("ms"), self._action(path, state, "racing"))
+            case "race":
+                first = self._action(path, state, "first")
+                return say.Race(first, self._action(path, state, "second", first))
+        return self._action(path, state, "action")
+
+    def _action(self, path: Path, state: State, name: str, rival: Action | None = None) -> Action:
+        named = [rival.caller] if isinstance(rival, say.Acquire | say.Release | say.Cancel) else []
+        absent = [c for c in WAITERS[: self.callers] if c not in {*state.waiting, *state.holding}]
+        waiting = [*state.waiting, *named] if isinstance(rival, say.Acquire) else state.waiting
+        actions: list[Action] = [
+            *[say.Acquire(caller) for caller in absent if caller not in named][:1],
+            *(say.Release(caller) for caller in state.holding if caller not in named),
+            *(say.Cancel(c) for c in waiting if c not in named or c not in state.waiting),
+            *[say.Register("r1", 1), say.Unregister("r1")] * self.has_changes,
+        ]
+        match action := path.choice(name, actions):
+            case say.Acquire(caller) if self.has_timeouts:
+                return say.Acquire(caller, path.optional(f"{name} timeout"))
+            case say.Register(replica):
+                return say.Register(replica, path.integer(f"{name} limit", 1))
+        return action
+
+
+def _without_effect(state: State) -> list[Command]:
+    return [
+        *map(say.BadInput, get_args(say.BadQueueCall)),
+        *map(say.Acquire, [*state.waiting][:1] + [*state.holding][:1]),
+        *map(say.Release, [*state.waiting][:1]),
+        *map(say.Cancel, [*state.holding][:1]),
+    ]
+
+
+def _in_order(state: State, ledger: CapacityLedger) -> dict[str, str]:
+    """Those whose tokens count, then the other holders, then the line."""
+    tickets = [token.ticket for token in state.queue.tokens]
+    line = [waiter.ticket for waiter in state.queue.waiters]
+    return dict(zip(dict.fromkeys([*tickets, *state.holding, *line]), WAITERS, strict=False))
+
+
+def _induction(name: str, words: str, shape: _Shape, laws: str) -> Induction:
+    always = "no-over-admission waiters-in-order tokens-conserved no-early-reclaim"
+    always += " no-stranded-waiter answers-are-valid no-abandoned-waiters bad-input-refused"
+    return Induction(
+        name=name,
+        laws=tuple(f"capacity.{law}" for law in f"{always} {laws}".split()),
+        shape=f"{shape.callers} callers at a time, {words}; {SHAPE}",
+        invariant="Each count is the number of tokens out, the ledger knows every token's age and "
+        "every waiter's time, and somebody waits only if every replica is full.",
+        assumptions=ASSUMPTIONS,
+        config=shape.config,
+        states=shape.states,
+        commands=shape.commands,
+        rename=_in_order,
     )
-
-
-def _release(rules: QueueRules, queue: Queue, path: Path) -> Queue:
-    return rules.release(queue, "holder r1", "r1")
-
-
-def _time_passes(rules: QueueRules, queue: Queue, path: Path) -> Queue:
-    return rules.expire(rules.age(queue, path.integer("ms")))
-
-
-def _new_limit(rules: QueueRules, queue: Queue, path: Path) -> Queue:
-    return rules.register(queue, "r1", path.integer("new limit", 1))
-
-
-def _cancel(rules: QueueRules, queue: Queue, path: Path) -> Queue:
-    return rules.withdraw(queue, WAITERS[0])
-
-
-def _any_step(machine: Capacity, path: Path) -> tuple[Queue, Queue, Queue]:
-    """The queue at first, after one change, and after it has served its waiters."""
-    queue = _any_queue(path)
-    changes: tuple[Change, ...] = (_release, _time_passes, _new_limit)
-    change = next((one for one in changes if path.flag(one.__name__)), _cancel)
-    changed = change(machine.queue, queue, path)
-    return queue, changed, machine.queue.serve(changed)
-
-
-def _listed(queue: Queue, replica: str) -> int:
-    return sum(token.replica == replica for token in queue.tokens)
-
-
-def _conserved(machine: Capacity, path: Path) -> bool:
-    before, _, after = _any_step(machine, path)
-    return every(
-        after.in_flight[r] - _listed(after, r) == before.in_flight[r] - _listed(before, r)
-        for r in REPLICAS
-    )
-
-
-def _within_limits(machine: Capacity, path: Path) -> bool:
-    _, changed, after = _any_step(machine, path)
-    return every(
-        implies(after.in_flight[r] > changed.in_flight[r], after.in_flight[r] <= after.limits[r])
-        for r in REPLICAS
-    )
-
-
-def _no_room_left(machine: Capacity, path: Path) -> bool:
-    *_, after = _any_step(machine, path)
-    is_full = every(after.in_flight[r] >= after.limits[r] for r in REPLICAS)
-    return implies(bool(after.waiters), is_full)
-
-
-def _expires_on_time(machine: Capacity, path: Path) -> bool:
-    before = _any_queue(path)
-    ms = path.integer("ms")
-    after = machine.queue.expire(machine.queue.age(before, ms))
-    return every(
-        after.in_flight[token.replica] == before.in_flight[token.replica] - is_due
-        for token in before.tokens
-        for is_due in [token.left_ms is not None and bool(token.left_ms <= ms)]
-    )
-
-
-def _late_release(machine: Capacity, path: Path) -> bool:
-    before = _any_queue(path)
-    after = machine.queue.release(before, "long gone", "r1")
-    return every(after.in_flight[r] == before.in_flight[r] for r in REPLICAS)
-
-
-def _limit_holds(machine: Capacity, path: Path) -> bool:
-    limit = path.integer("new limit", 1)
-    return machine.queue.register(_any_queue(path), "r1", limit).limits["r1"] == limit
-
-
-def _crowd(size: int) -> list[Command]:
-    return [Acquire(f"c{number}") for number in range(1, size + 1)]
-
-
-def _one_over(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    limits = Map({replica: values[f"limit {replica}"] for replica in REPLICAS})
-    return Config(limits), _crowd(sum(limits.values()) + 1)
-
-
-def _two_slots_at_once(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    return Config(), [*_crowd(len(WAITERS)), Register("r1", len(WAITERS))]
-
-
-def _leak(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    return Config(Map({"r1": 1}), values["ttl"]), [*_crowd(1), Wait(3 * values["ttl"])]
-
-
-def _release_after_expiry(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    config = Config(Map({"r1": values["limit r1"]}), values["ttl"])
-    return config, [Acquire("a"), Wait(values["ttl"]), Acquire("b"), Release("a")]
-
-
-def _changed_limit(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    old, new = values["limit r1"], values["new limit"]
-    return Config(Map({"r1": old})), [Register("r1", new), *_crowd(max(old, new))]
-
-
-def _proof(
-    name: str,
-    law: str,
-    statement: str,
-    claim: Callable[[Capacity, Path], bool],
-    witness: Callable[[Mapping[str, int]], tuple[Config, list[Command]]] | None = None,
-) -> Proof:
-    return Proof(name, f"capacity.{law}", statement, SHAPE, ASSUMPTIONS, claim, witness)
 
 
 PROOFS = (
-    _proof(
-        "count-equals-tokens",
-        "tokens-conserved",
-        "A grant, release, expiry, cancel or new limit changes a count just as it changes the "
-        "number of tokens out.",
-        _conserved,
+    _induction(
+        "line",
+        "with timeouts, for one replica",
+        _Shape(callers=4, has_timeouts=True),
+        "timeouts-on-time",
     ),
-    _proof(
-        "grants-within-limits",
-        "no-over-admission",
-        "A replica that is granted ends within its limit.",
-        _within_limits,
-        _one_over,
+    _induction(
+        "expiry",
+        "with timeouts, for one replica with a TTL",
+        _Shape(callers=2, has_timeouts=True, has_ttl=True),
+        "timeouts-on-time leaks-reclaimed late-release-harmless",
     ),
-    _proof(
-        "waiters-only-when-full",
-        "no-stranded-waiter",
-        "If anybody still waits after a change, every replica is full.",
-        _no_room_left,
-        _two_slots_at_once,
+    _induction(
+        "expiry-in-a-line",
+        "for one replica with a TTL",
+        _Shape(callers=3, has_ttl=True),
+        "leaks-reclaimed late-release-harmless",
     ),
-    _proof(
-        "expiry-at-the-ttl",
-        "leaks-reclaimed",
-        "Passing time frees a token's slot if and only if the token has reached its TTL.",
-        _expires_on_time,
-        _leak,
+    _induction(
+        "changes",
+        "for two replicas, of which one comes, goes and changes its limit",
+        _Shape(callers=3, replicas=2, has_changes=True),
+        "limits-followed least-loaded late-release-harmless",
     ),
-    _proof(
-        "late-release-changes-nothing",
-        "late-release-harmless",
-        "Releasing a token that no longer counts changes no count.",
-        _late_release,
-        _release_after_expiry,
+    _induction(
+        "races",
+        "with timeouts and races, for one replica that comes, goes and changes its limit",
+        _Shape(callers=2, has_timeouts=True, has_changes=True, has_races=True),
+        "limits-followed timeouts-on-time late-release-harmless",
     ),
-    _proof(
-        "new-limit-is-kept",
-        "limits-followed",
-        "After a replica is listed again, grants are held against its new limit.",
-        _limit_holds,
-        _changed_limit,
+    _induction(
+        "races-with-expiry",
+        "with races, for one replica with a TTL that comes, goes and changes its limit",
+        _Shape(callers=2, has_ttl=True, has_changes=True, has_races=True),
+        "limits-followed leaks-reclaimed late-release-harmless",
     ),
+    *router_proofs.PROOFS,
 )
