@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import get_args
 
-from attrs import frozen
-
 from schedref.invariants.capacity import router_proofs
 from schedref.invariants.capacity.ledger import RECLAIM_TTLS, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
@@ -14,6 +12,7 @@ from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Holding, Request, State
 from schedref.model.capacity.messages import Action, Command, Config
 from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
+from schedref.model.immutable import frozen
 from schedref.model.values import Map
 
 REPLICAS = ("r1", "r2")
@@ -107,8 +106,9 @@ class _Shape:
             *[say.Acquire(caller) for caller in absent if caller not in named][:1],
             *(say.Release(caller) for caller in state.holding if caller not in named),
             *(say.Cancel(c) for c in waiting if c not in named or c not in state.waiting),
-            *[say.Register("r1", 1), say.Unregister("r1")] * self.has_changes,
         ]
+        if self.has_changes:
+            actions += [say.Register("r1", 1), say.Unregister("r1")]
         match action := path.choice(name, actions):
             case say.Acquire(caller) if self.has_timeouts:
                 return say.Acquire(caller, path.optional(f"{name} timeout"))

@@ -1,10 +1,13 @@
 """Laws about calls, ticks and the demand that is sent."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from schedref.invariants.coordinator.book import OURS, REQUEST_DOC, CoordinatorEvent, bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import listing
-from schedref.model.coordinator.messages import Bundle, Cancel, Read, Request, Tick, tally
+from schedref.model.coordinator.messages import Bundle, Cancel, Read, Request, Tick, total
 
 LAWS = LawBook("coordinator")
 
@@ -20,9 +23,24 @@ def _refused_others(event: CoordinatorEvent) -> list[str]:
     return [job for job in event.before.refusals if job != getattr(event.command, "job", None)]
 
 
-def _demand_text(demand: list[Bundle] | tuple[Bundle, ...]) -> str:
-    shapes = tally(demand).items()
-    return listing(bundle_text(Bundle(amounts, n, selector)) for (amounts, selector), n in shapes)
+def _merged(demand: Sequence[Bundle]) -> list[Bundle]:
+    """As `tally` does it, but by comparing: the amounts in a proof cannot be keys."""
+    shapes = [(total([bundle.resources]), bundle.selector) for bundle in demand]
+    counts: Counter[int] = Counter()
+    for shape, bundle in zip(shapes, demand, strict=True):
+        counts[shapes.index(shape)] += bundle.count
+    return [Bundle(shapes[at][0], n, shapes[at][1]) for at, n in counts.items() if shapes[at][0]]
+
+
+def _is_same(one: Sequence[Bundle], other: Sequence[Bundle]) -> bool:
+    if tuple(one) == tuple(other):
+        return True
+    one, other = _merged(one), _merged(other)
+    return len(one) == len(other) and all(bundle in other for bundle in one)
+
+
+def _demand_text(demand: Sequence[Bundle]) -> str:
+    return listing(map(bundle_text, _merged(demand)))
 
 
 @LAWS.must(
@@ -70,7 +88,7 @@ def _unchanged(before: CoordinatorLedger, after: CoordinatorLedger, kind: str) -
 
 
 def _same_demand(before: CoordinatorLedger, after: CoordinatorLedger, kind: str) -> Verdict:
-    if tally(before.demand) == tally(after.demand):
+    if _is_same(before.demand, after.demand):
         return HELD
     was, now = _demand_text(before.demand), _demand_text(after.demand)
     return Breach(f"the demand stays {was}", f"it became {now}", kind)
@@ -144,7 +162,7 @@ def demand_is_sent(event: CoordinatorEvent) -> Verdict:
     after = event.after
     if not after.is_due:
         return None
-    if tally(after.demand) == tally(after.due_demand):
+    if _is_same(after.demand, after.due_demand):
         return HELD
     return Breach(
         f"the autoscaler is asked for {_demand_text(after.due_demand)}",

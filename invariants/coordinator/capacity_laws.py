@@ -1,7 +1,6 @@
 """Laws that can be read straight off the grants: how much, where, and for whom."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
 from schedref.invariants.coordinator.book import OURS, REQUEST_DOC, CoordinatorEvent
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
@@ -159,12 +158,15 @@ def _trespass(after: CoordinatorLedger) -> Breach | None:
     return None
 
 
-# Several laws ask about the same ledger in a row.
-@lru_cache(maxsize=1)
+# Several laws ask about the same ledger in a row. A proof's ledger has no hash to find it by.
+_latest: tuple[CoordinatorLedger, bool] | None = None
+
+
 def is_within_bounds(after: CoordinatorLedger) -> bool:
     """Whether grants are sane enough to ask which bundles they hold."""
-    return (
-        all(job in after.requests for job, _ in after.held)
-        and not _over_allocation(after.held, after.alive)
-        and not _trespass(after)
-    )
+    global _latest
+    if (latest := _latest) is None or latest[0] is not after:
+        is_known = all(job in after.requests for job, _ in after.held)
+        is_sane = is_known and not (_over_allocation(after.held, after.alive) or _trespass(after))
+        _latest = latest = after, is_sane
+    return latest[1]

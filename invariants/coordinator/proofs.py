@@ -1,13 +1,10 @@
-"""Proofs about the allocator's two steps: placing a bundle, and dealing out a node's leftover.
-
-An allocation starts from the nodes' totals and changes them by these steps alone, so by induction
-what each step keeps holds for any number of nodes, jobs and bundles.
-"""
+"""The coordinator's inductions, and lemmas about the allocator's two steps on larger shapes."""
 
 from collections.abc import Mapping
 from functools import partial
 from itertools import permutations
 
+from schedref.invariants.coordinator._inductions import INDUCTIONS
 from schedref.invariants.proof import Proof
 from schedref.invariants.symbolic import Path, every, some
 from schedref.model.coordinator.allocator import Allocator, Amounts, Dealing
@@ -105,6 +102,7 @@ def _dealing_witness(values: Mapping[str, int], nodes: int) -> tuple[Config, lis
 
 
 PROOFS = (
+    *INDUCTIONS,
     Proof(
         "placing-conserves",
         "coordinator.no-over-allocation",

@@ -119,6 +119,9 @@ class NeverReclaims(QueueRules):
     def age(self, queue: Queue, ms: int) -> Queue:
         return evolve(super().age(queue, ms), tokens=queue.tokens)
 
+    def deadlines(self, queue: Queue) -> list[int | None]:
+        return super().deadlines(evolve(queue, tokens=()))
+
 
 @_BOOK.plant("anonymous-tokens", "late-release-harmless", "leaks-reclaimed")
 class AnonymousTokens(QueueRules):
