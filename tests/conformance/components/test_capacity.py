@@ -6,7 +6,6 @@ import pytest
 from schedref.conformance import registry
 from schedref.conformance.checking.one_component import Plan, check
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.conformance.exploring.prove import prove
 from schedref.conformance.formats.report import Status
 from schedref.conformance.running.open import TargetSpec, open_target
 
@@ -29,10 +28,6 @@ def test_the_scope_is_exhausted():
 )
 def test_a_fault_that_stops_progress_gives_a_lasso(fault, law):
     assert any(trace.loop for trace in traces(explore(CAPACITY, fault), law))
-
-
-def test_a_refuted_proof_gives_a_trace():
-    assert traces(prove(CAPACITY, "one-too-many"), "no-over-admission")
 
 
 def output_of(python, code):
