@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from schedref.audit import causes
+from schedref.audit._waits import Waits
 from schedref.audit.cold_start import ColdStart
 from schedref.audit.entries import ROUND_GAP_MS, Change, Entry, Lingers, Mark, Sign
 from schedref.audit.findings import ROUNDS, TRANSITIONS, Findings, Limits, Occurrence
@@ -12,11 +13,13 @@ from schedref.audit.roster import INSTANCES_MAX, Instance, Roster, identity, is_
 from schedref.audit.stuck import Stuck
 from schedref.audit.timeline import Timeline
 from schedref.conformance.errors import InputError
+from schedref.conformance.views.ray_releases import Release
 from schedref.invariants.reconciler import rules
 from schedref.invariants.text import count
 from schedref.model.reconciler.lifecycle import Status
 
 HOUR_MS = 3_600_000
+_OLD_HEADS_MAX = 100
 # The scheduler's decisions have several wordings, and are written as one batch.
 SCHEDULER_REASONS = ("queuing", "draining", "terminating ray", "allocation canceled")
 HINTS = {
@@ -45,10 +48,16 @@ class Auditor:
         self._has_story = self._is_cut = self._round_aborted = False
         self._previous_ms = self._forward = self._backward = 0
         self._hint = ""
+        self._reader, self.waits = Reader(), Waits(self.findings, self.roster)
+        self.demand = self._reader.demand
+        # As the log states it, and where.
+        self.release: tuple[Release, Entry] | None = None
+        self.last_whole_round_line = 0
+        # The head's records from before each line that was taken for a restart of the autoscaler.
+        self._old_heads: dict[str, Entry] = {}
 
     def read(self, lines: Iterable[str]) -> None:
-        reader = Reader()
-        for entry in reader.entries(lines):
+        for entry in self._reader.entries(lines):
             self._move_clock(entry)
             if isinstance(entry, Change):
                 self._attempt(entry)
@@ -56,10 +65,13 @@ class Auditor:
                 self._lingers(entry)
             elif isinstance(entry, Mark) and entry.sign is not Sign.OTHER:
                 self._heed(entry)
-        self.lines = reader.lines
-        self._end_round()
+        self.lines = self._reader.lines
         self._close_story()
         self._judge_remaining()
+        self.waits.close(self.last, is_end=True)
+        if not self.transitions and self._hint == HINTS[Sign.VERSION_ONE]:
+            # Its errors come from a file of the same name, but end no round of v2.
+            self.findings.series.clear()
         self._check_usable()
 
     def _move_clock(self, entry: Entry) -> None:
@@ -105,7 +117,12 @@ class Auditor:
             case Sign.SPEED:
                 self._cold.logged_speed_percent = round(float(mark.text) * 100)
             case Sign.AT_MAXIMUM:
+                self._commit(is_whole=False)
                 self.findings.remark("at-maximum", mark, mark.text)
+                self.waits.capped(mark)
+            case Sign.RELEASE:
+                if release := Release.find(mark.text.partition(": ")[2]):
+                    self.release = release, mark
             case Sign.UNKNOWN_STATUS:
                 self.findings.remark("unknown-status", mark, mark.text)
                 self._is_cut = True
@@ -119,6 +136,8 @@ class Auditor:
         step = "node" if step.startswith("ray node") else step
         if step != self._batch_step or change.instance in self._batch:
             self._commit()
+        if adoption := self._old_heads.pop(change.instance, None):
+            self._blame_the_head(adoption)
         if change.old:
             self._meet(change.instance, change.old, change)
         verdict = rules.legal_transition(change.old, change.new)
@@ -161,12 +180,16 @@ class Auditor:
             return
         batch, self._batch = list(self._batch.values()), {}
         if self._has_story and any(map(self._adopts_again, batch)):
+            heads = [name for name, one in self.roster.instances.items() if one.is_head]
+            kept = list(self._old_heads.items())[-_OLD_HEADS_MAX:]
+            self._old_heads = dict(kept) | dict.fromkeys(heads, batch[0])
             self._restart(batch[0])
         if batch[0].new is Status.REQUESTED:
             self._cold.launching(batch, is_whole=is_whole)
         for change in batch:
             if before := self.roster.instances.get(change.instance):
                 self._stuck.leaves(change.instance, before, change)
+            self.waits.moves(before, change)
             if topic := causes.remarkable(change):
                 self.findings.remark(topic, change, f"{change.subject}: {change.text}")
             self.roster.apply(change)
@@ -174,6 +197,14 @@ class Auditor:
         self._has_story |= not batch[0].is_adoption
         self._pace.committed(batch)
         self.timeline.count(batch[-1].time_ms, self.roster.census())
+
+    def _blame_the_head(self, adoption: Entry) -> None:
+        """The head's old record is still there, so the autoscaler has lost nothing."""
+        if remark := self.findings.remarks.get("restart"):
+            remark.count -= 1
+            if not remark.count:
+                del self.findings.remarks["restart"]
+        self.findings.remark("head-restart", adoption)
 
     def _adopts_again(self, change: Change) -> bool:
         """Only an autoscaler that has lost its records discovers the head or a known machine."""
@@ -190,12 +221,21 @@ class Auditor:
         self._round_aborted, self._stuck.last_abort_line = True, mark.line
         if breach := self.findings.weigh(ROUNDS, rules.round_completes(mark.text)):
             history, cause = self._refused if is_refusal else (), causes.of_abort(mark.text)
-            found = Occurrence(mark, mark, mark.text, cause, history=history, error=mark.text)
-            self.findings.add(ROUNDS, breach.kind, breach, found)
+            found = Occurrence(
+                mark, mark, mark.text, cause, history=history, error=mark.text, frame=mark.frame
+            )
+            alike = self.findings.series.get(ROUNDS, {}).get(breach.kind)
+            has_other_cause = alike and alike.kept[0][0].cause != cause
+            self.findings.add(ROUNDS, cause if has_other_cause else breach.kind, breach, found)
+        if is_refusal:
+            self.findings.doubts[TRANSITIONS] = (
+                f"Ray itself refused a transition at line {mark.line}"
+            )
         self._refused = ()
 
     def _end_round(self) -> None:
         if not self._round_aborted:
+            self.last_whole_round_line = self.last.line
             self.findings.weigh(ROUNDS, rules.round_completes(None))
         self._round_aborted = False
 
@@ -216,6 +256,7 @@ class Auditor:
     def _forget(self) -> None:
         self._close_story()
         self._judge_remaining()
+        self.waits.close(self.last, is_end=False)
         if self.roster.instances:
             self.timeline.lose_sight(self.last.time_ms)
             self.timeline.count(self.last.time_ms, {})
@@ -227,12 +268,15 @@ class Auditor:
             for name, instance in self.roster.instances.items():
                 self._stuck.remains(name, instance, self.last)
 
+    @property
+    def is_version_one(self) -> bool:
+        """Or it is the output of `ray status`. Either way, no law of v2 applies."""
+        has_demand = bool(self.demand.status.is_seen or self.demand.unfit)
+        return has_demand and not (self.transitions or self.findings.series)
+
     def _check_usable(self) -> None:
-        if not self.transitions:
-            aborted = list(self.findings.series.get(ROUNDS, {}).values())
+        if not (self.transitions or self.findings.series or self.is_version_one):
             hint = self._hint or "Give more of the log: an idle autoscaler writes none."
-            if aborted and not self._hint:
-                hint = f"A round aborts at {aborted[0].first.place}: {aborted[0].first.text}"
             raise InputError(
                 f"no transition line in {count(self.lines, 'line')}: expected lines of Ray's "
                 f'autoscaler v2 with "New instance" or "Update instance". {hint}'

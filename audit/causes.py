@@ -11,14 +11,17 @@ REFUSED_EDGE = re.compile(r"Invalid status transition from (\w+) to (\w+)")
 EDGES = {(old.value, new.value) for old, news in TRANSITIONS.items() for new in news}
 
 COLD_START = (
-    "Up to Ray 2.48 the launch throttle multiplies the speed by the number of existing workers, "
-    "which is zero, and so launches one node. Ray 2.49 mends that; before it, keep a minimum of "
-    "one worker."
+    "The launch throttle multiplies the speed by the number of existing workers, which is zero, "
+    "and so launches one node."
 )
+HEAD_LOOP = (
+    "The autoscaler outlived the head's process. It takes the old head for a dead worker and "
+    "tries to delete its pod, so that record loops for ever."
+)
+SLOW_API = "The round was waiting for the Kubernetes API server, which was slow to answer."
 
 REMARKS = {
-    "requeued": "A launch request timed out and was queued again. The cloud made no machine: look "
-    "at quotas and the operator, at maxReplicas, and at requests smaller than numOfHosts.",
+    "requeued": "A launch request timed out and was queued again.",
     "launch-failed": "A launch failed for good.",
     "boot-timeout": "A machine never joined the cluster, and was given up. Look for pods that stay "
     "Pending, slow image pulls, and a `ray start` that fails.",
@@ -30,6 +33,8 @@ REMARKS = {
     "long-stay": "Ray warned of an instance that was slow to stop.",
     "idle-silence": "The loop fell silent, but the log shows no work waiting at the time.",
     "restart": "The autoscaler restarted, and rebuilt its records.",
+    "head-restart": "The head restarted, and the autoscaler lived on.",
+    "other-release": "The log names another release of Ray than --ray-version, and comes first.",
     "gap": "Lines are left out or the clock jumps. Nothing is judged across such a gap.",
     "unknown-status": "A transition names a status that schedref does not know; it is skipped.",
 }
@@ -53,13 +58,12 @@ def of_transition(old: str, new: str) -> str:
     if new == Status.RAY_STOP_REQUESTED.value:
         return (
             f"A maximum was lowered or exceeded while the instance was {old}, and Ray tried to "
-            "drain a node that is not running. Every round aborts until the instance moves on: "
-            "raise the maximum again, or restart the autoscaler."
+            "drain a node that is not running. Every round aborts until the instance moves on."
         )
     if (old, new) == ("ALLOCATION_TIMEOUT", "RAY_RUNNING"):
         return (
             "The node joined after Ray had given it up, and before it was deleted. Every round "
-            "aborts until the machine is gone: delete it, or restart the autoscaler."
+            "aborts until the machine is gone."
         )
     if (old, new) == ("RAY_INSTALLING", "RAY_STOPPING"):
         return (
@@ -67,7 +71,7 @@ def of_transition(old: str, new: str) -> str:
             "round aborts until it has died."
         )
     if (old, new) in EDGES:
-        return f"This release of Ray refuses {old}->{new}, which later releases allow."
+        return f"{old}->{new} is an illegal transition in this release; later releases allow it."
     return "A defect in the autoscaler: it asked for a change that its own table refuses."
 
 
@@ -77,13 +81,20 @@ def of_abort(error: str) -> str:
     if error.startswith("KeyError"):
         return (
             "If that is the name of a worker group, it was removed from the configuration while "
-            "it had nodes. Restarting does not help: put the group back, or delete its pods."
+            "it had nodes."
         )
     if re.search("Rpc|RPC|GCS|GetTimeout", error):
         return "The autoscaler could not reach the GCS: the head was down, stopping or overloaded."
     if re.search("HTTP|Connect|Timeout|SSL", error):
         return "A call to the Kubernetes API or the cloud failed. Look at its health and access."
     return "See the traceback. Nothing scales in a round that aborts."
+
+
+def of_capped_launch(warning: Entry) -> str:
+    return (
+        f"Ray dropped the launch because the group was at maxReplicas (line {warning.line}), but "
+        "went on counting on it. Its retries send nothing, even once there is room."
+    )
 
 
 def of_stay(status: Status, *, rounds_aborted: bool) -> str:
@@ -101,10 +112,9 @@ def of_silence(last: Entry, *, nodes_pending: bool) -> str:
     opening = OPENING.match(last.text)
     is_reading = opening and OPENINGS[opening[0]] is Sign.HEARTBEAT
     if is_reading and not last.text.startswith("Fetched"):
-        return "The round was waiting for the Kubernetes API server, which was slow to answer."
+        return SLOW_API
     return "A round was busy in the scheduler, or the autoscaler was short of CPU." + (
-        " Up to Ray 2.54 a round re-packs all demand for every pending node, which takes minutes "
-        "with thousands of tasks; Ray 2.55 is much faster."
+        " Scheduling takes longer the more tasks wait and the more nodes are pending."
         if nodes_pending
         else " Scheduling takes longer the more tasks wait."
     )

@@ -26,6 +26,7 @@ class Sign(Enum):
     UNKNOWN_STATUS = auto()
     VERSION_ONE = auto()
     UTF_16 = auto()
+    RELEASE = auto()
 
 
 @define
@@ -46,6 +47,8 @@ class Entry:
 @define
 class Mark(Entry):
     sign: Sign
+    # Where the exception that aborted a round was raised.
+    frame: str = ""
 
 
 @define

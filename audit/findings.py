@@ -39,6 +39,9 @@ class Occurrence:
     silent_ms: int = 0
     waiting: int = 0
     limits: Limits = Limits()
+    frame: str = ""
+    # An entry of the catalogue, where the log matches one and its trace stands in for ours.
+    defect: str = ""
 
 
 @define
@@ -67,6 +70,11 @@ class Findings:
     remarks: dict[str, Remark] = Factory(dict)
     # Why finding no breach of a law is not a pass.
     doubts: dict[str, str] = Factory(dict)
+    # For a law with a time limit, the earliest time at which the log could have broken it.
+    deadlines_ms: dict[str, int] = Factory(dict)
+
+    def falls_due(self, law: str, time_ms: int) -> None:
+        self.deadlines_ms[law] = min(self.deadlines_ms.get(law, time_ms), time_ms)
 
     def weigh(self, law: str, verdict: Verdict) -> Breach | None:
         if verdict is not None:

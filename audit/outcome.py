@@ -6,6 +6,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from schedref.audit import causes
+from schedref.audit._answers import Answer, answers
 from schedref.audit.auditor import Auditor
 from schedref.audit.entries import moment
 from schedref.audit.findings import (
@@ -22,6 +23,7 @@ from schedref.audit.timeline import Timeline
 from schedref.audit.traces import trace_of
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats.report import Report, Result, Section, conclude
+from schedref.conformance.views.ray_releases import Release
 from schedref.invariants.law import Law
 from schedref.invariants.reconciler.laws import LAWS
 from schedref.invariants.text import count
@@ -31,11 +33,15 @@ from schedref.model.values import EMPTY
 # The laws that a log can be judged by, and what it lacks if one is never put to the test.
 UNTESTED = {
     TRANSITIONS: "no transition was judged",
-    ROUNDS: "no round was seen",
+    ROUNDS: "no round was seen to end",
     PACE: "the log shows no work waiting between two rounds",
     STUCK: "no instance was timed in a status that has a limit",
     COLD_START: "the log shows no empty cluster that could launch several nodes at once",
 }
+_VERSION_ONE = (
+    "This is the log of autoscaler v1, or the output of `ray status`. It shows what waits, but "
+    "nothing that the laws could judge."
+)
 
 
 @frozen
@@ -64,6 +70,7 @@ class Audit:
     timeline: Timeline
     first_ms: int
     last_ms: int
+    answers: tuple[Answer, ...] = ()
 
 
 def audit(
@@ -71,18 +78,29 @@ def audit(
     log: str,
     limits: Limits | None = None,
     timeouts_ms: Mapping[Status, int] = EMPTY,
+    release: Release | None = None,
 ) -> Audit:
-    """`log` names the lines in messages."""
+    """`log` names the lines in messages. `release` counts where the log states none."""
     auditor = Auditor(limits or Limits(), timeouts_ms)
     try:
         auditor.read(lines)
     except InputError as error:
         raise InputError(f"{log}: {error}") from error
     findings, first_ms, last_ms = auditor.findings, auditor.first_ms, auditor.last_ms
+    if auditor.release:
+        if release not in (None, auditor.release[0]):
+            findings.remark("other-release", auditor.release[1], auditor.release[1].text)
+        release = auditor.release[0]
+    told = answers(auditor, release)
+    if auditor.is_version_one:
+        told = (Answer(_VERSION_ONE), *told)
+    _doubt(auditor)
     statuses = tuple(_time_in_statuses(auditor))
     span = f"{moment(first_ms)} to {moment(last_ms)}" if first_ms else "no timestamps"
     summary = f"{count(auditor.lines, 'line')}, {count(auditor.transitions, 'transition')}, {span}"
     facts = {
+        "answers": [answer.plain() for answer in told],
+        "ray_version": release and str(release),
         "lines": auditor.lines,
         "transitions": auditor.transitions,
         "from": moment(first_ms) if first_ms else None,
@@ -91,9 +109,25 @@ def audit(
         "remarks": _plain_remarks(findings),
     }
     laws = {law.name: law for law in LAWS}
-    results = [_result(laws[name], findings, log) for name in UNTESTED]
+    results = [_result(laws[name], findings, log) for name in {**UNTESTED, **findings.series}]
     report = Report("audit", [Section("reconciler", summary, results, facts)], {"log": log})
-    return Audit(log, summary, report, findings, statuses, auditor.timeline, first_ms, last_ms)
+    return Audit(
+        log, summary, report, findings, statuses, auditor.timeline, first_ms, last_ms, told
+    )
+
+
+def _doubt(auditor: Auditor) -> None:
+    """A law has not passed if this log could not have broken it."""
+    findings = auditor.findings
+    for law in (PACE, STUCK):
+        deadline_ms = findings.deadlines_ms.get(law)
+        if findings.exercised[law] and deadline_ms is None:
+            findings.doubts[law] = "this log would not show a stall, since rounds leave no line"
+        elif deadline_ms and auditor.last_ms <= deadline_ms:
+            findings.doubts[law] = "the log ends before a time limit could have run out"
+    if not auditor.transitions:
+        reason = "the log has no transition of autoscaler v2"
+        findings.doubts = dict.fromkeys(UNTESTED, reason) | findings.doubts
 
 
 def _time_in_statuses(auditor: Auditor) -> Iterable[TimeInStatus]:
@@ -129,6 +163,7 @@ def _plain_series(series: Series) -> dict[str, Any]:
                 "end_line": found.end.line,
                 "end_time": found.end.time,
                 "what": found.what,
+                **({"frame": found.frame} if found.frame else {}),
             }
             for found, _ in series.kept
         ],

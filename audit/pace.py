@@ -51,8 +51,10 @@ class Pace:
         is_audible = self.has_heartbeat and not (
             isinstance(entry, Change) and entry.new in OBSERVED
         )
+        waits = bool(self._roster.count(*PENDING))
+        if queued or (waits and self.has_heartbeat):
+            self._findings.falls_due(PACE, last.time_ms + rules.SILENCE_MS_MAX)
         if silent_ms <= rules.SILENCE_MS_MAX:
-            waits = bool(self._roster.count(*PENDING))
             self._findings.weigh(PACE, rules.keeps_pace(silent_ms, work_waiting=waits))
             return False
         self.close()

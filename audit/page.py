@@ -46,7 +46,13 @@ def render(audit: Audit) -> str:
         (causes.REMARKS[topic], text.first_seen(remark))
         for topic, remark in audit.findings.remarks.items()
     ]
-    blocks = [shell.table(("Law", "Verdict", "Meaning"), verdicts), *_findings(audit)]
+    blocks = [
+        shell.section(
+            one.what, *(shell.paragraph(f"{label}: {words}") for label, words in one.rows())
+        )
+        for one in audit.answers
+    ]
+    blocks += [shell.table(("Law", "Verdict", "Meaning"), verdicts), *_findings(audit)]
     if remarks:
         blocks.append(shell.section("Worth knowing", shell.table(("What", "Where"), remarks)))
     if audit.first_ms:
@@ -65,7 +71,6 @@ def _findings(audit: Audit) -> Iterator[Markup]:
                 law,
                 shell.paragraph(f"Broken {text.extent(series)}."),
                 shell.table(("Where", "What"), rows),
-                shell.paragraph(f"Likely cause: {series.kept[0][0].cause}"),
             )
 
 

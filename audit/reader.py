@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from attrs import define
 
+from schedref.audit._demand import Demand
 from schedref.audit.entries import ORIGIN, ROUND_GAP_MS, Change, Entry, Lingers, Mark, Sign
 from schedref.model.reconciler.lifecycle import Status
 
@@ -23,6 +24,11 @@ RECORD = re.compile(
     r"\s{1,20}(?:- |([\w.]{1,80}):\d{1,6} -- )?",
     re.ASCII,
 )
+# What is left of a record whose time was not pasted.
+_UNTIMED_ERROR = re.compile(r"\bERROR\s{1,20}([\w.]{1,80}):\d{1,6} -- ", re.ASCII)
+_FRAME = re.compile(r'File "([^"]{1,500})", line (\d{1,7}), in (\S{1,100})')
+_NO_STATE = "No autoscaling state to report"
+_REFUSAL = "Invalid status transition"
 # The escape character itself is often lost or spelled out on the way.
 COLOUR = re.compile(r"(?:\x1b|\^\[|\\x1b|\\033|\u241b|\ufffd)?\[[\d;]{1,20}m|\x1b\[[mK]")
 CHANGE = re.compile(
@@ -44,11 +50,13 @@ OPENINGS = {
     "Fetched pod data at resource version": Sign.HEARTBEAT,
     "The Ray head is ": Sign.START,
     "Starting monitor using ray installation": Sign.START,
+    "Starting autoscaler v2 monitor": Sign.START,
+    "Ray version: ": Sign.RELEASE,
     "session_name: ": Sign.START,
     "Using Autoscaling Config": Sign.START,
     # A standby head runs no rounds until it is promoted.
     "GCS is in passive mode": Sign.CUT,
-    "No autoscaling state to report": Sign.ABORT,
+    _NO_STATE: Sign.ABORT,
     "Autoscaler attempted to create more than maxReplicas": Sign.AT_MAXIMUM,
     "StandardAutoscaler: ": Sign.VERSION_ONE,
     "The autoscaler took ": Sign.VERSION_ONE,
@@ -65,11 +73,15 @@ class _Failure:
 
     mark: Mark
     ended_round: bool
+    # The innermost frame that is Ray's own.
+    rays_frame: str = ""
 
 
 class Reader:
     def __init__(self) -> None:
         self.lines = 0
+        self.demand = Demand()
+        self._last_error = ""
         self._time_ms = 0
         self._failure: _Failure | None = None
         self._aborted_ms = -ROUND_GAP_MS
@@ -88,6 +100,7 @@ class Reader:
                     yield from self._close_failure()
                 entry = self._record(record, line[record.end() :])
             else:
+                yield from self._open_untimed_failure(line)
                 entry = self._bare(line)
                 if entry and self._failure:
                     yield from self._close_failure()
@@ -99,7 +112,7 @@ class Reader:
         self._set_time(record)
         level, file = record.group(4, 5)
         if level.upper() == "ERROR" and not OPENING.match(message):
-            ended_round = file == "autoscaler.py" or message.startswith("Invalid status transition")
+            ended_round = file == "autoscaler.py" or message.startswith(_REFUSAL)
             self._failure = _Failure(self._mark(Sign.ABORT, message), ended_round)
         elif self._is_repeat(message.rstrip()):
             return None
@@ -109,7 +122,24 @@ class Reader:
             return self._change(change)
         elif (found := LINGERS.match(message)) and found[2] in STATUSES:
             return Lingers(self.lines, self._time_ms, message, found[1], STATUSES[found[2]])
+        elif "node type" in message:
+            self.demand.read(message, Entry(self.lines, self._time_ms, ""))
         return self._mark(Sign.OTHER, message)
+
+    def _open_untimed_failure(self, line: str) -> Iterator[Mark]:
+        """A wedged autoscaler writes no transitions, so people paste little but its traceback."""
+        if _NO_STATE in line:
+            yield from self._close_failure()
+        failure, error = self._failure, _UNTIMED_ERROR.search(line)
+        is_traceback = line.rstrip().endswith("Traceback (most recent call last):")
+        if not error and (failure or not (is_traceback or _REFUSAL in line)):
+            return
+        message = line[error.end() :] if error else line[max(0, line.find(_REFUSAL)) :]
+        if failure and not failure.mark.frame and message.rstrip() in failure.mark.text:
+            return
+        yield from self._close_failure()
+        ended_round = _REFUSAL in line or bool(error and error[1] == "autoscaler.py")
+        self._failure = _Failure(self._mark(Sign.ABORT, message), ended_round)
 
     def _bare(self, line: str) -> Entry | None:
         """A line with no prefix of Ray's: a traceback, the config, prose, or a stripped message."""
@@ -125,6 +155,11 @@ class Reader:
             self._failure.ended_round |= line.rstrip().endswith("in update_autoscaling_state")
             if exception := EXCEPTION.search(line):
                 self._failure.mark.text = exception[1].rstrip()[:TEXT_MAX]
+            elif frame := _FRAME.search(line):
+                _note_frame(self._failure, *frame.groups())
+        # A status may have been taken long after the log, so its time moves no clock.
+        time = TIME.search(line) if "Autoscaler status:" in line else None
+        self.demand.read(line, Entry(self.lines, (time and _time_ms(time)) or self._time_ms, ""))
         if speed := SPEED.search(line):
             return self._mark(Sign.SPEED, speed[1])
         # Python itself shortens long statements in a traceback with dots.
@@ -152,9 +187,10 @@ class Reader:
 
     def _abort(self, mark: Mark) -> Mark | None:
         """One aborted round is told up to four times: as an error and a warning, each twice."""
-        if abs(mark.time_ms - self._aborted_ms) < ROUND_GAP_MS:
+        is_another = not mark.time_ms and mark.text not in (UNSEEN_ERROR, self._last_error)
+        if abs(mark.time_ms - self._aborted_ms) < ROUND_GAP_MS and not is_another:
             return None
-        self._aborted_ms = mark.time_ms
+        self._aborted_ms, self._last_error = mark.time_ms, mark.text
         return mark
 
     def _is_repeat(self, message: str) -> bool:
@@ -167,12 +203,25 @@ class Reader:
         return False
 
     def _set_time(self, found: re.Match[str]) -> None:
-        minute, second, fraction = found.group(1, 2, 3)
-        if minute_ms := _minute_ms(minute):
-            self._time_ms = minute_ms + int(second + (fraction or "").ljust(3, "0"))
+        self._time_ms = _time_ms(found) or self._time_ms
 
     def _mark(self, sign: Sign, text: str) -> Mark:
         return Mark(self.lines, self._time_ms, text[:TEXT_MAX].rstrip(), sign)
+
+
+def _note_frame(failure: _Failure, path: str, line: str, function: str) -> None:
+    _, ray, inside = f"/{path}".rpartition("/ray/")
+    is_rays = bool(ray) and "site-packages" not in inside
+    frame = f"{function} ({'ray/' + inside if is_rays else path.rpartition('/')[2]}:{line})"
+    caller = "" if is_rays or not failure.rays_frame else f", under {failure.rays_frame}"
+    failure.mark.frame = frame + caller
+    failure.rays_frame = frame if is_rays else failure.rays_frame
+
+
+def _time_ms(found: re.Match[str]) -> int:
+    minute, second, fraction = found.group(1, 2, 3)
+    minute_ms = _minute_ms(minute)
+    return minute_ms and minute_ms + int(second + (fraction or "").ljust(3, "0"))
 
 
 @lru_cache(maxsize=64)

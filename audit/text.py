@@ -60,15 +60,19 @@ def tell(audit: Audit, out: Path) -> str:
 
 
 def _lines(audit: Audit, out: Path) -> Iterator[str]:
+    for answer in audit.answers:
+        yield from paragraph(answer.what, "", "  ")
+        for label, words in answer.rows():
+            yield from paragraph(words, f"  {label + ':':<14}", " " * 16)
+        yield ""
     for result in audit.report.results:
         kinds = audit.findings.series.get(result.law.name, {}).values()
         for series, path in zip(kinds, result.trace_paths(out), strict=True):
             yield f"{result.law.name} is broken {extent(series)}"
             for found in shown(series):
                 yield from paragraph(f"{where(found)}: {found.what}", rest="    ")
-            found, breach = series.kept[0]
+            breach = series.kept[0][1]
             yield from paragraph(breach.expected, "  Expected:     ", " " * 16)
-            yield from paragraph(found.cause, "  Likely cause: ", " " * 16)
             yield f"  Trace:        {shlex.join(['schedref', 'show', str(path)])}"
             yield ""
     if audit.findings.remarks:

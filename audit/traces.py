@@ -6,10 +6,13 @@ simplest ones that account for those replies.
 
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from schedref.audit.causes import AT_A_MAXIMUM
 from schedref.audit.entries import ROUND_GAP_MS, Change
 from schedref.audit.findings import STUCK, Occurrence
-from schedref.conformance.formats.trace import Finding, Step, Trace
+from schedref.conformance import catalogue
+from schedref.conformance.formats.trace import Finding, Step, Trace, read_trace
 from schedref.invariants.law import Breach
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS, Status
 from schedref.model.reconciler.messages import (
@@ -36,6 +39,10 @@ STALLS = {Status.REQUESTED: Stall(creation=True), Status.ALLOCATED: Stall(boot=T
 
 
 def trace_of(law: str, breach: Breach, found: Occurrence, log: str) -> Trace:
+    if found.defect:
+        scenario = read_trace(catalogue.defect(found.defect).symptoms[0].path)
+        note = f"Likely cause: {found.cause} These steps are the known defect's, not the log's."
+        return evolve(scenario, title=f"{log}, {found.start.place}: {found.what}", note=note)
     name = next((change.group for change in found.history), "")
     wanted = min(max(1, found.waiting), COUNT_MAX)
     group = Group("workers" if name in ("", HEAD_GROUP) else name, max_replicas=wanted)

@@ -7,6 +7,7 @@ from schedref.audit.findings import Limits
 from schedref.audit.outcome import audit
 from schedref.cli import _options, _output
 from schedref.conformance.formats import files
+from schedref.conformance.views.ray_releases import Release
 from schedref.invariants.text import listing
 from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, Status
 
@@ -28,6 +29,7 @@ def _timeouts_ms(
 
 @click.command("audit")
 @click.argument("log", metavar="LOG")
+@click.option("--ray-version", metavar="RELEASE", help="The release of Ray, if the log names none.")
 @click.option(
     "--max-concurrent-launches",
     type=click.IntRange(min=1),
@@ -53,6 +55,7 @@ def _timeouts_ms(
 @click.option("--html", "html_file", type=_options.FILE, help="Also draw the timeline as a page.")
 def command(
     log: str,
+    ray_version: str | None,
     max_concurrent_launches: int | None,
     upscaling_speed: int | None,
     timeouts_ms: dict[Status, int],
@@ -60,14 +63,15 @@ def command(
     json_file: Path | None,
     html_file: Path | None,
 ) -> None:
-    """Judge the log of Ray's autoscaler v2.
+    """Say from the log of Ray's autoscaler why work waits, and judge the log.
 
     LOG is monitor.log or the output of `kubectl logs`, plain or gzipped; - is standard input.
     """
     _options.check_outputs(out, json_file, html_file)
     limits = Limits(upscaling_speed and upscaling_speed * 100, max_concurrent_launches)
     name = "standard input" if log == source.STANDARD_INPUT else log
-    done = audit(source.read_lines(log), name, limits, timeouts_ms)
+    release = None if ray_version is None else Release.parse(ray_version)
+    done = audit(source.read_lines(log), name, limits, timeouts_ms, release)
     done.report.write_traces(out)
     if json_file:
         done.report.write_json(json_file, out)
@@ -77,4 +81,4 @@ def command(
         files.write_text(html_file, render(done))
     click.echo(text.tell(done, out))
     _output.print_verdicts(done.report)
-    raise SystemExit(int(done.report.is_broken(strict=False)))
+    _output.finish(*done.report.conclusion(strict=True))

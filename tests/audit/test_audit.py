@@ -227,7 +227,6 @@ def test_no_alarm_from_a_lawful_log_that_went_through_grep(word):
         (b"", "no transition line in 0 lines"),
         (b"2025-01-01 00:00:00,000\tINFO a.py:1 -- Fetched pod data\n", "an idle autoscaler"),
         (b"2025-01-01 00:00:00,000\tINFO a.py:1 -- The autoscaler took 0.1 s\n", "autoscaler v1"),
-        (b"2025-01-01 00:00:00,000\tERROR autoscaler.py:1 -- 'gpu'\n", "aborts at line 1"),
         (path("stall").read_text().encode("utf-16"), "UTF-16"),
         (gzip.compress(path("stall").read_bytes())[:-20], "cut short"),
         (b"\x1f\x8b not gzip", "damaged"),
@@ -269,3 +268,104 @@ def test_a_logs_text_stays_text(schedref):
     assert "<img src=x>" in done.output and "\x1b" not in done.output
     assert "<img" not in page and "&lt;img" in page
     assert page.count("<svg") == 2 and "REQUESTED, line " in page
+
+
+TRACEBACK = """\
+ERROR autoscaler.py:215 -- Invalid status transition from TERMINATION_FAILED to TERMINATED
+Traceback (most recent call last):
+  File "/opt/ray/autoscaler/v2/autoscaler.py", line 9, in update_autoscaling_state
+    return Reconciler.reconcile(
+  File "/opt/ray/lib/site-packages/ray/autoscaler/v2/manager.py", line 7, in _update_instance
+    assert InstanceUtil.set_status(instance, status), (
+AssertionError: Invalid status transition from TERMINATION_FAILED to TERMINATED
+WARNING monitor.py:178 -- No autoscaling state to report.
+""".splitlines()
+STATUS = """\
+======== Autoscaler status: 2025-02-03 09:00:{second}.000000 ========
+Pending:
+ {pending}
+Demands:
+ {demand}
+"""
+WAITING = "{'CPU': 2.0}: 50+ pending tasks/actors"
+UNFIT = "The autoscaler could not find a node type to satisfy the request: [{'CPU': 2.0}]\n"
+
+
+def answers(schedref, log, *options, status=None):
+    """Each answer, with the text that the audit begins with."""
+    done = schedref("audit", "-", "--json", "report.json", *options, input=log)
+    assert done.exit_code == status, done.output
+    told = json.loads(Path("report.json").read_text())["components"]["reconciler"]["answers"]
+    assert " ".join(done.output.split()).startswith(told[0]["what"])
+    return told
+
+
+@pytest.mark.parametrize(
+    ("story", "defect", "frame"),
+    [
+        ("cold-start", "one-node-cold-start", ""),
+        ("lowered-maximum", "maximum-lowered-during-launch", "_update_instance"),
+        ("removed-group", "removed-group-aborts-rounds", "_enforce_max_workers_per_type"),
+        ("stall", "waiting-demand-is-repacked", ""),
+    ],
+)
+def test_the_answer_names_the_defect_and_the_frame(schedref, story, defect, frame):
+    [answer] = answers(schedref, path(story, "2.46").read_text(), status=1)
+    assert answer["defect"]["id"] == f"reconciler/{defect}"
+    assert answer["defect"]["sure"] == (story != "stall")
+    assert (answer["frame"] or "").partition(" ")[0] == frame
+
+
+def test_the_release_narrows_the_cause(schedref):
+    stall, cold = path("stall").read_text(), path("cold-start", "2.46").read_text()
+    assert answers(schedref, stall, "--ray-version", "2.55.0", status=1)[0]["defect"] is None
+    assert not answers(schedref, cold, "--ray-version", "2.49", status=1)[0]["defect"]["sure"]
+    stated = "2025-06-15 15:06:45,000\tINFO monitor.py:1 -- Ray version: 2.47.1\n" + cold
+    assert answers(schedref, stated, "--ray-version", "2.49", status=1)[0]["defect"]["sure"]
+    assert "names another release" in Path("report.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [TRACEBACK, TRACEBACK * 3, TRACEBACK[1:], TRACEBACK[-2:-1] + TRACEBACK, TRACEBACK[-2:-1]],
+    ids=range(5),
+)
+def test_a_traceback_alone_is_an_answer(schedref, lines):
+    [answer] = answers(schedref, "\n".join(lines), status=1)
+    assert "TERMINATION_FAILED->TERMINATED is an illegal transition" in answer["why"]
+    assert answer["defect"]["mended_in"] == "2.55"
+    frame = "_update_instance (ray/autoscaler/v2/manager.py:7)"
+    assert answer["frame"] == (frame if len(lines) > 1 else None)
+
+
+def test_a_frame_outside_ray_comes_with_the_one_that_called_it(schedref):
+    frame = '  File "/opt/ray/lib/site-packages/requests/api.py", line 5, in get'
+    [answer] = answers(schedref, "\n".join([*TRACEBACK[1:5], frame, "SSLError: no"]), status=1)
+    assert answer["frame"].startswith("get (api.py:5), under _update_instance (ray/")
+    assert answer["defect"] is None
+
+
+def status(second, demand=WAITING, pending="(no pending nodes)"):
+    return STATUS.format(second=second, demand=demand, pending=pending)
+
+
+@pytest.mark.parametrize(
+    ("log", "words", "second"),
+    [
+        (status(10, "") + status(20) + UNFIT + status(30), "{CPU: 2} fits no node type", 20),
+        (status(10, pending="small, 3 launching"), "still starting: 3 of small", 10),
+        (status(10), "No node is starting", 10),
+        (status(10) + UNFIT + status(20, "(no resource demands)", "a, 1 launching"), "No work", 0),
+    ],
+    ids=range(4),
+)
+def test_version_one_and_ray_status(schedref, log, words, second):
+    kind, answer = answers(schedref, log, status=3)
+    assert "autoscaler v1, or the output of `ray status`" in kind["what"]
+    assert words in answer["what"] + answer["why"]
+    assert answer["time"] == (f"2025-02-03 09:00:{second}" if second else None)
+
+
+def test_a_status_pasted_below_a_log_is_no_stall(schedref):
+    log = path("no-quota").read_text() + status(10).replace("2025", "2026")
+    assert [one["law"] for one in answers(schedref, log, status=0)] == [None, None]

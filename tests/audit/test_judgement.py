@@ -2,6 +2,7 @@
 
 import tracemalloc
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import pytest
 
@@ -242,3 +243,102 @@ def test_memory_follows_the_live_instances(monkeypatch):
         return size
 
     assert peak(750) < peak(150) + 50_000
+
+
+def told(lines):
+    return [(one.what, one.defect and one.defect.id) for one in audit(lines, "log").answers]
+
+
+def is_broken(lines):
+    return audit(lines, "log").report.conclusion(strict=True)[0] == 1
+
+
+CAP = say(0, "Autoscaler attempted to create more than maxReplicas pods of type gpu.", "WARNING")
+CAPPED = beats(0) + launch(0, "a") + CAP + beats(5, 20)
+ROOM = move(20, "z", "TERMINATING", "TERMINATED")
+
+
+def retried(first, last):
+    lines = beats(first, 605) + move(605, "a", "REQUESTED", "QUEUED")
+    return lines + move(605, "a", "QUEUED", "REQUESTED") + beats(610, last)
+
+
+def test_a_launch_that_was_dropped_at_the_maximum():
+    dropped = "reconciler/capped-launch-dropped"
+    assert told(CAPPED + ROOM + beats(25, 90)) == [
+        ("Work has waited 90 s for a node of gpu (instance a).", dropped)
+    ]
+    lines = CAPPED + retried(25, 900) + move(900, "a", "REQUESTED", "ALLOCATION_FAILED")
+    assert told(lines) == [("Work waited 15 min for a node of gpu (instance a).", dropped)]
+    assert is_broken(lines)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        CAPPED + beats(25, 300),
+        CAPPED + ROOM + beats(25, 70) + move(70, "a", "REQUESTED", "ALLOCATED") + beats(75, 90),
+        beats(0) + launch(0, "a") + retried(5, 900),
+        beats(0) + launch(0, "a") + [CAP[0].replace("gpu", "cpu")] + retried(5, 900),
+        [
+            *(beats(0) + launch(0, "ab") + CAP + beats(5)),
+            *(move(5, "b", "REQUESTED", "ALLOCATION_FAILED") + retried(10, 900)),
+        ],
+    ],
+    ids=["still no room", "answered", "a quota", "another group", "reported as failed"],
+)
+def test_no_launch_was_dropped(lines):
+    assert not is_broken(lines)
+
+
+def head(second, name, *statuses):
+    reason = f"allocated unmanaged worker cloud instance from ray node: {name}"
+    lines = [
+        line
+        for old, new in pairwise(statuses)
+        for line in move(second, name, old, new, None if old else reason)
+    ]
+    return [line.replace("type=gpu", "type=headgroup") for line in lines]
+
+
+def test_a_restart_of_the_head_is_not_one_of_the_autoscaler():
+    def remarks(lines):
+        return list(audit(lines, "log").findings.remarks)
+
+    born = (None, "ALLOCATED", "RAY_RUNNING")
+    two_heads = beats(0) + head(0, "g", *born) + beats(5, 30) + head(30, "h", *born)
+    assert remarks(two_heads) == ["restart"]
+    lines = two_heads + head(30, "g", "RAY_RUNNING", "RAY_STOPPED", "TERMINATING") + beats(35, 335)
+    assert remarks(lines) == ["head-restart"] and not is_broken(lines)
+    lines += head(335, "g", "TERMINATING", "TERMINATION_FAILED", "TERMINATING")
+    [answer] = audit(lines, "log").answers
+    assert answer.defect.id == "reconciler/head-restart-loops" and is_broken(lines)
+    assert answer.since.time.endswith("01:10:30")
+    assert "Restart the autoscaler" in answer.remedy
+
+
+def test_a_long_wait_that_is_lawful_is_an_answer():
+    pending = beats(0) + launch(0, "abc") + beats(5) + move(5, "abc", "REQUESTED", "ALLOCATED")
+    lines = pending + beats(10, 305) + move(305, "a", "ALLOCATED", "RAY_RUNNING") + beats(310, 3005)
+    assert told(lines) == [
+        ("2 pods of gpu have been pending for up to 50 min.", None),
+        ("1 pod of gpu was pending for 5 min.", None),
+    ]
+    assert not is_broken(lines)
+    assert "work waits for 3 new nodes" in told(pending + beats(10, 60))[0][0]
+
+
+def test_a_request_waits_on_through_its_retries():
+    [answer] = audit(beats(0) + launch(0, "a") + retried(5, 900), "log").answers
+    assert answer.what == "1 node of gpu has been requested without an answer for 15 min."
+
+
+@pytest.mark.parametrize(("law", "last"), [(ROUNDS, 0), (PACE, 60), (STUCK, 660)])
+def test_a_law_passes_only_on_a_log_long_enough_to_break_it(law, last):
+    def until(second):
+        lines = beats(0) + launch(0, "a")
+        if second:
+            lines += beats(5) + move(5, "a", "REQUESTED", "ALLOCATED") + beats(10, second)
+        return verdict(lines, law)
+
+    assert (until(last), until(last + 10)) == ("inconclusive", "passed")
