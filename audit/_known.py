@@ -11,6 +11,7 @@ from schedref.conformance import catalogue
 from schedref.conformance.formats.trace import read_trace
 
 RESTART = "restart the autoscaler"
+_REBUILD = "Restart the autoscaler, which rebuilds its records."
 _EDGE = re.compile(r"([A-Z_]{6,}) to ([A-Z_]{6,})")
 _EDGE_REMEDIES = {
     "RAY_STOP_REQUESTED": f"Raise the maximum again, or {RESTART}.",
@@ -46,11 +47,11 @@ def advise(law: str, found: Occurrence) -> Advice:
             remedy = "Give the autoscaler more CPU, or submit the work in smaller batches."
             return Advice(remedy, "reconciler/waiting-demand-is-repacked", is_guess=True)
         return Advice("Give the autoscaler more CPU." if is_computing else "Look at its load.")
-    return Advice(f"{RESTART.capitalize()}, which rebuilds its records.")
+    return Advice(_REBUILD)
 
 
 def _of_edge(old: str, new: str) -> Advice:
-    remedy = _EDGE_REMEDIES.get(new, f"{RESTART.capitalize()}, which rebuilds its records.")
+    remedy = _EDGE_REMEDIES.get(new, _REBUILD) if old != new else "Wait until the drain shows."
     return Advice(remedy, _refused_edges().get((old, new), ""))
 
 
@@ -62,7 +63,7 @@ def _of_abort(found: Occurrence) -> Advice:
         remedy = "Put the group back, or delete its pods. Restarting does not help."
         return Advice(remedy, "reconciler/removed-group-aborts-rounds", is_guess=not frame)
     if error.startswith("AssertionError") and frame.startswith("_initialize_scale_request"):
-        return Advice(f"{RESTART.capitalize()}.", "reconciler/terminated-twice", is_guess=True)
+        return Advice(_REBUILD, "reconciler/terminated-twice", is_guess=True)
     return Advice(f"Mend the cause of the error. If rounds go on aborting, {RESTART}.")
 
 

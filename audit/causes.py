@@ -55,6 +55,8 @@ def remarkable(change: Change) -> str | None:
 
 
 def of_transition(old: str, new: str) -> str:
+    if old == new == Status.RAY_STOP_REQUESTED.value:
+        return "A drain was slow to show in the GCS, so Ray chose the same node to stop again."
     if new == Status.RAY_STOP_REQUESTED.value:
         return (
             f"A maximum was lowered or exceeded while the instance was {old}, and Ray tried to "

@@ -15,6 +15,12 @@ ENABLE_V2 = _validation.ENABLE_V2
 # Settings that change what the autoscaler decides, but that the simulation leaves at their default.
 NOT_SIMULATED = ("AUTOSCALER_CONSERVE_GPU_NODES", "RAY_AUTOSCALER_")
 FIRST_RELEASE_WITH_V2_BY_DEFAULT = (2, 48)
+_AFTER_A_RESTART = (
+    "reconciler/terminated-twice",
+    "reconciler/restarted-node-is-deleted",
+    "reconciler/first-node-was-never-seen",
+    "reconciler/head-restart-loops",
+)
 SIMULATED_AS_V2 = "The simulation shows autoscaler v2."
 
 
@@ -72,14 +78,20 @@ def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Ite
             f"every pod. {SIMULATED_AS_V2}",
         )
     if by_variable or version == "v2":
-        yield from _restart_policies(groups, is_set_by_kuberay=version == "v2")
+        yield from _restart_policies(groups, release, is_set_by_kuberay=version == "v2")
 
 
 def _defaults_to_v1(release: Release | None) -> bool:
     return release is not None and release < Release(*FIRST_RELEASE_WITH_V2_BY_DEFAULT)
 
 
-def _restart_policies(groups: list[Fields], *, is_set_by_kuberay: bool) -> Iterator[Trap]:
+def _restart_policies(
+    groups: list[Fields], release: Release | None, *, is_set_by_kuberay: bool
+) -> Iterator[Trap]:
+    defects = map(catalogue.defect, _AFTER_A_RESTART)
+    risks = listing(
+        f"{one.id} ({one.mending})" for one in defects if not release or release.has(one)
+    )
     for pod in map(pods.pod_of, groups):
         policy = pod.text("restartPolicy")
         if policy != "Never" and (policy or not is_set_by_kuberay):
@@ -87,7 +99,7 @@ def _restart_policies(groups: list[Fields], *, is_set_by_kuberay: bool) -> Itera
                 "restart-policy",
                 pod.place("restartPolicy"),
                 f"is {policy or 'not set'}. Autoscaler v2 needs `restartPolicy: Never`, since it "
-                "takes each pod for one Ray node.",
+                f"takes each pod for one Ray node. Known defects that a restart meets: {risks}.",
                 is_rejected=is_set_by_kuberay,
             )
 

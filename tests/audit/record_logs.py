@@ -50,7 +50,7 @@ STORIES = {
 }
 
 
-def record(python):
+def record(python, stories=STORIES):
     """The release, and each story's log with the interpreter's folder taken out of tracebacks."""
     logs = {}
     with TemporaryDirectory() as folder:
@@ -58,7 +58,7 @@ def record(python):
         with patch.dict(os.environ, SCHEDREF_RAY_LOG=str(path)):
             ray = open_target(registry.component("reconciler"), TargetSpec("ray", python))
             with closing(ray):
-                for name, (config, *commands) in STORIES.items():
+                for name, (config, *commands) in stories.items():
                     path.write_text("")
                     ray.reset(config)
                     for command in commands:

@@ -10,7 +10,7 @@ import pytest
 
 from schedref.audit import source
 from schedref.audit.outcome import audit
-from schedref.conformance import registry
+from schedref.conformance import catalogue, registry
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats.trace import read_trace
 from schedref.invariants.law import Breach, Event
@@ -79,6 +79,26 @@ def test_verdicts_on_fresh_logs(ray_python):
         # It launches one node a round, so this short log does not show the concurrency limit.
         del found["cold-start"], wanted["cold-start"]
     assert found == wanted
+
+
+@pytest.mark.ray
+def test_a_known_defect_is_named_in_rays_log_exactly_if_that_release_has_it(ray_python):
+    names = (
+        *("capped-launch-dropped", "head-restart-loops", "failed-deletion-cannot-end"),
+        *("terminated-twice", "node-joins-after-timeout", "maximum-lowered-over-a-queue"),
+    )
+    symptoms = {name: catalogue.defect(f"reconciler/{name}").symptoms[0] for name in names}
+    cases = {name: read_trace(symptom.path).case for name, symptom in symptoms.items()}
+    stories = {name: (case.config, *case.commands) for name, case in cases.items()}
+    release, logs = runpy.run_path(str(HERE / "record_logs.py"))["record"](ray_python, stories)
+    named = {
+        name: any(
+            one.defect and one.defect.id.endswith(name)
+            for one in audit(log.splitlines(), "log").answers
+        )
+        for name, log in logs.items()
+    }
+    assert named == {name: symptom.shows_on(release) for name, symptom in symptoms.items()}
 
 
 def test_a_finding_gives_lines_times_and_the_cause(schedref):
