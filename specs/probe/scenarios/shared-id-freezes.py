@@ -1,12 +1,16 @@
 import asyncio
+from unittest.mock import Mock
 
+from ray.llm._internal.serve.routing_policies.prefix_aware.prefix_aware_router import (
+    PrefixCacheAffinityRouter,
+)
 from ray.serve._private.common import (
     DeploymentHandleSource,
     DeploymentID,
     ReplicaID,
     RequestMetadata,
 )
-from ray.serve._private.request_router import PendingRequest, RequestRouter
+from ray.serve._private.request_router import PendingRequest
 
 DEPLOYMENT = DeploymentID("app")
 
@@ -24,16 +28,14 @@ class Replica:
         return 0
 
 
-class Unordered(RequestRouter):
+class Counting(PrefixCacheAffinityRouter):
     attempts = 0
 
     async def choose_replicas(self, candidate_replicas, pending_request=None):
         self.attempts += 1
         if self.attempts > 10_000:
             raise RuntimeError("only this error lets the loop run again")
-        if pending_request:
-            pending_request.routing_context.should_backoff = True
-        return [candidate_replicas]
+        return await super().choose_replicas(candidate_replicas, pending_request)
 
 
 def route(router, internal_id):
@@ -42,11 +44,12 @@ def route(router, internal_id):
 
 
 async def main():
-    router = Unordered(
+    router = Counting(
         deployment_id=DEPLOYMENT,
         handle_source=DeploymentHandleSource.REPLICA,
         use_replica_queue_len_cache=True,
     )
+    router.initialize_state(tree_actor=Mock())
     router.update_replicas([Replica("a")])
     await asyncio.wait([route(router, "outer"), route(router, "outer")], timeout=1)
     print("attempts for two requests:", router.attempts)
