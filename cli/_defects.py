@@ -31,9 +31,7 @@ def print_check(
         entry for entry in others if not (known and entry.first.is_difference)
     ]
     for entry in told:
-        click.secho(
-            printable(_heading(entry)), bold=True, fg="red" if entry.label == "new" else None
-        )
+        _print_heading(entry)
         _print_stories(entry, replay_command, verbose)
     for number, entry in enumerate(known):
         is_told = verbose or number == 0 or entry.first.result.is_new
@@ -65,10 +63,13 @@ def _print_beside_the_baseline(report: Report) -> None:
             click.echo("\n  ".join(map(printable, (heading, *lines))) + "\n")
 
 
-def _heading(entry: Entry) -> str:
-    if entry.first.is_difference:
-        return "A difference from the reference model"
-    return f"New defect, which breaks {listing(entry.laws)}"
+def _print_heading(entry: Entry) -> None:
+    """The story of an unstable breach says so itself."""
+    if entry.label == "difference":
+        click.secho("A difference from the reference model", bold=True)
+    elif entry.label == "new":
+        heading = f"New defect, which breaks {listing(entry.laws)}"
+        click.secho(printable(heading), bold=True, fg="red")
 
 
 def _print_known(entry: Entry, *, is_roomy: bool) -> None:
@@ -99,4 +100,5 @@ def _totals(entries: Sequence[Entry], verbose: bool) -> str:
     known = sum(entry.known is not None for entry in entries)
     traces = sum(len(entry.sightings) for entry in entries)
     hint = "" if verbose or traces == 1 else f"; --verbose tells all {count(traces, 'trace')}"
-    return f"Defects: {new} new, {known} known{hint}"
+    unstable = sum(entry.label == "unstable" for entry in entries)
+    return f"Defects: {new} new, {known} known{f', {unstable} unstable' if unstable else ''}{hint}"

@@ -138,7 +138,10 @@ def _problems(
     with ProcessPoolExecutor(workers) as pool:
         if "replay" in steps:
             surveys = pool.map(partial(survey, defects), pythons)
-            seen = dict(zip(RELEASES[system], surveys, strict=True))
+            seen = {}
+            for release, shown in zip(RELEASES[system], surveys, strict=True):
+                seen[release] = shown
+                click.echo(f"{system} {release}: {sum(shown.values())} of {len(shown)} traces fail")
             yield from (problem for defect in defects for problem in disagreements(defect, seen))
         jobs = {
             "fixes": partial(_idle_fixes, defects),

@@ -69,6 +69,8 @@ class Entry:
     def label(self) -> str:
         if self.known:
             return f"known {self.known.kind}"
+        if self.first.trace.is_unstable:
+            return "unstable"
         return "difference" if self.first.is_difference else "new"
 
     @property

@@ -85,7 +85,7 @@ def test_stopping_leaves_no_process(adapters, tmp_path, eventually, all_gone, wo
 
 
 def test_an_interrupted_shrink_still_reports_its_finding(schedref, tmp_path, monkeypatch):
-    def interrupted(*arguments):
+    def interrupted(*arguments, **keywords):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("schedref.conformance.checking.counterexamples.shrink", interrupted)
