@@ -1,33 +1,46 @@
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from schedref.cli import _options, _output
+from schedref.conformance.checking.every_edge import explore_target
 from schedref.conformance.component import Component
-from schedref.conformance.errors import InputError
-from schedref.conformance.exploring.exhaustive import DEFAULT_BUDGET_SECONDS, explore, scope_of
-from schedref.conformance.exploring.scope_sizes import resize, sizes_of
+from schedref.conformance.errors import InputError, NotOffered
+from schedref.conformance.exploring._workers import search_all
+from schedref.conformance.exploring.exhaustive import (
+    DEFAULT_BUDGET_SECONDS,
+    explore,
+    scope_of,
+    section_of,
+)
+from schedref.conformance.exploring.scope_sizes import is_deep, resize, sizes_of
 from schedref.conformance.exploring.state_graph import diagram, to_dot, to_mermaid
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Report
-from schedref.conformance.running.open import TargetSpec, components_for
+from schedref.conformance.running.open import TargetSpec, components_for, open_target
 from schedref.invariants.scope import Scope
 from schedref.invariants.search import STATES_MAX
 from schedref.invariants.text import listing
 
+DEEP_BUDGET_SECONDS = 600.0
 
-@click.command("explore")
+
+@click.command("explore", cls=_options.WithProgram)
 @_options.components
 @_options.fault
-@click.option("--size", "sizes", metavar="NAME=N", multiple=True, help="Adjust the scope.")
+@click.option(
+    "--target", metavar="T", help="Put every edge to this running target, named as for check."
+)
+@_options.python
+@click.option("--size", "sizes", metavar="NAME=N|deep", multiple=True, help="Adjust the scope.")
+@click.option("--workers", type=click.IntRange(1, 1024), default=1, help="Processes that search.")
 @click.option(
     "--budget",
     type=_options.SECONDS,
-    default=DEFAULT_BUDGET_SECONDS,
-    show_default=True,
-    help="Search time per component.",
+    help="Search time per component.  [default: 60; 600 if deep or with a target]",
 )
 @click.option(
     "--states",
@@ -45,8 +58,12 @@ from schedref.invariants.text import listing
 def command(
     names: tuple[str, ...],
     fault: str | None,
+    target: str | None,
+    python: str | None,
+    program: tuple[str, ...],
     sizes: tuple[str, ...],
-    budget: float,
+    workers: int,
+    budget: float | None,
     states: int,
     strict: bool,
     out: Path,
@@ -56,7 +73,15 @@ def command(
     graph_depth: int | None,
 ) -> None:
     """Search every state of a small scope, for its shortest counterexample."""
-    spec = TargetSpec(f"fault:{fault}" if fault else "model")
+    is_running = bool(target or program)
+    if is_running and (fault or dot or mermaid or workers > 1):
+        raise InputError("--fault, --workers, --dot and --mermaid go with a model, not a target")
+    spec = _options.target_spec(target, python, program)
+    if not is_running:
+        spec = TargetSpec(f"fault:{fault}" if fault else "model")
+    if budget is None:
+        is_long = is_running or any(map(is_deep, sizes))
+        budget = DEEP_BUDGET_SECONDS if is_long else DEFAULT_BUDGET_SECONDS
     components = [one for one in components_for(spec, names) if one.scope or names or fault]
     scopes = {one.name: scope_of(one) for one in components} | resize(components, sizes)
     paths = [path.resolve() for path in (out, json_file, dot, mermaid) if path]
@@ -68,22 +93,35 @@ def command(
     elif graph_depth is not None:
         raise InputError("--graph-depth goes with --dot or --mermaid")
     report = Report("explore")
+    found = search_all(scopes, fault, budget, states, workers) if workers > 1 else {}
     for component in components:
         scope = scopes[component.name]
-        _introduce(component, scope)
         with _output.progress(component.name) as update:
-            section = explore(component, fault, budget, update, scope=scope, states_max=states)
+            if component.name in found:
+                section = section_of(component, fault, scope, found[component.name])
+            elif not is_running:
+                section = explore(component, fault, budget, update, scope=scope, states_max=states)
+            else:
+                try:
+                    with closing(open_target(component, spec)) as opened:
+                        section = explore_target(component, opened, scope, budget, update, states)
+                except NotOffered as refusal:
+                    if names:
+                        raise
+                    report.facts.setdefault("not_offered", {})[component.name] = str(refusal)
+                    continue
+        _introduce(component, scope, has_cycles=not is_running)
         report.sections.append(section)
     _output.publish(report, out, json_file, spec.replay_command)
     _output.write_pages(report, out, spec.replay_command)
     _output.finish(*report.conclusion(strict=strict))
 
 
-def _introduce(component: Component, scope: Scope) -> None:
+def _introduce(component: Component, scope: Scope, *, has_cycles: bool) -> None:
     sizes = listing(f"{name}={size}" for name, size in sizes_of(scope).items())
     click.echo(f"{click.style(component.name, bold=True)} (sizes: {sizes})")
     click.echo(f"  Scope: {scope.describe()}")
-    if scope.progress:
+    if scope.progress and has_cycles:
         click.echo(f"  Fairness: {scope.fairness}")
     click.echo()
 

@@ -1,7 +1,7 @@
 """The small world that exhaustive search covers, and the progress that is due in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from attrs import frozen
@@ -31,6 +31,8 @@ class Scope(ABC):
     progress: ClassVar[tuple[Progress, ...]] = ()
     # The assumptions of `fair_action` and `is_calm`, in words.
     fairness: ClassVar[str] = ""
+    # The sizes for `--size deep`: over a million states, in minutes.
+    deep: ClassVar[Mapping[str, int]] = {}
 
     @abstractmethod
     def describe(self) -> str:
@@ -46,6 +48,11 @@ class Scope(ABC):
     def key(self, state: Any, ledger: Any) -> Hashable:
         """Two points with equal keys have the same future. Override it to factor out the clock."""
         return state, ledger
+
+    def world(self, config: Any) -> Hashable:
+        """Configs of different worlds share no key, so different workers can search them."""
+        world: Hashable = config
+        return world
 
     def fair_action(self, command: Any) -> Hashable | None:
         """The action that a command belongs to, if one that stays possible is taken in the end."""

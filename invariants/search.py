@@ -4,7 +4,7 @@ import gc
 import time
 from array import array
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from schedref.invariants.scope import Progress, Scope
 from schedref.model.machine import Machine
 
 STATES_MAX = 2_000_000
+STATES_PER_PROGRESS = 64
 CONFIRMING_ROUNDS = 20
 FALSE_CYCLE = "the scope's key merges states with different futures, so a cycle was not confirmed"
 
@@ -121,6 +122,7 @@ class Search:
         budget_seconds: float,
         on_progress: Callable[[Exploration], None] = lambda exploration: None,
         states_max: int = STATES_MAX,
+        configs: Iterable[Any] | None = None,
     ) -> Exploration:
         """A lasso among the states explored so far is real even if the budget runs out."""
         deadline = time.monotonic() + budget_seconds
@@ -129,7 +131,7 @@ class Search:
             return len(self._ids) <= states_max and time.monotonic() < deadline
 
         with _without_collecting():
-            for config in self._scope.configs():
+            for config in self._scope.configs() if configs is None else configs:
                 if not may_go_on():
                     return self._result
                 start = _Point(self._machine.start(config), open_ledger(config))
@@ -137,7 +139,8 @@ class Search:
                     self._starts.append((config, start))
             while self._frontier and may_go_on():
                 self._expand(*self._frontier.popleft())
-                on_progress(self._result)
+                if len(self._graph.explored) % STATES_PER_PROGRESS == 1:
+                    on_progress(self._result)
             self._result.finished = not self._frontier
             self._result.exercised = self._steps.exercised()
             for progress, waits in zip(self._scope.progress, self._waits, strict=True):

@@ -1,7 +1,8 @@
 """Exhaustive search of a component's scope, as a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from typing import Any
 
 from attrs import evolve
 
@@ -33,14 +34,37 @@ def explore(
     states_max: int = STATES_MAX,
 ) -> Section:
     scope = scope or scope_of(component)
-    name = f"fault:{fault}" if fault else "model"
+    found = search(component, fault, scope, budget_seconds, states_max, on_progress)
+    return section_of(component, fault, scope, found)
+
+
+def search(
+    component: Component,
+    fault: str | None,
+    scope: Scope,
+    budget_seconds: float,
+    states_max: int,
+    on_progress: Callable[[str], None] = lambda status: None,
+    configs: Iterable[Any] | None = None,
+) -> Exploration:
+    def tell(so_far: Exploration) -> None:
+        on_progress(f"{count(so_far.states, 'state')}, depth {so_far.depth}")
+
     features = frozenset(component.features)
-    found = Search(machine_for(component, fault), component.own_laws, scope).run(
+    return Search(machine_for(component, fault), component.own_laws, scope).run(
         lambda config: component.ledger.open(config, features),
         budget_seconds,
-        lambda so_far: on_progress(f"{count(so_far.states, 'state')}, depth {so_far.depth}"),
+        tell,
         states_max,
+        configs,
     )
+
+
+def section_of(
+    component: Component, fault: str | None, scope: Scope, found: Exploration
+) -> Section:
+    name = f"fault:{fault}" if fault else "model"
+    features = frozenset(component.features)
     # A fault that this scope does not show is no reason to trust the laws that it breaks.
     known_broken = registry.faults(component)[fault].breaks if fault else ()
     results = [_conclude(component, name, law, scope, found) for law in component.own_laws]

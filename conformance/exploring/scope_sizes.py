@@ -15,6 +15,7 @@ from schedref.model.values import Range
 
 # Far beyond what any search could exhaust. A scope may declare a range of its own for a size.
 SIZE_MAX = 26
+DEEP = "deep"
 
 
 def sizes_of(scope: Scope | None) -> dict[str, int]:
@@ -23,9 +24,15 @@ def sizes_of(scope: Scope | None) -> dict[str, int]:
 
 
 def resize(components: Sequence[Component], settings: Iterable[str]) -> dict[str, Scope]:
-    """Each component's scope. `NAME=N` goes to those that have a size of that name."""
+    """Each component's scope. `NAME=N` goes to those that have a size of that name.
+
+    `deep` gives each its preset, which `NAME=N` then adjusts.
+    """
     scopes = {one.name: one.scope for one in components if one.scope}
-    for setting in settings:
+    for setting in sorted(settings, key=lambda setting: not is_deep(setting)):
+        if is_deep(setting):
+            scopes = _deepened(scopes)
+            continue
         name, _, number = (part.strip() for part in setting.lower().partition("="))
         name = name.replace("-", "_")
         owners = [owner for owner, scope in scopes.items() if name in sizes_of(scope)]
@@ -43,6 +50,19 @@ def resize(components: Sequence[Component], settings: Iterable[str]) -> dict[str
                 )
             scopes[owner] = attrs.evolve(cast(Any, scopes[owner]), **{name: int(number)})
     return scopes
+
+
+def is_deep(setting: str) -> bool:
+    return setting.strip().lower() == DEEP
+
+
+def _deepened(scopes: dict[str, Scope]) -> dict[str, Scope]:
+    if not any(scope.deep for scope in scopes.values()):
+        raise InputError(f"--size {DEEP}: there is no such preset for {listing(scopes)}")
+    return {
+        name: attrs.evolve(cast(Any, scope), **scope.deep) if scope.deep else scope
+        for name, scope in scopes.items()
+    }
 
 
 def range_of(scope: Scope, name: str) -> Range:

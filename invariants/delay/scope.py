@@ -36,7 +36,10 @@ class DelayScope(Scope):
             for replicas, gap in product(range(self.replicas + 1), gaps):
                 yield Wish(replicas, SECOND * gap)
 
-    def key(self, state: State, ledger: DelayLedger) -> Hashable:
+    def world(self, config: Config) -> Config:
         """The count at the start plays no further part."""
-        config = evolve(state.config, replicas=0)
+        return evolve(config, replicas=0)
+
+    def key(self, state: State, ledger: DelayLedger) -> Hashable:
+        config = self.world(state.config)
         return evolve(state, config=config), evolve(ledger, config=config)

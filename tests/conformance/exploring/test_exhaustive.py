@@ -162,3 +162,35 @@ def test_a_trace_of_dynamos_credit_rule_breaks_dynamo(schedref, dynamo_python, c
     written = report(schedref, command, "--fault", "dynamo-credit", status=1)
     hosted = [path for path in traces(written) if not read_trace(path).config.bare]
     assert replayed(schedref, hosted[0], "dynamo", dynamo_python) == 1
+
+
+def test_every_edge_is_put_to_a_target(schedref):
+    edges = report(schedref, *TINY, status=0)["components"]["delay"]["edges"]
+    written = report(schedref, *TINY, "--target", "engine", "--strict", status=0)
+    facts = written["components"]["delay"]
+    assert (facts["edges"], facts["finished"]) == (edges, True)
+    assert {result["status"] for result in written["results"]} == {"passed"}
+
+
+def test_a_target_that_is_wrong_on_one_edge_fails(schedref, adapters):
+    adapters(
+        "class Mine(Adapter):\n"
+        "    def reset(self, config):\n"
+        "        super().reset(config)\n"
+        "        self.start = list(config.values())\n"
+        "    def step(self, command):\n"
+        "        is_the_one = self.start == [0, 1000, 0, 1000] and command['after_ms'] == 2000\n"
+        "        return {'replicas': 9} if is_the_one else super().step(command)\n"
+    )
+    assert "delay.follows-the-wish.1" in str(report(schedref, *TINY, "--target", "mine:Mine", status=1))
+
+
+def test_edges_that_were_not_tried_are_no_pass(schedref):
+    written = report(schedref, *TINY, "--target", "engine", "--states", 13, status=3)
+    assert not written["components"]["delay"]["finished"]
+
+
+@pytest.mark.parametrize("fault", [(), ("--fault", "counts-passes")])
+def test_workers_find_what_one_process_finds(schedref, fault):
+    alone = report(schedref, *TINY, *fault, status=int(bool(fault)))
+    assert report(schedref, *TINY, *fault, "--workers", 2, status=int(bool(fault))) == alone

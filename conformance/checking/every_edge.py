@@ -1,0 +1,84 @@
+"""Puts every edge of a scope's state graph to a running target."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from attrs import evolve
+
+from schedref.conformance.case import Case
+from schedref.conformance.checking.one_component import Check
+from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of
+from schedref.conformance.component import Component
+from schedref.conformance.exploring.scope_sizes import sizes_of
+from schedref.conformance.formats.report import Result, Section, Status
+from schedref.conformance.running.run import run_case
+from schedref.conformance.target import Target
+from schedref.invariants.scope import Scope
+from schedref.invariants.search import STATES_MAX
+from schedref.invariants.text import count, listing
+from schedref.invariants.tours import Tours
+
+
+def explore_target(
+    component: Component,
+    target: Target,
+    scope: Scope,
+    budget_seconds: float = math.inf,
+    on_progress: Callable[[str], None] = lambda status: None,
+    states_max: int = STATES_MAX,
+) -> Section:
+    """Every law judges every step. Progress is judged within its bounds, not on cycles."""
+    lacking: set[str] = set()
+
+    @cache
+    def fits(config: Any, commands: tuple[Any, ...]) -> bool:
+        missing = component.needs(Case(config, commands)) - target.features
+        lacking.update(missing)
+        return not missing
+
+    def open_ledger(config: Any) -> Any:
+        return component.ledger.open(config, frozenset(component.features))
+
+    tours, deadline = (
+        Tours(component.model(), scope, open_ledger, fits),
+        time.monotonic() + budget_seconds,
+    )
+    tours.map_states(lambda: tours.states <= states_max and time.monotonic() < deadline)
+    covered = 0
+
+    def outcomes() -> Iterator[CaseOutcome]:
+        nonlocal covered
+        for config, commands, fresh in tours.cases():
+            if component.needs(case := Case(config, commands)) <= target.features:
+                run = run_case(component, target, case)
+                covered += fresh if run.alive else 0
+                yield outcome_of(run)
+
+    plan = Plan(budget_seconds=max(0, deadline - time.monotonic()))
+    check = Check(component, target, plan, lambda status: on_progress(f"{covered:,} edges"))
+    check.search(outcomes())
+    check.confirm()
+    section = check.section()
+    is_finished = tours.is_mapped and covered >= tours.edges
+    summary = f"{section.summary}; {covered:,} of {count(tours.edges, 'edge')}"
+    summary += f" between {count(tours.states, 'state')}, {'' if is_finished else 'not '}finished"
+    if lacking:
+        summary += f"; without the commands that need {listing(sorted(lacking))}"
+    facts = {
+        "scope": scope.describe(),
+        "sizes": sizes_of(scope),
+        "states": tours.states,
+        "edges": covered,
+        "finished": is_finished,
+    }
+    results = section.results if is_finished else list(map(_cut_short, section.results))
+    return Section(component.name, summary, results, {**section.facts, **facts})
+
+
+def _cut_short(result: Result) -> Result:
+    if result.status is not Status.PASSED:
+        return result
+    return evolve(result, status=Status.INCONCLUSIVE, reason="not every edge was tried")
