@@ -5,11 +5,16 @@ BIN := .venv/bin
 PACKAGES := model invariants conformance engine audit simulation cli moved pools
 READY := .venv/ready
 
-.PHONY: check test lint format specs test-ray test-dynamo test-live test-tools \
+.PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
 	bench score mutants proof-mutants matrix
 
 check: $(READY)
 	$(BIN)/schedref check --strict
+
+# Two halves, side by side.
+explore: $(READY)
+	printf '%s\n' 'coordinator delay policy pool probe' 'capacity queue reconciler' \
+		| xargs -P 2 -L 1 $(BIN)/schedref explore --target engine --strict
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2
