@@ -179,10 +179,12 @@ def test_a_target_that_is_wrong_on_one_edge_fails(schedref, adapters):
         "class Mine(Adapter):\n"
         "    def reset(self, config):\n"
         "        super().reset(config)\n"
-        "        self.start = list(config.values())\n"
+        "        self.count, *self.delays = config.values()\n"
         "    def step(self, command):\n"
-        "        is_the_one = self.start == [0, 1000, 0, 1000] and command['after_ms'] == 2000\n"
-        "        return {'replicas': 9} if is_the_one else super().step(command)\n"
+        "        if [self.count, *self.delays, *command.values()] == [0, 1000, 0, 1000, 1, 2000]:\n"
+        "            return {'replicas': 9}\n"
+        "        self.count = super().step(command)['replicas']\n"
+        "        return {'replicas': self.count}\n"
     )
     assert "delay.follows-the-wish.1" in str(
         report(schedref, *TINY, "--target", "mine:Mine", status=1)
