@@ -1,0 +1,35 @@
+"""Runs a script on this tree and on the last release, which it takes from git."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+RELEASE = "40e51fc"
+ROOT = Path(__file__).parents[1]
+
+
+def beside_release(script: str, repeats: int = 2) -> dict[str, tuple[float, float]]:
+    """The script prints a JSON object of times. Each comes back as ours and the release's.
+
+    The sides take turns, and the best run of each counts.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        archive = ["git", "archive", "--prefix=schedref/", RELEASE]
+        packed = subprocess.check_output(archive, cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=packed, check=True)
+        runs = [[_run(script, path) for path in ("", folder)] for _ in range(repeats)]
+    ours, theirs = zip(*runs, strict=True)
+    return {
+        name: (min(run[name] for run in ours), min(run[name] for run in theirs))
+        for name in theirs[0]
+    }
+
+
+def _run(script: str, search_path: str) -> dict[str, float]:
+    environment = {**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0"}
+    output = subprocess.check_output([sys.executable, "-P", "-c", script], env=environment)
+    times: dict[str, float] = json.loads(output)
+    return times
