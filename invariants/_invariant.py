@@ -39,6 +39,10 @@ def _outline(value: Any, terms: list[Node], names: Mapping[str, str]) -> Hashabl
     if isinstance(value, dict):
         items = sorted(((_key(key, names), each) for key, each in value.items()), key=_by_key)
         return dict, *[(key, _outline(each, terms, names)) for key, each in items]
+    if isinstance(value, frozenset | set) and any(attrs.has(type(each)) for each in value):
+        # Any order is sound: sets whose members fit in pairs are equal.
+        in_order = sorted(value, key=lambda each: repr(_outline(each, [], names)))
+        return frozenset, _outline(in_order, terms, names)
     if isinstance(value, frozenset | set):
         return frozenset([_key(each, names) for each in value])
     return cast(Hashable, value)

@@ -8,6 +8,8 @@ by news that arrived after its round had ended, and that the router has certainl
 from collections.abc import Iterable
 from typing import Literal
 
+from attrs import field
+
 from schedref.model.immutable import evolve, frozen
 
 # Stands for the round of a report, which starts and ends at once.
@@ -20,10 +22,11 @@ class News:
 
     replica: str
     says: Literal["answer", "dead", "count", "nothing"]
-    queue_length: int = 0
+    # The amounts are compared but not hashed, since those of a proof have no hash.
+    queue_length: int = field(default=0, hash=False)
     # The round that brought it, while that lasts. It ages only afterwards.
     round: int | None = None
-    age_ms: int = 0
+    age_ms: int = field(default=0, hash=False)
     is_taken_in: bool = False
     # The rounds that have brought later news, not yet taken in.
     rivals: frozenset[int] = frozenset()

@@ -1,10 +1,11 @@
-"""Proofs about deadlines, the length of a round, and the choice among answers."""
+"""The router's proofs, and lemmas about deadlines of any growth and the choice among answers."""
 
 from collections.abc import Mapping
 
 from attrs import evolve
 
-from schedref.invariants.proof import Proof
+from schedref.invariants.probe._runs import RUNS
+from schedref.invariants.proof import Bounded, Proof
 from schedref.invariants.symbolic import Path, every
 from schedref.model.probe import messages as say
 from schedref.model.probe.machine import ProbeRouter
@@ -17,7 +18,7 @@ Values = Mapping[str, int]
 Witness = tuple[Config, list[Command]]
 
 SETTINGS = "deadlines are from 1 ms to a day"
-ONE_ROUND = "one round with a prompt and a late replica; deadlines and all their times unbounded"
+ONE_ROUND = "one round each for a prompt and a late replica, then waits of any length"
 LATE = "the late replica would answer after the deadline"
 FULL = Behaviour(queue_length=1)
 
@@ -33,8 +34,7 @@ def _config_of(values: Values) -> Config:
 
 def _deadlines_stay_within(machine: ProbeRouter, path: Path) -> bool:
     config = _config(path)
-    deadlines = (machine.deadline_ms(config, attempt) for attempt in range(DOUBLINGS_MAX + 2))
-    return every(deadline <= config.longest_deadline_ms for deadline in deadlines)
+    return machine.deadline_ms(config, path.integer("attempt")) <= config.longest_deadline_ms
 
 
 def _deadline_reaches_maximum(machine: ProbeRouter, path: Path) -> bool:
@@ -52,37 +52,11 @@ def _slowest_replica(values: Values) -> Witness:
     return config, [say.Join("a", slow), say.Request("r1"), say.Wait(1000 * DAY_MS)]
 
 
-def _one_round(machine: ProbeRouter, path: Path) -> tuple[int | None, int, int]:
-    """When the round ends, if in ten of the longest deadlines; its deadline; the clean-up time."""
-    config, cleanup_ms = _config(path), path.integer("cleanup")
-    prompt = Behaviour(answer_ms=path.integer("prompt"))
-    late = Behaviour(answer_ms=path.integer("late"), cleanup_ms=cleanup_ms)
-    path.assume(prompt.answer_ms is not None and prompt.answer_ms < config.deadline_ms)
-    path.assume(late.answer_ms is not None and late.answer_ms > config.deadline_ms)
-    state = State(config, Map({"a": Replica(1, late), "b": Replica(1, prompt)}))
-    state = machine.update(state, frozenset(state.replicas))
-    now_ms = 0
-    for happening in machine.step(state, say.Wait(10 * config.longest_deadline_ms))[1].happenings:
-        if isinstance(happening, say.RoundEnded):
-            return now_ms, config.deadline_ms, cleanup_ms
-        now_ms += happening.ms if isinstance(happening, say.TimePassed) else 0
-    return None, config.deadline_ms, cleanup_ms
-
-
-def _round_is_bounded(machine: ProbeRouter, path: Path) -> bool:
-    end_ms, deadline_ms, _ = _one_round(machine, path)
-    return end_ms is not None and end_ms <= 2 * deadline_ms
-
-
-def _round_drains(machine: ProbeRouter, path: Path) -> bool:
-    end_ms, deadline_ms, cleanup_ms = _one_round(machine, path)
-    return end_ms is None or end_ms >= deadline_ms + min(cleanup_ms, deadline_ms)
-
-
-def _late_replica(values: Values) -> Witness:
-    config = _config_of(values)
-    late = Behaviour(answer_ms=None, cleanup_ms=min(values["cleanup"], 10 * DAY_MS))
-    return config, [say.Join("a", late), say.Wait(10 * config.longest_deadline_ms)]
+def _prompt_and_late(path: Path, config: Config) -> list[Command]:
+    prompt = Behaviour(answer_ms=path.integer("prompt", 0, config.deadline_ms - 1))
+    late_ms = path.integer("late", config.deadline_ms + 1)
+    late = Behaviour(answer_ms=late_ms, cleanup_ms=path.integer("cleanup"))
+    return [say.Join("a", prompt), say.Join("b", late)]
 
 
 def _choice_has_room(machine: ProbeRouter, path: Path) -> bool:
@@ -104,11 +78,22 @@ def _two_replicas(values: Values) -> Witness:
 
 
 PROOFS = (
+    *RUNS,
+    Bounded(
+        name="rounds-side-by-side",
+        laws=("probe.no-orphaned-probes", "probe.cancelled-probes-drained", "probe.drain-bounded"),
+        shape=ONE_ROUND,
+        assumptions=(SETTINGS, LATE),
+        config=_config,
+        opening=_prompt_and_late,
+        commands=lambda path, state, ledger: say.Wait(path.integer("ms")),
+        length=2,
+    ),
     Proof(
         "deadlines-stay-within-the-maximum",
         "probe.deadline-within-limit",
         "No attempt has a deadline beyond the maximum.",
-        f"attempts 0 to {DOUBLINGS_MAX + 1}, after which nothing changes",
+        "any attempt",
         (SETTINGS,),
         _deadlines_stay_within,
         _many_attempts,
@@ -121,24 +106,6 @@ PROOFS = (
         (SETTINGS,),
         _deadline_reaches_maximum,
         _slowest_replica,
-    ),
-    Proof(
-        "round-lasts-two-deadlines-at-most",
-        "probe.drain-bounded",
-        "A round ends within twice its deadline, however long the clean-up takes.",
-        ONE_ROUND,
-        (SETTINGS, LATE),
-        _round_is_bounded,
-        _late_replica,
-    ),
-    Proof(
-        "round-waits-for-the-clean-up",
-        "probe.cancelled-probes-drained",
-        "A round ends no sooner than the clean-up does, or than its second deadline.",
-        ONE_ROUND,
-        (SETTINGS, LATE),
-        _round_drains,
-        _late_replica,
     ),
     Proof(
         "choice-has-room",

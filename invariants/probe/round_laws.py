@@ -67,14 +67,15 @@ def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
     beliefs, cached = scene.news_of(replica), reply.cached.get(replica)
     if any(news.says in ("dead", "count") for news in beliefs):
         return None
-    lengths = sorted({news.queue_length for news in beliefs if news.says == "answer"})
+    lengths = [news.queue_length for news in beliefs if news.says == "answer"]
     # An answer may have been cached as early as the start of its round.
     safe_ms = (scene.config.cache_ms or 0) - 2 * scene.config.longest_deadline_ms
     may_lack = any(news.says == "nothing" or news.age_ms >= safe_ms for news in beliefs)
     if cached in lengths or (cached is None and may_lack):
         return None
+    allowed = " or ".join(dict.fromkeys(map(str, sorted(lengths))))
     return Breach(
-        f"the cached queue length of {replica} is {' or '.join(map(str, lengths)) or 'none'}",
+        f"the cached queue length of {replica} is {allowed or 'none'}",
         f"it is {'none' if cached is None else cached}",
         "cache",
     )

@@ -19,16 +19,20 @@ SEARCHES_MAX = 50
 DOUBLINGS_MAX = 27
 
 
+def _doubled(ms: int, times: int, limit_ms: int) -> int:
+    while ms < limit_ms and times > 0:
+        ms, times = 2 * ms, times - 1
+    return min(ms, limit_ms)
+
+
 class RoutingRules:
     def deadline_ms(self, config: Config, attempt: int) -> int:
-        grown_ms = config.deadline_ms * (1 << min(attempt, DOUBLINGS_MAX))
-        return min(grown_ms, config.longest_deadline_ms)
+        return _doubled(config.deadline_ms, attempt, config.longest_deadline_ms)
 
     def sleep_ms(self, config: Config, failed_attempt: int) -> int:
         if failed_attempt == 0:
             return 0
-        grown_ms = config.backoff_ms * (1 << min(failed_attempt - 1, DOUBLINGS_MAX))
-        return min(grown_ms, config.backoff_max_ms)
+        return _doubled(config.backoff_ms, failed_attempt - 1, config.backoff_max_ms)
 
     def draws(self, state: State, attempt: int) -> list[tuple[str, ...]]:
         """Every pair. The model's own choice is the first, which moves on with each attempt."""

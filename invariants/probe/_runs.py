@@ -1,0 +1,129 @@
+"""The router's proofs over its real step: inductions with one round at a time, and short runs."""
+
+from typing import Any, get_args
+
+from schedref.invariants.probe._shapes import Shape
+from schedref.invariants.probe.ledger import ProbeLedger
+from schedref.invariants.proof import Bounded, Induction
+from schedref.invariants.symbolic import Path
+from schedref.model.immutable import evolve
+from schedref.model.probe import messages as say
+from schedref.model.probe.messages import Behaviour, Command, Config
+from schedref.model.probe.state import State
+
+# A result shows only if it is in time, and a clean-up only if it is not.
+ENDINGS: tuple[tuple[Any, Any], ...] = (
+    ("answer", "late_answer"),
+    ("dead", "stopped"),
+    ("unavailable", "cleanup_error"),
+    ("error", "stopped"),
+)
+ROUNDS = (
+    "no-orphaned-probes results-applied-first cancelled-probes-drained drain-bounded "
+    "deadline-within-limit stragglers-logged errors-retrieved cleanup-errors-logged "
+    "no-leftover-tasks bad-input-refused"
+)
+REQUESTS = "cancellation-prompt no-stranded-request never-to-the-full room-was-seen"
+REQUESTS += " never-to-the-dead requests-end-well"
+
+
+def _any_behaviour(path: Path, config: Config) -> Behaviour:
+    result, cleanup = path.choice("endings", ENDINGS)
+    times = path.optional("answer"), path.optional("cleanup")
+    return Behaviour(result, path.integer("length"), times[0], cleanup, times[1])
+
+
+def _tidy(path: Path, config: Config) -> Behaviour:
+    result, cleanup = path.choice("endings", (ENDINGS[0], ENDINGS[2]))
+    cleanup_ms = path.optional("cleanup", 0, config.deadline_ms)
+    return Behaviour(result, path.integer("length"), path.integer("answer"), cleanup, cleanup_ms)
+
+
+def _prompt(path: Path, config: Config) -> Behaviour:
+    answer_ms = path.integer("answer", 0, config.deadline_ms - 1)
+    return Behaviour(path.choice("result", get_args(say.Result)), path.integer("length"), answer_ms)
+
+
+def _silent(path: Path, config: Config) -> Behaviour:
+    cleanup_ms = path.optional("cleanup", 0, config.deadline_ms)
+    return Behaviour(answer_ms=None, cleanup="cleanup_error", cleanup_ms=cleanup_ms)
+
+
+def _named(laws: str) -> tuple[str, ...]:
+    return tuple(f"probe.{law}" for law in laws.split())
+
+
+def _induction(name: str, words: str, shape: Shape) -> Induction:
+    assumptions = [
+        "replicas keep their behaviour, and commands do not race",
+        "a list or a request comes only when no round or request is left",
+        "a wait ends by the next thing that is due",
+        "the deadline grows to at most twice its first value, and the sleep does not grow",
+    ]
+    if shape.has_requests:
+        assumptions.append(
+            "a request finds no dead member; a clean-up takes a deadline or for ever"
+        )
+    return Induction(
+        name=name,
+        laws=_named(f"{ROUNDS} {REQUESTS}" if shape.has_requests else ROUNDS),
+        shape=f"{words}; times, lengths and limits of any size",
+        invariant="Every countdown of a round is what its age leaves, the router knows what the "
+        "probes have said, and a replica with room is found by the second attempt.",
+        assumptions=tuple(assumptions),
+        config=shape.config,
+        states=shape.states,
+        commands=shape.commands,
+    )
+
+
+def _two_requests(path: Path, state: State, ledger: ProbeLedger) -> Command:
+    waiting = [request.request for request in state.waiting]
+    requests = [say.Request(name, parent="p") for name in ("r1", "r2") if name not in waiting]
+    reports = [say.Report("a", "dead"), say.Report("a", "answer")]
+    rejoin = say.Join("a", Behaviour(answer_ms=None))
+    commands: list[Command] = [*requests[:1], *reports, rejoin, say.Wait(state.config.deadline_ms)]
+    command = path.choice("command", commands)
+    return (
+        evolve(reports[1], queue_length=path.integer("length"))
+        if command is reports[1]
+        else command
+    )
+
+
+def _first_replica(path: Path, config: Config) -> list[Command]:
+    return [say.Join("a", Behaviour(queue_length=path.integer("length")), path.integer("limit", 1))]
+
+
+RUNS = (
+    _induction(
+        "rounds-in-the-background",
+        "a replica with any result, answer time and clean-up, which joins and leaves; a cache",
+        Shape(replicas={"a": _any_behaviour}, has_cache=True, has_leaves=True),
+    ),
+    _induction(
+        "rounds-for-a-request",
+        "a request that may be cancelled, and a replica that answers or is unavailable; no cache",
+        Shape(replicas={"a": _tidy}, has_requests=True),
+    ),
+    _induction(
+        "rounds-of-two-probes",
+        "a request that may be cancelled, a prompt replica with any result and a silent one; no "
+        "cache",
+        Shape(replicas={"a": _prompt, "b": _silent}, has_requests=True),
+    ),
+    Bounded(
+        name="requests-and-reports",
+        laws=_named(
+            "results-applied-first never-to-the-dead never-to-the-full "
+            "room-was-seen requests-in-order requests-end-well loop-never-frozen"
+        ),
+        shape="after a replica joins: 2 requests with one parent, reports of its length or death, "
+        "a new list, and waits; lengths and the limit of any size",
+        assumptions=("the default config",),
+        config=lambda path: Config(),
+        opening=_first_replica,
+        commands=_two_requests,
+        length=4,
+    ),
+)
