@@ -3,20 +3,22 @@
 Whatever cannot be said in those values raises ValueError, with words for the log.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
-from ray._raylet import IMPLICIT_RESOURCE_PREFIX
 from ray.autoscaler._private.constants import AUTOSCALER_CONSERVE_GPU_NODES
 from ray.autoscaler.v2.scheduler import SchedulingNode
 from ray.core.generated.common_pb2 import LabelSelectorOperator
 from ray.core.generated.instance_manager_pb2 import Instance, NodeKind
 
-from schedref.engine.demand import Demand, Gang, NodeType, Strategy, Worker
+from schedref.engine._inputs import UNIT
+from schedref.engine.demand import IMPLICIT_PREFIX, Demand, Gang, NodeType, Plan, Strategy, Worker
 from schedref.engine.scheduler import DemandScheduler
 
 # No node type has this name, so the engine neither counts nor stops the head.
 _HEAD = ""
+# The label and its value that Ray puts on each node that runs a bundle of a STRICT_SPREAD group.
+Mark = tuple[str, str]
 _NEGATIONS = {
     LabelSelectorOperator.LABEL_OPERATOR_IN: "",
     LabelSelectorOperator.LABEL_OPERATOR_NOT_IN: "!",
@@ -24,21 +26,29 @@ _NEGATIONS = {
 
 
 class Problem:
-    """`records` holds Ray's record of each worker, by the worker's id."""
+    """`records` holds Ray's record of each instance that could run work, by its id."""
 
     def __init__(self, request: Any) -> None:
         _refuse_unsupported_settings(request)
         self.records: dict[str, Any] = {}
         self.workers: list[Worker] = []
-        for instance in request.current_instances:
-            if SchedulingNode.is_schedulable(instance) and (worker := _worker(instance, request)):
-                self.records[instance.im_instance.instance_id] = instance
+        self.outdated: set[str] = set()
+        self._draining: set[str] = set()
+        heads: Counter[str] = Counter()
+        for instance in filter(SchedulingNode.is_schedulable, request.current_instances):
+            record = instance.im_instance
+            if record.status == Instance.RAY_RUNNING and instance.ray_node is None:
+                continue
+            self.records[record.instance_id] = instance
+            if worker := _worker(instance, request):
                 self.workers.append(worker)
-        heads = Counter(
-            record.im_instance.instance_type
-            for record, worker in zip(self.records.values(), self.workers, strict=True)
-            if worker.type == _HEAD
-        )
+            if record.node_kind == NodeKind.HEAD:
+                heads[record.instance_type] += bool(worker)
+                continue
+            if record.status == Instance.RAY_STOP_REQUESTED:
+                self._draining.add(record.instance_id)
+            if not request.disable_launch_config_check and _is_outdated(record, request):
+                self.outdated.add(record.instance_id)
         self.scheduler = _scheduler(request, heads)
         self.tasks = [_counted(one) for one in request.resource_requests]
         self.held = [
@@ -46,13 +56,28 @@ class Problem:
             for constraint in request.cluster_resource_constraints
             for one in constraint.resource_requests
         ]
-        taken = {name for worker in self.workers for name in worker.labels}
-        self.gangs = [_gang(gang, taken) for gang in request.gang_resource_requests]
+        marked: dict[Mark, list[Any]] = defaultdict(list)
+        for worker in self.workers if request.gang_resource_requests else ():
+            for mark in worker.labels.items():
+                marked[mark].append(worker.id)
+        taken = {name for config in request.node_type_configs.values() for name in config.labels}
+        self.gangs = [_gang(gang, marked, taken) for gang in request.gang_resource_requests]
+
+    def plan(self) -> Plan:
+        return self.scheduler._plan(
+            self.workers, self.tasks, self.gangs, self.held, self._draining, self.outdated
+        )
+
+
+def _is_outdated(record: Any, request: Any) -> bool:
+    """A record without a hash is not known to be outdated. Ray stops those too."""
+    if (config := request.node_type_configs.get(record.instance_type)) is None:
+        return True
+    wanted, launched = config.launch_config_hash, record.launch_config_hash
+    return bool(wanted and launched and wanted != launched)
 
 
 def _refuse_unsupported_settings(request: Any) -> None:
-    if not request.disable_launch_config_check:
-        raise ValueError("the launch config check is on")
     if request.pending_idle_timeout_s is not None:
         raise ValueError("pending nodes have an idle timeout")
     if not AUTOSCALER_CONSERVE_GPU_NODES:
@@ -96,11 +121,12 @@ def _worker(instance: Any, request: Any) -> Worker | None:
     record, node = instance.im_instance, instance.ray_node
     is_head = record.node_kind == NodeKind.HEAD
     if record.status == Instance.RAY_RUNNING:
-        return node and Worker(
+        total = dict(node.total_resources)
+        return Worker(
             record.instance_id,
             _HEAD if is_head else record.instance_type,
-            dict(node.total_resources),
-            dict(node.available_resources),
+            total,
+            _within(total, dict(node.available_resources)),
             labels={**node.labels, **node.dynamic_labels},
             idle_s=node.idle_duration_ms / 1000,
         )
@@ -111,6 +137,14 @@ def _worker(instance: Any, request: Any) -> Worker | None:
     return Worker(record.instance_id, record.instance_type)
 
 
+def _within(total: dict[str, float], free: dict[str, float]) -> dict[str, float]:
+    """A node that is oversubscribed, or is being resized, must not cost the round."""
+    for name, amount in free.items():
+        if not 0 <= amount <= total.get(name, 0):
+            free[name] = max(0, min(amount, total.get(name, int(name.startswith(IMPLICIT_PREFIX)))))
+    return free
+
+
 def _counted(one: Any) -> Demand:
     if one.request.placement_constraints:
         raise ValueError("a request outside a placement group has a placement constraint")
@@ -118,9 +152,10 @@ def _counted(one: Any) -> Demand:
 
 
 def _demand(request: Any, count: int) -> Demand:
-    resources = dict(request.resources_bundle)
-    if any(name.startswith(IMPLICIT_RESOURCE_PREFIX) for name in resources):
-        raise ValueError("a request uses an implicit resource, as max_replicas_per_node does")
+    resources = {
+        name: 1 / UNIT if 0 < amount < 1 / UNIT else amount
+        for name, amount in request.resources_bundle.items()
+    }
     return Demand(resources, count, [_selector(one) for one in request.label_selectors])
 
 
@@ -134,18 +169,20 @@ def _selector(selector: Any) -> dict[str, str]:
     return conditions
 
 
-def _gang(gang: Any, taken: set[str]) -> Gang:
-    """Ray marks the nodes of a strict spread with a label. `taken` holds the labels in use."""
+def _gang(gang: Any, marked: dict[Mark, list[Any]], taken: set[str]) -> Gang:
+    """`marked` gives the workers with each label. `taken` holds labels that cannot be a mark."""
     bundles = gang.bundle_selectors[0].resource_requests if gang.bundle_selectors else gang.requests
     constraints = list(bundles[0].placement_constraints) if bundles else []
     if len(constraints) > 1 or any(list(b.placement_constraints) != constraints for b in bundles):
         raise ValueError("a placement group has several different placement constraints")
     strategy: Strategy = "PACK"
+    avoid = []
     if constraints and constraints[0].HasField("affinity"):
         strategy = "STRICT_PACK"
     elif constraints:
-        strategy, label = "STRICT_SPREAD", constraints[0].anti_affinity.label_name
-        if label in taken:
-            raise ValueError("a STRICT_SPREAD placement group is partly placed")
-        taken.add(label)
-    return Gang([_demand(bundle, 1) for bundle in bundles], strategy)
+        strategy, apart = "STRICT_SPREAD", constraints[0].anti_affinity
+        if apart.label_name in taken:
+            raise ValueError("a STRICT_SPREAD group shares its label with a group or a node type")
+        taken.add(apart.label_name)
+        avoid = marked[apart.label_name, apart.label_value]
+    return Gang([_demand(bundle, 1) for bundle in bundles], strategy, avoid=avoid)

@@ -36,25 +36,28 @@ def install() -> None:
 
 
 class Scheduler(IResourceScheduler):  # type: ignore[misc]
-    """Built and called like Ray's own. Threads may not share it."""
+    """Built and called like Ray's own. Threads may not share it.
+
+    `fallbacks` counts the rounds that it has left to Ray's scheduler.
+    """
 
     def __init__(self, event_logger: Any = None) -> None:
         self._event_logger = event_logger
         self._stock = ResourceDemandScheduler(event_logger)
         self._unsupported: str | None = None
+        self.fallbacks = 0
         logger.info("The autoscaler uses schedref's scheduler.")
 
     def schedule(self, request: Any) -> Any:
         try:
             problem = Problem(request)
-            plan = problem.scheduler.schedule(
-                problem.workers, problem.tasks, problem.gangs, problem.held
-            )
+            plan = problem.plan()
         except (TypeError, ValueError) as error:
             # A cause lasts for many rounds, and is logged when it begins.
             if str(error) != self._unsupported:
                 logger.warning("schedref leaves scheduling to Ray's own scheduler: %s.", error)
             self._unsupported = str(error)
+            self.fallbacks += 1
             return self._stock.schedule(request)
         self._unsupported = None
         reply = _reply(request, problem, plan)
@@ -86,8 +89,9 @@ def _reply(request: Any, problem: Problem, plan: Plan) -> Any:
             LaunchRequest(instance_type=name, count=count, id=_new_id(), request_ts_ms=now_ms)
         )
     for name, instance in problem.records.items():
-        if name in plan.stop and instance.im_instance.status not in _UNSTOPPABLE:
-            reply.to_terminate.append(_termination(request, instance, plan.stop[name]))
+        is_stopped = name in plan.stop or name in problem.outdated
+        if is_stopped and instance.im_instance.status not in _UNSTOPPABLE:
+            reply.to_terminate.append(_termination(request, instance, plan.stop.get(name)))
 
     tasks = zip(problem.tasks, request.resource_requests, strict=True)
     shapes = {demand._shape: counted.request for demand, counted in tasks}
@@ -106,9 +110,10 @@ def _new_id() -> str:
     return str(uuid.uuid4())
 
 
-def _termination(request: Any, instance: Any, cause: Cause) -> Any:
+def _termination(request: Any, instance: Any, cause: Cause | None) -> Any:
+    """With no cause from the plan, the instance is outdated."""
     record = instance.im_instance
-    config = request.node_type_configs[record.instance_type]
+    config = request.node_type_configs.get(record.instance_type)
     stop = TerminationRequest(
         id=_new_id(),
         instance_id=record.instance_id,
@@ -116,7 +121,10 @@ def _termination(request: Any, instance: Any, cause: Cause) -> Any:
         instance_status=record.status,
         ray_node_id=record.node_id,
     )
-    if cause == "idle":
+    if cause is None:
+        stop.cause = TerminationRequest.Cause.OUTDATED
+        stop.details = f"the config of {record.instance_type} has changed or gone"
+    elif cause == "idle":
         limit_s = request.idle_timeout_s if config.idle_timeout_s is None else config.idle_timeout_s
         stop.cause = TerminationRequest.Cause.IDLE
         stop.idle_duration_ms = instance.ray_node.idle_duration_ms
@@ -133,7 +141,8 @@ def _termination(request: Any, instance: Any, cause: Cause) -> Any:
 
 
 def _resources_afterwards(request: Any, problem: Problem, plan: Plan) -> dict[str, float]:
-    staying = [worker for worker in problem.workers if worker.id not in plan.stop]
+    stopped = problem.outdated.union(plan.stop)
+    staying = [worker for worker in problem.workers if worker.id not in stopped]
     coming = Counter(worker.type for worker in staying if worker.total is None)
     coming.update(plan.launch)
     parts = [(worker.total, 1) for worker in staying if worker.total is not None]

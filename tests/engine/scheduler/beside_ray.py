@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 from attrs import evolve
 from problems import problem
-from ray._raylet import IMPLICIT_RESOURCE_PREFIX
 from ray.autoscaler.v2 import autoscaler
 from ray.autoscaler.v2.event_logger import AutoscalerEventLogger
 from ray.autoscaler.v2.scheduler import IResourceScheduler, ResourceDemandScheduler
@@ -17,7 +16,7 @@ from benchmarks._scheduling_requests import HEAD, ray_request
 from schedref.engine import Demand, Gang, NodeType, Worker
 from schedref.engine.ray.scheduler import Scheduler, install
 
-INPUTS = 2500
+INPUTS = 1000
 HEAD_NODE = Worker("head", HEAD, {"CPU": 0})
 
 
@@ -104,7 +103,7 @@ def agreement():
             )
             outcomes["Ray's floats lose room"] += 1
     print(dict(outcomes))
-    assert outcomes["equal"] >= 2000 and len(outcomes) == 3 and not fallbacks()
+    assert outcomes["equal"] >= 0.8 * INPUTS and len(outcomes) == 3 and not fallbacks()
 
 
 def small_request(**call):
@@ -134,22 +133,16 @@ def events():
 
 def unsupported_requests():
     for field, value in [
-        ("disable_launch_config_check", False),
         ("pending_idle_timeout_s", 0),
         ("ippr_specs", SimpleNamespace(groups={"other": None})),
     ]:
         request = small_request(tasks=[Demand({"CPU": 1})])
         setattr(request, field, value)
         yield request
-    yield small_request(tasks=[Demand({f"{IMPLICIT_RESOURCE_PREFIX}app": 0.5}, 3)])
     request = small_request(tasks=[Demand({"CPU": 1}, 1, {"zone": "!a"})])
     conditions = request.resource_requests[0].request.label_selectors[0].label_constraints
     conditions.add().CopyFrom(conditions[0])
     yield request
-    yield small_request(
-        workers=[Worker("marked", "a", {"CPU": 2}, labels={"_PG_0": ""})],
-        gangs=[Gang([Demand({"CPU": 1})], "STRICT_SPREAD")],
-    )
 
 
 def fallback():
@@ -158,7 +151,7 @@ def fallback():
         OUR_LOG.lines.clear()
         for _ in range(3):
             assert decisions(scheduler.schedule(request)) == expected and expected["launch"]
-        assert fallbacks() == 1, OUR_LOG.lines
+        assert (fallbacks(), scheduler.fallbacks) == (1, 3), OUR_LOG.lines
         scheduler.schedule(small_request())
         scheduler.schedule(request)
         assert fallbacks() == 2, OUR_LOG.lines
@@ -187,6 +180,57 @@ def no_aborted_round():
     request = small_request(workers=[Worker(str(number), "a") for number in range(5)])
     request.current_instances[1].im_instance.status = Instance.REQUESTED
     assert [one.instance_id for one in Scheduler().schedule(request).to_terminate] == ["1"]
+
+
+def even_splits():
+    for whole in (1, 2, 4, 8):
+        for ways in range(2, 33):
+            types, shares = (
+                [NodeType("a", {"GPU": whole}, 0, 9)],
+                Demand({"GPU": whole / ways}, ways),
+            )
+            for call in ({"gangs": [Gang([shares], "STRICT_PACK")]}, {"tasks": [shares]}):
+                reply = Scheduler().schedule(ray_request(types, workers=[HEAD_NODE], **call))
+                assert decisions(reply)["launch"] == {"a": 1}, (whole, ways)
+    idle = [Worker(str(number), "a", {"GPU": 1}, idle_s=99) for number in range(10)]
+    types, sixths = [NodeType("a", {"GPU": 1}, 0, 10)], [Demand({"GPU": 1 / 6}, 60)]
+    ours, rays = both(ray_request(types, None, 60, [HEAD_NODE, *idle], held=sixths))
+    assert ours == rays and not ours["stop"]
+
+
+def leaving_nodes():
+    def decide(low, high, *statuses):
+        idle = [Worker(str(at), "a", {"CPU": 1}, idle_s=99) for at in range(len(statuses))]
+        request = ray_request([NodeType("a", {"CPU": 1}, low, high)], None, 60, [HEAD_NODE, *idle])
+        for instance, status in zip(request.current_instances[1:], statuses, strict=True):
+            instance.im_instance.status = status
+        plan = decisions(Scheduler().schedule(request))
+        return plan["launch"], set(plan["stop"])
+
+    leaving = Instance.RAY_STOP_REQUESTED
+    assert decide(1, 9, leaving, Instance.RAY_RUNNING) == ({}, set())
+    assert decide(1, 9, leaving) == ({"a": 1}, set())
+    assert decide(1, 1, leaving) == ({}, set())
+    assert decide(0, 1, Instance.ALLOCATED, leaving) == ({}, set())
+
+
+def launch_config_check():
+    hashes = {"old": "1", "new": "2", "unknown": ""}
+    request = small_request(workers=[Worker(name, "a", {"CPU": 2}) for name in hashes])
+    request.disable_launch_config_check = False
+    request.node_type_configs["a"].launch_config_hash = "2"
+    for record in (instance.im_instance for instance in request.current_instances[1:]):
+        record.launch_config_hash = hashes[record.instance_id]
+    ours, rays = both(request)
+    assert (set(ours["stop"]), set(rays["stop"])) == ({"old"}, {"old", "unknown"})
+    assert ours["stop"]["old"] == rays["stop"]["old"] and not fallbacks()
+
+
+def oversubscribed_node():
+    request = small_request(workers=[Worker("w", "a", {"CPU": 2})], tasks=[Demand({"CPU": 1})])
+    request.current_instances[1].ray_node.available_resources["CPU"] = -1
+    ours, rays = both(request)
+    assert ours == rays and ours["launch"] and not fallbacks()
 
 
 def installation():

@@ -34,19 +34,21 @@ def test_it_decides_as_ray_does_except_where_ray_breaks_a_law(under_ray):
 
 
 @pytest.mark.ray
+def test_it_is_never_worse_than_ray_on_whole_requests(under_ray):
+    print(under_ray(HERE / "never_worse.py"))
+
+
+@pytest.mark.ray
 @pytest.mark.parametrize(
-    "check",
+    "checks",
     [
-        "events",
+        "events availability head_among_workers no_aborted_round installation",
+        "even_splits leaving_nodes launch_config_check oversubscribed_node",
         "fallback",
-        "availability",
-        "head_among_workers",
-        "no_aborted_round",
-        "installation",
     ],
 )
-def test_the_drop_in(under_ray, check):
-    under_ray(HERE / "beside_ray.py", check)
+def test_the_drop_in(under_ray, checks):
+    under_ray(HERE / "beside_ray.py", *checks.split())
 
 
 @pytest.mark.ray
