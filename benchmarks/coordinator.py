@@ -1,23 +1,29 @@
-"""One reallocation and one read, beside Ray's coordinator. Nodes have 16 CPUs and 64 GiB, a
-quarter of them have 4 GPUs, and every job shares leftovers. Ray's side is its reallocation method
-alone. Ours is a public call that changes demand, so it also merges and sends. Both sides are first
-checked to place the same bundles on the same nodes. Ours works out shares for the job that reads,
-so the last rows of the comparison have every job read after a full tick.
+"""`Coordinator` beside the actor class of Ray Data's coordinator, in CPU time.
+
+The job: one of 1,000 nodes is replaced, the coordinator ticks, and each of 100 jobs, in a shuffled
+order, reads its grant and adds up every amount in it. Nodes have 16 CPUs and 64 GiB, and a quarter
+of them 4 GPUs. Each job has 80 bundles and shares all leftovers. The new node is like the old one
+or, in "another size", has one more CPU. "Mixed" bundles come in 18 shapes in a random order.
+
+Each side lists the nodes in its own form, and merges and sends its demand. Both are first checked
+to place the same bundles on the same nodes. The last row's baseline is ours at a tenth of the size.
 """
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import count
 from typing import Any
 
-from benchmarks._measure import Row, Work, cost, cpu_seconds, peak_bytes, size, speedup
+from benchmarks._measure import Row, Work, cost, cpu_seconds, published, ready, speedup
 from schedref.engine.coordinator import Coordinator, Node, Strategy
 
 GIB = 2**30
 SHARED = ["CPU", "GPU", "memory"]
 
 Bundles = list[dict[str, float]]
-Workload = tuple[list[Node], dict[str, Bundles]]
+Jobs = dict[str, Bundles]
+Read = Callable[[str], Mapping[str, Mapping[str, float]]]
 
 
 def _nodes(count: int) -> list[Node]:
@@ -25,120 +31,82 @@ def _nodes(count: int) -> list[Node]:
     return [Node(f"n{n:05}", plain if n % 4 else plain | {"GPU": 4.0}) for n in range(count)]
 
 
-def _jobs(scale: int, bundle: Callable[[], dict[str, float]]) -> Workload:
-    jobs = {f"job{n}": [bundle() for _ in range(100)] for n in range(100 * scale)}
-    return _nodes(1000 * scale), jobs
-
-
-def fit(scale: int = 1) -> Workload:
-    return _jobs(scale, lambda: {"CPU": 1, "memory": GIB})
-
-
-def mixed(scale: int = 1) -> Workload:
+def _jobs(is_mixed: bool) -> Jobs:
     choose = random.Random(0)
 
     def bundle() -> dict[str, float]:
+        if not is_mixed:
+            return {"CPU": 1, "memory": GIB}
         amounts = {"CPU": choose.choice((1, 2, 4)), "memory": choose.choice((1, 2, 8)) * GIB}
         return {**amounts, **({"GPU": 1} if choose.random() < 0.15 else {})}
 
-    return _jobs(scale, bundle)
+    return {f"job{n}": [bundle() for _ in range(80)] for n in range(100)}
 
 
-def oversubscribed(scale: int = 1) -> Workload:
-    return _jobs(scale, lambda: {"CPU": 4, "memory": GIB})
-
-
-def whole(scale: int = 1) -> Workload:
-    nodes = _nodes(840 * scale)
-    return nodes, {f"job{n}": [dict(node.resources) for node in nodes] for n in range(8)}
-
-
-def _ours(workload: Workload, share: list[str]) -> Coordinator:
-    nodes, jobs = workload
-    coordinator = Coordinator(lambda: nodes)
+def _ours(nodes: list[Node], jobs: Jobs, share: list[str]) -> tuple[Work, Read]:
+    coordinator = Coordinator(
+        lambda: [Node(one.id, dict(one.resources)) for one in nodes], lambda demand: None
+    )
     for job, bundles in jobs.items():
         coordinator.request(job, bundles, expire_after_s=3600, share=share)
-    return coordinator
+    return coordinator.tick, coordinator.read
 
 
-def _rays(workload: Workload, share: list[str]) -> Any:
+def _rays(nodes: list[Node], jobs: Jobs, share: list[str]) -> tuple[Work, Read]:
     from ray.data._internal.cluster_autoscaler import default_autoscaling_coordinator as module
 
-    nodes, jobs = workload
-    listing: list[dict[str, Any]] = []
+    listed: list[Node] = []
+
+    def listing() -> list[dict[str, Any]]:
+        return [{"NodeID": n.id, "Alive": True, "Resources": dict(n.resources)} for n in listed]
+
     actor = module._AutoscalingCoordinatorActor(
-        send_resources_request=lambda bundles: None, get_cluster_nodes=lambda: listing
+        send_resources_request=lambda bundles: None, get_cluster_nodes=listing
     )
     # With no nodes yet, the reallocation that each request sets off is quick.
     for job, bundles in jobs.items():
         actor.request_resources(job, bundles, 3600, request_remaining=share)
-    listing += [{"NodeID": n.id, "Alive": True, "Resources": dict(n.resources)} for n in nodes]
-    actor._update_cluster_node_resources()
-    return actor
+    listed = nodes
+    actor._tick()
+    return actor._tick, actor.get_reserved_resources
 
 
-def _reallocate_ours(coordinator: Coordinator) -> Work:
-    coordinator.request("passer-by", expire_after_s=3600)
-    coordinator.read("job0")
+def _whole_job(side: Callable[..., tuple[Work, Read]], jobs: Jobs, more_cpus: int) -> Work:
+    nodes, numbers = _nodes(1000), count()
+    tick, read = side(nodes, jobs, SHARED)
+    readers = random.Random(0).sample(list(jobs), len(jobs))
 
-    def work() -> None:
-        coordinator.cancel("passer-by")
-        coordinator.read("job0")
+    def work() -> list[float]:
+        old = nodes.pop(0)
+        resources = {**old.resources, "CPU": old.resources["CPU"] + more_cpus}
+        nodes.append(Node(f"new{next(numbers)}", resources))
+        tick()
+        return [sum(map(sum, map(dict.values, read(job).values()))) for job in readers]  # type: ignore[arg-type]
 
     return work
 
 
-def _reallocate_rays(actor: Any) -> Work:
-    return lambda: (actor._refresh_resource_reservations(), actor.get_reserved_resources("job0"))
-
-
-def _check_same_placements(workload: Workload) -> None:
-    ours, rays = _ours(workload, []), _rays(workload, [])
-    rays._refresh_resource_reservations()
-    if any(ours.read(job) != rays.get_reserved_resources(job) for job in workload[1]):
+def _compare(name: str, is_mixed: bool, more_cpus: int) -> Row:
+    jobs = _jobs(is_mixed)
+    (_, our_read), (_, rays_read) = (side(_nodes(1000), jobs, []) for side in (_ours, _rays))
+    if any(our_read(job) != rays_read(job) for job in jobs):
         raise RuntimeError("the two coordinators placed bundles differently")
+    ours_s = cpu_seconds(ready(_whole_job(_ours, jobs, more_cpus)), repeats=9)
+    rays_s = cpu_seconds(ready(_whole_job(_rays, jobs, more_cpus)), repeats=1 if is_mixed else 3)
+    return speedup(f"{name}, a tick, 100 jobs read", ours_s, rays_s)
 
 
-def _compare(name: str, workload: Workload, goal: int) -> Row:
-    _check_same_placements(workload)
-    ours_s = cpu_seconds(partial(_reallocate_ours, _ours(workload, SHARED)), repeats=15)
-    rays_s = cpu_seconds(partial(_reallocate_rays, _rays(workload, SHARED)), repeats=2)
-    nodes, jobs = workload
-    bundles = sum(map(len, jobs.values()))
-    sizes = f"{len(nodes):,} nodes, {len(jobs)} jobs, {bundles:,} bundles"
-    return speedup(f"{name}: {sizes}", ours_s, rays_s, goal)
-
-
-def _compare_all_reads(name: str, workload: Workload) -> Row:
-    ours, rays, jobs = _ours(workload, SHARED), _rays(workload, SHARED), workload[1]
-
-    def work(tick: Work, read: Callable[[str], object]) -> Work:
-        return lambda: (tick(), [read(job) for job in jobs])
-
-    ours_s = cpu_seconds(partial(work, ours.tick, ours.read))
-    rays_s = cpu_seconds(partial(work, rays._tick, rays.get_reserved_resources), repeats=2)
-    return speedup(f"{name}: a tick, then every job reads", ours_s, rays_s)
-
-
-def _peak_bytes(workload: Workload) -> int:
-    return peak_bytes(lambda: _ours(workload, SHARED).read("job0"))
-
-
-def _growth(name: str, make: Callable[[int], Workload]) -> Iterator[Row]:
-    workloads = make(10), make(1)
-    large, small = (cpu_seconds(partial(_reallocate_ours, _ours(w, SHARED)), 9) for w in workloads)
-    yield cost(f"{name}: ten times the size, time", large, small, at_most=15)
-    large, small = map(_peak_bytes, workloads)
-    yield cost(f"{name}: ten times the size, memory", large, small, at_most=15, show=size)
+def _requests(jobs: int) -> Work:
+    coordinator = Coordinator(partial(_nodes, 10))
+    return lambda: [coordinator.request(n, [{"CPU": 1}], expire_after_s=60) for n in range(jobs)]
 
 
 def rows() -> Iterator[Row]:
-    for make, goal in ((fit, 20), (mixed, 20), (oversubscribed, 300), (whole, 300)):
-        yield _compare(make.__name__, make(), goal)
-    for make in (fit, mixed):
-        yield _compare_all_reads(make.__name__, make())
-    for make in (fit, mixed, oversubscribed, whole):
-        yield from _growth(make.__name__, make)
+    yield published(_compare("One of 1,000 nodes is replaced by its like", False, 0))
+    yield published(_compare("One of 1,000 nodes is replaced by another size", False, 1))
+    yield _compare("Mixed bundles: a node is replaced by another size", True, 1)
+    many, few = (cpu_seconds(partial(_requests, jobs)) for jobs in (3000, 300))
+    yield published(cost("3,000 jobs each make a request, beside 300", many, few))
 
 
 def soak(operations: int) -> Iterator[None]:

@@ -1,17 +1,19 @@
 """Who gets what, for one set of requests on one listing of the nodes.
 
 Free amounts only fall, so a node that is once too full for a shape is never tried for it again.
-Leftovers are worked out for the job that reads them.
+Everything is kept by the position of a node, so it outlasts the replacement of one by its like.
 """
 
-import heapq
-from collections import defaultdict
-from collections.abc import Hashable, Mapping
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
+from itertools import compress
 
 from schedref.engine._inputs import UNIT
 from schedref.engine.coordinator._cluster import Cluster, Column
-from schedref.engine.coordinator._request import Request, Shape
+from schedref.engine.coordinator._leftovers import Circle, Pool, Share
+from schedref.engine.coordinator._request import Conditions, Request, Shape, as_asked
 from schedref.engine.coordinator._values import Strategy
 
 # Each remembered shape costs a byte for each node.
@@ -21,76 +23,113 @@ REMEMBERED_SHAPES = 1024
 Search = tuple[bytearray, list[tuple[Column, int]]]
 # A node's position, a shape, and how many of it.
 Placement = tuple[int, Shape, int]
-# A node's position; the whole units dealt before it and with it; the piece smaller than a unit,
-# and the seat that gets it.
-Portion = tuple[int, int, int, int, int]
-# A subcluster and a resource.
-Pool = tuple[str | None, str]
+# A subcluster, and the resources that are shared in it.
+Sharing = tuple[str | None, frozenset[str]]
 
 
 class Allocation:
     def __init__(self, cluster: Cluster, requests: Mapping[Hashable, Request]) -> None:
         """`requests` come oldest first."""
         self._cluster = cluster
-        self._free = {name: dict(column) for name, column in cluster.totals.items()}
+        self._free: dict[str, Column] = {}
+        self._conditions: set[Conditions] = set()
         self._placements: dict[Hashable, list[Placement]] = {}
-        self._seats: dict[Hashable, list[tuple[Pool, int]]] = {}
-        self._sharers: dict[Pool, int] = defaultdict(int)
-        self._portions: dict[Pool, list[Portion]] = {}
+        self._sharing: dict[Hashable, Sharing] = {}
+        self._seats: dict[Sharing, dict[Hashable, Sequence[int]]] = defaultdict(dict)
+        self._sharers: Counter[tuple[str | None, str]] = Counter()
+        # By resource and node, what bundles are granted beyond the parts that they count as.
+        self._slivers: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        # The rest is worked out when a job first reads it.
+        self._pools: dict[tuple[str | None, str], Pool] = {}
+        self._circles: dict[Sharing, Circle] = {}
+        self._grants: dict[Hashable, tuple[dict[int, dict[str, float]], list[Share | None]]] = {}
         eligible = lru_cache(REMEMBERED_SHAPES)(cluster.eligible)
 
         @lru_cache(REMEMBERED_SHAPES)
         def search(shape: Shape) -> Search:
-            needs = [(self._free.get(name, {}), amount) for name, amount in shape.amounts if amount]
+            self._conditions.add(shape.conditions)
+            needs = [(self._column(name), amount) for name, amount in shape.amounts if amount]
             return eligible(shape.conditions).copy(), needs
 
         for job, request in sorted(requests.items(), key=lambda item: -item[1].terms.priority):
             self._placements[job] = _place(request, list(map(search, request.placed.shapes)))
-            self._seats[job] = []
-            for name in sorted(request.terms.share):
-                pool = request.terms.subcluster, name
-                self._seats[job].append((pool, self._sharers[pool]))
-                self._sharers[pool] += 1
+            if any(shape.slivers for shape in request.placed.shapes):
+                self._note_slivers(self._placements[job])
+            if names := request.terms.share:
+                self._sharing[job] = sharing = request.terms.subcluster, names
+                pools = [(sharing[0], name) for name in sorted(names)]
+                self._seats[sharing][job] = [self._sharers[pool] for pool in pools]
+                self._sharers.update(pools)
+
+    def carry_over(self, cluster: Cluster) -> bool:
+        """Moves to a new listing, if nothing that has been read of the old one differs."""
+        old = self._cluster
+        if (
+            old.subclusters == cluster.subclusters
+            and all(old.totals.get(name) == cluster.totals.get(name) for name in self._free)
+            and all(old.eligible(each) == cluster.eligible(each) for each in self._conditions)
+        ):
+            self._cluster = cluster
+        return self._cluster is cluster
 
     def grant(self, job: Hashable) -> dict[str, dict[str, float]]:
-        held: dict[int, dict[str, int]] = defaultdict(dict)
-        for position, shape, count in self._placements[job]:
-            for name, amount in shape.amounts:
-                if amount:
-                    held[position][name] = held[position].get(name, 0) + amount * count
-        for pool, seat in self._seats[job]:
-            name, sharers = pool[1], self._sharers[pool]
-            # Unit number k of the pool goes to seat k modulo the number of sharers.
-            ahead = sharers - 1 - seat
-            for position, before, after, piece, lucky in self._deal(pool):
-                part = ((after + ahead) // sharers - (before + ahead) // sharers) * UNIT
-                if lucky == seat:
-                    part += piece
-                if part:
-                    held[position][name] = held[position].get(name, 0) + part
-        ids = self._cluster.ids
-        return {
-            ids[position]: {name: amount / UNIT for name, amount in amounts.items()}
-            for position, amounts in held.items()
-        }
+        if job not in self._grants:
+            shares = self._circle(self._sharing[job]).shares(job) if job in self._sharing else []
+            self._grants[job] = _held(self._placements[job], shares), shares
+        (held, shares), ids = self._grants[job], self._cluster.ids
+        own = {ids[position]: amounts.copy() for position, amounts in held.items()}
+        if not shares:
+            return own
+        grant = own.copy()
+        grant.update(zip(compress(ids, shares), map(dict.copy, filter(None, shares)), strict=True))
+        grant.update(own)
+        return grant
 
-    def _deal(self, pool: Pool) -> list[Portion]:
-        if pool in self._portions:
-            return self._portions[pool]
-        subcluster, name = pool
-        subclusters = self._cluster.subclusters
-        poorest_first = [(0, seat) for seat in range(self._sharers[pool])]
-        portions = self._portions[pool] = []
-        dealt = 0
-        for position, amount in self._free.get(name, {}).items():
-            if amount and subclusters[position] == subcluster:
-                whole, piece = divmod(amount, UNIT)
-                pieces, seat = poorest_first[0]
-                if piece:
-                    heapq.heapreplace(poorest_first, (pieces + piece, seat))
-                portions.append((position, dealt, dealt + whole, piece, seat))
-                dealt += whole
-        return portions
+    def _column(self, name: str) -> Column:
+        if name not in self._free:
+            self._free[name] = dict(self._cluster.totals.get(name, {}))
+        return self._free[name]
+
+    def _note_slivers(self, placements: list[Placement]) -> None:
+        for position, shape, count in placements:
+            for name, sliver in shape.slivers:
+                self._slivers[name][position] += sliver * count
+
+    def _circle(self, sharing: Sharing) -> Circle:
+        if sharing not in self._circles:
+            pools = {name: self._pool(sharing[0], name) for name in sorted(sharing[1])}
+            self._circles[sharing] = Circle(pools, self._seats[sharing], len(self._cluster.ids))
+        return self._circles[sharing]
+
+    def _pool(self, subcluster: str | None, name: str) -> Pool:
+        if (subcluster, name) not in self._pools:
+            free, subclusters = dict(self._column(name)), self._cluster.subclusters
+            for position, slivers in self._slivers[name].items():
+                free[position] = free.get(position, 0) - math.ceil(slivers * UNIT - 1e-6)
+            left = [(at, n) for at, n in free.items() if n > 0 and subclusters[at] == subcluster]
+            self._pools[subcluster, name] = Pool(left, self._sharers[subcluster, name])
+        return self._pools[subcluster, name]
+
+
+def _held(placements: list[Placement], shares: list[Share | None]) -> dict[int, dict[str, float]]:
+    """All that a job has on the nodes of its bundles. Six sixths read as 1, not as 0.9996."""
+    parts: dict[int, dict[str, int]] = defaultdict(dict)
+    slivers: dict[tuple[int, str], float] = defaultdict(float)
+    for position, shape, count in placements:
+        for name, amount in shape.amounts:
+            if amount:
+                parts[position][name] = parts[position].get(name, 0) + amount * count
+        for name, sliver in shape.slivers:
+            slivers[position, name] += sliver * count
+    held = {}
+    for position, own in parts.items():
+        if shares and (share := shares[position]):
+            for name, amount in share.parts.items():
+                own[name] = own.get(name, 0) + amount
+        held[position] = {name: amount / UNIT for name, amount in own.items()}
+    for (position, name), sliver in slivers.items():
+        held[position][name] = as_asked(parts[position][name], sliver)
+    return held
 
 
 def _place(request: Request, searches: list[Search]) -> list[Placement]:

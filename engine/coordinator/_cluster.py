@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
+from typing import NamedTuple
 
 from schedref.engine._inputs import exact_amounts
 from schedref.engine._labels import matches, parse_selector
@@ -15,22 +17,40 @@ SCARCEST_FIRST = ("GPU", "object_store_memory", "memory", "CPU")
 Column = dict[int, int]
 
 
+class _Listed(NamedTuple):
+    """A copy of a node, with what takes time to work out about it."""
+
+    node: Node
+    amounts: dict[str, int]
+    rank: tuple[int | str, ...]
+
+
+def _listed(node: Node) -> _Listed:
+    amounts = exact_amounts(node.resources, f"node {node.id}")
+    copy = Node(node.id, dict(node.resources), dict(node.labels), node.head)
+    return _Listed(copy, amounts, (*[-amounts.get(name, 0) for name in SCARCEST_FIRST], node.id))
+
+
 class Cluster:
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        usable = []
+    def __init__(self, nodes: Iterable[Node], earlier: "Cluster | None" = None) -> None:
+        """The nodes that have not changed since the `earlier` listing are not read again."""
+        known, usable = earlier._by_id if earlier else {}, []
         for node in nodes:
-            amounts = exact_amounts(node.resources, f"node {node.id}")
-            if not node.head or amounts.get("CPU") or amounts.get("GPU"):
-                usable.append((node, amounts))
-        usable.sort(key=lambda pair: ([-pair[1].get(n, 0) for n in SCARCEST_FIRST], pair[0].id))
-        self.ids = [node.id for node, _ in usable]
-        if len(set(self.ids)) < len(self.ids):
+            one = known.get(node.id)
+            if one is None or one.node != node:
+                one = _listed(node)
+            if not node.head or one.amounts.get("CPU") or one.amounts.get("GPU"):
+                usable.append(one)
+        usable.sort(key=attrgetter("rank"))
+        self._by_id: dict[str, _Listed] = {one.node.id: one for one in usable}
+        if len(self._by_id) < len(usable):
             raise ValueError("two nodes have the same id")
-        self._labels = [dict(node.labels) for node, _ in usable]
+        self.ids = list(self._by_id)
+        self._labels = [one.node.labels for one in usable]
         self.subclusters = [labels.get(SUBCLUSTER_KEY) for labels in self._labels]
         self.totals: dict[str, Column] = defaultdict(dict)
-        for position, (_, amounts) in enumerate(usable):
-            for name, amount in amounts.items():
+        for position, one in enumerate(usable):
+            for name, amount in one.amounts.items():
                 self.totals[name][position] = amount
 
     def eligible(self, conditions: Conditions) -> bytearray:

@@ -1,14 +1,16 @@
 """The coordinator's public class."""
 
 import asyncio
+import itertools
 import logging
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from heapq import heappop, heappush
 
 import attrs
 
-from schedref.engine._inputs import Clock, non_negative
+from schedref.engine._inputs import Clock, callback, non_negative
 from schedref.engine.coordinator._allocation import Allocation
 from schedref.engine.coordinator._cluster import Cluster
 from schedref.engine.coordinator._request import Request, Terms, parse_request, parse_terms
@@ -21,29 +23,38 @@ TICK_INTERVAL_S = 20.0
 TOLERANCE_S = 1e-6
 
 
+def _send_nowhere(demand: list[Demand]) -> None:
+    """Stands for no autoscaler. The demand is then never merged."""
+
+
 class Coordinator:
     """Grants nodes' resources to jobs, and sends their merged demand to an autoscaler.
 
     Threads may share it. `list_nodes` is called now and at every tick. `send_demand` is called
     whenever demand changes and at every tick, and each call replaces the demand before it. Once
-    the coordinator is built, an error in either is logged and stops nothing.
+    the coordinator is built, an error in either is logged and stops nothing, and either may
+    call back in.
     """
 
     def __init__(
         self,
         list_nodes: Callable[[], Iterable[Node]],
-        send_demand: Callable[[list[Demand]], object] = lambda demand: None,
+        send_demand: Callable[[list[Demand]], object] = _send_nowhere,
         *,
         clock: Clock = time.monotonic,
     ) -> None:
-        self._list_nodes = list_nodes
-        self._send_demand = send_demand
-        self._clock = clock
+        self._list_nodes = callback(list_nodes, "list_nodes")
+        self._send_demand = callback(send_demand, "send_demand")
+        self._clock = callback(clock, "clock")
         self._lock = threading.RLock()
         self._cluster = Cluster(list_nodes())
         # Oldest first: a job keeps its seniority for as long as it has a request.
         self._requests: dict[Hashable, Request] = {}
         self._deadlines: dict[Hashable, float] = {}
+        # A heap that holds every deadline, and some that have been renewed or cancelled since.
+        self._alarms: list[tuple[float, int, Hashable]] = []
+        self._numbers = itertools.count()
+        self._is_listing = self._is_sending = self._has_news = False
         # Worked out by the first read after a change.
         self._allocation: Allocation | None = None
 
@@ -74,9 +85,10 @@ class Coordinator:
                     f"job {job!r} cannot change its {_differences(standing.terms, terms)} "
                     "while its request stands; cancel it first"
                 )
-            self._deadlines[job] = self._clock() + lifetime_s
+            self._set_deadline(job, self._clock() + lifetime_s)
             if not standing or standing.listed != request.listed:
                 self._requests[job] = request
+                self._note_change()
                 self._publish()
 
     def cancel(self, job: Hashable) -> None:
@@ -84,6 +96,7 @@ class Coordinator:
         with self._lock:
             if job in self._requests:
                 del self._requests[job], self._deadlines[job]
+                self._note_change()
                 self._publish()
 
     def read(self, job: Hashable, *, fresh: bool = False) -> dict[str, dict[str, float]]:
@@ -100,10 +113,17 @@ class Coordinator:
     def tick(self) -> None:
         """Lists the nodes again, drops expired requests, and sends the demand."""
         with self._lock:
+            if self._is_listing:
+                return
+            self._is_listing = True
             try:
-                self._cluster = Cluster(self._list_nodes())
+                self._cluster = Cluster(self._list_nodes(), self._cluster)
             except Exception:
                 logger.exception("Listing the nodes failed; the last listing stays in use")
+            finally:
+                self._is_listing = False
+            if self._allocation and not self._allocation.carry_over(self._cluster):
+                self._allocation = None
             self._publish()
 
     async def run(self, interval_s: float = TICK_INTERVAL_S) -> None:
@@ -113,11 +133,36 @@ class Coordinator:
             await asyncio.sleep(interval_s)
             self.tick()
 
+    def _set_deadline(self, job: Hashable, deadline: float) -> None:
+        self._deadlines[job] = deadline
+        heappush(self._alarms, (deadline, next(self._numbers), job))
+        if len(self._alarms) > 2 * len(self._deadlines):
+            alarms = ((at, next(self._numbers), each) for each, at in self._deadlines.items())
+            self._alarms = sorted(alarms)
+
+    def _note_change(self) -> None:
+        self._allocation, self._has_news = None, True
+
     def _publish(self) -> None:
+        """Drops what has expired, and sends the demand."""
         now = self._clock() + TOLERANCE_S
-        for job in [job for job, deadline in self._deadlines.items() if deadline <= now]:
-            del self._requests[job], self._deadlines[job]
-        self._allocation = None
+        while self._alarms and self._alarms[0][0] <= now:
+            deadline, _, job = heappop(self._alarms)
+            if self._deadlines.get(job) == deadline:
+                del self._requests[job], self._deadlines[job]
+                self._note_change()
+        # A change made from `send_demand` is sent after it returns, so the newest is sent last.
+        if self._is_sending or self._send_demand is _send_nowhere:
+            return
+        self._is_sending = self._has_news = True
+        try:
+            while self._has_news:
+                self._has_news = False
+                self._send()
+        finally:
+            self._is_sending = False
+
+    def _send(self) -> None:
         demand = [each for request in self._requests.values() for each in request.demand]
         try:
             self._send_demand(demand)

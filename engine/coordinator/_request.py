@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from schedref.engine._inputs import UNIT, exact_amounts
+from schedref.engine._inputs import RESIDUE, UNIT, exact_amounts
 from schedref.engine._labels import parse_selector
 from schedref.engine.coordinator._values import (
     SUBCLUSTER_KEY,
@@ -23,6 +23,14 @@ Conditions = tuple[tuple[str, str], ...]
 class Shape(NamedTuple):
     amounts: tuple[tuple[str, int], ...]
     conditions: Conditions
+    # What the caller asked for beyond `amounts`, where it is no whole number of parts.
+    slivers: tuple[tuple[str, float], ...] = ()
+
+
+def as_asked(parts: int, sliver: float) -> float:
+    """Puts an amount together again, without the residue of a sum of slivers."""
+    amount = parts / UNIT + sliver
+    return round(amount, 4) if abs(amount - round(amount, 4)) < RESIDUE else amount
 
 
 @frozen
@@ -74,7 +82,9 @@ def parse_request(
 ) -> Request:
     listed = _parse_bundles(bundles, selectors)
     pin = () if terms.subcluster is None else ((SUBCLUSTER_KEY, terms.subcluster),)
-    shapes = tuple(Shape(each.amounts, _merged([each.conditions, pin])) for each in listed.shapes)
+    shapes = tuple(
+        each._replace(conditions=_merged([each.conditions, pin])) for each in listed.shapes
+    )
     placed = Bundles(shapes, listed.runs)
     if terms.strategy is Strategy.STRICT_PACK and shapes:
         placed = _summed(placed)
@@ -98,7 +108,13 @@ def _parse_bundles(
         selector = {} if selectors is None else selectors[number]
         if selector != {}:
             parse_selector(selector, f"selector {number}")
-        shape = Shape(tuple(sorted(amounts.items())), tuple(sorted(selector.items())))
+        counted = tuple(sorted(amounts.items()))
+        slivers = [
+            (name, sliver)
+            for name, parts in counted
+            if (sliver := float(bundle[name]) - parts / UNIT)
+        ]
+        shape = Shape(counted, tuple(sorted(selector.items())), tuple(slivers))
         order.append(positions.setdefault(shape, len(positions)))
     runs = tuple((position, len(list(run))) for position, run in groupby(order))
     return Bundles(tuple(positions), runs)
@@ -124,12 +140,20 @@ def _counts(bundles: Bundles) -> Counter[Shape]:
 
 def _summed(bundles: Bundles) -> Bundles:
     sums: Counter[str] = Counter()
+    slivers: dict[str, float] = {}
     for shape, count in _counts(bundles).items():
         sums.update({name: amount * count for name, amount in shape.amounts})
+        for name, sliver in shape.slivers:
+            slivers[name] = slivers.get(name, 0) + sliver * count
+    for name, sliver in slivers.items():
+        slivers[name] = as_asked(sums[name], sliver) - sums[name] / UNIT
     conditions = _merged(shape.conditions for shape in bundles.shapes)
-    return Bundles((Shape(tuple(sums.items()), conditions),), ((0, 1),))
+    return Bundles((Shape(tuple(sums.items()), conditions, tuple(slivers.items())),), ((0, 1),))
 
 
 def _as_demand(shape: Shape, count: int) -> Demand:
+    """A sliver is the exact difference of two floats, so this gives the caller's own numbers."""
     resources = {name: amount / UNIT for name, amount in shape.amounts}
+    for name, sliver in shape.slivers:
+        resources[name] += sliver
     return Demand(MappingProxyType(resources), MappingProxyType(dict(shape.conditions)), count)
