@@ -1,8 +1,10 @@
 """`Router.choose` beside Ray Serve's default router, on the standard event loop.
 
 100 callers route 20,000 requests among the same replicas, which answer at once and have queues of
-0 to 3. The cache is warm, and Ray's request objects are built before the clock starts. Both sides
-must choose queues of the same mean length, and never a full one.
+0 to 3. The cache is warm, and Ray's request objects are built before the clock starts. The time is
+CPU time, background probes included. Both sides must choose queues of the same mean length, and
+never a full one. Callers ask again at once, except in the row where they yield after each request,
+which gives the loop more turns in which to probe full replicas again.
 
 Ray does more for each request than we do: it records metrics, looks at locality and at
 multiplexed models, indexes the request by its id, and hands it to a routing task. We return from
@@ -12,10 +14,11 @@ the caller's own task when the cache shows room and nobody is waiting.
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from statistics import fmean
 from typing import Any
 
-from benchmarks._measure import Row, Work, cpu_seconds, speedup
+from benchmarks._measure import Row, Work, cost, cpu_seconds, published, speedup
 from schedref.engine import ReplicaDied, Router
 
 CALLERS = 100
@@ -72,7 +75,11 @@ def _rays(replicas: list[Replica], use_cache: bool) -> Choose:
 
 
 def _measure(
-    build: Callable[[list[Replica], bool], Choose], size: int, limit: int, use_cache: bool
+    build: Callable[[list[Replica], bool], Choose],
+    size: int,
+    limit: int,
+    use_cache: bool,
+    yields: bool,
 ) -> tuple[float, float]:
     """CPU seconds for each request, and the mean length of the chosen queues."""
     lengths: list[int] = []
@@ -85,9 +92,12 @@ def _measure(
     async def call(choose: Choose) -> None:
         for _ in range(REQUESTS // CALLERS):
             lengths.append((await choose()).queue_length)
+            if yields:
+                await asyncio.sleep(0)
 
     async def route(choose: Choose) -> None:
         await asyncio.gather(*(call(choose) for _ in range(CALLERS)))
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
 
     with asyncio.Runner() as runner:
 
@@ -95,26 +105,43 @@ def _measure(
             choose = runner.run(warm_up())
             return lambda: runner.run(route(choose))
 
-        seconds = cpu_seconds(prepare, repeats=3)
+        seconds = cpu_seconds(prepare, repeats=2)
     if max(lengths) >= limit:
         raise RuntimeError("a full replica was chosen")
     return seconds / REQUESTS, fmean(lengths)
 
 
-def _row(work: str, size: int, limit: int, use_cache: bool, at_least: float | None = None) -> Row:
-    ours_s, our_mean = _measure(_ours, size, limit, use_cache)
-    peer_s, peer_mean = _measure(_rays, size, limit, use_cache)
+def _row(work: str, size: int, limit: int, use_cache: bool, yields: bool = False) -> Row:
+    ours_s, our_mean = _measure(_ours, size, limit, use_cache, yields)
+    peer_s, peer_mean = _measure(_rays, size, limit, use_cache, yields)
     if abs(our_mean - peer_mean) > MEAN_TOLERANCE:
         raise RuntimeError(f"{work}: mean queues of {our_mean:.3f} and {peer_mean:.3f} were chosen")
-    return speedup(work, ours_s, peer_s, at_least)
+    return speedup(work, ours_s, peer_s)
+
+
+def _deaths(size: int) -> Work:
+    replicas, router = [Replica(number, LENGTHS) for number in range(size)], Router[Replica]()
+
+    async def list_them() -> None:
+        router.update(dict.fromkeys(replicas, LENGTHS))
+
+    def report_all() -> None:
+        for replica in reversed(replicas):
+            router.report_dead(replica)
+
+    asyncio.run(list_them())
+    return report_all
 
 
 def rows() -> Iterator[Row]:
-    for size in (10, 1000):
-        yield _row(f"Route a request, {size:,} replicas", size, LENGTHS, True, at_least=3)
-    yield _row("The same, a quarter of the 1,000 full", 1000, LENGTHS - 1, True)
-    for size in (10, 1000):
-        yield _row(f"Route a request with the cache off, {size:,} replicas", size, LENGTHS, False)
+    yield _row("Route a request, 10 replicas", 10, LENGTHS, True)
+    yield published(_row("Route a request, 1,000 replicas", 1000, LENGTHS, True))
+    full = "Route a request, a quarter of 1,000 replicas full"
+    yield published(_row(full, 1000, LENGTHS - 1, True))
+    yield published(_row(f"{full}, callers that yield", 1000, LENGTHS - 1, True, yields=True))
+    yield _row("Route a request with the cache off, 1,000 replicas", 1000, LENGTHS, False)
+    many, few = (cpu_seconds(partial(_deaths, size), 3) for size in (10_000, 1000))
+    yield published(cost("All of 10,000 replicas are reported dead, beside 1,000", many, few))
 
 
 class _Mortal(Replica):

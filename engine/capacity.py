@@ -9,14 +9,18 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from heapq import heappop, heappush
+from itertools import dropwhile
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from schedref.engine._inputs import Clock, non_negative, whole_number
+from schedref.engine._inputs import Clock, callback, non_negative, whole_number
 
 Replica = TypeVar("Replica", bound=Hashable)
 
 # Clock readings are floats, so a TTL may seem to end a hair late.
 TOLERANCE_S = 1e-6
+
+# Stands for a waiter. It is the future that the waiter first slept on.
+_Ticket = asyncio.Future[None]
 
 _new_tuple: Any = tuple.__new__
 
@@ -48,14 +52,16 @@ class CapacityQueue(Generic[Replica]):
         if token_ttl_s is not None and not non_negative(token_ttl_s, "token_ttl_s"):
             raise ValueError("token_ttl_s must be above 0, or None for no limit")
         self._ttl_s = None if token_ttl_s is None else float(token_ttl_s)
-        self._clock = clock
+        self._clock = callback(clock, "clock")
         self._accounts: dict[Replica, _Account] = {}
         # The replicas with room, by load, longest there first; and a heap of those loads.
         self._levels: dict[int, OrderedDict[_Account, None]] = {}
         self._loads: list[int] = []
         # A random start keeps a dead queue's tokens from meaning anything to its successor.
         self._serials = itertools.count(int.from_bytes(os.urandom(7)))
-        self._waiters: OrderedDict[asyncio.Future[Token[Replica] | None], None] = OrderedDict()
+        # Each waiter with the future that wakes it: those in line, and those served but not awake.
+        self._waiters: OrderedDict[_Ticket, asyncio.Future[None]] = OrderedDict()
+        self._grants: dict[_Ticket, tuple[Token[Replica], asyncio.Future[None]]] = {}
         # Oldest first. No token expires before `_sweep_at`.
         self._expiries: OrderedDict[int, tuple[float, _Account]] = OrderedDict()
         self._sweep_at = -math.inf
@@ -72,11 +78,16 @@ class CapacityQueue(Generic[Replica]):
         self._catch_up()
 
     def unregister(self, replica: Replica) -> None:
-        """Removes a replica, if it is known, and voids its tokens."""
+        """Removes a replica, if it is known, and voids its tokens.
+
+        A caller that was granted one of them, but has not woken yet, waits again in its old place.
+        """
         if account := self._accounts.pop(replica, None):
             self._unlist(account)
             for serial in account.serials:
                 self._expiries.pop(serial, None)
+            if self._grants:
+                self._revoke_from(replica)
 
     async def acquire(self, timeout_s: float | None = None) -> Token[Replica]:
         """Waits its turn for a token. A call that raises, or is cancelled, holds none."""
@@ -115,6 +126,17 @@ class CapacityQueue(Generic[Replica]):
     @property
     def waiting(self) -> int:
         return len(self._waiters)
+
+    def _revoke_from(self, replica: Replica) -> None:
+        """Later grants go back too, or their callers would overtake."""
+        revoked = list(dropwhile(lambda item: item[1][0].replica != replica, self._grants.items()))
+        for ticket, (token, wake) in reversed(revoked):
+            del self._grants[ticket]
+            self._waiters[ticket] = wake
+            self._waiters.move_to_end(ticket, last=False)
+            if (account := self._accounts.get(token.replica)) and token.serial in account.serials:
+                self._free(account, token.serial)
+        self._catch_up()
 
     def _level(self, load: int) -> OrderedDict[_Account, None]:
         if load not in self._levels:
@@ -164,13 +186,15 @@ class CapacityQueue(Generic[Replica]):
         if self._ttl_s is not None:
             self._sweep_at = self._sweep(now + TOLERANCE_S, now + self._ttl_s) - TOLERANCE_S
         while self._waiters:
-            waiter = next(iter(self._waiters))
-            if not waiter.done():
+            ticket, wake = next(iter(self._waiters.items()))
+            if not wake.cancelled():
                 token = self._take(now)
                 if token is None:
                     return
-                waiter.set_result(token)
-            del self._waiters[waiter]
+                self._grants[ticket] = token, wake
+                if not wake.done():
+                    wake.set_result(None)
+            del self._waiters[ticket]
 
     def _sweep(self, now: float, latest: float) -> float:
         """Returns when the next token expires: at `latest`, if none is out."""
@@ -183,32 +207,39 @@ class CapacityQueue(Generic[Replica]):
 
     async def _wait(self, timeout_s: float | None) -> Token[Replica]:
         loop = asyncio.get_running_loop()
-        waiter: asyncio.Future[Token[Replica] | None] = loop.create_future()
-        self._waiters[waiter] = None
-        self._set_alarm()
-        timer = None if timeout_s is None else loop.call_later(timeout_s, self._time_out, waiter)
+        ticket: _Ticket = loop.create_future()
+        wake, timer = ticket, None
+        deadline = None if timeout_s is None else loop.time() + timeout_s
         try:
-            token = await waiter
-        except asyncio.CancelledError:
-            # The grant came first, but its caller will never see it.
-            if waiter.done() and not waiter.cancelled() and (token := waiter.result()):
-                self.release(token)
-            raise
+            # It goes round again only if its grant was revoked before it woke.
+            while True:
+                self._waiters[ticket] = wake
+                self._set_alarm()
+                if deadline is not None:
+                    timer = loop.call_at(deadline, self._time_out, ticket)
+                await wake
+                if grant := self._grants.pop(ticket, None):
+                    return grant[0]
+                if ticket not in self._waiters:
+                    raise TimeoutError(f"no replica had room within {timeout_s:g} s")
+                if timer is not None:
+                    timer.cancel()
+                wake = loop.create_future()
         finally:
-            self._waiters.pop(waiter, None)
+            self._waiters.pop(ticket, None)
+            # The grant came first, but its caller will never see it.
+            if self._grants and (grant := self._grants.pop(ticket, None)):
+                self.release(grant[0])
             if timer is not None:
                 timer.cancel()
             if self._alarm is not None and not self._waiters:
                 self._alarm.cancel()
                 self._alarm = None
-        if token is None:
-            raise TimeoutError(f"no replica had room within {timeout_s:g} s")
-        return token
 
-    def _time_out(self, waiter: "asyncio.Future[Token[Replica] | None]") -> None:
+    def _time_out(self, ticket: _Ticket) -> None:
         self._catch_up()
-        if not waiter.done():
-            waiter.set_result(None)
+        if (wake := self._waiters.pop(ticket, None)) and not wake.done():
+            wake.set_result(None)
 
     def _set_alarm(self) -> None:
         """Tokens expire lazily, except while somebody waits for their slots."""

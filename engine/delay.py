@@ -2,7 +2,7 @@
 
 import time
 
-from schedref.engine._inputs import Clock, non_negative, whole_number
+from schedref.engine._inputs import Clock, callback, non_negative, whole_number
 
 # Clock readings are floats, so a delay may seem to end a hair late.
 TOLERANCE_S = 1e-6
@@ -23,7 +23,7 @@ class ScalingDelay:
         self._down_s = self._to_zero_s = non_negative(downscale_delay_s, "downscale_delay_s")
         if downscale_to_zero_delay_s is not None:
             self._to_zero_s = non_negative(downscale_to_zero_delay_s, "downscale_to_zero_delay_s")
-        self._clock = clock
+        self._clock = callback(clock, "clock")
         self._upward: bool | None = None
         self._since = 0.0
 

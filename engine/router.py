@@ -8,12 +8,13 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 
-from schedref.engine._inputs import Clock, non_negative, whole_number
+from schedref.engine._inputs import Clock, callback, non_negative, whole_number
 from schedref.engine._probe_round import probe_round
 
 _LOGGER = logging.getLogger("schedref.router")
 _SEARCHES_MAX = 50
 _DOUBLINGS_MAX = 64
+_REDRAWS_MAX = 8
 # Keeps an entry through its last instant, however the sum of two floats is rounded.
 _ROUNDING_S = 1e-9
 
@@ -56,23 +57,30 @@ class Router(Generic[ReplicaType]):
         self._deadline_max_s = max(self._deadline_s, _positive(deadline_max_s, "deadline_max_s"))
         self._backoff_s = _positive(backoff_s, "backoff_s")
         self._backoff_max_s = _positive(backoff_max_s, "backoff_max_s")
-        self._clock = clock
+        self._clock = callback(clock, "clock")
+        callback(self.candidates, "candidates")
         self._random = random.Random(seed).random
         self._limits: dict[ReplicaType, int] = {}
         self._pool: list[ReplicaType] = []
+        self._places: dict[ReplicaType, int] = {}
         self._has_replicas = asyncio.Event()
         # Each queue length, and the time after which it is no longer trusted.
         self._cache: dict[ReplicaType, tuple[int, float]] = {}
+        # Those whose last known length, trusted or not, was at their limit.
+        self._full: set[ReplicaType] = set()
         self._retries: OrderedDict[asyncio.Future[ReplicaType], None] = OrderedDict()
         self._newcomers: OrderedDict[asyncio.Future[ReplicaType], None] = OrderedDict()
         # The one that drew last comes last.
         self._searches: OrderedDict[object, asyncio.Task[None]] = OrderedDict()
-        self._refreshes: dict[ReplicaType, asyncio.Task[None]] = {}
+        self._refreshes: set[ReplicaType] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        # The replicas of a refresh that has yet to start, which callers that do not wait add to.
+        self._gathered: list[ReplicaType] = []
 
     @property
     def replicas(self) -> Sequence[ReplicaType]:
         """Those of the last update that have not died since."""
-        return tuple(self._pool)
+        return tuple(self._limits)
 
     @property
     def waiting(self) -> int:
@@ -85,6 +93,8 @@ class Router(Generic[ReplicaType]):
         new = [replica for replica in checked if replica not in self._limits]
         self._limits, self._pool = checked, list(checked)
         self._cache = {one: entry for one, entry in self._cache.items() if one in checked}
+        self._places = {one: place for place, one in enumerate(checked)}
+        self._full = {one for one, entry in self._cache.items() if entry[0] >= checked[one]}
         self._has_replicas.set()
         self._refresh(new, attempt=0)
         self._staff()
@@ -94,7 +104,7 @@ class Router(Generic[ReplicaType]):
         candidates = None
         if self._pool and not self._retries and not self._newcomers:
             candidates = self.candidates(0)
-            replica = self._from_cache(candidates, 0)
+            replica = self._from_cache(candidates, None)
             if replica is not None:
                 return replica
         line = self._retries if retry else self._newcomers
@@ -128,21 +138,32 @@ class Router(Generic[ReplicaType]):
     def report_unavailable(self, replica: ReplicaType) -> None:
         """It must answer a probe before it is chosen again."""
         self._cache.pop(replica, None)
+        self._full.discard(replica)
 
     def report_dead(self, replica: ReplicaType) -> None:
         """It is left out until an update lists it again."""
         if self._limits.pop(replica, None) is not None:
-            self._pool.remove(replica)
+            place, last = self._places.pop(replica), self._pool.pop()
+            if place < len(self._pool):
+                self._pool[place], self._places[last] = last, place
             self._cache.pop(replica, None)
+            self._full.discard(replica)
 
     def candidates(self, attempt: int) -> Sequence[ReplicaType]:
-        """Two distinct random replicas, or the only one. Override it for another policy."""
-        pool = self._pool
+        """Two distinct random replicas, or the only one. Override it for another policy.
+
+        A first attempt draws again if both were last seen full: probing them holds up the line.
+        """
+        pool, full, redraws = self._pool, self._full, 0
         size = len(pool)
         if size == 1:
             return (pool[0],)
-        first, offset = divmod(int(self._random() * size * (size - 1)), size - 1)
-        return pool[first], pool[first - offset - 1]
+        while True:
+            first, offset = divmod(int(self._random() * (size * (size - 1))), size - 1)
+            pair = pool[first], pool[first - offset - 1]
+            if not full or attempt or redraws == _REDRAWS_MAX or not full.issuperset(pair):
+                return pair
+            redraws += 1
 
     async def probe(
         self, replicas: Iterable[ReplicaType], deadline_s: float
@@ -168,14 +189,22 @@ class Router(Generic[ReplicaType]):
     def _remember(self, replica: ReplicaType, queue_length: int) -> None:
         if self._cache_s is not None and replica in self._limits:
             self._cache[replica] = queue_length, self._clock() + self._cache_s
+            if queue_length >= self._limits[replica]:
+                self._full.add(replica)
+            elif self._full:
+                self._full.discard(replica)
 
-    def _from_cache(self, candidates: Sequence[ReplicaType], attempt: int) -> ReplicaType | None:
+    def _from_cache(
+        self, candidates: Sequence[ReplicaType], attempt: int | None
+    ) -> ReplicaType | None:
+        """There is no `attempt` for a caller that has not had to wait."""
         now = self._clock()
         best, shortest, doubtful = None, 0, []
         for replica in candidates:
             entry = self._cache.get(replica)
             if entry is None or now >= entry[1] or entry[0] >= self._limits[replica]:
-                doubtful.append(replica)
+                if replica not in self._refreshes:
+                    doubtful.append(replica)
             elif best is None or entry[0] < shortest:
                 best, shortest = replica, entry[0]
         if doubtful and best is not None:
@@ -192,18 +221,26 @@ class Router(Generic[ReplicaType]):
     def _deadline_at(self, attempt: int) -> float:
         return _doubled(self._deadline_s, attempt, self._deadline_max_s)
 
-    def _refresh(self, replicas: list[ReplicaType], attempt: int) -> None:
-        idle = [replica for replica in replicas if replica not in self._refreshes]
-        if idle:
-            task = asyncio.create_task(self._run_refresh(idle, attempt))
-            self._refreshes.update(dict.fromkeys(idle, task))
+    def _refresh(self, replicas: list[ReplicaType], attempt: int | None) -> None:
+        if not (idle := [replica for replica in replicas if replica not in self._refreshes]):
+            return
+        self._refreshes.update(idle)
+        if attempt is None:
+            if self._gathered:
+                self._gathered += idle
+                return
+            self._gathered = idle
+        task = asyncio.create_task(self._run_refresh(idle, attempt or 0))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     async def _run_refresh(self, replicas: list[ReplicaType], attempt: int) -> None:
+        if self._gathered is replicas:
+            self._gathered = []
         try:
             await self.probe(replicas, self._deadline_at(attempt))
         finally:
-            for replica in replicas:
-                del self._refreshes[replica]
+            self._refreshes.difference_update(replicas)
 
     def _searches_wanted(self) -> int:
         return min(self.waiting, 2 * len(self._pool), _SEARCHES_MAX)

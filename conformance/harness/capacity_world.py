@@ -38,6 +38,10 @@ class Service(ABC):
     @abstractmethod
     async def route(self, request_id: str) -> Grant: ...
 
+    async def route_twice(self, request_id: str) -> Grant:
+        """For the feature `reservations`: the first replica turns the request away."""
+        raise NotImplementedError
+
     @abstractmethod
     def in_flight(self) -> dict[str, int]: ...
 
@@ -98,7 +102,7 @@ def _succeed(answer: "asyncio.Future[Any]", result: Any) -> None:
 
 
 class World(ABC):
-    """An adapter. Replicas accept every request, and probes find them with their holders."""
+    """An adapter. Probes find replicas with their holders."""
 
     features: tuple[str, ...] = ("ttl", "line-length", "router")
     loop: VirtualLoop
@@ -215,7 +219,10 @@ class World(ABC):
         if self.router:
             # The prefixes keep a caller's name apart from a shared id.
             shared = action["request_id"]
-            ask = partial(self._service.route, f"shared {shared}" if shared else f"own {caller}")
+            route = (
+                self._service.route_twice if action.get("is_turned_away") else self._service.route
+            )
+            ask = partial(route, f"shared {shared}" if shared else f"own {caller}")
         else:
             ask = partial(self._service.acquire, _seconds(action["timeout_ms"]))
         self._waiting[caller] = self.loop.create_task(self._caller(caller, ask))

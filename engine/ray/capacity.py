@@ -1,5 +1,6 @@
 """`CapacityQueue` as a Ray Serve deployment actor, and the request router that uses it."""
 
+import asyncio
 import logging
 from collections import deque
 from typing import Any
@@ -22,6 +23,8 @@ from schedref.engine.ray.router import DrainingRouter  # noqa: E402
 _LOGGER = logging.getLogger("ray.serve")
 # Every waiter is a running call. At Ray's default of 1,000 they would shut releases out.
 _CALLS_MAX = 1_000_000
+# The attribute of a request that names the replica of an attempt which has not been sent.
+_UNSENT = "_schedref_unsent"
 
 
 @ray.remote(num_cpus=0, max_concurrency=_CALLS_MAX)
@@ -124,11 +127,17 @@ class CapacityRouter(DrainingRouter):
         # Serve reports the end of an attempt by replica and request id, which attempts can share.
         # The one worth least goes first: those without a token, then the oldest.
         self._attempts: dict[tuple[Any, str], deque[Token[str] | None]] = {}
+        # The task that chose last, and its request, until Serve sends that or gives it up.
+        self._chooser: tuple[object, Any] = (None, None)
 
     async def _choose_replica_for_request(
         self, pending_request: Any, *, is_retry: bool = False
     ) -> Any:
+        request_id = pending_request.metadata.internal_request_id
         if is_retry:
+            # Serve reports the end of an attempt that it has sent, but not a refused reservation.
+            if unsent := vars(pending_request).pop(_UNSENT, None):
+                self._end_attempt(unsent, request_id)
             # A replica has turned the request away, and may well be offered again.
             await self._backoff(0)
         token = await self._client.acquire(lambda name: self._replica(name) is not None)
@@ -136,13 +145,29 @@ class CapacityRouter(DrainingRouter):
             replica = await super()._choose_replica_for_request(pending_request, is_retry=is_retry)
         else:
             replica = self._replica(token.replica)
-        key = replica.replica_id, pending_request.metadata.internal_request_id
-        attempts = self._attempts.setdefault(key, deque())
+        attempts = self._attempts.setdefault((replica.replica_id, request_id), deque())
         attempts.insert(len(attempts) if token else 0, token)
+        setattr(pending_request, _UNSENT, replica.replica_id)
+        self._chooser = asyncio.current_task(), pending_request
         return replica
 
+    def on_send_request(self, replica_id: Any) -> None:
+        super().on_send_request(replica_id)
+        self._note_sent()
+
     def on_request_completed(self, replica_id: Any, internal_request_id: str) -> None:
-        key = replica_id, internal_request_id
+        self._note_sent()
+        self._end_attempt(replica_id, internal_request_id)
+
+    def _note_sent(self) -> None:
+        """Serve sends a request, or fails to and says so, before the task that chose yields."""
+        task, request = self._chooser
+        if task is not None and task is asyncio.current_task():
+            vars(request).pop(_UNSENT, None)
+            self._chooser = None, None
+
+    def _end_attempt(self, replica_id: Any, request_id: str) -> None:
+        key = replica_id, request_id
         if attempts := self._attempts.get(key):
             if token := attempts.popleft():
                 self._line.release(token)

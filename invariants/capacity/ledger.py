@@ -159,9 +159,10 @@ class _QueueStep:
 
     def obey(self, command: Command) -> None:
         waiting = [waiter.caller for waiter in self.before.waiters]
+        is_unheard = isinstance(command, Race) and command.is_unheard
         for action in actions_of(command):
             if is_possible(action, waiting, self.before.holds):
-                self.act(action, is_blurred=isinstance(command, Race | Wait))
+                self.act(action, is_blurred=isinstance(command, Race | Wait) and not is_unheard)
 
     def act(self, action: Action, is_blurred: bool) -> None:
         if is_blurred and isinstance(action, Register | Unregister):
@@ -276,7 +277,7 @@ class _RouterStep(_QueueStep):
 
     def lone_calls(self, command: Command, reply: Reply) -> int | None:
         if isinstance(command, Acquire) and self.before.is_down and not self.before.waiters:
-            return reply.asked
+            return None if command.is_turned_away else reply.asked
         if self.before.lone_calls is None or not isinstance(command, Wait) or command.racing:
             return None
         # Beyond that the law is broken whatever follows.

@@ -18,6 +18,7 @@ class Request:
     faults: int = 0
     refusals: int = 0
     sleep_ms: int | None = None
+    is_turned_away: bool = False
 
 
 @frozen

@@ -40,7 +40,7 @@ class Order(Enum):
 
 def orders(command: Command) -> tuple[Order, ...]:
     if isinstance(command, Race):
-        return Order.IN_TURN, Order.TOGETHER
+        return (Order.TOGETHER,) if command.is_unheard else (Order.IN_TURN, Order.TOGETHER)
     return tuple(Order) if isinstance(command, Wait) and command.racing else (Order.IN_TURN,)
 
 
@@ -57,7 +57,7 @@ class Capacity(Machine[Config, State, Command, Reply]):
         return State(config, queue, known=config.replicas)
 
     def step(self, state: State, command: Command) -> tuple[State, Reply]:
-        state, reply = self.conclude(self.run(state, command, Order.IN_TURN, EMPTY))
+        state, reply = self.conclude(self.run(state, command, orders(command)[0], EMPTY))
         return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
 
     def is_invalid(self, command: Command) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Annotated, Literal
 
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, Map, Milliseconds, Range
+from schedref.model.values import EMPTY, Map, Milliseconds, Range, gated
 
 Limit = Annotated[int, Range(1, 1_000_000)]
 Count = Annotated[int, Range(0, 10**12)]
@@ -49,11 +49,16 @@ class Unregister:
 
 @frozen
 class Acquire:
-    """A caller asks for a token. A router ignores `timeout_ms`, a bare queue `request_id`."""
+    """A caller asks for a token. A router ignores `timeout_ms`, a bare queue the rest.
+
+    If it `is_turned_away`, its first replica refuses a reservation, and it is routed again. The
+    router is not told that the first attempt has ended.
+    """
 
     caller: str
     timeout_ms: Milliseconds | None = None
     request_id: str = ""
+    is_turned_away: bool = gated(False)
 
 
 @frozen
@@ -75,13 +80,20 @@ Action = Register | Unregister | Acquire | Release | Cancel
 
 @frozen
 class Race:
-    """Two actions in one instant, `turns` passes of an event loop apart."""
+    """Two actions in one instant, `turns` passes of an event loop apart.
+
+    If it `is_unheard`, a replica leaves before any caller can hear what came of the first action.
+    So the replica's last grants must be taken back.
+    """
 
     first: Action
     second: Action
     turns: Annotated[int, Range(0, 10)] = 0
+    is_unheard: bool = gated(False)
 
     def __attrs_post_init__(self) -> None:
+        if self.is_unheard and (self.turns or not isinstance(self.second, Unregister)):
+            raise ValueError("an unheard race has no turns, and ends with an unregister")
         caller = getattr(self.first, "caller", None)
         gives_up = isinstance(self.first, Acquire) and isinstance(self.second, Cancel)
         if caller is not None and caller == getattr(self.second, "caller", None) and not gives_up:

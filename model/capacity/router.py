@@ -26,7 +26,8 @@ def settings(state: State) -> Router:
 
 class RoutedCallers(Callers):
     def acquire(self, state: State, command: Acquire) -> State:
-        return self.attempt(state, Request(command.caller, "", command.request_id))
+        request = Request(command.caller, "", command.request_id)
+        return self.attempt(state, evolve(request, is_turned_away=command.is_turned_away))
 
     def cancel(self, state: State, request: Request) -> State:
         state = evolve(state, waiting=state.waiting.without(request.caller))
@@ -126,7 +127,13 @@ class RoutedCallers(Callers):
             return self.refused(state, request)
         if message.replica not in state.known:
             return self.replica_is_unknown(self.unwanted(state, message), request)
+        if request.is_turned_away:
+            state = self.turned_away(state, message)
+            return self.sleep(state, evolve(request, is_turned_away=False), 0)
         return self.answer(state, request, message.ticket, message.replica)
+
+    def turned_away(self, state: State, grant: Message) -> State:
+        return self.unwanted(state, grant)
 
     def unwanted(self, state: State, message: Message) -> State:
         if message.replica is None:

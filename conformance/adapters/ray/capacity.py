@@ -71,6 +71,15 @@ class ServeService(Service):
         completed = partial(self.router.on_request_completed, replica_id, internal_id)
         return replica_id.unique_id, completed
 
+    async def route_twice(self, request_id: str) -> Grant:
+        """As `choose_replica`, which reserves a slot, and reports only the end of a dispatch."""
+        request = self.serve.request(request_id)
+        await self.serve.choose(self.router, request)
+        replica_id = (await self.serve.choose(self.router, request, is_retry=True)).replica_id
+        internal_id = request.metadata.internal_request_id
+        completed = partial(self.router.on_request_completed, replica_id, internal_id)
+        return replica_id.unique_id, completed
+
     def handle(self) -> "Handle":
         """As `ray.get_actor`: bound to the queue that lives now."""
         if self.world.link.is_down:

@@ -10,6 +10,8 @@ from schedref.conformance.harness.capacity_world import Grant, Service
 
 
 class RayCapacityDropIn(ServeWorld):
+    features = (*ServeWorld.features, "revocation", "reservations")
+
     def __init__(self) -> None:
         super().__init__()
         self.name = f"the drop-in on {self.name}"

@@ -27,7 +27,7 @@ def _leave(block: AbstractAsyncContextManager[str]) -> None:
 
 
 class CapacityEngine(World):
-    features = (*World.features, "bad-input")
+    features = (*World.features, "revocation", "reservations", "bad-input")
 
     def open_service(self) -> Service:
         self._engine = _Engine(self)
@@ -103,6 +103,12 @@ class _Engine(Service):
                     return replica, lambda: None
             await asyncio.sleep(LAST_BACKOFF_S)
         return token.replica, partial(self._line.release, token)
+
+    async def route_twice(self, request_id: str) -> Grant:
+        _, give_back = await self.route(request_id)
+        give_back()
+        await _backoff(0)
+        return await self.route(request_id)
 
     def in_flight(self) -> dict[str, int]:
         return self._queue.in_flight()

@@ -2,14 +2,19 @@
 
 from schedref.conformance.case import Case
 from schedref.model.capacity.messages import (
+    Acquire,
     BadInput,
     Config,
+    Race,
+    actions_of,
 )
 
 FEATURES = {
     "ttl": "Reclaims tokens that are older than `ttl_ms`.",
     "line-length": "Reports how many callers the queue has in line.",
     "router": "Has a router in front of the queue, with messages that take time.",
+    "revocation": "Takes back a grant whose replica leaves before the caller wakes.",
+    "reservations": "Routes a request again whose reservation a replica has turned away.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
 }
 
@@ -17,5 +22,14 @@ FEATURES = {
 def needs(case: Case) -> frozenset[str]:
     config: Config = case.config
     bad_input = next((each for each in case.commands if isinstance(each, BadInput)), None)
-    wanted = {"ttl": config.ttl_ms, "router": config.router, "bad-input": bad_input}
+    wanted: dict[str, object] = {
+        "ttl": config.ttl_ms,
+        "router": config.router,
+        "bad-input": bad_input,
+    }
+    for command in case.commands:
+        if isinstance(command, Race) and command.is_unheard:
+            wanted["revocation"] = command
+        if any(isinstance(one, Acquire) and one.is_turned_away for one in actions_of(command)):
+            wanted["reservations"] = command
     return frozenset(feature for feature, setting in wanted.items() if setting is not None)

@@ -71,6 +71,8 @@ class CapacityGenerator(Generator[CapacityLedger]):
             # A router that has lost its way shows it only if nothing else happens for a while.
             self._planned = [Wait(PATIENCE_MS)] if self.choose.chance(60) else []
             return blow
+        if not is_routed and (crash := self._crash()):
+            return crash
         has_clock = is_routed or self.ledger.config.ttl_ms is not None
         match self.choose.swarm(STEPS, always=("action", "wait") if has_clock else ("action",)):
             case "wait":
@@ -119,6 +121,18 @@ class CapacityGenerator(Generator[CapacityLedger]):
             return QueueDies()
         return None
 
+    def _crash(self) -> Race | None:
+        """A replica makes room for a waiter, and leaves before the waiter wakes."""
+        choose, ledger = self.choose, self.ledger
+        if not ("revocation" in self.features and ledger.waiters):
+            return None
+        if not (choose.enabled("crashes", 40) and choose.chance(40)):
+            return None
+        replica = choose.pick(self._replicas)
+        moves: list[Action] = [Register(replica, choose.pick((1, 2, 5)))]
+        moves += map(Release, ledger.holders(replica))
+        return Race(choose.pick(moves), Unregister(replica), is_unheard=True)
+
     def _race(self) -> Command:
         first = self._action()
         second = self._action()
@@ -158,7 +172,9 @@ class CapacityGenerator(Generator[CapacityLedger]):
         choose = self.choose
         if self.ledger.config.router:
             is_shared = choose.enabled("shared ids", 40) and choose.chance(85)
-            return Acquire(caller, request_id="x" if is_shared else "")
+            may_refuse = "reservations" in self.features and choose.enabled("reservations", 40)
+            is_turned_away = may_refuse and choose.chance(50)
+            return Acquire(caller, None, "x" if is_shared else "", is_turned_away)
         if choose.enabled("timeouts") and choose.chance(70):
             return Acquire(caller, choose.pick(TIMEOUTS_MS))
         return Acquire(caller)

@@ -41,7 +41,9 @@ def _command(command: Command) -> str:
             return f"{replica} leaves"
         case Acquire(caller, timeout_ms, request_id):
             timeout = "" if timeout_ms is None else f", for up to {seconds(timeout_ms)}"
-            return f"{caller} asks{timeout}" + (f", under id {request_id}" if request_id else "")
+            shared = f", under id {request_id}" if request_id else ""
+            refused = ", and its first reservation is turned away" * command.is_turned_away
+            return f"{caller} asks{timeout}{shared}{refused}"
         case Release(caller):
             return f"{caller} releases"
         case Cancel(caller):
@@ -50,6 +52,7 @@ def _command(command: Command) -> str:
             return bad_call(flaw)
         case Race(first, second, turns):
             gap = f"{count(turns, 'loop turn')} later" if turns else "in the same loop turn"
+            gap = "before any caller wakes" if command.is_unheard else gap
             return f"{_command(first)} and, {gap}, {_command(second)}"
         case Wait(ms, racing):
             just_then = f", and just then {_command(racing)}" if racing else ""
