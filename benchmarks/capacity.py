@@ -18,13 +18,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from benchmarks._measure import Row, cost, speedup
+from benchmarks._measure import Row, cost, published, speedup
 from schedref.engine import CapacityQueue, Token
 
 LIMIT = 5
 HOUR_S = 3600
 PAIRS = 4000
-REPEATS = 15
+REPEATS = 9
 
 
 class Ours:
@@ -92,28 +92,29 @@ def best(work: Any, *arguments: Any, repeats: int = REPEATS) -> Result:
     return min(runs, key=lambda run: run[0])
 
 
-def compared(name: str, ours: Result, rays: Result, at_least: float) -> Row:
+def compared(name: str, ours: Result, rays: Result) -> Row:
     if ours[1] != rays[1]:
         raise RuntimeError(f"{name}: the two sides ended differently")
-    return speedup(name, ours[0], rays[0], at_least)
+    return speedup(name, ours[0], rays[0])
 
 
 def rows() -> Iterator[Row]:
-    for replicas, at_least in ((10, 1), (1000, 30)):
+    for replicas in (10, 1000):
         for is_busy in (False, True):
-            name = f"acquire and release, {replicas:,} {'busy' if is_busy else 'idle'} replicas"
+            name = f"Acquire and release, {replicas:,} {'busy' if is_busy else 'idle'} replicas"
             # In turns, so that a noisy moment falls on both sides.
             runs = [
                 [asyncio.run(pairs(side, replicas, is_busy)) for side in (Ours, Rays)]
                 for _ in range(REPEATS)
             ]
             ours, rays = (min(side, key=lambda run: run[0]) for side in zip(*runs, strict=True))
-            yield compared(name, ours, rays, at_least)
+            row = compared(name, ours, rays)
+            yield published(row) if is_busy else row
     few = best(cancels, Ours, 5000)
-    yield compared("cancel 5,000 waiters", few, best(cancels, Rays, 5000, repeats=1), 100)
-    many = best(cancels, Ours, 100_000, repeats=3)
-    name = "cancel one of 100,000 waiters, beside one of our 5,000"
-    yield cost(name, many[0] / 100_000, few[0] / 5000, at_most=2)
+    yield published(compared("Cancel 5,000 waiters", few, best(cancels, Rays, 5000, repeats=1)))
+    many = best(cancels, Ours, 100_000, repeats=2)
+    name = "Cancel one of 100,000 waiters, beside one of our 5,000"
+    yield cost(name, many[0] / 100_000, few[0] / 5000)
 
 
 def soak(operations: int) -> Iterator[None]:

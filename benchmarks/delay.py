@@ -8,7 +8,7 @@ import random
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks._measure import Row, cpu_seconds, speedup
+from benchmarks._measure import Row, cpu_seconds, published, speedup
 from schedref.engine import ScalingDelay
 
 PASSES = 200_000
@@ -57,7 +57,8 @@ def rows() -> Iterator[Row]:
         work = list(passes(PASSES, change_percent))
         if ours(work) != rays(work):
             raise RuntimeError(f"{name}: the two sides decided differently")
-        yield speedup(f"one pass, {name}", pass_seconds(ours, work), pass_seconds(rays, work))
+        row = speedup(f"One pass, {name}", pass_seconds(ours, work), pass_seconds(rays, work))
+        yield published(row) if change_percent > 1 else row
 
 
 def soak(operations: int) -> Iterator[None]:

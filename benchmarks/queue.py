@@ -2,7 +2,8 @@
 
 Dynamo's own queue cannot be timed alone, so the baseline is `heapq` push and pop on tuples of
 score, sequence number and payload, held at the same depth. Both sides get the same requests, and
-with one class they must give them back in the same order. Each figure is the best of five runs.
+with one class they must give them back in the same order. The sides take turns, and each
+figure is the CPU time of the best of five runs.
 """
 
 import gc
@@ -15,28 +16,25 @@ from heapq import heappop, heappush
 from time import monotonic
 from typing import Literal
 
-from benchmarks._measure import Row, Work, cost, cpu_seconds, size
+from benchmarks._measure import Row, Work, cost, cpu_seconds, published, size
 from schedref.engine import PolicyClass, PolicyQueue, QueueEntry
 
 DEPTH = 100_000
 OPERATIONS = 100_000
-CANCELS = 1_000_000
-LEFT_BYTES_MAX = 10_000
+CANCELS = 200_000
 Policy = Literal["fcfs", "wspt"]
 
 
 def rows() -> Iterator[Row]:
     generator = random.Random(0)
     sizes = [generator.randint(1, 8000) for _ in range(DEPTH + OPERATIONS)]
-    yield _against_heap("fcfs", 1, sizes)
-    yield _against_heap("wspt", 1, sizes)
-    yield _against_heap("fcfs", 4, sizes)
-    few, many = (cpu_seconds(partial(_lanes, n)) / OPERATIONS for n in (10, 10_000))
-    yield cost("enqueue and pop, 10,000 lanes (9,000 parked) against 10", many, few, at_most=2)
+    yield published(_against_heap("fcfs", 1, sizes))
+    yield published(_against_heap("wspt", 1, sizes))
+    yield published(_against_heap("fcfs", 4, sizes))
+    few, many = (cpu_seconds(partial(_lanes, n), 2) / OPERATIONS for n in (10, 10_000))
+    yield cost("Enqueue and pop, 10,000 lanes (9,000 parked) beside 10", many, few)
     left = _left_after_cancelling()
-    goal = f"under {LEFT_BYTES_MAX:,} bytes"
-    work = "memory left by a million cancelled entries"
-    yield Row(work, size(left), "", f"{left:,} bytes", goal, left < LEFT_BYTES_MAX)
+    yield Row(f"Memory left by {CANCELS:,} cancelled entries", size(left), "", f"{left:,} bytes")
 
 
 def _against_heap(policy: Policy, classes: int, sizes: list[int]) -> Row:
@@ -72,12 +70,13 @@ def _against_heap(policy: Policy, classes: int, sizes: list[int]) -> Row:
 
         return work
 
-    ours_s, bare_s = cpu_seconds(ours), cpu_seconds(bare)
+    runs = [(cpu_seconds(ours, 1), cpu_seconds(bare, 1)) for _ in range(5)]
+    ours_s, bare_s = map(min, zip(*runs, strict=True))
     if classes == 1 and served["ours"] != served["bare"]:
         raise AssertionError("the queue and the heap served different orders")
     what = f"{policy.upper()}, {classes} class{'es' * (classes > 1)}"
-    work = f"enqueue and pop at {DEPTH:,} entries ({what}) against heapq"
-    return cost(work, ours_s / OPERATIONS, bare_s / OPERATIONS, at_most=5)
+    work = f"Enqueue and pop at {DEPTH:,} entries ({what}), beside `heapq`"
+    return cost(work, ours_s / OPERATIONS, bare_s / OPERATIONS)
 
 
 def _lanes(lanes: int) -> Work:

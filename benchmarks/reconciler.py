@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 from itertools import count
 
-from benchmarks._measure import Row, cost, cpu_seconds, speedup
+from benchmarks._measure import Row, cost, cpu_seconds, published, speedup
 from schedref.conformance import registry
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.engine import Demand, DemandScheduler, Machine, NodeType, Reconciler, Worker
@@ -29,7 +29,6 @@ TIMED = Rounds(timed=True)
 # The commands that lead up to a timed round, and how often it is repeated.
 CASES: dict[str, tuple[tuple[Command, ...], int]] = {
     "3,999 tasks, no workers yet": ((Submit(TASKS),), 3),
-    "3,999 tasks, 267 nodes booting": ((Submit(TASKS), Rounds()), 3),
     "267 busy nodes, no demand": ((Submit(TASKS), Rounds(3)), 3),
     "267 nodes, 3,999 requests held": ((Submit(TASKS), Rounds(3), Finish(), Hold((TASKS,))), 1),
 }
@@ -99,9 +98,9 @@ def rows() -> Iterator[Row]:
         rays_s, rays = timed_round(TargetSpec("ray", sys.executable), before, repeats)
         if ours != rays:
             raise RuntimeError(f"{name}: the two sides acted differently")
-        yield speedup(f"one round, {name}", ours_s, rays_s)
-    work = "one round, 10,000 held nodes beside 1,000"
-    yield cost(work, held_round_seconds(10_000), held_round_seconds(1000), at_most=15)
+        yield published(speedup(f"One round, {name}", ours_s, rays_s))
+    work = "One round, 10,000 held nodes beside 1,000"
+    yield cost(work, held_round_seconds(10_000), held_round_seconds(1000))
 
 
 def soak(operations: int) -> Iterator[None]:

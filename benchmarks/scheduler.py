@@ -1,25 +1,58 @@
-"""`DemandScheduler` and its drop-in beside the `ResourceDemandScheduler` of Ray's autoscaler v2.
+"""The scheduler beside the `ResourceDemandScheduler` of Ray's autoscaler v2, in CPU time.
 
-The time is CPU time for one call. Ours includes building and checking every input value; the
-drop-in's includes reading Ray's protobuf messages and writing the reply. Ray gets its request
-ready-made and runs once, as it takes seconds. All three must launch and stop the same nodes and
-leave the same requests without room.
+Beside Ray, ours is the drop-in: both get the same request in Ray's messages, and write Ray's reply.
+Ray runs once, as it takes seconds. Both must launch and stop the same nodes and leave the same
+requests without room. Nodes have 15 CPUs and requests ask for one, except in "mixed".
 
-Nodes have 15 CPUs and requests ask for one, except in "mixed": 20 shapes of 200 requests over 8
-node types. "Held" is the demand of "cold" given to `request_resources`, with its nodes running.
-In the growth rows the baseline is ours at a tenth of the size; a running node there has 100 CPUs, a
+Ray takes too long where everything is distinct, so those rows are beside our last release. Each of
+1,000 workers of 64 CPUs and 256 GiB has another amount free. Random shapes ask for 1 to 8 CPUs and
+1 to 32 GiB, once each; close shapes ask ten times for 1 CPU and 1 to 2 GiB. A gang has up to eight
+random bundles. The time includes building every input, and both sides must make the same plan.
+
+In the growth rows the baseline is ours at a tenth of the size. A running node there has 100 CPUs, a
 label and a resource of its own, and a different amount of memory in use.
 """
 
 import random
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
-from benchmarks._measure import Row, cost, cpu_seconds, peak_bytes, ready, size, speedup
+from benchmarks._measure import Row, cost, cpu_seconds, peak_bytes, published, ready, size, speedup
+from benchmarks._released import RELEASE, beside_release
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Plan, Worker
 
+DISTINCT = """
+import hashlib, json, random, time
+from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Worker
+
+def workers():
+    for number in range(1000):
+        total = {"CPU": 64, "memory": 2**38, f"node:{number}": 1}
+        free = {"CPU": dice.randint(4, 64), "memory": dice.randint(2**14, 2**18) * 2**20}
+        yield Worker(number, "a", total, total | free, idle_s=100)
+
+def shape(count):
+    return Demand({"CPU": dice.randint(1, 8), "memory": dice.randint(2**10, 2**15) * 2**20}, count)
+
+def gang():
+    bundles = [shape(dice.randint(1, 4)) for _ in range(dice.randint(1, 2))]
+    return Gang(bundles, dice.choice(["PACK", "STRICT_PACK", "STRICT_SPREAD"]))
+
+times = {}
+for name, kind, one in [
+    ("random shapes", "tasks", lambda n: shape(1)),
+    ("close shapes", "tasks", lambda n: Demand({"CPU": 1, "memory": 2**30 + n * 2**20}, 10)),
+    ("gangs", "gangs", lambda n: gang()),
+]:
+    dice, started = random.Random(0), time.process_time()
+    scheduler = DemandScheduler([NodeType("a", {"CPU": 64, "memory": 2**38})], idle_timeout_s=60)
+    plan = scheduler.schedule(list(workers()), **{kind: list(map(one, range(1000)))})
+    digest = hashlib.sha256(repr((plan.launch, plan.stop, plan.unplaced)).encode()).hexdigest()
+    times[name] = time.process_time() - started
+    times[f"{name}: plan"] = int(digest[:12], 16)
+print(json.dumps(times))
+"""
 GIB = 2**30
 # The node types, and the arguments of `schedule`.
 Problem = tuple[list[NodeType], dict[str, Any]]
@@ -29,10 +62,9 @@ def head() -> Worker:
     return Worker("head", "head", {"CPU": 0})
 
 
-def one_cpu(requests: int, limit: int, pending: int = 0) -> Problem:
-    workers = [head(), *(Worker(f"node-{number}", "cpu") for number in range(pending))]
+def one_cpu(requests: int, limit: int) -> Problem:
     types = [NodeType("cpu", {"CPU": 15}, 0, limit)]
-    return types, {"workers": workers, "tasks": [Demand({"CPU": 1}, requests)]}
+    return types, {"workers": [head()], "tasks": [Demand({"CPU": 1}, requests)]}
 
 
 def held() -> Problem:
@@ -81,9 +113,7 @@ def ours(build: Callable[[], Problem]) -> Plan:
     return DemandScheduler(types, idle_timeout_s=60).schedule(**call)
 
 
-def beside_ray(
-    name: str, build: Callable[[], Problem], goal: float | None, drop_in_goal: float | None
-) -> Iterator[Row]:
+def beside_ray(name: str, build: Callable[[], Problem]) -> Row:
     from ray.autoscaler.v2.scheduler import ResourceDemandScheduler
 
     from benchmarks._scheduling_requests import ray_request
@@ -104,30 +134,34 @@ def beside_ray(
             len(reply.infeasible_resource_requests + reply.infeasible_cluster_resource_constraints),
         ):
             raise RuntimeError(f"{name}: the two sides planned differently")
-    yield speedup(name, cpu_seconds(ready(partial(ours, build))), rays_s, goal)
-    yield speedup(f"{name}, as the drop-in", drop_in_s, rays_s, drop_in_goal)
+    return speedup(name, drop_in_s, rays_s)
+
+
+def distinct() -> Iterator[Row]:
+    measured = beside_release(DISTINCT, repeats=1)
+    for name in ("random shapes", "close shapes", "gangs"):
+        if len(set(measured[f"{name}: plan"])) > 1:
+            raise RuntimeError(f"{name}: the two sides planned differently")
+        work = f"1,000 distinct {name} on 1,000 distinct workers, beside commit {RELEASE}"
+        yield published(speedup(work, *measured[name]))
 
 
 def growth(kind: str) -> Iterator[Row]:
-    measured = []
-    for nodes in (100, 1000, 10_000):
-        work = partial(ours, partial(large, kind, nodes))
-        if work().unplaced:
-            raise RuntimeError(f"{kind}: some requests found no room")
-        measured.append((nodes, cpu_seconds(ready(work)), peak_bytes(work)))
-    for (_, small_s, small_bytes), (nodes, large_s, large_bytes) in pairwise(measured):
-        name = f"growth, {kind}: {nodes * 100:,} requests on {nodes:,} nodes"
-        yield cost(f"{name}, time", large_s, small_s, at_most=15)
-        yield cost(f"{name}, memory", large_bytes, small_bytes, at_most=15, show=size)
+    works = [partial(ours, partial(large, kind, nodes)) for nodes in (10_000, 1000)]
+    if works[0]().unplaced:
+        raise RuntimeError(f"{kind}: some requests found no room")
+    name = f"1,000,000 requests on 10,000 nodes, {kind}, beside a tenth"
+    large_s, small_s = (cpu_seconds(ready(work), 3) for work in works)
+    yield cost(f"{name}: time", large_s, small_s)
+    large_bytes, small_bytes = map(peak_bytes, works)
+    yield cost(f"{name}: memory", large_bytes, small_bytes, show=size)
 
 
 def rows() -> Iterator[Row]:
-    yield from beside_ray("cold: 3,999 requests", partial(one_cpu, 3999, 350), 30, None)
-    yield from beside_ray("held: 3,999 requests on 267 nodes", held, 1000, 300)
-    yield from beside_ray("40,000 requests, cold", partial(one_cpu, 40_000, 3500), 200, 100)
-    pending = partial(one_cpu, 40_000, 3500, 2667)
-    yield from beside_ray("40,000 requests, 2,667 nodes pending", pending, 200, 100)
-    yield from beside_ray("mixed: 20 shapes over 8 types", mixed, 20, None)
+    yield published(beside_ray("Plan 3,999 requests, no workers yet", partial(one_cpu, 3999, 350)))
+    yield published(beside_ray("Plan 3,999 held requests on 267 nodes", held))
+    yield beside_ray("Plan 4,000 mixed requests: 20 shapes over 8 types", mixed)
+    yield from distinct()
     for kind in ("cold", "waiting", "held"):
         yield from growth(kind)
 

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from attrs import field, frozen
 from attrs.validators import instance_of
 
-from schedref.engine._inputs import UNIT, Clock, all_of, non_negative, units, whole_number
+from schedref.engine._inputs import UNIT, Clock, all_of, callback, non_negative, units, whole_number
 from schedref.engine._instances import Instance, Instances, Status
 from schedref.engine._instances import Transition as Transition
 from schedref.engine.demand import Cause, Demand, Gang, NodeType, Plan, Worker
@@ -77,7 +77,8 @@ class Reconciler:
         for method in ("machines", "scale", "drain"):
             if not callable(getattr(provider, method, None)):
                 raise TypeError(f"the provider needs a method {method}(), but is {provider!r}")
-        self._provider, self._clock = provider, clock
+            callback(getattr(provider, method), f"the provider's {method}")
+        self._provider, self._clock = provider, callback(clock, "clock")
         self._speed = units(upscaling_speed, "upscaling_speed")
         self._concurrent = whole_number(concurrent_launches, "concurrent_launches", minimum=1)
         stop_s = non_negative(stop_timeout_s, "stop_timeout_s")
@@ -91,12 +92,19 @@ class Reconciler:
         self._listing: dict[str, Machine] = {}
         self._errors: list[Exception] = []
         self._interruption: BaseException | None = None
+        self._is_in_round = False
         self.configure(scheduler)
 
     def configure(self, scheduler: DemandScheduler) -> None:
-        """Takes new node types and limits. The machines of a type that has gone are left alone."""
+        """Takes new node types and limits. The machines of a type that has gone are left alone.
+
+        Called by the provider, it takes effect once the round has ended.
+        """
         if not isinstance(scheduler, DemandScheduler):
             raise TypeError(f"scheduler must be a DemandScheduler, not {scheduler!r}")
+        self._next_scheduler = scheduler
+        if self._is_in_round:
+            return
         self._scheduler = scheduler
         self._types: Mapping[str, NodeType] = scheduler._types
         # What the cloud is known to have been told, by node type.
@@ -113,13 +121,30 @@ class Reconciler:
         dead: Iterable[str] = (),
     ) -> RoundReport:
         """One round. `workers` are all live nodes, each with its machine's name as its id."""
+        if self._is_in_round:
+            raise RuntimeError("the provider cannot start a round inside a round")
         live = _by_machine(workers)
         tasks, held = all_of(Demand, tasks, "tasks"), all_of(Demand, held, "held")
         gangs = all_of(Gang, gangs, "gangs")
         health: dict[str, Status] = dict.fromkeys(_names(dead, "dead"), "RAY_STOPPED")
         health.update(dict.fromkeys(live, "RAY_RUNNING"))
         health.update(dict.fromkeys(_names(draining, "draining"), "RAY_STOPPING"))
+        self._is_in_round = True
+        try:
+            return self._round(live, health, tasks, gangs, held)
+        finally:
+            self._is_in_round = False
+            if self._next_scheduler is not self._scheduler:
+                self.configure(self._next_scheduler)
 
+    def _round(
+        self,
+        live: dict[str, Worker],
+        health: dict[str, Status],
+        tasks: Iterable[Demand],
+        gangs: Iterable[Gang],
+        held: Iterable[Demand],
+    ) -> RoundReport:
         self._instances.now = self._clock()
         self._instances.changes, self._errors, self._interruption = [], [], None
         self._match_machines(live, health)

@@ -56,6 +56,21 @@ async def test_a_grant_that_races_a_cancel_goes_to_the_next_waiter():
 
 
 @on_the_loop
+async def test_a_grant_whose_replica_leaves_is_taken_back_and_keeps_its_place_and_deadline():
+    queue = CapacityQueue()
+    first, second, third = [await waiter_on(queue, limit_s) for limit_s in (None, 0.01, None)]
+    queue.register("dying", 2)
+    queue.register("healthy", 1)
+    queue.unregister("dying")
+    token = await first
+    assert (token.replica, queue.waiting) == ("healthy", 2)
+    with pytest.raises(TimeoutError):
+        await second
+    queue.release(token)
+    assert (await third).replica == "healthy"
+
+
+@on_the_loop
 async def test_a_timeout_leaves_the_line():
     queue = CapacityQueue()
     with pytest.raises(TimeoutError, match=r"within 0\.01 s"):

@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import math
+import random
 import threading
 
 import pytest
@@ -25,6 +26,49 @@ def test_fractions_fill_a_node_exactly():
     assert coordinator.read("A") == {"n": {"CPU": 3}}
 
 
+@pytest.mark.parametrize("strategy", [Strategy.PACK, Strategy.STRICT_PACK])
+@pytest.mark.parametrize("whole", [1, 2, 4, 8])
+def test_every_even_split_fills_a_node_and_is_forwarded_as_it_was_asked(whole, strategy):
+    for ways in range(2, 33):
+        sent = []
+        coordinator = Coordinator(lambda: [Node("n", {"GPU": whole})], sent.append)
+        coordinator.request(
+            "A", [{"GPU": whole / ways}] * ways, expire_after_s=9, strategy=strategy
+        )
+        coordinator.request("B", expire_after_s=9, share=["GPU"])
+        assert (coordinator.read("A"), coordinator.read("B")) == ({"n": {"GPU": whole}}, {})
+        asked = (whole / ways, ways) if strategy is Strategy.PACK else (whole, 1)
+        assert sent[-1] == [Demand({"GPU": asked[0]}, {}, asked[1])]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_grants_do_not_depend_on_earlier_listings_or_on_the_order_of_reads(seed):
+    dice, names = random.Random(seed), ["CPU", "GPU", "memory"]
+
+    def node(number):
+        resources = {"CPU": dice.choice([4, 4, 6.5]), "memory": 101, f"own{number}": 1}
+        return Node(f"n{dice.random()}", resources, {"zone": dice.choice("aab")})
+
+    def started():
+        coordinator = Coordinator(lambda: nodes)
+        for job, (bundles, options) in enumerate(requests):
+            coordinator.request(job, bundles, expire_after_s=60, **options)
+        return coordinator
+
+    nodes, requests = [node(number) for number in range(4)], []
+    for _ in range(7):
+        bundle = {dice.choice(["CPU"] * 9 + ["own0"]): dice.choice([1, 0.3])}
+        selector = dice.choice([{}, {}, {}, {"zone": "a"}])
+        share = dice.choice([[], ["CPU"], names, names])
+        requests.append(([bundle] * 2, {"share": share, "selectors": [selector] * 2}))
+    coordinator = started()
+    for number in range(4, 12):
+        nodes[dice.randrange(4)] = node(number)
+        coordinator.tick()
+        for job in dice.sample(range(7), dice.randint(1, 7)):
+            assert coordinator.read(job) == started().read(job)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -33,6 +77,7 @@ def test_fractions_fill_a_node_exactly():
         ({"bundles": [{"CPU": math.inf}]}, "not inf"),
         ({"bundles": [{"CPU": True}]}, "must be a number"),
         ({"bundles": [{"CPU": 1e-9}]}, "must be 0 or at least 0.0001"),
+        ({"bundles": [{"CPU": 1e308}] * 2}, "must be at most"),
         ({"bundles": [{7: 1}]}, "name must be a string"),
         ({"bundles": {"CPU": 1}}, "bundles must be a list"),
         ({"bundles": ["CPU"]}, "bundle 0 must map"),

@@ -190,3 +190,23 @@ def test_an_update_outside_the_loop_changes_nothing():
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises((TypeError, ValueError), match=name):
         Router(**{name: value})
+
+
+def test_deaths_leave_the_others_in_order_and_a_pair_of_full_replicas_is_drawn_again():
+    class Idle:
+        async def probe(self):
+            return 0
+
+    async def scenario():
+        router, replicas = Router(seed=0), [Idle() for _ in range(8)]
+        router.update(dict.fromkeys(replicas, 1))
+        for place in (0, 7, 3, 3, 5):
+            router.report_dead(replicas[place])
+        living = tuple(replicas[place] for place in (1, 2, 4, 6))
+        assert router.replicas == living
+        for full in living[:2]:
+            router.report(full, 1)
+        first, later = ({frozenset(router.candidates(n)) for _ in range(300)} for n in (0, 1))
+        assert later - first == {frozenset(living[:2])} and len(later) == 6
+
+    asyncio.run(scenario())

@@ -6,11 +6,12 @@ from typing import Any
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.capacity.callers import Message, Request, State
-from schedref.model.capacity.machine import Capacity
-from schedref.model.capacity.messages import Action, BadInput, Cancel, Command
+from schedref.model.capacity.machine import Capacity, Order
+from schedref.model.capacity.messages import Action, BadInput, Cancel, Command, Race
 from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
 from schedref.model.capacity.router import RoutedCallers
 from schedref.model.immutable import evolve
+from schedref.model.values import Map
 
 # The ticket of a record that stands for no grant.
 NOBODY = ""
@@ -178,6 +179,23 @@ class KeepsDepartedReplica(QueueRules):
 
     def unregister(self, queue: Queue, replica: str) -> Queue:
         return queue if queue.in_flight.get(replica) else super().unregister(queue, replica)
+
+
+@_BOOK.plant("wakes-with-void-token", "answers-are-valid")
+class WakesWithVoidToken(Capacity):
+    """Lets a caller keep a grant whose replica left before the caller woke."""
+
+    def run(self, state: State, command: Command, order: Order, picks: Map[str, str]) -> State:
+        is_unheard = isinstance(command, Race) and command.is_unheard
+        return super().run(state, command, Order.IN_TURN if is_unheard else order, picks)
+
+
+@_BOOK.plant("keeps-refused-token", "tokens-conserved")
+class KeepsRefusedToken(RoutedCallers):
+    """Asks for a new token when a reservation is turned away, and never gives the old one back."""
+
+    def turned_away(self, state: State, grant: Message) -> State:
+        return state
 
 
 @_BOOK.plant("most-spare-room", "least-loaded")

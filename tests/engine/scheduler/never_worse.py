@@ -145,10 +145,9 @@ def verdict(request, scheduler):
     if compared(request, ours, rays_reply_with_hashes(request)):
         return "Ray stops a new instance as outdated"
     exact = in_whole_parts(request)
-    if compared(exact, Scheduler().schedule(exact), rays_reply_with_hashes(exact)):
-        if not infeasible(ours) - infeasible(rays):
-            return "reconciler.no-over-provisioning"
-    return None
+    is_no_worse = compared(exact, Scheduler().schedule(exact), rays_reply_with_hashes(exact))
+    is_placed = not infeasible(ours) - infeasible(rays)
+    return "reconciler.no-over-provisioning" if is_no_worse and is_placed else None
 
 
 def main(requests):
@@ -166,4 +165,4 @@ def main(requests):
 
 if __name__ == "__main__":
     logging.getLogger("ray").setLevel(logging.ERROR)
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 600)

@@ -1,8 +1,11 @@
+import random
 import runpy
 from collections import Counter
 from pathlib import Path
 
-from schedref.engine import DemandScheduler
+import pytest
+
+from schedref.engine import Demand, DemandScheduler, NodeType, Worker, _auction
 from schedref.model.reconciler import demand as model
 from schedref.model.reconciler.messages import Config, Group, Strategy
 from schedref.model.reconciler.scheduler import Scheduler
@@ -79,3 +82,30 @@ def test_the_engine_plans_what_the_model_plans():
         seen.update((one.kind, one.reason) for one in plan.unplaced)
     # Three causes of a stop, and three kinds of demand by four reasons.
     assert len(seen) == 3 + 3 * 4
+
+
+@pytest.mark.parametrize("steps_max", [2048, 3])
+def test_so_it_does_with_many_shapes_on_workers_that_all_differ(steps_max, monkeypatch):
+    """Only here do ceilings use ratios, and only with few steps are sieves coarse."""
+    monkeypatch.setattr(_auction, "_STEPS_MAX", steps_max)
+    for seed in range(40):
+        dice, total = random.Random(seed), {"CPU": 16, "memory": 64}
+        workers = [
+            Worker(
+                str(n),
+                "a",
+                total,
+                {name: dice.randint(1, total[name]) for name in total},
+                idle_s=99,
+            )
+            for n in range(16)
+        ]
+        tasks = [
+            Demand({"CPU": dice.randint(1, 1 + seed % 3), "memory": 1 + n / 4}, dice.randint(1, 4))
+            for n in range(dice.randint(9, 20))
+        ]
+        settings = {"node_types": [NodeType("a", total, 0, 18)], "max_workers": None}
+        call = {"workers": workers, "tasks": tasks, "gangs": [], "held": []}
+        plan = DemandScheduler(**settings, idle_timeout_s=60).schedule(**call)
+        expected = model_plan(settings, call)
+        assert (plan.launch, set(plan.stop)) == (expected.launch, set(expected.stop)), seed

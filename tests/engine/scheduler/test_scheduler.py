@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Worker
+from schedref.engine.demand import IMPLICIT_PREFIX
 
 CPU = {"CPU": 1}
 
@@ -26,6 +27,56 @@ def test_fractions_add_up_exactly():
     tenths, scheduler = Demand({"CPU": 0.1}, 20), DemandScheduler([kind()])
     assert scheduler.schedule(tasks=[tenths]).launch == {"a": 1}
     assert scheduler.schedule(gangs=[Gang([tenths], "STRICT_PACK")]).launch == {"a": 1}
+
+
+@pytest.mark.parametrize("whole", [1, 2, 3, 4, 8, 96, 2**36, 10**12, 3 * 2**40])
+def test_every_even_split_of_a_node_fits(whole):
+    scheduler = DemandScheduler([kind("a", whole)])
+    for ways in range(1, 101):
+        shares = Demand({"CPU": whole / ways}, ways)
+        assert scheduler.schedule(tasks=[shares]).launch == {"a": 1}, ways
+        assert scheduler.schedule(gangs=[Gang([shares], "STRICT_PACK")]).launch == {"a": 1}, ways
+
+
+def test_every_decimal_counts_in_full():
+    for parts in range(1, 30_000):
+        assert Demand({"CPU": parts / 10_000})._shape[0] == (("CPU", parts),)
+
+
+def test_unplaced_demand_is_the_callers_own_number():
+    (left,) = DemandScheduler([]).schedule(tasks=[Demand({"CPU": 1 / 6})]).unplaced
+    assert left.demand.resources == {"CPU": 1 / 6}
+
+
+@pytest.mark.parametrize(
+    ("total", "free", "tenths"),
+    [
+        (1, 1.1e-16, 0),
+        (1, -2.8e-17, 0),
+        (1, 1 - 0.9, 1),
+        (0.3, 0.1 + 0.2, 3),
+        (1, 0.00004, 0),
+        (2**36, -1e-5, 0),
+    ],
+)
+def test_free_amounts_may_carry_float_residue(total, free, tenths):
+    worker = Worker("w", "head", {"CPU": total}, {"CPU": free})
+    plan = DemandScheduler([]).schedule([worker], [Demand({"CPU": 0.1}, 5)])
+    assert plan.unplaced_count == 5 - tenths
+
+
+def test_every_node_has_one_of_an_implicit_resource():
+    name = f"{IMPLICIT_PREFIX}app:model"
+    half_used = Worker("w", "a", {"CPU": 8}, {"CPU": 8, name: 0.5})
+    plan = DemandScheduler([kind("a", 8)]).schedule([half_used], [Demand({**CPU, name: 0.5}, 5)])
+    assert plan.launch == {"a": 2}
+
+
+def test_a_gang_keeps_off_the_workers_that_it_avoids():
+    workers = [*idle(2), Worker("coming", "a")]
+    rest = Gang([Demand(CPU, 2)], "STRICT_SPREAD", avoid=[("a", 0), "coming"])
+    plan = DemandScheduler([kind()], idle_timeout_s=60).schedule(workers, gangs=[rest])
+    assert (plan.launch, plan.stop) == ({"a": 1}, {("a", 0): "idle"})
 
 
 def test_the_fullest_type_wins_and_equal_types_take_turns():
@@ -118,6 +169,9 @@ def test_values_keep_their_own_copies():
         (lambda: Demand(CPU, 1.5), TypeError, "count"),
         (lambda: Demand(CPU, 1, "zone=a"), TypeError, "selectors"),
         (lambda: Demand(CPU, 1, {"zone": "in(a"}), ValueError, "not a valid condition"),
+        (lambda: Gang([Demand(CPU, 10**400)], "STRICT_PACK"), ValueError, "add up to at most"),
+        (lambda: Gang([], avoid="worker"), TypeError, "collection of worker ids"),
+        (lambda: Worker(1, "a", CPU, {"CPU": -0.001}), ValueError, "at least 0"),
         (lambda: Gang([CPU]), TypeError, "Demand values"),
         (lambda: Gang([], "TIGHT"), ValueError, "STRICT_SPREAD"),
         (lambda: kind(7), TypeError, "name"),
