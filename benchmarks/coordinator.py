@@ -10,7 +10,7 @@ to place the same bundles on the same nodes. The last row's baseline is ours at 
 """
 
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from typing import Any
@@ -23,7 +23,7 @@ SHARED = ["CPU", "GPU", "memory"]
 
 Bundles = list[dict[str, float]]
 Jobs = dict[str, Bundles]
-Read = Callable[[str], Mapping[str, Mapping[str, float]]]
+Read = Callable[[str], dict[str, dict[str, float]]]
 
 
 def _nodes(count: int) -> list[Node]:
@@ -81,7 +81,7 @@ def _whole_job(side: Callable[..., tuple[Work, Read]], jobs: Jobs, more_cpus: in
         resources = {**old.resources, "CPU": old.resources["CPU"] + more_cpus}
         nodes.append(Node(f"new{next(numbers)}", resources))
         tick()
-        return [sum(map(sum, map(dict.values, read(job).values()))) for job in readers]  # type: ignore[arg-type]
+        return [sum(map(sum, map(dict.values, read(job).values()))) for job in readers]
 
     return work
 
@@ -98,7 +98,12 @@ def _compare(name: str, is_mixed: bool, more_cpus: int) -> Row:
 
 def _requests(jobs: int) -> Work:
     coordinator = Coordinator(partial(_nodes, 10))
-    return lambda: [coordinator.request(n, [{"CPU": 1}], expire_after_s=60) for n in range(jobs)]
+
+    def work() -> None:
+        for job in range(jobs):
+            coordinator.request(job, [{"CPU": 1}], expire_after_s=60)
+
+    return work
 
 
 def rows() -> Iterator[Row]:
