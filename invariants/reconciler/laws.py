@@ -68,13 +68,13 @@ def cold_start_not_throttled(turn: Turn) -> Iterator[Verdict]:
 @LAWS.must(
     "throttle-kept",
     "A round launches no more than the concurrency limit and the configured speed allow, "
-    "rounded up to whole replicas. With `pending-limit`, it launches no more for tasks than the "
+    "rounded up to whole replicas. If `stateless`, it launches no more for tasks than the "
     f"speed allows, or {PENDING_MIN}.",
     ground=SPEED,
 )
 @each_round
 def throttle_kept(turn: Turn) -> Iterator[Verdict]:
-    if turn.before.limits_pending:
+    if turn.before.is_stateless:
         yield from (_pending_limit_kept(turn, *launch) for launch in readings.launched(turn))
         return
     config, total = turn.seen.config, 0
@@ -128,12 +128,15 @@ def legal_transitions(turn: Turn) -> Iterator[Verdict]:
 @LAWS.must(
     "rounds-complete",
     "No round aborts, whatever the world or the user does, unless it cannot read its input or is "
-    "interrupted.",
+    "interrupted. If `stateless`, it may end at any call that fails.",
     ground="An aborted round of Ray's skips its remaining steps for every group.",
 )
 @each_round
 def rounds_complete(turn: Turn) -> Iterator[Verdict]:
-    if not (turn.rounds.trouble and turn.rounds.trouble.may_end_the_round):
+    rounds = turn.rounds
+    if turn.before.is_stateless and (rounds.cloud_fails or rounds.has_failing_call):
+        return
+    if not (rounds.trouble and rounds.trouble.may_end_the_round):
         yield rules.round_completes(turn.actions.error)
 
 

@@ -14,10 +14,10 @@ from schedref.invariants.reconciler.needs import (
 )
 from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler.lifecycle import FINAL, Status
-from schedref.model.reconciler.messages import Actions, Config, Health
+from schedref.model.reconciler.messages import Actions, Config, Group, Health
 from schedref.model.reconciler.placement import is_placed_if_it_fits
 from schedref.model.reconciler.stage import WorldReply, ends_in_restart
-from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, Stall, World
+from schedref.model.reconciler.world import Add, Command, Restart, Rounds, Spoil, Stall, World
 from schedref.model.values import EMPTY, Map
 
 # Recovery takes both rounds and time, so progress is counted in spaced rounds: those that come
@@ -106,15 +106,17 @@ class ReconcilerLedger:
     overdue: frozenset[str] = frozenset()
     # The machine that was deleted last had never joined.
     gave_up_on_a_boot: bool = False
-    # The autoscaler limits the machines that are pending, and not the launches of a round.
-    limits_pending: bool = False
+    # The autoscaler decides each round afresh, as Ray's v1 does.
+    is_stateless: bool = False
     # The rounds of the latest command, for the laws to go through.
     turns: tuple[Turn, ...] = field(default=(), eq=False, repr=False)
 
     @classmethod
     def open(cls, config: Config, features: frozenset[str]) -> Self:
-        limits_pending = "pending-limit" in features and "records" not in features
-        return cls(World.start(config), limits_pending=limits_pending)
+        if "stateless" not in features or "records" in features:
+            return cls(World.start(config))
+        groups = tuple(map(_without_own_timeout, config.groups))
+        return cls(World.start(evolve(config, groups=groups)), is_stateless=True)
 
     def record(self, command: Command, reply: WorldReply) -> Self:
         ledger = evolve(self, turns=())
@@ -122,6 +124,8 @@ class ReconcilerLedger:
             return evolve(ledger._disturbed(self.world.with_drains_shown()), stays=EMPTY)
         if isinstance(command, Restart | Spoil):
             return ledger
+        if isinstance(command, Add) and self.is_stateless:
+            command = Add(_without_own_timeout(command.group))
         if not isinstance(command, Rounds):
             return ledger._disturbed(self.world.change(command))
         turns = []
@@ -158,7 +162,7 @@ class ReconcilerLedger:
             self.disturbances + rounds.is_faulty,
             self._overdue_after(rounds, seen),
             self._gave_up_after(seen, world),
-            self.limits_pending,
+            self.is_stateless,
         )
 
     def _gave_up_after(self, seen: World, world: World) -> bool:
@@ -185,6 +189,10 @@ class ReconcilerLedger:
             return self.stays
         stays = self.stays | {one.instance: (one.new, now_ms) for one in actions.transitions}
         return Map({number: stay for number, stay in stays.items() if stay[0] not in FINAL})
+
+
+def _without_own_timeout(group: Group) -> Group:
+    return evolve(group, idle_timeout_ms=None)
 
 
 def size_of(world: World) -> int:

@@ -18,14 +18,13 @@ FEATURES = {
     "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
     "labels": "Places work by label selectors.",
     "mixed-gangs": "Reads a gang's bundles of `others` shapes.",
-    "pending-limit": "Throttles pending machines as Ray's v1 does, and not a round's launches. "
-    "It has no effect beside `records`.",
     "reasons": "Says why work found no room.",
     "refusals": "Puts a round's `flaw` into its input, and says whether that is refused.",
     "records": "Shows each change to its records of instances.",
     "reports": "Says how much waiting work it found no room for.",
     "restarts-in-place": "Reads a node's `restarts`, and a round's `head_restarts`.",
     "slow-drains": "Takes a node that still seems alive for a minute after its drain was accepted.",
+    "stateless": "Decides each round afresh, as Ray's v1 does. It has no effect beside `records`.",
     "timing": "Gives the CPU time of a timed round.",
     "troubled-calls": "Hands a round's `trouble` to its fake clients.",
 }

@@ -17,11 +17,12 @@ class Clock:
 
     now_ms = 0
     readings = 0
+    tick_ns = 1
     asctime, localtime = time.asctime, time.gmtime
 
     def time_ns(self) -> int:
         self.readings += 1
-        return EPOCH_NS + self.now_ms * 10**6 + self.readings
+        return EPOCH_NS + self.now_ms * 10**6 + self.readings * self.tick_ns
 
     def time(self) -> float:
         return self.time_ns() / 10**9

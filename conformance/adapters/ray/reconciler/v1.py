@@ -76,7 +76,9 @@ class RayV1Reconciler(RoundRunner):
         self._providers = _load("kuberay.node_provider")
         super().__init__(_AbortReader(), _UsageStore)
         self.name += " (autoscaler v1)"
-        self.features.append("pending-limit")
+        self.features.append("stateless")
+        # It reads seconds as floats, which cannot tell nanoseconds apart.
+        self._calls.clock.tick_ns = 1000
         self._providers.KubernetesHttpApiClient = lambda *arguments: self._api
         self._module._get_node_provider = self._provider
         self._calls.clock.install(PACKAGE)
