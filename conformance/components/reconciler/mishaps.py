@@ -43,6 +43,7 @@ from schedref.model.values import EMPTY, UNIT, Map
 
 CPU_ASKED = (UNIT, UNIT, 2 * UNIT, 3 * UNIT, 4 * UNIT)
 FRACTIONS = (UNIT // 10, UNIT // 5, UNIT // 4, UNIT // 2, 6 * UNIT // 10, 3 * UNIT // 2)
+SPLITS = (UNIT // 10, UNIT // 5, UNIT // 6, 2 * UNIT // 3)
 CONDITIONS = ("east", "west", "!east", "in(east,west)", "!in(east,west)")
 GAPS_MS = (0, 1000, 61_000, SPACING_MS, SPACING_MS, 4_000_000)
 # A slow ramp can outlast the calm stretch; its laws then simply do not come due.
@@ -122,7 +123,7 @@ class MishapGenerator(Generator[ReconcilerLedger]):
                 other = Bundles(choose.integer(1, 2), Map(CPU=choose.pick(amounts)))
                 work = evolve(work, count=choose.integer(1, 3), others=(other,))
         if groups and choose.enabled("exact fits", 25) and choose.chance(60):
-            part = choose.pick(FRACTIONS[:2])
+            part = choose.pick(SPLITS)
             filling = min(choose.pick(groups).resources["CPU"] // part, 40)
             work = Work(filling, Map(CPU=part), gang=choose.pick((None, Strategy.STRICT_PACK)))
         if self._uses_labels() and choose.chance(60):

@@ -41,6 +41,9 @@ DEFAULTS: dict[str, object] = {
     "count": 1,
     "strategy": "PACK",
 }
+# A caller writes an even split as a fraction, which Ray's core truncates.
+_FRACTIONS = {UNIT // 6: 1 / 6, 2 * UNIT // 3: 2 / 3}
+_TRUNCATED = {fraction: amount for amount, fraction in _FRACTIONS.items()}
 REASONS = {
     "no type fits": Reason.NO_GROUP_FITS,
     "no label matches": Reason.NO_LABEL_MATCHES,
@@ -60,7 +63,11 @@ def _divided(value: Any, divisor: int) -> Any:
 def _floats(amounts: Any) -> Any:
     if not isinstance(amounts, Mapping):
         return amounts
-    return {name: _divided(amount, UNIT) for name, amount in amounts.items()}
+    return {name: _FRACTIONS.get(one) or _divided(one, UNIT) for name, one in amounts.items()}
+
+
+def _units(amount: float) -> int:
+    return _TRUNCATED.get(amount) or round(amount * UNIT)
 
 
 def _node_type(group: Group) -> NodeType:
@@ -105,7 +112,7 @@ def gang(work: Work) -> Gang:
 
 def shortage(unplaced: Unplaced) -> Shortage:
     left: Any = unplaced.demand
-    resources = Map({name: round(amount * UNIT) for name, amount in left.resources.items()})
+    resources = Map({name: _units(amount) for name, amount in left.resources.items()})
     selectors = tuple(map(Map, left.selectors))
     return Shortage(Kind(unplaced.kind), REASONS[unplaced.reason], resources, left.count, selectors)
 
