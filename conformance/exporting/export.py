@@ -45,17 +45,22 @@ def export(trace: Trace, spec: TargetSpec) -> Exported:
         raise InputError(f"only a trace of 1 to {STEPS_MAX:,} steps can be exported")
     with closing(open_target(component, spec)) as target:
         fresh = replay(component, target, trace, strict=False)[0]
-    recorded = trace.verdict
-    is_mended = recorded and (fresh.verdict is None or fresh.verdict.law != recorded.law)
-    chosen = fresh
-    if recorded and is_mended:
-        steps = trace.steps[: recorded.step]
-        if all(step.reply is not None for step in steps[:-1]) and (
-            steps[-1].reply is not None or recorded.law == component.responds.name
-        ):
-            chosen = evolve(trace, steps=steps, features=fresh.features)
+    is_mended = trace.verdict and (fresh.verdict is None or fresh.verdict.law != trace.verdict.law)
+    chosen = _recorded(trace, fresh) if is_mended else fresh
     text = pkgutil.resolve_name(component.exporter_at)(chosen, spec)
     return Exported(text, fresh.target, chosen is fresh and fresh.verdict is not None)
+
+
+def _recorded(trace: Trace, fresh: Trace) -> Trace:
+    """Up to its breach, since the target no longer shows what the test must rule out."""
+    assert trace.verdict
+    steps, lawful = trace.steps[: trace.verdict.step], f"{fresh.target} keeps {trace.verdict.law}"
+    answered = steps[:-1] if trace.verdict.law.endswith(".responds") else steps
+    if not steps or any(step.reply is None for step in answered):
+        raise InputError(f"{lawful} on this trace, which lacks the replies that broke it")
+    if newer := (trace.features or frozenset()) - (fresh.features or frozenset()):
+        raise InputError(f"{lawful} on this trace, recorded with {listing(sorted(newer))}")
+    return evolve(trace, steps=steps, features=fresh.features)
 
 
 def run_test(path: Path, spec: TargetSpec) -> Tried | None:

@@ -65,6 +65,9 @@ def _smaller(number: int, allowed: Range) -> Iterator[int]:
     leading = 10 ** (len(str(size)) - 1)
     sizes = {0, unit, 2 * unit, size // leading * leading}
     sizes |= {near // unit * unit for near in (size // 10, size // 2, size * 3 // 4, size - 1)}
+    # Or else a large number would creep down to its threshold one unit at a time.
+    cuts = (size // 10**digits for digits in range(1, len(str(size // unit)) - 1))
+    sizes |= {(size - cut) // unit * unit for cut in cuts}
     for other in sorted(sizes):
         if 0 <= other < size and allowed.low <= sign * other <= allowed.high:
             yield sign * other

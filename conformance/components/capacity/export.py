@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from attrs import evolve
+
 from schedref.conformance import registry
 from schedref.conformance.exporting import source
 from schedref.conformance.exporting.ray_source import SEEDS, RaySource
 from schedref.conformance.exporting.source import Code, call, literal
-from schedref.conformance.formats.trace import Trace
+from schedref.conformance.formats.trace import Step, Trace
 from schedref.conformance.running.open import TargetSpec
 from schedref.invariants.capacity import laws
 from schedref.invariants.capacity.laws import CapacityEvent
@@ -20,6 +22,8 @@ NO_TIMEOUT_S = Code("1e10")
 
 def export(trace: Trace, spec: TargetSpec) -> str:
     component, ray = registry.component("capacity"), RaySource(spec)
+    if source.broken_law(trace) == ("timeouts-on-time", "late"):
+        trace = _ending_when_overdue(trace, source.events(component, trace)[-1])
     config: say.Config = trace.config
     events, variables = source.events(component, trace), source.Variables()
     counts_calls = source.broken_law(trace)[0].startswith("retries")
@@ -51,11 +55,26 @@ def export(trace: Trace, spec: TargetSpec) -> str:
     )
 
 
+def _ending_when_overdue(trace: Trace, last: CapacityEvent) -> Trace:
+    """By the end of a long wait, even a late timeout has come."""
+    answers = {answer.caller: answer.at_ms for answer in last.reply.answers}
+    overdue_ms = [
+        waiter.left_ms + 1
+        for waiter in last.before.waiters
+        if waiter.left_ms is not None and answers.get(waiter.caller, 0) > waiter.left_ms
+    ]
+    if not overdue_ms:
+        return trace
+    earlier = tuple(answer for answer in last.reply.answers if answer.at_ms < min(overdue_ms))
+    step = Step(say.Wait(min(overdue_ms)), evolve(last.reply, answers=earlier))
+    return evolve(trace, steps=(*trace.steps[:-1], step))
+
+
 class _Steps:
     def __init__(self, config: say.Config, variables: source.Variables, new_queue: str) -> None:
         self._router, self._variables, self._new_queue = config.router, variables, new_queue
         self._limits = dict(sorted(config.replicas.items()))
-        self._request_ids: dict[str, str] = {}
+        self._asked: set[str] = set()
         self.lines = self._start_queue()
         if self._router:
             self.lines += ["router = new_router(monkeypatch, lambda: handle)", self._tell_router()]
@@ -106,17 +125,19 @@ class _Steps:
         caller = self._variables("caller", name)
         match action:
             case say.Acquire(timeout_ms=timeout_ms, request_id=shared):
-                self._request_ids[name] = f"shared {shared}" if shared else f"own {name}"
+                self._asked.add(name)
                 timeout = {} if timeout_ms is None else {"timeout_s": source.seconds(timeout_ms)}
                 ask = call("queue.acquire", **timeout)
                 if self._router:
-                    ask = call("route", Code("router"), self._request_ids[name])
+                    ask = call(
+                        "route", Code("router"), f"shared {shared}" if shared else f"own {name}"
+                    )
                 return [f"{caller} = loop.create_task({ask})"]
             case say.Release() if self._router:
-                return [call("complete", Code("router"), caller, self._request_ids[name])]
+                return [call("complete", Code("router"), caller)]
             case say.Release():
                 return [f"queue.release(granted({caller}))"]
-        return [f"{caller}.cancel()"] if name in self._request_ids else []
+        return [f"{caller}.cancel()"] if name in self._asked else []
 
     def _start_queue(self) -> list[str]:
         handle = ["handle = Handle(loop, queue)"] if self._router else []

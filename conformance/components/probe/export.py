@@ -73,7 +73,6 @@ def export(trace: Trace, spec: TargetSpec) -> str:
         policy=trace.config.policy,
         settings=[*_settings(trace.config), *(["router.batches = []"] if watches_rounds else [])],
         cleans_up=steps.cleans_up,
-        has_gone=steps.has_gone,
         watches=watches_rounds,
         reads_logs=reads_logs,
         seeds=SEEDS if any(len(event.after.scene.listed) > 1 for event in events) else 1,
@@ -161,9 +160,8 @@ class _Steps:
     def __init__(self, release: _Release, variables: source.Variables) -> None:
         self._release, self._variables = release, variables
         self.lines: list[str] = []
-        self.cleans_up = self.has_gone = False
+        self.cleans_up = False
         self._members: frozenset[str] = frozenset()
-        self._gone: set[str] = set()
         self._asked: set[str] = set()
         self._routed: set[str] = set()
 
@@ -188,8 +186,6 @@ class _Steps:
                 yield from self._update(event)
             case say.Become(name, behaviour) if name in scene.replicas:
                 yield self._will(name, behaviour)
-                if name in self._gone - self._members and behaviour.result != "dead":
-                    yield from self._update(event)
             case say.Report() if command.replica in scene.replicas:
                 yield self._report(command)
             case say.Request() if not scene.caller(command.request):
@@ -220,16 +216,12 @@ class _Steps:
         return call(f"{self._replica(name)}.will", **options)
 
     def _update(self, event: ProbeEvent) -> Iterator[str]:
-        """As the adapter does: a dead actor cannot be looked up, and a revived one is a new one."""
+        """As the adapter does, a replica that was found dead comes back as its successor."""
         before, now = event.before.scene, event.before.scene.told(event.command)
         evicted = (now.listed & before.listed) - self._members
-        gone = {name for name in evicted if now.replicas[name].behaviour.result == "dead"}
-        if self._release.looks_up_actors:
-            for name in sorted(gone ^ self._gone):
-                self.has_gone = True
-                yield f"{self._replica(name)}.is_gone = {name in gone}"
-            self._gone = gone
-        for listed in (now.listed & self._members, now.listed) if evicted - gone else (now.listed,):
+        dead = {name for name in evicted if now.replicas[name].behaviour.result == "dead"}
+        stale = (now.listed & self._members) | (set() if self._release.looks_up_actors else dead)
+        for listed in (stale, now.listed) if evicted else (now.listed,):
             yield call(f"router.{self._release.update}", list(map(self._replica, sorted(listed))))
 
     def _report(self, report: say.Report) -> str:
