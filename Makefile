@@ -6,7 +6,7 @@ PACKAGES := model invariants conformance engine audit simulation cli moved pools
 READY := .venv/ready
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	bench score mutants proof-mutants matrix
+	bench score regressions mutants proof-mutants matrix
 
 check: $(READY)
 	$(BIN)/schedref check --strict
@@ -51,6 +51,9 @@ bench: .environments/live/ready
 
 score: $(READY)
 	$(BIN)/python -m tools.score
+
+regressions: $(READY) .environments/ray-2.61.0/ready
+	$(BIN)/python -m tools.regressions
 
 mutants: $(READY)
 	$(BIN)/python -m tools.mutate
