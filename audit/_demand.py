@@ -7,6 +7,14 @@ from schedref.conformance.formats.ray_status import RayStatus, Shape, shape_of
 
 SHAPES_MAX = 5
 NO_NODE_TYPE = re.compile(r"could not find a node type to satisfy|No available node types can fulf")
+_OPENINGS = (
+    "Autoscaler status",
+    "node type",
+    "pending",
+    "request_resources",
+    "Active:",
+    "Pending:",
+)
 _SHAPE = re.compile(r"\{[^{}]{1,1000}\}")
 
 
@@ -16,6 +24,7 @@ class Demand:
         # The first of the unbroken run of status reports that show demand.
         self.since: Entry | None = None
         self.status_line = 0
+        self._has_begun = False
         # Each shape that Ray found no node type for: where it first said so, and last.
         self.unfit: dict[Shape, tuple[Entry, Entry]] = {}
 
@@ -23,7 +32,12 @@ class Demand:
     def is_waiting(self) -> bool:
         return bool(+self.status.tasks or self.status.gangs)
 
+    def may_concern(self, line: str) -> bool:
+        """A quick test, since most lines without a prefix are configuration or tracebacks."""
+        return self._has_begun or any(word in line for word in _OPENINGS)
+
     def read(self, line: str, here: Entry) -> None:
+        self._has_begun = True
         if "Autoscaler status:" in line and not self.is_waiting:
             self.since = here
         if found := NO_NODE_TYPE.search(line):

@@ -29,6 +29,7 @@ _UNTIMED_ERROR = re.compile(r"\bERROR\s{1,20}([\w.]{1,80}):\d{1,6} -- ", re.ASCI
 _FRAME = re.compile(r'File "([^"]{1,500})", line (\d{1,7}), in (\S{1,100})')
 _NO_STATE = "No autoscaling state to report"
 _REFUSAL = "Invalid status transition"
+_FAILURE_WORDS = re.compile(f"ERROR|Traceback|{_REFUSAL}|{_NO_STATE}")
 # The escape character itself is often lost or spelled out on the way.
 COLOUR = re.compile(r"(?:\x1b|\^\[|\\x1b|\\033|\u241b|\ufffd)?\[[\d;]{1,20}m|\x1b\[[mK]")
 CHANGE = re.compile(
@@ -100,7 +101,8 @@ class Reader:
                     yield from self._close_failure()
                 entry = self._record(record, line[record.end() :])
             else:
-                yield from self._open_untimed_failure(line)
+                if _FAILURE_WORDS.search(line):
+                    yield from self._open_untimed_failure(line)
                 entry = self._bare(line)
                 if entry and self._failure:
                     yield from self._close_failure()
@@ -157,9 +159,11 @@ class Reader:
                 self._failure.mark.text = exception[1].rstrip()[:TEXT_MAX]
             elif frame := _FRAME.search(line):
                 _note_frame(self._failure, *frame.groups())
-        # A status may have been taken long after the log, so its time moves no clock.
-        time = TIME.search(line) if "Autoscaler status:" in line else None
-        self.demand.read(line, Entry(self.lines, (time and _time_ms(time)) or self._time_ms, ""))
+        if self.demand.may_concern(line):
+            # A status may have been taken long after the log, so its time moves no clock.
+            time = TIME.search(line) if "Autoscaler status:" in line else None
+            time_ms = (time and _time_ms(time)) or self._time_ms
+            self.demand.read(line, Entry(self.lines, time_ms, ""))
         if speed := SPEED.search(line):
             return self._mark(Sign.SPEED, speed[1])
         # Python itself shortens long statements in a traceback with dots.
