@@ -60,6 +60,13 @@ def _by_key(item: tuple[Hashable, Any]) -> str:
     return repr(item[0])
 
 
+def _one_to_one(names: Mapping[str, str]) -> Mapping[str, str]:
+    """Two names that became one would make a state pass for another."""
+    if len(set(names.values())) < len(names):
+        raise ValueError(f"two names are renamed alike: {dict(names)}")
+    return {**{new: f"the other {new}" for new in names.values()}, **names}
+
+
 class _Template:
     def __init__(self, terms: list[Node], assumed: list[Node]) -> None:
         self._terms = terms
@@ -102,10 +109,11 @@ class Invariant:
     def admit(self, path: Path, value: Any, names: Mapping[str, str]) -> None:
         """`value` was just drawn on `path`."""
         terms: list[Node] = []
-        outline = _outline(value, terms, names)
+        outline = _outline(value, terms, _one_to_one(names))
         self._templates.setdefault(outline, []).append(_Template(terms, path._facts.formulas))
 
     def holds(self, path: Path, value: Any, names: Mapping[str, str]) -> bool:
         terms: list[Node] = []
-        fits = [each.fit(terms) for each in self._templates.get(_outline(value, terms, names), ())]
+        outline = _outline(value, terms, _one_to_one(names))
+        fits = [each.fit(terms) for each in self._templates.get(outline, ())]
         return cast(bool, Truth(path, formulas.disjunction(*fits)))

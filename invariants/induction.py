@@ -1,8 +1,8 @@
 """Carries out inductions and bounded proofs, on a machine's own `step` and the laws' own judges."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from attrs import frozen
@@ -41,6 +41,18 @@ class Refutation:
     is_reached: bool
 
 
+@frozen(kw_only=True)
+class Closure(Induction):
+    """An induction whose invariant is too long to write, and so is found step by step.
+
+    `skeleton` gives a state without its amounts, and `states` gives any amounts to the one that
+    stands in for its config. The invariant is that the skeleton is among those found, which are
+    that of the start and all that a step makes of one of them.
+    """
+
+    skeleton: Callable[[Any, Any], Hashable]
+
+
 class _Lost(Exception):
     """The proof fails for all of its laws."""
 
@@ -65,6 +77,10 @@ class Prover:
         self._budget_s = budget_s
         self._invariant = Invariant()
         self._doubts: list[str] = []
+        # Of a closure: the skeletons that were found, those yet to be tried, and the present one.
+        self._skeletons: set[Hashable] = set()
+        self._untried: deque[Hashable] = deque()
+        self._skeleton: Hashable = None
         # What the current path has drawn.
         self._config: Any = None
         self._commands: list[Any] = []
@@ -98,6 +114,12 @@ class Prover:
         return _paths(self._watched(self._run))
 
     def _induction(self) -> Iterator[Path]:
+        if isinstance(self.proof, Closure):
+            yield from _paths(self._watched(self._base))
+            while self._untried:
+                self._skeleton = self._untried.popleft()
+                yield from _paths(self._watched(self._inductive_step))
+            return
         starts = []
         for path in _paths(self._admit):
             starts.append(path._facts)
@@ -110,7 +132,8 @@ class Prover:
         assert isinstance(self.proof, Induction)
         self._config, self._commands = self.proof.config(path), []
         path.features = self._subject.features
-        return self.proof.states(path, self._config)
+        is_closure = isinstance(self.proof, Closure)
+        return self.proof.states(path, self._skeleton if is_closure else self._config)
 
     def _start(self, path: Path) -> tuple[Any, Any]:
         self._config, self._commands = self.proof.config(path), []
@@ -179,6 +202,11 @@ class Prover:
     def _keeps(self, path: Path, pair: Any, run: Callable[[Path], None], reason: str) -> None:
         assert isinstance(self.proof, Induction)
         if isinstance(path, _Replay):
+            return
+        if isinstance(self.proof, Closure):
+            if (skeleton := self.proof.skeleton(*pair)) not in self._skeletons:
+                self._skeletons.add(skeleton)
+                self._untried.append(skeleton)
             return
         values = path.refute(self._invariant.holds(path, pair, self.proof.rename(*pair)))
         if values is not None:

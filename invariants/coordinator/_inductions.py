@@ -73,13 +73,14 @@ def _induction(name: str, words: str, laws: str, shape: Shape) -> Induction:
     always = "no-over-allocation cancel-releases grants-match-requests valid-calls-succeed"
     always += " arguments-untouched demand-is-sent"
     refusals = "a bad request comes only once the last has been followed by a tick"
+    valid = "every request is well formed, and keeps the terms of the one that it replaces"
     return Induction(
         name=name,
         laws=tuple(f"coordinator.{law}" for law in f"{always} {laws}".split()),
         shape=f"{words}; amounts of any size",
         invariant="The grants are the allocation for the standing requests on the nodes of the "
         "last tick, and the ledger knows those requests.",
-        assumptions=(refusals if shape.has_bad_requests else "every request is valid",),
+        assumptions=(refusals if shape.has_bad_requests else valid,),
         config=shape.config,
         states=shape.states,
         commands=shape.commands,

@@ -15,9 +15,6 @@ from schedref.model.coordinator.messages import Bundle, Command, Config, Node, R
 from schedref.model.immutable import evolve, frozen
 from schedref.model.values import Map
 
-# The model has them all.
-FEATURES = frozenset({"fractions", "node-ids", "selectors", "strategies", "share-by-resource"})
-FEATURES |= {"fresh-reads", "bad-input"}
 # Draws any request that a job may make. Its unknowns are named after the second argument.
 Asks = Callable[[Path, str], Request]
 
@@ -43,7 +40,7 @@ class Shape:
         grants = Allocator().allocate(requests, nodes)
         steady = path.flag("steady")
         ledger = CoordinatorLedger(
-            FEATURES,
+            path.features,
             world,
             Map({request.job: request for request in requests}),
             demand=tuple(bundle for request in requests for bundle in request.demand),

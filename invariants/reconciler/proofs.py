@@ -1,9 +1,11 @@
-"""Proofs about the launch throttle, and with them those about packing."""
+"""The reconciler's proofs, and lemmas about its throttle and its packing for counts of any size."""
 
 from collections.abc import Mapping
 
 from schedref.invariants.proof import Proof
 from schedref.invariants.reconciler import packing_proofs
+from schedref.invariants.reconciler._limits import LIMITS
+from schedref.invariants.reconciler._runs import RUNS
 from schedref.invariants.reconciler.ledger import SPACING_MS
 from schedref.invariants.symbolic import Path, every, implies
 from schedref.model.reconciler.messages import Config, Group, Work
@@ -71,6 +73,8 @@ def _replica_witness(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
 
 
 PROOFS = (
+    *LIMITS,
+    *RUNS,
     Proof(
         "throttle-within-its-limits",
         "reconciler.throttle-kept",

@@ -70,7 +70,9 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         self.time_out(book)
         self.clean_up(book)
         demand = Demand.of(command.waiting, command.held)
-        plan = _plan(self.scheduler, command.config, tuple(self.workers(book)), demand)
+        # The unknowns of a proof cannot be keys of a cache.
+        planner = _plan if isinstance(command.now_ms, int) else _plan.__wrapped__
+        plan = planner(self.scheduler, command.config, tuple(self.workers(book)), demand)
         self.stop(book, plan)
         self.queue(book, plan)
         self.request(book)

@@ -1,0 +1,115 @@
+"""Bounded proofs of the reconciler, for the laws and the worlds that its induction leaves out.
+
+The scheduler scores nodes in fractions and makes a record for each machine, so resources and the
+numbers of tasks are chosen from a few. Times and limits are unknown.
+"""
+
+from collections.abc import Callable
+
+from schedref.invariants.proof import Bounded
+from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS, ReconcilerLedger
+from schedref.invariants.symbolic import Path
+from schedref.model.immutable import evolve
+from schedref.model.reconciler import world as say
+from schedref.model.reconciler.messages import Bundles, Config, Group, Strategy, Work
+from schedref.model.reconciler.stage import State
+from schedref.model.reconciler.world import Command, Rounds
+from schedref.model.values import UNIT, Map
+
+TWO_CPUS: Map[str, int] = Map(CPU=2 * UNIT)
+ALWAYS = "throttle-kept legal-transitions rounds-complete limits-kept"
+CALM = (Rounds(SPACED_ROUNDS_MAX + 2, SPACING_MS),)
+GANG = Work(1, gang=Strategy.STRICT_SPREAD, others=(Bundles(1, TWO_CPUS),))
+
+
+def _config(path: Path, *groups: Group, max_workers: int | None = None) -> Config:
+    speed, launches = path.integer("speed"), path.integer("launches", 1)
+    return Config(groups, speed, launches, path.integer("idle timeout"), max_workers)
+
+
+def _two_groups(path: Path) -> Config:
+    small = Group("a", max_replicas=path.integer("maximum a"))
+    large = Group("b", TWO_CPUS, max_replicas=path.integer("maximum b"))
+    return _config(path, small, large, max_workers=path.optional("cluster maximum"))
+
+
+def _replicas(path: Path) -> Config:
+    hosts, maximum = path.choice("hosts", (1, 2)), path.integer("maximum", 0, 3)
+    return _config(path, Group(resources=TWO_CPUS, max_replicas=maximum, hosts=hosts))
+
+
+def _submitting(*works: Work) -> Callable[[Path, Config], list[Command]]:
+    return lambda path, config: [say.Submit(path.choice("work", works))]
+
+
+def _round(path: Path, state: State, ledger: ReconcilerLedger) -> Command:
+    return Rounds(1, path.integer("apart"))
+
+
+def _shrinking(path: Path, config: Config) -> list[Command]:
+    minimum = path.choice("minimum", (1, 2))
+    return [say.Limit("a", minimum, path.integer("maximum", minimum))]
+
+
+def _capping(path: Path, config: Config) -> list[Command]:
+    limits = (say.Limit(name, path.choice(f"minimum {name}", (0, 1)), 2) for name in "ab")
+    return [say.Submit(Work(4)), *limits, say.Cap(path.integer("cluster maximum"))]
+
+
+def _troubled_round(path: Path, state: State, ledger: ReconcilerLedger) -> Command:
+    plain = Rounds(1, path.integer("apart"))
+    troubled = evolve(plain, drains_slow=True), evolve(plain, drains_refused=True)
+    return path.choice("round", (plain, *troubled))
+
+
+def _laws(names: str) -> tuple[str, ...]:
+    return tuple(f"reconciler.{law}" for law in names.split())
+
+
+RUNS = (
+    Bounded(
+        name="cold-start",
+        laws=_laws(f"{ALWAYS} cold-start-not-throttled no-over-provisioning sound-packing"),
+        shape="2 or 4 tasks, then rounds; groups of 1 and 2 CPUs; any maximums, cluster maximum, "
+        "times, speed and concurrency limit",
+        config=_two_groups,
+        opening=_submitting(Work(2), Work(4)),
+        commands=_round,
+        length=2,
+    ),
+    Bounded(
+        name="ramp",
+        laws=_laws(f"{ALWAYS} demand-is-met no-over-provisioning"),
+        shape="3 tasks or a gang of two shapes, one round at any time, then "
+        f"{SPACED_ROUNDS_MAX + 2} spaced rounds; up to 3 replicas of 1 or 2 hosts; any speed and "
+        "concurrency limit",
+        config=_replicas,
+        opening=_submitting(Work(3), GANG),
+        commands=_round,
+        length=1,
+        closing=CALM,
+    ),
+    Bounded(
+        name="shrinking",
+        laws=_laws("legal-transitions rounds-complete minimum-kept idle-timeout-kept"),
+        shape="3 idle machines and a lower minimum, then rounds whose drains may be slow or "
+        "refused; any maximum, times and idle timeouts",
+        config=lambda path: _config(
+            path, Group(min_replicas=3, idle_timeout_ms=path.integer("own"))
+        ),
+        opening=_shrinking,
+        commands=_troubled_round,
+        length=2,
+    ),
+    Bounded(
+        name="capping",
+        laws=_laws("legal-transitions rounds-complete limits-kept minimum-kept"),
+        shape="two groups of 2 busy machines, lower minimums and any cluster maximum, one round at "
+        f"any time, {SPACED_ROUNDS_MAX + 2} spaced rounds, and one after a group is removed",
+        config=lambda path: _config(path, *(Group(name, min_replicas=2) for name in "ab")),
+        opening=_capping,
+        commands=_round,
+        length=1,
+        closing=(*CALM, say.Remove("b"), Rounds()),
+    ),
+)
