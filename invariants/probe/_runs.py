@@ -1,4 +1,4 @@
-"""The router's proofs over its real step: inductions with one round at a time, and short runs."""
+"""The router's proofs over its real step: inductions with one batch at a time, and short runs."""
 
 from typing import Any, get_args
 
@@ -56,7 +56,7 @@ def _named(laws: str) -> tuple[str, ...]:
 def _induction(name: str, words: str, shape: Shape) -> Induction:
     assumptions = [
         "replicas keep their behaviour, and commands do not race",
-        "a list or a request comes only when no round or request is left",
+        "a list or a request comes only when no batch or request is left",
         "a wait ends by the next thing that is due",
         "the deadline grows to at most twice its first value, and the sleep does not grow",
     ]
@@ -68,7 +68,7 @@ def _induction(name: str, words: str, shape: Shape) -> Induction:
         name=name,
         laws=_named(f"{ROUNDS} {REQUESTS}" if shape.has_requests else ROUNDS),
         shape=f"{words}; times, lengths and limits of any size",
-        invariant="Every countdown of a round is what its age leaves, the router knows what the "
+        invariant="Every countdown of a batch is what its age leaves, the router knows what the "
         "probes have said, and a replica with room is found by the second attempt.",
         assumptions=tuple(assumptions),
         config=shape.config,

@@ -18,7 +18,7 @@ Values = Mapping[str, int]
 Witness = tuple[Config, list[Command]]
 
 SETTINGS = "deadlines are from 1 ms to a day"
-ONE_ROUND = "one round each for a prompt and a late replica, then waits of any length"
+ONE_ROUND = "one batch each for a prompt and a late replica, then waits of any length"
 LATE = "the late replica would answer after the deadline"
 FULL = Behaviour(queue_length=1)
 

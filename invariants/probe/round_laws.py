@@ -1,4 +1,4 @@
-"""What one round of probes promises."""
+"""What one batch of probes promises."""
 
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.probe.book import ProbeEvent, at_every, is_at_rest
@@ -20,7 +20,7 @@ DRAIN = "The bounded drain that was proposed for Ray issue 65719."
 
 @LAWS.must(
     "no-orphaned-probes",
-    "Every probe is cancelled when its round ends, by the deadline or because it was cancelled.",
+    "Every probe is cancelled when its batch ends, by the deadline or because it was cancelled.",
     ground="Ray 2.61 cancels them on both paths, so that each cancels its remote call.",
 )
 @at_every(Rest)
@@ -32,7 +32,7 @@ def no_orphaned_probes(scene: Scene, rest: Rest) -> Verdict:
         if seen.running:
             cause = "its cancellation" if "cancelled" in seen.phase else "its deadline"
             return Breach(
-                f"round {number} cancels its probes at {cause}",
+                f"batch {number} cancels its probes at {cause}",
                 f"the probe of {min(seen.running)} runs on, and nothing will stop it",
                 cause.removeprefix("its "),
             )
@@ -42,7 +42,7 @@ def no_orphaned_probes(scene: Scene, rest: Rest) -> Verdict:
 
 @LAWS.must(
     "results-applied-first",
-    "By its deadline a round has applied its results: an answer is cached, a late one is not, a "
+    "By its deadline a batch has applied its results: an answer is cached, a late one is not, a "
     "dead replica is evicted, and an unavailable one stays but loses its cache entry.",
     ground=DRAIN,
     needs=["view"],
@@ -83,7 +83,7 @@ def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
 
 @LAWS.must(
     "cancelled-probes-drained",
-    "A round that was not itself cancelled waits until the probes that it cancelled have stopped, "
+    "A batch that was not itself cancelled waits until the probes that it cancelled have stopped, "
     "or one more deadline has passed.",
     ground=DRAIN,
 )
@@ -95,7 +95,7 @@ def cancelled_probes_drained(scene: Scene, ended: RoundEnded) -> Verdict:
     for replica, cancelled_at_ms in sorted(seen.cleaning.items()):
         if (waited_ms := seen.age_ms - cancelled_at_ms) < seen.deadline_ms:
             return Breach(
-                f"round {ended.round} waits up to {seconds(seen.deadline_ms)} "
+                f"batch {ended.round} waits up to {seconds(seen.deadline_ms)} "
                 f"for the cancelled probe of {replica} to stop",
                 f"it ended {f'after {seconds(waited_ms)}' if waited_ms else 'at once'}, "
                 "with that probe still pending",
@@ -105,7 +105,7 @@ def cancelled_probes_drained(scene: Scene, ended: RoundEnded) -> Verdict:
 
 @LAWS.must(
     "drain-bounded",
-    "A round lasts at most twice its own deadline.",
+    "A batch lasts at most twice its own deadline.",
     ground=DRAIN,
 )
 @at_every(TimePassed)
@@ -114,7 +114,7 @@ def drain_bounded(scene: Scene, passed: TimePassed) -> Verdict:
     for number, seen in scene.rounds.items():
         if seen.age_ms + passed.ms > 2 * seen.deadline_ms:
             return Breach(
-                f"round {number} ends within {seconds(2 * seen.deadline_ms)}",
+                f"batch {number} ends within {seconds(2 * seen.deadline_ms)}",
                 f"it was still going after {seconds(seen.age_ms + passed.ms)}",
             )
         verdict = HELD if seen.cleaning else verdict
@@ -123,7 +123,7 @@ def drain_bounded(scene: Scene, passed: TimePassed) -> Verdict:
 
 @LAWS.must(
     "deadline-within-limit",
-    "No round has a deadline beyond the configured maximum.",
+    "No batch has a deadline beyond the configured maximum.",
     ground="Ray Serve documents the maximum as the limit of the deadline's growth.",
 )
 @at_every(RoundStarted)
@@ -152,7 +152,7 @@ def stragglers_logged(scene: Scene, ended: RoundEnded) -> Verdict:
 
 @LAWS.must(
     "cancellation-prompt",
-    "A cancelled request or round does not wait: it ends at that instant, and a round ends "
+    "A cancelled request or batch does not wait: it ends at that instant, and a batch ends "
     "cancelled.",
     ground="The documentation of asyncio asks that a cancellation be passed on, not swallowed.",
 )
@@ -160,11 +160,11 @@ def cancellation_prompt(event: ProbeEvent) -> Verdict:
     for scene, ended in event.after.moments(RoundEnded):
         seen = scene.rounds.get(ended.round)
         if seen and seen.phase == "cancelled" and not ended.is_cancelled:
-            return Breach(f"round {ended.round} ends cancelled", "it returned", "swallowed")
+            return Breach(f"batch {ended.round} ends cancelled", "it returned", "swallowed")
     for scene, _ in event.after.moments(Rest):
         for number, seen in scene.rounds.items():
             if seen.phase == "cancelled":
-                return Breach(f"cancelled round {number} ends at once", "it waits", "delayed")
+                return Breach(f"cancelled batch {number} ends at once", "it waits", "delayed")
         for caller in scene.callers:
             if caller.is_cancelled:
                 return Breach(f"{caller.request} ends at once", "it still waits", "request")

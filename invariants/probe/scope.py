@@ -41,7 +41,7 @@ class ProbeScope(Scope):
             "One replica is full or silent; its cancelled probes stop at once, with an error after "
             "a while, or never. While it is alone it may recover, or, if no request waits, be "
             "joined by a healthy or a dead one. Requests come and are cancelled without end; one "
-            f"comes only while there are fewer than {self.requests} requests and as few rounds. "
+            f"comes only while there are fewer than {self.requests} requests and as few batches. "
             "Time passes in steps of 0.1 s, with deadlines of 0.1 and "
             "0.2 s and a cache of 0.1 s. Every draw of candidates is covered, and one order of "
             "the events of an instant."

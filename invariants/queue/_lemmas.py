@@ -57,7 +57,7 @@ def _credit_stays_bounded(machine: Queue, path: Path) -> bool:
 
 
 def _skipping_equals_running(machine: Queue, path: Path) -> bool:
-    """A round is idle just when the closed form says so, and then it takes one off the form."""
+    """A lap is idle just when the closed form says so, and then it takes one off the form."""
     quanta, costs = _unknowns(path, "quantum", 1), _unknowns(path, "cost", 1)
     ring = start = Ring(_unknowns(path, "credit", 0))
     runnable = [place for place in range(CLASSES) if not path.flag(f"blocked_{place}")]
@@ -157,9 +157,9 @@ LEMMAS = (
     Proof(
         "skipping-equals-running",
         "queue.shares-follow-weights",
-        "A class sits out exactly (cost - credit - 1) // quantum rounds, each of which only adds "
-        "its quantum. So adding that many quanta at once gives what running the rounds gives.",
-        f"one round; {CLASSES} classes, any of them blocked; {UNBOUNDED}",
+        "A class sits out exactly (cost - credit - 1) // quantum laps, each of which only adds "
+        "its quantum. So adding that many quanta at once gives what running the laps gives.",
+        f"one lap; {CLASSES} classes, any of them blocked; {UNBOUNDED}",
         ("candidates stay the same during a pop",),
         _skipping_equals_running,
         unequal_sizes,

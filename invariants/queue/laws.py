@@ -179,7 +179,7 @@ def _lineup(waiting: Iterable[Waiting]) -> str:
 @LAWS.must(
     "shares-follow-weights",
     "While two classes stay backlogged and runnable, their tokens served divided by their quanta "
-    f"differ by at most {shares.ROUNDS_OF_SLACK} rounds and one largest request of each, however "
+    f"differ by at most {shares.ROUNDS_OF_SLACK} laps and one largest request of each, however "
     "capacity comes back.",
     ground=f"{GUIDE}: quantum 4096 earns four times the credit of 1024, and this weighting "
     "controls token service.",

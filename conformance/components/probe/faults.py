@@ -31,7 +31,7 @@ class UndrainedProbes(ProbeRouter):
 
 @_BOOK.plant("orphaned-probes", "no-orphaned-probes")
 class OrphanedProbes(ProbeRouter):
-    """Cancels probes at the deadline, but not when the round itself is cancelled."""
+    """Cancels probes at the deadline, but not when the batch itself is cancelled."""
 
     def cancels_probes(self, round: Round) -> bool:
         return round.phase != "cancelled" and super().cancels_probes(round)
@@ -39,7 +39,7 @@ class OrphanedProbes(ProbeRouter):
 
 @_BOOK.plant("cancels-only-unfinished", "errors-retrieved")
 class CancelsOnlyUnfinished(ProbeRouter):
-    """A cancelled round cancels only its unfinished probes, so a failed one's error is lost."""
+    """A cancelled batch cancels only its unfinished probes, so a failed one's error is lost."""
 
     def cancel_round(self, state: State, round: Round) -> State:
         results = (probe.behaviour.result for probe in round.having("answered"))
@@ -59,7 +59,7 @@ class WaitsBeforeApplying(ProbeRouter):
 
 @_BOOK.plant("drains-for-maximum", "drain-bounded")
 class DrainsForMaximum(ProbeRouter):
-    """Waits for the maximum deadline, not the round's own."""
+    """Waits for the maximum deadline, not the batch's own."""
 
     def drain_ms(self, round: Round, longest_deadline_ms: int) -> int | None:
         return longest_deadline_ms
@@ -75,7 +75,7 @@ class UnboundedDrain(ProbeRouter):
 
 @_BOOK.plant("swallows-cancellation", "cancellation-prompt")
 class SwallowsCancellation(ProbeRouter):
-    """A round that is cancelled during the wait returns as if nothing had happened."""
+    """A batch that is cancelled during the wait returns as if nothing had happened."""
 
     def ending(self, round: Round) -> Iterator[Happening]:
         if round.phase == "cancelled" and round.is_applied:
@@ -85,7 +85,7 @@ class SwallowsCancellation(ProbeRouter):
 
 @_BOOK.plant("delays-cancellation", "cancellation-prompt")
 class DelaysCancellation(ProbeRouter):
-    """A cancelled round waits for its probes before it ends."""
+    """A cancelled batch waits for its probes before it ends."""
 
     def cancel_round(self, state: State, round: Round) -> State:
         return state.with_round(evolve(round, phase="cancelled"))

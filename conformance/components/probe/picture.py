@@ -1,4 +1,4 @@
-"""A timeline of probes against the deadlines of their rounds."""
+"""A timeline of probes against the deadlines of their batches."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ LEFT, RIGHT = 90, WIDTH - 190
 KEY: dict[str, Tone] = {
     "in flight": "blue",
     "cleaning up": "orange",
-    "after its round has ended": "bad",
+    "after its batch has ended": "bad",
     "deadline": "purple",
 }
 OUTCOMES = {
@@ -42,7 +42,7 @@ def _facts(ledger: ProbeLedger) -> dict[str, str]:
         facts["waiting requests"] = listing(caller.request for caller in scene.callers)
     for round_number, seen in scene.rounds.items():
         age = f"{seconds(seen.age_ms)} old, with a deadline of {seconds(seen.deadline_ms)}"
-        facts[f"round {round_number}"] = age
+        facts[f"batch {round_number}"] = age
     if ledger.is_frozen:
         facts["the event loop"] = "is frozen"
     return facts
@@ -82,7 +82,7 @@ class _Round:
 
 
 class _Timeline:
-    """The latest rounds, and the oldest of those that are not over."""
+    """The latest batches, and the oldest of those that are not over."""
 
     def __init__(self) -> None:
         self.now_ms = 0
@@ -137,7 +137,7 @@ def _probe_row(probe: _Probe, of: _Round, now_ms: int, across: Scale, y: float) 
     if probe.outlived and of.ended_ms is not None:
         yield _bar(across, of.ended_ms, end_ms, y, "bad")
     running = "still in flight" if probe.cancelled_ms is None else "still cleaning up"
-    words = "outlives its round" if probe.outlived else probe.outcome or running
+    words = "outlives its batch" if probe.outlived else probe.outcome or running
     yield label(RIGHT + 14, y, words, "bad" * probe.outlived, room=176)
 
 
@@ -158,7 +158,7 @@ def _drawing(rounds: Sequence[_Round], now_ms: int) -> Markup:
         top, end_ms = y - 9, now_ms if one.ended_ms is None else one.ended_ms
         state = "open" if one.ended_ms is None else "ended"
         shapes += [
-            label(0, y, f"round {one.number}", "strong", room=LEFT - 4),
+            label(0, y, f"batch {one.number}", "strong", room=LEFT - 4),
             _bar(across, one.started_ms, end_ms, y, "quiet pale"),
             label(RIGHT + 14, y, f"{state} after {seconds(end_ms - one.started_ms)}", "quiet"),
         ]

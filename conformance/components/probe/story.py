@@ -91,11 +91,11 @@ def _ending(ended: say.ProbeEnded) -> str:
 def _phrase(happening: Happening) -> str:
     match happening:
         case say.RoundStarted():
-            return f"round {happening.round} probes {' and '.join(happening.replicas)}"
+            return f"batch {happening.round} probes {' and '.join(happening.replicas)}"
         case say.RoundCancelled():
-            return f"round {happening.round} is cancelled"
+            return f"batch {happening.round} is cancelled"
         case say.RoundEnded():
-            return f"round {happening.round} ends"
+            return f"batch {happening.round} ends"
         case say.ProbeCancelled():
             return f"the probe of {happening.replica} is cancelled"
         case say.ProbeEnded():

@@ -40,7 +40,7 @@ _BOOK = FaultBook("queue")
 @_BOOK.plant("dynamo-credit", "shares-follow-weights", "matches-reference")
 class DynamoCredit(Queue):
     """Dynamo 1.6.1's credit rule: a pop that finds everything blocked ends the turn, and skipped
-    rounds credit classes that the turn has not reached.
+    laps credit classes that the turn has not reached.
 
     `topped_up` stands for Dynamo's carry; its cursor is then one past the turn.
     """

@@ -30,7 +30,7 @@ async def main():
         use_replica_queue_len_cache=True,
     )
     await router._probe_queue_lens([Replica("a")], 0)
-    print("probes still pending after the round:", len(running))
+    print("probes still pending after the batch:", len(running))
     assert not running
 
 
