@@ -6,7 +6,7 @@ PACKAGES := model invariants conformance engine audit simulation cli moved pools
 READY := .venv/ready
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	bench score regressions mutants proof-mutants matrix
+	test-pools bench score regressions mutants proof-mutants matrix
 
 check: $(READY)
 	$(BIN)/schedref check --strict
@@ -43,10 +43,18 @@ test-dynamo: $(READY) .environments/ai-dynamo-runtime-1.6.1/ready
 test-live: $(READY) .environments/live/ready
 	SCHEDREF_LIVE_PYTHON=$(CURDIR)/.environments/live/bin/python $(BIN)/pytest -q -m live
 
+# The releases on either side of each mended bug in specs/pool/defects.toml.
+POOL_RELEASES := aiohttp-3.10.10 aiohttp-3.10.11 redis-5.0.1 redis-5.0.2 \
+	$(addprefix anyio-,4.1.0 4.2.0 4.9.0 4.10.0 4.14.1 4.14.2 4.15.0) \
+	$(addprefix psycopg-pool-,3.1.6 3.1.7 3.3.0 3.3.1)
+
+test-pools: $(READY) $(POOL_RELEASES:%=.environments/pools/releases/%/ready)
+	SCHEDREF_POOLS_PYTHON=$(CURDIR)/.environments/pools/bin/python $(BIN)/pytest -q -n 2 -m pools
+
 test-tools: $(READY)
 	$(BIN)/pytest -q -m "browser or node"
 
-bench: .environments/live/ready
+bench: .environments/live/ready .environments/pools/ready
 	.environments/live/bin/python -m benchmarks
 
 score: $(READY)
@@ -72,6 +80,17 @@ $(READY): pyproject.toml
 .environments/live/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install -q -e ".[ray]"
+	touch $@
+
+.environments/pools/ready: tests/pools/current.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
+	touch $@
+
+# A test puts one of these in front of the current release, with PYTHONPATH.
+.environments/pools/releases/%/ready: | .environments/pools/ready
+	.environments/pools/bin/pip install -q --no-deps --target $(@D) \
+		$$(echo $* | sed 's/-\([0-9]\)/==\1/')
 	touch $@
 
 .environments/matrix/%: override PYTHON = $(MATRIX_PYTHON)

@@ -74,8 +74,13 @@ def print_verdicts(report: Report, *, briefly: bool = False) -> None:
     """`briefly` leaves out the laws that passed, and those that defects have accounted for."""
     for section in report.sections:
         _print_section(section, briefly)
-    for name, reason in report.facts.get("not_offered", {}).items():
-        click.secho(printable(f"{name}, not offered: {reason}"), fg="yellow")
+    not_offered = {
+        name: reason.rpartition(f" cannot be judged as {name}: ")[2]
+        for name, reason in report.facts.get("not_offered", {}).items()
+    }
+    for reason in dict.fromkeys(not_offered.values()):
+        names = ", ".join(name for name in not_offered if not_offered[name] == reason)
+        click.secho(printable(f"{names}, not offered: {reason}"), fg="yellow")
     totals = Counter(result.status for result in report.results)
     click.echo("Laws: " + ", ".join(f"{totals[status]} {status}" for status in Status))
 

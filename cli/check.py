@@ -22,7 +22,8 @@ WORKERS_MAX = 1024
 @click.option(
     "--budget",
     type=_options.SECONDS,
-    help="Search time per component. All its work takes at most 3 times that.  [default: 10]",
+    help="Search time per component. All its work takes at most 3 times that.  "
+    "[default: 10; pool: 5]",
 )
 @click.option("--cases", type=click.IntRange(min=0), help="Generated cases per component.")
 @click.option("--workers", type=click.IntRange(1, WORKERS_MAX), help="Processes that run cases.")

@@ -40,7 +40,7 @@ def test_components_that_it_does_not_offer_are_shown(schedref, adapters, tmp_pat
     others = [name for name in registry.component_names() if name != "delay"]
     assert (done.exit_code, list(report["components"])) == (0, ["delay"])
     assert list(report.get("not_offered", ())) == others
-    assert all(f"{name}, not offered: " in done.stdout for name in others)
+    assert f"{', '.join(others)}, not offered: " in done.stdout
 
 
 @pytest.mark.parametrize(
