@@ -37,7 +37,8 @@ class Pool(Generic[Connection]):
         # A slot is taken while its connection is promised, opening, held or closing.
         self._taken = 0
         self._idle: list[Connection] = []
-        self._held: dict[int, Connection] = {}
+        # By the connection's id, an object that stands for this one loan of it.
+        self._held: dict[int, list[Connection]] = {}
         self._line: OrderedDict[asyncio.Future[None], None] = OrderedDict()
         self._closing: set[asyncio.Future[Any]] = set()
         self._is_closed = False
@@ -56,7 +57,7 @@ class Pool(Generic[Connection]):
         return len(self._line)
 
     def hold(self, timeout_s: float | None = None) -> "_Hold[Connection]":
-        """For `async with`: acquires, and releases unless the block has discarded."""
+        """For `async with`: acquires, and releases unless the block has given it back."""
         return _Hold(self, timeout_s)
 
     async def acquire(self, timeout_s: float | None = None) -> Connection:
@@ -66,7 +67,7 @@ class Pool(Generic[Connection]):
         if self._idle and self._taken < self._limit:
             self._taken += 1
             connection = self._idle.pop()
-            self._held[id(connection)] = connection
+            self._held[id(connection)] = [connection]
             return connection
         if timeout_s is None:
             return await self._wait_and_connect()
@@ -139,7 +140,7 @@ class Pool(Generic[Connection]):
         if self._is_closed:
             self._retire(connection)
             raise PoolClosed
-        self._held[id(connection)] = connection
+        self._held[id(connection)] = [connection]
         return connection
 
     def _take_back(self, connection: Connection) -> None:
@@ -192,16 +193,17 @@ def _report(error: BaseException) -> None:
 
 
 class _Hold(Generic[Connection]):
-    __slots__ = ("_connection", "_pool", "_timeout_s")
+    __slots__ = ("_loan", "_pool", "_timeout_s")
 
     def __init__(self, pool: Pool[Connection], timeout_s: float | None) -> None:
         self._pool = pool
         self._timeout_s = timeout_s
 
     async def __aenter__(self) -> Connection:
-        self._connection = await self._pool.acquire(self._timeout_s)
-        return self._connection
+        connection = await self._pool.acquire(self._timeout_s)
+        self._loan = self._pool._held[id(connection)]
+        return connection
 
     async def __aexit__(self, *error: object) -> None:
-        if id(self._connection) in self._pool._held:
-            self._pool.release(self._connection)
+        if self._pool._held.get(id(connection := self._loan[0])) is self._loan:
+            self._pool.release(connection)

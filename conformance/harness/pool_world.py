@@ -254,7 +254,7 @@ class PoolWorld:
     # Running the loop.
 
     def _run(self, pause: Plain | None) -> Plain:
-        loop = self._loop
+        loop, opened = self._loop, self.server.opened
         if pause is None:
             turns = loop.run_until_idle()
         else:
@@ -268,6 +268,7 @@ class PoolWorld:
             "connecting": len(self.server.pending()),
             "turns": turns,
             "is_idle": loop.is_idle,
+            "opened": self.server.opened - opened,
         }
 
     def _calm_reply(self) -> Plain:

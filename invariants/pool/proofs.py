@@ -55,6 +55,8 @@ PROOFS = (
             "pool.timeout-ends",
             "pool.fails-for-a-reason",
             "pool.true-free-count",
+            "pool.never-shared",
+            "pool.first-come",
         ),
         shape="three callers ask; then two moves race, each a release, a cancellation, a timeout "
         "or a change to any limit; then calm",

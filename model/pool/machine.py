@@ -189,7 +189,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
     def step(self, state: State, command: Command) -> tuple[State, Reply]:
         if state.is_closed:
             return state, Reply()
-        began_ms = state.now_ms
+        began_ms, opened = state.now_ms, state.opened
         if isinstance(command, (Calm, Drain)):
             state = self.calm(state) if isinstance(command, Calm) else self.drain(state)
             reply = Reply(state.news, tuple(state.askers()), free=self.free(state))
@@ -202,6 +202,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
             state, turns = self.run(self.move(state, command), command.then)
             askers, connecting = tuple(state.askers()), len(state.unanswered)
             reply = Reply(state.news, askers, connecting, turns, is_idle=not state.ready)
+            reply = evolve(reply, opened=state.opened - opened)
             state = evolve(state, has_raced=state.has_raced or command.then is not None)
         return evolve(state, news=()), evolve(reply, took_ms=state.now_ms - began_ms)
 

@@ -6,6 +6,8 @@ from typing import Annotated
 from schedref.model.immutable import frozen
 from schedref.model.values import Milliseconds, Range
 
+TURNS_MAX = 2000
+
 Limit = Annotated[int, Range(1, 64)]
 Count = Annotated[int, Range(0, 1_000_000)]
 Small = Annotated[int, Range(0, 1000)]
@@ -24,7 +26,7 @@ class Config:
 class Pause:
     """Stops the loop after so many whole turns, and so many callbacks of the next."""
 
-    turns: Small = 0
+    turns: Annotated[int, Range(0, TURNS_MAX)] = 0
     callbacks: Small = 0
 
 
@@ -146,6 +148,8 @@ class Reply:
     turns: tuple[Count, ...] = ()
     is_idle: bool = True
     took_ms: Milliseconds = 0
+    # After a move: how many connections it has opened.
+    opened: Count = 0
     # After calm or a drain: the pool's own count of free slots.
     free: int | None = None
     # After a refill: how many held at once, what they held, and a newcomer's error.

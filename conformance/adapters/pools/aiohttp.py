@@ -45,7 +45,9 @@ class Connector(Pool):
         return connector
 
     async def acquire(self, pool: FakeConnector) -> Any:
-        return await pool.connect(self.request, [], aiohttp.ClientTimeout(connect=self.timeout))
+        # What `ClientTimeout.connect` does: in the session or the connector, by release.
+        async with aiohttp.helpers.ceil_timeout(self.timeout):
+            return await pool.connect(self.request, [], aiohttp.ClientTimeout())
 
     def release(self, pool: FakeConnector, held: Any) -> None:
         held.release()

@@ -16,6 +16,10 @@ class FakeConnection:
         self.wire = wire
         self.pgconn = SimpleNamespace(transaction_status=TransactionStatus.IDLE)
 
+    @property
+    def closed(self) -> bool:
+        return self.wire.is_closed
+
     @classmethod
     async def connect(cls, conninfo: str, *, open_wire: Any, **options: Any) -> "FakeConnection":
         return cls(await open_wire())

@@ -47,9 +47,10 @@ COMPONENT = Component(
     },
     scenarios=built_in_scenarios("pool"),
     sweep=Schedules,
-    budget_seconds=6,
+    budget_seconds=5,
     simpler=simpler,
     scope=PoolScope(),
     proofs_at="schedref.invariants.pool.proofs:PROOFS",
+    exporter_at="schedref.conformance.components.pool.export:export",
     picture_at="schedref.conformance.components.pool.picture:PICTURE",
 )

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from schedref.conformance.case import Choices, Generator
-from schedref.invariants.pool.ledger import PoolLedger
+from schedref.invariants.pool.ledger import ASKING, DISCARDING, RELEASING, PoolLedger
 from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, closing, moves
 from schedref.model.immutable import evolve
-from schedref.model.pool.messages import Answer, Calm, Command, Config, Move, Pause, Release
+from schedref.model.pool.messages import Answer, Calm, Cancel, Command, Config, Move, Pause, Release
 
 LIMIT_MAX = 3
 # A pool may wait twice as long after each failure, and calm lasts only so long.
@@ -47,6 +47,11 @@ class PoolGenerator(Generator[PoolLedger]):
         )
 
     def command(self) -> Command:
+        # Most bugs need a cancellation that meets a caller in the middle of the pool's code.
+        inside = self.ledger.at(ASKING, RELEASING, DISCARDING)
+        is_cancelling = self.choose.enabled("Cancel", 85)
+        if inside and is_cancelling and not self.ledger.is_idle and self.choose.chance(35):
+            return Cancel(self.choose.pick(inside), self._pause())
         options: list[Move | Calm] = [Calm(), *moves(self.ledger, LIMIT_MAX)]
         unused = [name for name in NAMES if name not in self.ledger.callers]
         if unused and len(self.ledger.callers) < self.ledger.limit + 4:
@@ -57,7 +62,6 @@ class PoolGenerator(Generator[PoolLedger]):
         weights = {kind: WEIGHTS[kind] for kind in kinds}
         if self._failures >= FAILURES_MAX:
             weights.pop("failure", None)
-        self.choose.enabled("Cancel", 90)
         kind = self.choose.swarm(weights, ALWAYS)
         self._failures += kind == "failure"
         self._arrivals += kind == "Ask"

@@ -1,15 +1,17 @@
 """Shrinking moves beyond deleting steps and lowering numbers."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from schedref.conformance.case import Case
 from schedref.invariants.pool.moves import NAMES
 from schedref.model.immutable import evolve
-from schedref.model.pool.messages import Ask, Pause
+from schedref.model.pool.messages import TURNS_MAX, Ask, Pause
 
 
 def simpler(case: Case) -> Iterator[Case]:
     yield from _without_a_caller(case)
+    yield from _without_a_pause(case)
     yield from _in_whole_turns(case)
     yield from _named_in_order(case)
 
@@ -27,10 +29,20 @@ def _without_a_caller(case: Case) -> Iterator[Case]:
             yield Case(evolve(case.config, limit=case.config.limit - 1), rest)
 
 
+def _without_a_pause(case: Case) -> Iterator[Case]:
+    """A move may only be letting turns pass, and then the one before it can wait that long."""
+    for position, (first, second) in enumerate(pairwise(case.commands)):
+        pauses = getattr(first, "then", None), getattr(second, "then", None)
+        if pauses[0] and pauses[1]:
+            longer = evolve(first, then=Pause(min(pauses[0].turns + pauses[1].turns, TURNS_MAX)))
+            commands = (*case.commands[:position], longer, *case.commands[position + 2 :])
+            yield Case(case.config, commands)
+
+
 def _in_whole_turns(case: Case) -> Iterator[Case]:
     for position, command in enumerate(case.commands):
         if (pause := getattr(command, "then", None)) and pause.callbacks:
-            later = evolve(command, then=Pause(pause.turns + 1))
+            later = evolve(command, then=Pause(min(pause.turns + 1, TURNS_MAX)))
             commands = (*case.commands[:position], later, *case.commands[position + 1 :])
             yield Case(case.config, commands)
 

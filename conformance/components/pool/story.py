@@ -14,6 +14,7 @@ from schedref.model.pool.messages import (
     Expire,
     Happening,
     Move,
+    Pause,
     Refill,
     Release,
     Reply,
@@ -70,13 +71,16 @@ def _when_next(move: Move) -> str:
         turn = "that turn" if turns < 0 else f"turn {turns + 1} after it"
         return f", and {count(move.then.callbacks, 'callback')} into {turn}"
     if turns < 0:
-        return ", but just before that"
+        return ", and before that task runs"
     return f", and {count(turns, 'turn')} of the loop later" if turns else ", and in the same turn"
 
 
 def _command(command: Command) -> str:
     if isinstance(command, (Calm, Drain, Refill, Close)):
         return deed(command)
+    if isinstance(command, Release) and command.then == Pause():
+        verb = "discard" if command.is_broken else "release"
+        return f"{command.caller} is about to {verb}, and in the same turn"
     return deed(command) + _when_next(command)
 
 
@@ -95,6 +99,8 @@ def _reply(reply: Reply) -> str:
         for each in reply.events
         if not (each.what in (What.RELEASING, What.DISCARDING) and each.caller in ended)
     ]
+    if reply.opened and not any(each.what is What.GRANTED for each in reply.events):
+        parts.insert(0, f"{count(reply.opened, 'connection')} just opened")
     if reply.waiting and reply.is_idle:
         parts.append(f"{listing(reply.waiting)} wait{'s' * (len(reply.waiting) == 1)}")
     if reply.connecting:

@@ -33,6 +33,12 @@ def _and(case: Case, *commands: Command) -> Case:
     return Case(case.config, (*case.commands, *commands))
 
 
+def _rank(level: tuple[int, str, int]) -> int:
+    """A timeout or a slow server multiplies the schedules about as much as one more move."""
+    length, group, callers = level
+    return (length + bool(group)) * CALLERS_MAX + callers
+
+
 def _bound(finished: tuple[int, int] | None) -> str:
     if finished is None:
         return "only some"
@@ -53,7 +59,6 @@ class Schedules(Sweep):
             for is_slow, timeout_ms in product(speeds, timeouts)
             for limit in range(1, self._limit_max + 1)
         ]
-        # A timeout and a slow server multiply the schedules, so at each length they come second.
         extras = ["a timeout"] * (len(timeouts) - 1) + ["a slow server"] * (len(speeds) - 1)
         self._configs = {"": configs[: self._limit_max]}
         if extras:
@@ -70,7 +75,7 @@ class Schedules(Sweep):
 
     def cases(self) -> Cases:
         levels = product(range(1, MOVES_MAX + 1), self._configs, range(1, CALLERS_MAX + 1))
-        for length, group, callers in levels:
+        for length, group, callers in sorted(levels, key=_rank):
             for config in self._configs[group]:
                 ledger = PoolLedger.open(config, self._features)
                 yield from self._from_each_start(Case(config, ()), ledger, length, callers)

@@ -1,0 +1,91 @@
+"""The real libraries: current releases, and those on either side of each mended bug."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from schedref.conformance import catalogue, edits, registry
+from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.exporting.export import export, run_test
+from schedref.conformance.formats.report import Status
+from schedref.conformance.formats.trace import read_trace
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.views.story import tell
+from schedref.invariants.law import Level
+
+pytestmark = pytest.mark.pools
+
+POOL = registry.component("pool")
+DEFECTS = [defect for defect in catalogue.defects() if defect.component == "pool"]
+PACKAGES = {"anyio-limiter": "anyio"}
+# Each of these goes with a later asyncio.
+MENDED_BY_PYTHON = {
+    "pool/psycopg-wait-for-swallows-cancellation": (3, 12),
+    "pool/redis-lost-wake-up": (3, 13),
+}
+OPEN = [
+    defect
+    for defect in DEFECTS
+    if not defect.mended_in and sys.version_info < MENDED_BY_PYTHON.get(defect.id, (4,))
+]
+MENDED = [defect for defect in DEFECTS if defect.mended_in]
+
+
+@pytest.fixture
+def python():
+    if "SCHEDREF_POOLS_PYTHON" not in os.environ:
+        pytest.fail("set SCHEDREF_POOLS_PYTHON, or use `make test-pools`")
+    return os.environ["SCHEDREF_POOLS_PYTHON"]
+
+
+def searched(spec, cases, laws=()):
+    """With no scenario files, so that search alone must find what is there."""
+    with closing(open_target(POOL, spec)) as target:
+        section = check(POOL, target, Plan(cases=cases, scenarios=False, laws=laws), spec=spec)
+    return target.name, [result for result in section.results if result.law.level is Level.MUST]
+
+
+def passes_on_the_real_loop(trace, spec, path):
+    path.write_text(export(trace, spec).text)
+    tried = run_test(path, spec)
+    assert tried.has_passed or "AssertionError" in tried.output, tried.output
+    return tried.has_passed
+
+
+@pytest.mark.parametrize("target", POOL.adapters)
+def test_search_finds_just_the_known_defects_of_a_current_release(target, python):
+    _, results = searched(TargetSpec(target, python), cases=80)
+    traces = [trace for result in results for trace in result.traces]
+    assert [tell(trace) for trace in traces if not trace.defect] == []
+    assert {trace.defect for trace in traces} == {one.id for one in OPEN if one.target == target}
+    assert Status.INCONCLUSIVE not in {result.status for result in results}
+
+
+@pytest.mark.parametrize("defect", OPEN, ids=lambda defect: defect.id)
+def test_an_open_defect_shows_on_the_real_loop_until_it_is_fixed(defect, python, tmp_path):
+    trace, path = read_trace(defect.symptoms[0].path), tmp_path / "test_it.py"
+    assert not passes_on_the_real_loop(trace, TargetSpec(defect.target, python), path)
+    fixed = edits.edited_python(python, defect.edits, tmp_path)
+    assert passes_on_the_real_loop(trace, TargetSpec(defect.target, str(fixed)), path)
+
+
+@pytest.mark.parametrize("defect", MENDED, ids=lambda defect: defect.id)
+def test_search_finds_a_mended_bug_only_before_its_fix(defect, python, tmp_path, monkeypatch):
+    def use(release):
+        package = PACKAGES.get(defect.target, defect.target)
+        folder = Path(python).parents[1] / "releases" / f"{package}-{release}"
+        assert folder.is_dir(), f"add {folder.name} to POOL_RELEASES in the Makefile"
+        monkeypatch.setenv("PYTHONPATH", str(folder))
+
+    spec, symptom = TargetSpec(defect.target, python), defect.symptoms[0]
+    use(last := defect.releases.rpartition("-")[2])
+    name, results = searched(spec, cases=80, laws=(symptom.law,))
+    assert last in name
+    found = [trace for trace in results[0].traces if trace.defect == defect.id]
+    assert found
+    assert not passes_on_the_real_loop(found[0], spec, tmp_path / "test_it.py")
+    use(defect.mended_in)
+    assert passes_on_the_real_loop(read_trace(symptom.path), spec, tmp_path / "test_it.py")

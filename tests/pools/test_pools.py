@@ -1,0 +1,168 @@
+"""A user's `Pool` class, from its verdict to its exported test."""
+
+import gc
+import importlib.util
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from schedref.conformance import registry
+from schedref.conformance.case import Case
+from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.components.pool import export
+from schedref.conformance.errors import CannotJudge, InputError
+from schedref.conformance.formats.report import Status
+from schedref.conformance.harness import pool_loop
+from schedref.conformance.pytest_plugin import LawTests
+from schedref.conformance.running.open import TargetSpec, open_given
+from schedref.conformance.running.run import run_case
+from schedref.conformance.views.story import tell
+from schedref.invariants.law import Level
+from schedref.model.pool.messages import Ask, Calm, Cancel, Pause, Release
+
+SAMPLES = Path(__file__).with_name("samples.py")
+EXAMPLES = Path(__file__).parents[2] / "examples" / "pool"
+POOL = registry.component("pool")
+
+sys.modules["samples"] = samples = importlib.util.module_from_spec(
+    importlib.util.spec_from_file_location("samples", SAMPLES)
+)
+samples.__loader__.exec_module(samples)
+
+
+def judged(user, cases=40, laws=()):
+    with closing(open_given(POOL, user)) as target:
+        return check(POOL, target, Plan(cases=cases, scenarios=False, laws=laws))
+
+
+class TestAsLawTests(LawTests):
+    target = samples.Fair
+    cases = 20
+
+
+@pytest.mark.parametrize(
+    "name", ["NewestFirst", "Polling", "Refusing", "Connections", "Retrying", "ReturnsInAFinalizer"]
+)
+def test_a_sound_pool_passes(name):
+    results = [one for one in judged(getattr(samples, name)).results if one.law.level is Level.MUST]
+    assert [tell(trace) for result in results for trace in result.traces] == []
+    assert sum(result.status is Status.PASSED for result in results) >= 7
+
+
+@pytest.mark.parametrize(
+    ("name", "law", "sound"),
+    [
+        ("LosesGrantedSlot", "no-idle-wait", "Fair"),
+        ("AwaitsBeforeReleasing", "no-lost-slot", "Fair"),
+        ("FreesTwice", "within-limit", "Fair"),
+        ("ClaimsToBeFair", "first-come", "Fair"),
+        ("SwallowsInRelease", "cancellation-ends", "Fair"),
+        ("ReleaseWaitsForAll", "release-returns", "Fair"),
+        ("Miscounts", "true-free-count", None),
+        ("LeavesItsReaper", "no-task-left", None),
+        ("IgnoresItsTimeout", "timeout-ends", None),
+        ("WrongTimeoutError", "fails-for-a-reason", None),
+        ("LeaksInHandshake", "no-lost-connection", "Connections"),
+        ("PoolsTwice", "never-shared", "Connections"),
+        ("KeepsBroken", "discarded-stays-out", "Connections"),
+    ],
+)
+def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound, monkeypatch):
+    trace = judged(getattr(samples, name), laws=(law,)).results[0].traces[0]
+    assert trace.verdict.law == f"pool.{law}"
+    assert len(trace.steps) <= 7
+    monkeypatch.setattr(export, "PATIENCE_SECONDS", 0.02)
+    monkeypatch.setattr(export, "TIMEOUT_SECONDS", 0.2)
+    with pytest.raises(AssertionError):
+        run_exported(trace, name)
+    if sound:
+        run_exported(trace, sound)
+
+
+def run_exported(trace, name):
+    namespace = {}
+    text = export.export(trace, TargetSpec(f"samples:{name}"))
+    # The module is already loaded here, with the real `Connection`.
+    text = text.replace(
+        "async def called", "from schedref.pools._server import *\nasync def called"
+    )
+    exec(text.replace("@pytest.fixture\n", ""), namespace)
+    tidy = namespace["tidy"]()
+    try:
+        next(value for key, value in namespace.items() if key.startswith("test_"))(next(tidy))
+    finally:
+        next(tidy, None)
+
+
+def test_a_move_between_two_callbacks_of_one_turn_is_exported_as_such(monkeypatch):
+    monkeypatch.setattr(export, "PATIENCE_SECONDS", 0.02)
+    moves = Release("A", then=Pause()), Ask("D", then=Pause(callbacks=1)), Cancel("B"), Calm()
+    with closing(open_given(POOL, samples.LosesGrantedSlot)) as target:
+        run = run_case(POOL, target, Case(POOL.messages.config(), (*map(Ask, "ABC"), *moves)))
+    assert run.steps[4].reply.turns == (1,)
+    trace = run.trace(run.findings["pool.no-idle-wait", ""])
+    with pytest.raises(AssertionError):
+        run_exported(trace, "LosesGrantedSlot")
+    run_exported(trace, "Fair")
+
+
+def test_the_bound_that_was_covered_is_printed():
+    section = judged(samples.Fair, cases=80)
+    assert "at a limit of 1 to 2, every schedule of 2 moves among 4 callers" in section.summary
+    assert "too few to finish any bound" in judged(samples.Fair, cases=1).summary
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("Sleeps", r"blocks the event loop with time.sleep \(.*samples.py, line \d+\)"),
+        ("Blocks", r"blocks the event loop \(.*samples.py"),
+        ("Spins", "keeps the loop busy"),
+        ("OpensASocket", "opens a socket"),
+        ("StartsAThread", "starts a thread"),
+        ("UsesAnExecutor", "starts a thread"),
+        ("Misspelt", r"AttributeError: .*relaese.*samples.py"),
+        ("UndeclaredRefusal", "QueueFull.*full_error"),
+    ],
+)
+def test_what_no_schedule_can_decide_gets_no_verdict(name, cause, monkeypatch):
+    if name == "Blocks":
+        monkeypatch.setattr(pool_loop, "ALARM_SECONDS", 0.5)
+    with pytest.raises(CannotJudge, match=cause):
+        judged(getattr(samples, name))
+
+
+def test_an_unfinished_class_is_told_what_it_lacks():
+    with pytest.raises(InputError, match=r"release\(self, pool, held\).*it has acquire"):
+        judged(samples.LacksRelease)
+
+
+def test_the_process_is_left_as_it_was():
+    before = time.monotonic, samples.monotonic, socket.socket.__init__, gc.isenabled()
+    judged(samples.Polling, cases=1)
+    assert (time.monotonic, samples.monotonic, socket.socket.__init__, gc.isenabled()) == before
+
+
+def test_the_command_line_finds_and_exports_a_bug_with_no_schedref_installed(schedref, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "bare"], check=True)
+    shutil.copy(SAMPLES, tmp_path)
+    target = ["--target", "samples:LosesGrantedSlot", "--python", "bare/bin/python"]
+    result = schedref("check", *target, "--cases", "5")
+    assert result.exit_code == 1, result.output
+    assert "C waits for ever" in result.output
+    trace = "schedref-out/pool.no-idle-wait.1.json"
+    result = schedref("export", trace, *target[:2], "--to", "test_it.py")
+    assert "it fails on LosesGrantedSlot, as the trace does" in result.output
+
+
+@pytest.mark.parametrize("target", ["my_pool:MyPool", "my_connections:MyConnections"])
+def test_the_examples_pass(schedref, target, tmp_path):
+    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+    result = schedref("check", "--target", target, "--cases", "10")
+    assert result.exit_code == 0, result.output
