@@ -17,7 +17,8 @@ from schedref.conformance.target import Target
 SHRINKS_PER_KIND = 6
 # Shrinking a hang takes many seconds of waiting.
 SHRINKS_PER_HANG = 2
-SHRINKS_PER_KNOWN_DEFECT = 1
+# Until one is kept: a long case may shrink into another known defect than it looked like.
+SHRINKS_PER_KNOWN_DEFECT = 4
 # Known defects come on top of these, with one trace each.
 TRACES_PER_LAW = 5
 # Of the time that is left for shrinking, so that some remains for whatever is found later.
@@ -62,7 +63,10 @@ class Findings:
         key = _key(trace)
         is_hang = key[:2] == (self._component.responds.name, HANG)
         shrinks_max = SHRINKS_PER_HANG if is_hang else SHRINKS_PER_KIND
-        if self._shrinks[key] >= (SHRINKS_PER_KNOWN_DEFECT if trace.defect else shrinks_max):
+        if trace.defect:
+            is_settled = is_hang or bool(self._known[key])
+            shrinks_max = 1 if is_settled else SHRINKS_PER_KNOWN_DEFECT
+        if self._shrinks[key] >= shrinks_max:
             return
         present = _traits(trace)
         if any(known <= present for known in self._known[key]):
