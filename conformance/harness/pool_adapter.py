@@ -82,7 +82,15 @@ class PoolAdapter:
                 f"({place.filename}, line {place.lineno}). If that is how a full pool turns a "
                 "caller away, name the exception as `full_error`"
             ) from errors[0]
+        if not self._user.is_lock and self._admitted(2) == self._admitted(3) == 1:
+            raise CannotJudge(
+                "it admits one holder whatever the limit. If it is a lock, set `is_lock = True`"
+            )
         return found
+
+    def _admitted(self, limit: int) -> Any:
+        self.reset({"limit": limit, "timeout_ms": None, "is_slow": False})
+        return self.step({"type": "refill"})["admitted"]
 
     def _use_calmly(self, errors: list[BaseException]) -> frozenset[str]:
         self.reset({"limit": 1, "timeout_ms": None, "is_slow": False})

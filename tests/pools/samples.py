@@ -281,6 +281,11 @@ class UndeclaredRefusal(Refusing):
     full_error = ()
 
 
+class UndeclaredLock(Fair):
+    def create(self, limit):
+        return asyncio.Lock()
+
+
 class LacksRelease(Pool):
     def create(self, limit): ...
 

@@ -128,6 +128,7 @@ def test_the_bound_that_was_covered_is_printed():
         ("StartsAThread", "starts a thread"),
         ("UsesAnExecutor", "starts a thread"),
         ("Misspelt", r"AttributeError: .*relaese.*samples.py"),
+        ("UndeclaredLock", "is_lock = True"),
         ("UndeclaredRefusal", "QueueFull.*full_error"),
     ],
 )
