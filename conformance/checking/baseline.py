@@ -3,12 +3,14 @@
 import shlex
 import time
 from contextlib import closing
+from itertools import chain
 
 from attrs import evolve, frozen
 
 from schedref.conformance.checking.differences import Differences, Key, Side
 from schedref.conformance.checking.one_component import SHRINKING_SHARE, Check, OnProgress
 from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of, walks
+from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats.report import (
@@ -91,6 +93,7 @@ class Comparison(Check):
         self._new, self._old = Side(component, target), Side(component, baseline.target)
         self._regressions = Differences(self._new, self._old)
         self._fixes = Differences(self._old, self._new)
+        self._baseline_sweep = Sweeping(component, baseline.target, self._laws.values())
         self._baseline_cases = 0
         self._next_examination = FIRST_EXAMINATION
 
@@ -142,7 +145,9 @@ class Comparison(Check):
         if self._cases > self._baseline_cases * CASES_PER_BASELINE_CASE:
             old, index = self._baseline.target, self._baseline_cases
             self._baseline_cases += 1
-            self._consider_fixes(next(walks(self._component, old, self._plan, [index])))
+            walk = walks(self._component, old, self._plan, [index])
+            for theirs in chain(walk, self._baseline_sweep.next_outcomes()):
+                self._consider_fixes(theirs)
         if self._cases >= self._next_examination:
             self._next_examination *= 2
             self.examine_regressions()

@@ -26,7 +26,7 @@ from schedref.invariants.law import Law
 Key = tuple[str, str]
 
 SUSPECTS_KEPT = 50
-RESHUFFLES = 400
+RESHUFFLES = 1000
 # In the shrinker's steps, for all the cases that are related to one suspect.
 EFFORT_MAX = 3000
 # For targets that do not always answer alike. If both break the law equally often, the one breaks

@@ -43,7 +43,7 @@ def retimed(component: Component, case: Case) -> Iterator[Case]:
 
 
 def reshuffled(component: Component, case: Case, tries: int) -> Iterator[Case]:
-    """With steps moved, repeated or left out, names exchanged and numbers nudged."""
+    """With steps moved, repeated or left out, names exchanged and numbers changed."""
     shuffler = _Shuffler(component)
     for _ in range(tries):
         with suppress(ValueError, codec.DecodeError):
@@ -54,12 +54,20 @@ class _Shuffler:
     def __init__(self, component: Component) -> None:
         self._component = component
         self._random = random.Random(0)
-        self._moves = (self._exchange_names, self._nudge, self._move, self._repeat, self._simplify)
+        # With their weights.
+        self._moves = {
+            self._exchange_names: 3,
+            self._renumber: 3,
+            self._nudge: 2,
+            self._repeat: 2,
+            self._move: 1,
+            self._simplify: 1,
+        }
 
     def shuffled(self, case: Case) -> Case:
         for _ in range(self._random.randint(1, CHANGES_MAX)):
             if case.commands:
-                case = self._random.choices(self._moves, (3, 2, 1, 2, 1))[0](case)
+                case = self._random.choices([*self._moves], [*self._moves.values()])[0](case)
         return case
 
     def _some_steps(self, case: Case) -> range:
@@ -84,6 +92,18 @@ class _Shuffler:
         least = min((n for name, n in numbers if name == field and n > 0), default=1)
         other = self._random.choice((number // 2, number * 2, number + least, number - least))
         return _changed(case, self._some_steps(case), _replacing((field, number), other))
+
+    def _renumber(self, case: Case) -> Case:
+        """The same shape with other sizes, which is how one packing can imitate another."""
+
+        def change(field: str, leaf: Any) -> Any:
+            if isinstance(leaf, str) or leaf <= 0 or self._random.random() < 0.5:
+                return leaf
+            # A round number stays as round as it was.
+            unit = leaf // int(str(leaf).rstrip("0"))
+            return unit * self._random.randint(max(1, leaf // unit // 2), 2 * leaf // unit + 1)
+
+        return _changed(case, range(-1, len(case.commands)), change)
 
     def _move(self, case: Case) -> Case:
         commands = list(case.commands)

@@ -220,6 +220,14 @@ def test_a_breach_in_what_the_baseline_cannot_do_is_new():
     assert compare(capacity, new, Baseline(old), plan).results[0].is_new
 
 
+@pytest.mark.parametrize("component", registry.components(), ids=lambda one: one.name)
+def test_every_component_can_be_compared(component):
+    fault = next(one for one in component.faults if component.law(one.breaks[0]).level == "must")
+    new, old = (open_target(component, TargetSpec(one)) for one in (f"fault:{fault.name}", "model"))
+    plan = Plan(cases=40, laws=fault.breaks[:1])
+    assert compare(component, new, Baseline(old), plan).results[0].is_new
+
+
 def test_law_tests_take_a_baseline(pytester):
     fault = registry.component("delay").faults[0]
     pytester.makepyfile(f"""
