@@ -9,7 +9,6 @@ import pytest
 
 if TYPE_CHECKING:
     from schedref.conformance.formats.report import Result
-    from schedref.conformance.running.open import TargetSpec
 
 
 class LawTests:
@@ -116,23 +115,24 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     return {result.law.name: result for result in report.results}
 
 
-def _spec(tests: type[LawTests]) -> "TargetSpec":
-    from schedref.conformance.running.open import TargetSpec, as_spec
-
-    return as_spec(tests.target) or TargetSpec(f"{tests.__module__}:{tests.__qualname__}.target")
-
-
 def _baseline(tests: type[LawTests], config: pytest.Config) -> Any:
-    """For a target that is a Python object, the old interpreter imports the test's module."""
     from schedref.conformance.checking.baseline import baseline_spec
+    from schedref.conformance.running.open import TargetSpec, as_spec
 
     old = config.getoption("--schedref-baseline")
     old = tests.baseline if old is None else old
-    return baseline_spec(_spec(tests), str(old)) if isinstance(old, (str, Path)) else old
+    if not isinstance(old, (str, Path)):
+        return old
+    # The old interpreter imports a Python object from where it is defined.
+    maker = tests.target if hasattr(tests.target, "__qualname__") else type(tests.target)
+    spec = as_spec(tests.target) or TargetSpec(f"{maker.__module__}:{maker.__qualname__}")
+    return baseline_spec(spec, str(old))
 
 
 def _stories(tests: type[LawTests], result: "Result", out: Path) -> str:
+    from schedref.conformance.running.open import TargetSpec, as_spec
     from schedref.conformance.views.junit import stories
 
     result.write_traces(out)
-    return stories(result, out, _spec(tests).replay_command)
+    spec = as_spec(tests.target) or TargetSpec(f"{tests.__module__}:{tests.__qualname__}.target")
+    return stories(result, out, spec.replay_command)

@@ -245,3 +245,18 @@ def test_law_tests_take_a_baseline(pytester):
     assert shared.ret == 0
     shared.stdout.fnmatch_lines([f"XFAIL*{fault.breaks[0]}*shared with the baseline"])
     pytester.runpytest("-k", "TestNew").stdout.fnmatch_lines([f"FAILED*{fault.breaks[0]}*"])
+
+
+def test_pytest_takes_the_old_interpreter_for_an_adapter_object(pytester):
+    pytester.makepyfile(small=ADAPTER)
+    pytester.makepyfile("""
+        from schedref.conformance.pytest_plugin import LawTests
+        from small import Queue
+
+        class TestLaws(LawTests):
+            target, cases = Queue, 10
+    """)
+    assert pytester.runpytest("--schedref-baseline", sys.executable).ret == 0
+    mended = edited_python(sys.executable, [LIMITS_FIXED], pytester.path / "old")
+    result = pytester.runpytest("--schedref-baseline", mended)
+    result.stdout.fnmatch_lines(["FAILED*limits-followed*"])
