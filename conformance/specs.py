@@ -7,6 +7,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +37,13 @@ def _proofs(component: Component) -> str:
     rows = (
         (
             f"`{proof.name}`",
-            proof.kind,
+            proof.kind + (", of the engine" if proof in component.engine_proofs() else ""),
             _code(law.partition(".")[2] for law in proof.laws),
             proof.statement,
             proof.shape,
             "; ".join(proof.assumptions),
         )
-        for proof in component.proofs()
+        for proof in (*component.proofs(), *component.engine_proofs())
     )
     return table(("Proof", "Kind", "Laws", "Invariant or claim", "Shape", "Assumes"), rows)
 
@@ -67,6 +68,11 @@ def _sections(component: Component) -> dict[str, str]:
     }
 
 
+def _filled(sections: dict[str, str], mark: re.Match[str]) -> str:
+    # The evidence comes from runs that take minutes, so it has a command of its own.
+    return mark[0] if mark[2] == "evidence" else mark[1] + sections[mark[2]] + mark[3]
+
+
 def _schema(declared: Any, title: str) -> str:
     return json.dumps(schema(declared, title), indent=2) + "\n"
 
@@ -75,9 +81,7 @@ def component_files(folder: Path, component: Component) -> dict[Path, str]:
     """What each generated file should hold."""
     sections = _sections(component)
     spec = folder / f"{component.name}.md"
-    contents = {
-        spec: MARKED.sub(lambda mark: mark[1] + sections[mark[2]] + mark[3], files.read_text(spec))
-    }
+    contents = {spec: MARKED.sub(partial(_filled, sections), files.read_text(spec))}
     kinds = {"": component.messages}
     if component.stage:
         kinds["wire-"] = component.stage.messages

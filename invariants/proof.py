@@ -95,7 +95,7 @@ class Bounded:
     @property
     def statement(self) -> str:
         if not self.length:
-            return "The one sequence of commands in the shape, with any amounts."
+            return "Every run of the shape."
         return f"Every run of the shape, with up to {count(self.length, 'command')} chosen freely."
 
 

@@ -128,6 +128,11 @@ def test_an_invariant_that_leaves_out_a_state_proves_nothing(with_proofs, restri
     assert reason in result.reason
 
 
+def test_renaming_cannot_make_two_names_one(with_proofs):
+    merging = evolve(INDUCTION, rename=lambda state, ledger: {"a": "c", "b": "c"})
+    assert "renamed alike" in with_proofs(merging)[FOLLOWS].reason
+
+
 def test_contradictory_assumptions_prove_nothing(with_proofs):
     nothing = evolve(INDUCTION, config=lambda path: path.integer("a", 1, 0))
     assert "contradict" in with_proofs(nothing)[FOLLOWS].reason
