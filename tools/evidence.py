@@ -11,10 +11,10 @@ from contextlib import closing
 import click
 
 from schedref.conformance import registry
+from schedref.conformance.checking.every_edge import explore_target
 from schedref.conformance.checking.one_component import Plan, check
 from schedref.conformance.component import Component
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.conformance.exploring.on_target import explore_target
 from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, prove_engine
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Section, Status
