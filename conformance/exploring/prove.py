@@ -1,8 +1,9 @@
 """A component's proofs, as a report."""
 
+import gc
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
 from attrs import evolve, frozen
@@ -104,7 +105,7 @@ def _section(
         for proof in proofs
         if not isinstance(proof, Proof)
     ]
-    with setting():
+    with setting(), _collecting_rarely():
         _take_turns(provers, on_progress, is_quick)
     lemmas = [
         _Part(proof, attempt(proof, subject.machine, BUDGET_SECONDS_PER_PROOF))
@@ -139,6 +140,17 @@ def tally(results: Iterable[Result]) -> dict[str, list[str]]:
         is_shown = result.status is Status.PASSED
         names[result.details["strength"] if is_shown else "unproved"].append(result.law.name)
     return names
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Proofs remember millions of terms, which the garbage collector would walk again and again."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _take_turns(provers: list[Prover], on_progress: Callable[[str], None], is_quick: bool) -> None:
