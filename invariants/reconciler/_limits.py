@@ -122,6 +122,8 @@ def _closure(name: str, words: str, laws: str, machines: int, *others: Command) 
         assumptions=(
             "machines and records are interchangeable",
             "a node is no longer listed once its machine is gone",
+            "times and counters stay at or above 0",
+            "no ledger is stricter than one that excuses nothing, which every step starts from",
         ),
         config=config,
         skeleton=_skeleton,
