@@ -146,3 +146,16 @@ def test_bad_input_changes_nothing(cloud, reconciler, arguments, message):
 def test_bad_settings_are_refused_by_name(cloud, arguments):
     with pytest.raises((TypeError, ValueError), match=next(iter(arguments))):
         Reconciler(**{"provider": cloud, "scheduler": SCHEDULER, **arguments})
+
+
+def test_an_interrupted_call_is_raised_and_leaves_no_request_untold(cloud, reconciler):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    demand = [Demand(CPU), Demand(GPU)]
+    cloud.scale = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        reconciler.reconcile([], demand)
+    del cloud.scale
+    assert statuses(reconciler.reconcile([], demand)) == ["QUEUED"] * 2 + ["REQUESTED"] * 2
+    assert cloud.scaled == [("cpu", 1, ()), ("gpu", 1, ())]

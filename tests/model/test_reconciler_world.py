@@ -9,10 +9,21 @@ from schedref.model.reconciler.messages import (
     Health,
     Scale,
     Strategy,
+    Trouble,
     Work,
 )
 from schedref.model.reconciler.stage import Staged, play
-from schedref.model.reconciler.world import Lose, Loss, Remove, Rounds, Submit, World
+from schedref.model.reconciler.world import (
+    Add,
+    Lose,
+    Loss,
+    Remove,
+    Restart,
+    Rounds,
+    Stall,
+    Submit,
+    World,
+)
 from schedref.model.values import UNIT, Map
 
 TWO = World.start(Config((Group(min_replicas=2),)))
@@ -81,3 +92,43 @@ def test_a_gang_of_several_shapes_runs_whole_and_waits_again_whole():
     assert [host.jobs for host in broken.hosts] == [()]
     packed = world.change(Submit(evolve(gang, gang=Strategy.STRICT_PACK)))
     assert [host.free["CPU"] for host in packed.hosts] == [UNIT, 4 * UNIT]
+
+
+def seen(world):
+    return [(node.machine, node.health, node.restarts) for node in world.view(ONE_ROUND).nodes]
+
+
+def test_a_slow_drain_shows_after_a_minute_or_a_restart():
+    world = after(TWO, Actions(drains=(Drain("a-1"),)), Rounds(drains_slow=True))
+    assert healths(world)["a-1"] is Health.DRAINING
+    assert seen(world.wait(59_999))[0] == ("a-1", Health.ALIVE, 0)
+    assert seen(world.wait(60_000))[0] == ("a-1", Health.DRAINING, 0)
+    assert seen(after(world, rounds=Restart()))[0] == ("a-1", Health.DRAINING, 0)
+
+
+def test_a_node_that_restarts_in_place_leaves_a_dead_one_behind():
+    world = TWO.change(Lose(0, Loss.RESTARTS))
+    assert seen(world)[:2] == [("a-1", Health.DEAD, 0), ("a-1", Health.ALIVE, 1)]
+
+
+def test_a_quota_and_a_denial_block_only_some_machines():
+    added = Add(Group("b", min_replicas=3))
+    assert len(TWO.change(Stall(quota=3)).change(added).hosts) == 3
+    assert len(TWO.change(Stall(denied=("b",))).change(added).hosts) == 2
+    assert len(TWO.change(Stall(denied=("a",))).change(added).hosts) == 5
+
+
+def test_a_group_that_comes_back_is_of_the_kind_of_its_machines():
+    world = TWO.change(Remove()).change(Add(Group(resources=Map(GPU=UNIT), max_replicas=3)))
+    assert world.config.groups == (Group(max_replicas=3),)
+
+
+def test_a_slow_call_moves_the_clock():
+    assert after(TWO, rounds=Rounds(1, 5, trouble=Trouble(takes_ms=70))).now_ms == 75
+
+
+def test_a_mixed_gang_runs_where_shape_by_shape_would_not_fit():
+    world = World.start(Config((Group(resources=Map(CPU=3 * UNIT), min_replicas=2),)))
+    gang = Work(2, gang=Strategy.PACK, others=(Bundles(2, Map(CPU=2 * UNIT)),))
+    assert [host.free for host in world.change(Submit(gang)).hosts] == [{"CPU": 0}] * 2
+    assert world.change(Submit(evolve(gang, count=3))).waiting

@@ -217,7 +217,8 @@ class DropsCappedRequests(Autoscaler):
     def replicas(self, book: Book, group: Group) -> int:
         asked = next(one.replicas for one in book.view.scales if one.group == group.name)
         moves = [one for one in book.transitions if one.group == group.name]
-        is_news = any(one.new in (Status.REQUESTED, Status.TERMINATING) for one in moves)
+        first = {one.number for one in book.having(Status.REQUESTED) if one.requests == 1}
+        is_news = any(one.instance in first for one in moves)
         if any(one.new is Status.TERMINATING for one in moves):
             return max(group.min_replicas, asked - 1)
         return super().replicas(book, group) if is_news else asked
@@ -225,7 +226,7 @@ class DropsCappedRequests(Autoscaler):
 
 @_BOOK.plant("deletes-the-old-head", "records-settle")
 class DeletesTheOldHead(Autoscaler):
-    """Tries for ever to delete a head that restarted in place, as in Ray 2.48 to 2.56."""
+    """Tries for ever to delete a head that restarted in place, as in Ray 2.46 to 2.56."""
 
     def clean_up(self, book: Book) -> None:
         super().clean_up(book)

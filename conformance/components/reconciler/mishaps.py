@@ -119,9 +119,9 @@ class MishapGenerator(Generator[ReconcilerLedger]):
             work = evolve(work, resources=Map(CPU=min(UNIT, choose.pick(amounts))))
         if choose.enabled("gangs", 40) and choose.chance(50):
             work = evolve(work, gang=choose.pick(tuple(Strategy)))
-            if "mixed-gangs" in self.features and choose.enabled("mixed gangs", 40):
+            if "mixed-gangs" in self.features and choose.enabled("mixed gangs", 60):
                 other = Bundles(choose.integer(1, 2), Map(CPU=choose.pick(amounts)))
-                work = evolve(work, count=choose.integer(1, 3), others=(other,))
+                work = evolve(work, count=choose.pick((1, 1, 3)), others=(other,))
         if groups and choose.enabled("exact fits", 25) and choose.chance(60):
             part = choose.pick(SPLITS)
             filling = min(choose.pick(groups).resources["CPU"] // part, 40)

@@ -21,7 +21,7 @@ class TurnoverGenerator(MishapGenerator):
         choose = self.choose
         self._awaits_settling = False
         self._has_run = True
-        low = choose.pick((0, 0, 1))
+        low = choose.integer(0, 1)
         group = Group(
             "a",
             min_replicas=low,
@@ -32,31 +32,37 @@ class TurnoverGenerator(MishapGenerator):
 
     def command(self) -> Command:
         choose, world = self.choose, self.ledger.world
-        if not self._has_run and choose.chance(65):
+        is_busy = any(host.jobs for host in world.hosts)
+        if not self._has_run and choose.chance(75):
             self._has_run = True
-            is_long = world.stall.boot and choose.chance(50)
+            if len(world.hosts) > 1 and not is_busy and self._drains_may_be_slow():
+                return Rounds(3, drains_slow=True)
+            is_long = world.stall.boot and choose.chance(70)
             gap_ms = max(GAPS_MS) if is_long else self._gap_ms()
             fails = choose.enabled("cloud fails", 30) and choose.chance(40)
             return self._troubled(Rounds(choose.pick((1, 2, 2, 3)), gap_ms, fails))
         self._has_run = False
-        is_busy = any(host.jobs for host in world.hosts)
+        is_leaving = any(host.is_leaving for host in world.hosts)
         weights = {
-            "submit": 1 if is_busy or world.waiting else 6,
-            "finish": 4 if is_busy else 0,
+            "submit": 12 if is_leaving else 1 if is_busy or world.waiting else 6,
+            "finish": 6 if is_busy else 0,
             "lose": 5 if world.hosts else 0,
             "stall": 3,
-            "limit": 2,
+            "limit": 10 if world.on_order(world.config.groups[0]) else 2,
             "restart": 1,
         }
-        match choose.swarm(weights, always=("submit", "finish", "lose")):
+        match choose.swarm(weights, always=("submit", "finish", "stall")):
             case "submit":
                 return Submit(Work(choose.integer(1, 3) * world.config.groups[0].hosts))
             case "finish":
-                return Finish(choose.chance(30))
+                return Finish(choose.chance(60))
             case "lose":
                 return self._lose()
             case "stall":
-                return self._stall(15, 40, 40, 40) if world.stall == Stall() else Stall()
+                return self._stall(30, 40, 50, 40) if world.stall == Stall() else Stall()
             case "limit":
                 return Limit("a", choose.integer(0, 1), choose.integer(0, 3))
         return Restart()
+
+    def _drains_may_be_slow(self) -> bool:
+        return "slow-drains" in self.features and self.choose.enabled("slow drains", 60)
