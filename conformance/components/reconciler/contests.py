@@ -5,10 +5,13 @@ ties. What is launched shows which group won; with no idle time allowed, what is
 which nodes did. Work may be slow to start, so that nodes in part use compete too.
 """
 
+from collections.abc import Iterator
+
 from attrs import evolve
 
 from schedref.conformance.case import Generator
-from schedref.invariants.reconciler.ledger import ReconcilerLedger
+from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS, ReconcilerLedger
+from schedref.invariants.reconciler.needs import Concern, concerns
 from schedref.model.reconciler.messages import REPLICAS_MAX, Bundles, Config, Group, Strategy, Work
 from schedref.model.reconciler.world import (
     Cap,
@@ -46,6 +49,8 @@ class ContestGenerator(Generator[ReconcilerLedger]):
         cap = None
         if "cluster-maximum" in self.features and choose.chance(35):
             cap = sum(group.min_replicas for group in groups) + choose.integer(3, 6)
+        elif choose.chance(15):
+            groups[0] = evolve(groups[0], hosts=2, max_replicas=min(groups[0].max_replicas, 3))
         return Config(tuple(groups), concurrent_launches=100, idle_timeout_ms=0, max_workers=cap)
 
     def _group(self, name: str, like: Group | None) -> Group:
@@ -115,5 +120,7 @@ class ContestGenerator(Generator[ReconcilerLedger]):
                 return Finish(choose.chance(50))
         return Rounds(choose.pick((1, 1, 3)))
 
-    def calm(self) -> tuple[Command, ...]:
-        return (Rounds(3),)
+    def calm(self) -> Iterator[Command]:
+        yield Rounds(3)
+        if Concern.GANG in concerns(self.ledger.world):
+            yield Rounds(SPACED_ROUNDS_MAX + 1, SPACING_MS)
