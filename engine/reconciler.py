@@ -92,6 +92,7 @@ class Reconciler:
         self._listing: dict[str, Machine] = {}
         self._errors: list[Exception] = []
         self._interruption: BaseException | None = None
+        self._unconfirmed: Counter[str] = Counter()
         self._is_in_round = False
         self.configure(scheduler)
 
@@ -150,6 +151,10 @@ class Reconciler:
         self._match_machines(live, health)
         for instance in self._instances.all():
             self._advance(instance, health.get(instance.machine or ""))
+        # A node that is still alive a round after its drain may have restarted in place.
+        self._unconfirmed = +Counter(
+            {name: self._instances.count(name, "RAY_STOP_REQUESTED") for name in self._types}
+        )
         staying, known = self._staying(live)
         plan = self._scheduler.schedule(known, tasks, gangs, held)
         for worker_id in sorted(plan.stop, key=lambda one: staying[one].number):
@@ -296,7 +301,8 @@ class Reconciler:
             allowed = min(allowed, node_type.max_workers - size[name] - leaving)
         # The plan has counted on stops that may have been refused.
         others = (one for one in self._types.values() if one is not node_type)
-        taken = size[name] + sum(max(size[one.name], one.min_workers) for one in others)
+        counted = size + self._unconfirmed if self._unconfirmed else size
+        taken = counted[name] + sum(max(counted[one.name], one.min_workers) for one in others)
         return max(0, min(allowed, self._scheduler._cap - taken))
 
     def _replicas(self, node_type: NodeType) -> int:

@@ -234,7 +234,10 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         room = group.machines_max - len(book.having(*STAYING, *LEAVING, group=group.name))
         if config.max_workers is None:
             return room
-        size = Counter(record.group for record in book.having(*STAYING))
+        # A node that is still alive a round after its drain may have restarted in place.
+        moved = {transition.instance for transition in book.transitions}
+        unsure = [one for one in book.having(Status.RAY_STOP_REQUESTED) if one.number not in moved]
+        size = Counter(record.group for record in (*book.having(*STAYING), *unsure))
         others = sum(max(size[g.name], g.machines_min) for g in config.groups if g is not group)
         return min(room, config.max_workers - others - size[group.name])
 
