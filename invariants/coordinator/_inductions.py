@@ -29,7 +29,8 @@ def _nodes(*labels: Map[str, str]) -> Callable[[Path], tuple[Node, ...]]:
 
 def _maybe_gpus(path: Path) -> tuple[Node, ...]:
     names = ("CPU", "GPU") if path.flag("has GPUs") else ("CPU",)
-    return (Node("n1", Map({name: path.integer(f"n1 {name}") for name in names})),)
+    amounts = Map({name: path.integer(f"n1 {name}") for name in names})
+    return (Node("n1", amounts, head=path.flag("is head")),)
 
 
 def _bundle(path: Path, name: str) -> Bundle:

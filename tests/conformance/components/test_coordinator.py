@@ -2,6 +2,9 @@ import pytest
 
 from schedref.conformance import registry
 from schedref.conformance.exploring.exhaustive import explore
+from schedref.conformance.exploring.prove import prove
+from schedref.conformance.running.run import run_case
+from schedref.model.coordinator.allocator import Allocator
 
 # The releases 2.N that break each `must`.
 BROKEN_IN = {
@@ -19,11 +22,14 @@ def test_the_scope_is_exhausted():
     assert (facts["finished"], facts["states"]) == (True, 5876)
 
 
-def test_a_refuted_proof_gives_a_trace_that_replay_confirms(schedref):
-    assert schedref("prove", "coordinator", "--fault", "leftover-to-all").exit_code == 1
-    trace = "schedref-out/coordinator.no-over-allocation.1.json"
-    assert schedref("replay", trace, "--target", "fault:leftover-to-all").exit_code == 1
-    assert schedref("replay", trace, "--target", "engine").exit_code == 0
+def test_showing_every_job_the_whole_cluster_refutes_the_proof(monkeypatch):
+    """Unlike a planted bug, this changes the allocator that the invariant itself calls."""
+    place = Allocator.place
+    monkeypatch.setattr(Allocator, "place", lambda *given: place(*given[:-1], dict(given[-1])))
+    component, law = registry.component("coordinator"), "coordinator.no-over-allocation"
+    [trace, *_] = prove(component, laws=[law]).results[0].traces
+    assert trace.verdict.law == law
+    assert not run_case(component, component.engine(), trace.case).findings
 
 
 @pytest.mark.ray

@@ -1,0 +1,57 @@
+"""A closure must find every skeleton, however many steps away."""
+
+from schedref.invariants.induction import Closure, Prover, Subject
+from schedref.invariants.law import HELD, Breach, Law, Level
+from schedref.model.machine import Machine
+
+LAW = Law("echoes", Level.MUST, "", "", lambda e: HELD if e.reply == e.command else Breach("", ""))
+PHASES = 40
+
+
+class Echo(Machine):
+    """Goes round its phases, and adds up what it is told."""
+
+    def __init__(self, wrong_in=None):
+        self.wrong_in = wrong_in
+
+    def start(self, config):
+        return 0, 0
+
+    def step(self, state, command):
+        phase, total = state
+        is_wrong = phase == self.wrong_in and total == 987_654
+        return ((phase + 1) % PHASES, total + command), command + is_wrong
+
+
+class Forgetful:
+    def record(self, command, reply):
+        return self
+
+
+def proved(machine, skeleton=lambda state, ledger: state[0]):
+    proof = Closure(
+        name="",
+        laws=(LAW.name,),
+        shape="",
+        invariant="",
+        config=lambda path: None,
+        skeleton=skeleton,
+        states=lambda path, phase: ((phase, path.integer("total")), Forgetful()),
+        commands=lambda path, state, ledger: path.integer("amount"),
+    )
+    prover = Prover(proof, Subject(machine, lambda config: Forgetful()), [LAW], 60)
+    list(prover)
+    return prover
+
+
+def test_a_sound_machine_is_judged_in_every_phase():
+    prover = proved(Echo())
+    assert (prover.refutations, prover.doubt(LAW.name), prover.tested[LAW.name]) == ({}, "", PHASES)
+
+
+def test_one_wrong_value_in_the_last_phase_is_refuted():
+    assert proved(Echo(wrong_in=PHASES - 1)).refutations[LAW.name].values["total"] == 987_654
+
+
+def test_a_skeleton_that_keeps_an_amount_proves_nothing():
+    assert proved(Echo(), lambda state, ledger: state[0] + state[1]).doubt(LAW.name)
