@@ -33,10 +33,12 @@ def _and(case: Case, *commands: Command) -> Case:
     return Case(case.config, (*case.commands, *commands))
 
 
-def _rank(level: tuple[int, str, int]) -> int:
-    """A timeout or a slow server multiplies the schedules about as much as one more move."""
+def _rank(level: tuple[int, str, int]) -> tuple[int, bool, int]:
+    """One move with a timeout or a slow server costs about as much as two without."""
     length, group, callers = level
-    return (length + bool(group)) * CALLERS_MAX + callers
+    if group and length == 1:
+        return 2, False, callers
+    return length, bool(group), callers
 
 
 def _bound(finished: tuple[int, int] | None) -> str:
