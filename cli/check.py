@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from schedref.cli import _defects, _options, _output
+from schedref.cli import _coverage, _defects, _options, _output
 from schedref.conformance.checking.baseline import baseline_spec
 from schedref.conformance.checking.campaign import Campaign
 from schedref.conformance.checking.plan import Plan
@@ -38,6 +38,14 @@ WORKERS_MAX = 1024
 )
 @click.option("--known-failing", "known", type=_options.FILE, help="What must still fail.")
 @click.option("--write-known-failing", "to_list", type=_options.FILE, help="List what fails now.")
+@click.option("--coverage", is_flag=True, help="Tell which of the target's branches were reached.")
+@click.option(
+    "--coverage-of",
+    "measured",
+    metavar="FILE[:FUNCTION]",
+    multiple=True,
+    help="The same, for the code that fits this pattern.",
+)
 @click.option("--verbose", is_flag=True, help="Tell every trace, and list every law.")
 @_options.out
 @_options.json_file
@@ -58,6 +66,8 @@ def command(
     baseline: str | None,
     known: Path | None,
     to_list: Path | None,
+    coverage: bool,
+    measured: tuple[str, ...],
     verbose: bool,
     out: Path,
     json_file: Path | None,
@@ -79,6 +89,7 @@ def command(
         scenarios=not no_scenarios,
         laws=laws,
         defects=expected,
+        coverage=measured if coverage or measured else None,
     )
     campaign = Campaign(spec, names, plan, old, strict=strict)
     report = campaign.run(workers, cluster, _output.progress)
@@ -93,6 +104,7 @@ def command(
     if json_file:
         report.write_json(json_file, out)
     if campaign.has_judged:
+        _coverage.print_coverage(report)
         _defects.print_check(report, entries, spec.replay_command, strict=strict, verbose=verbose)
         _output.write_pages(report, out, spec.replay_command)
     if campaign.ending:

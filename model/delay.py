@@ -5,13 +5,16 @@ granted once wishes in that direction have lasted their delay on the clock. Any 
 the wait again. Going down stops at one replica; the last goes after a wait of its own.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
-from schedref.model.values import Milliseconds, Range
+from schedref.model.values import Milliseconds, Range, gated
 
 Replicas = Annotated[int, Range(0, 1_000_000)]
+BadDelayCall = Literal[
+    "negative_wish", "fractional_wish", "text_as_wish", "negative_delay", "nan_delay"
+]
 
 
 @frozen
@@ -26,17 +29,22 @@ class Config:
 
 @frozen
 class Wish:
-    """One pass of the control loop, some time after the one before."""
+    """One pass of the control loop, some time after the one before.
+
+    With a `flaw`, the adapter first makes up a malformed call of that kind.
+    """
 
     replicas: Replicas
     after_ms: Milliseconds = 0
+    flaw: BadDelayCall | None = gated(None)
 
 
 @frozen
 class Decision:
-    """The number of replicas from now on."""
+    """The number of replicas from now on, and whether a malformed call was refused."""
 
     replicas: Replicas
+    invalid: bool = gated(False)
 
 
 @frozen
@@ -56,7 +64,10 @@ class Delay(Machine[Config, State, Wish, Decision]):
         state = self.wait(state, command)
         if state.direction != 0 and self.has_lasted(state):
             state = State(state.config, self.grant(state, command))
-        return state, Decision(state.replicas)
+        return state, Decision(state.replicas, self.is_invalid(command))
+
+    def is_invalid(self, wish: Wish) -> bool:
+        return wish.flaw is not None
 
     def wait(self, state: State, wish: Wish) -> State:
         if wish.replicas == state.replicas:

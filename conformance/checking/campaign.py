@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
 
 from schedref.conformance import registry
+from schedref.conformance.checking import reach
 from schedref.conformance.checking.baseline import Baseline, Comparison
 from schedref.conformance.checking.one_component import Check, OnProgress
 from schedref.conformance.checking.plan import Plan, matches, walks
@@ -55,6 +56,8 @@ class Campaign:
     def run(
         self, workers: int | None = None, cluster: str | None = None, progress: Progress = _silently
     ) -> Report:
+        if self._plan.coverage is not None:
+            reach.refuse_unless_measurable(self._spec, cluster is not None or (workers or 1) > 1)
         try:
             if not self._is_named:
                 self._drop_those_not_offered()
@@ -90,6 +93,10 @@ class Campaign:
                 return
             stack.callback(check.close)
             stack.callback(self._record, component, check)
+            read_coverage = None
+            if self._plan.coverage is not None:
+                judged = self._plan.coverage or reach.judged_code(self._spec, component.name)
+                read_coverage = stack.enter_context(reach.measuring(target, judged))
             check.run_fixed_cases()
             outcomes = walks(component, target, self._plan, self._plan.indices)
             if open_pool:
@@ -99,6 +106,9 @@ class Campaign:
                     spread.warm_up()
                 outcomes = spread.outcomes()
             check.search(outcomes)
+            if read_coverage:
+                with check.off_the_clock():
+                    check.coverage = read_coverage()
             check.confirm()
 
     def _open(

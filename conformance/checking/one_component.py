@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 from attrs import evolve
 
@@ -78,6 +79,8 @@ class Check:
         self._findings = Findings(
             component, target, self._spare_seconds * SHRINKING_SHARE, self._attribution.labelled
         )
+        # What `--coverage` measured.
+        self.coverage: dict[str, Any] | None = None
         self._gone: list[str] = []
         self._blame: dict[Trace, tuple[str, ...]] = {}
         # Each scenario that did not run, and why.
@@ -98,8 +101,9 @@ class Check:
             with self._until(self._deadline):
                 while outcomes:
                     self._add(outcomes.pop(0), shrink=True)
-                # A target that hangs cannot be timed.
-                if self._plan.measurements and not self._target.is_hurried:
+                # A target that hangs, or is traced, cannot be timed.
+                is_slowed = self._target.is_hurried or self._plan.coverage is not None
+                if self._plan.measurements and not is_slowed:
                     cases = self._component.measurements
                     outcomes += (self._run(case) for case in cases if not self._obstacle(case))
         finally:
@@ -156,6 +160,8 @@ class Check:
         summary += self._sweeping.summary()
         if target.python:
             facts["python"] = target.python
+        if self.coverage:
+            facts["coverage"] = self.coverage
         if self._gone:
             facts[GONE] = self._gone
         if self._left_out:

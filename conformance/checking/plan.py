@@ -32,6 +32,8 @@ class Plan:
     laws: tuple[str, ...] = ()
     # Entries of the catalogue that the target is expected to have. Those that it lacks are named.
     defects: frozenset[str] = frozenset()
+    # The code whose branches are measured. If empty, the target's usual code; if None, none.
+    coverage: tuple[str, ...] | None = None
 
     @property
     def seconds_max(self) -> float:

@@ -40,7 +40,7 @@ class _WatchedLoop(VirtualLoop):
 
 class CleanupError(Exception):
     def __init__(self, probe: ProbeName) -> None:
-        super().__init__(f"the clean-up of round {probe[0]}'s probe of {probe[1]!r} failed")
+        super().__init__(f"the clean-up of batch {probe[0]}'s probe of {probe[1]!r} failed")
 
 
 class _Listener(logging.Handler):

@@ -19,6 +19,7 @@ from schedref.conformance.wire.server import PROTOCOL
 from schedref.invariants.text import listing
 
 STARTUP_SECONDS = 20.0
+METER_SECONDS = 120.0
 MESSAGE_CHARACTERS_MAX = 2000
 
 Expected = TypeVar("Expected")
@@ -46,6 +47,7 @@ class Conversation:
     def __init__(self, program: Program, components: Sequence[str]) -> None:
         self.name = program.name
         self.is_open = True
+        self.is_measured = False
         self._startup_seconds = program.startup_seconds
         self._started_at = time.monotonic()
         self._next_id = 0
@@ -152,6 +154,8 @@ class WireTarget(Target):
         self._component = component
         self._program = program
         self._is_recording = False
+        self._meter_settings: Sequence[Any] | None = None
+        self._last_config: Any = None
         self._encode_config = codec.encoder(component.wire_messages.config)
         self._encode_command = codec.encoder(component.wire_messages.command)
         self._decode_reply = codec.decoder(component.wire_messages.reply)
@@ -164,7 +168,13 @@ class WireTarget(Target):
     def reset(self, config: Any) -> None:
         if not self._conversation.is_open:
             self._conversation = self._start()
+        self._last_config = config
         self._conversation.reset(self._component.name, self._encode_config(config))
+        if self._meter_settings and not self._conversation.is_measured:
+            self._ask_meter({**lines.MEASURE, "settings": self._meter_settings})
+            self._conversation.is_measured = True
+            # What a reset runs is judged code too.
+            self.reset(config)
         if self._is_recording:
             self._conversation.step(lines.START, self.patience_seconds)
 
@@ -197,6 +207,24 @@ class WireTarget(Target):
             yield lambda: self._conversation.step(lines.READ, self.patience_seconds)
         finally:
             self._is_recording = False
+
+    def measure(self, settings: Sequence[Any]) -> None:
+        """Our own host then measures branches, in this process and in any that follows it."""
+        self._meter_settings = settings
+
+    def read_branches(self) -> Any:
+        """Ends the measuring. None if no case has run."""
+        if self._last_config is None:
+            return None
+        self.reset(self._last_config)
+        self._meter_settings = None
+        return self._ask_meter(lines.READ_BRANCHES)
+
+    def _ask_meter(self, command: Any) -> Any:
+        try:
+            return self._conversation.step(command, METER_SECONDS)
+        except TargetFailed as failure:
+            raise self._conversation.give_up(f"coverage.py failed: {failure.message}") from failure
 
     def _start(self) -> Conversation:
         conversation = Conversation(self._program, [self._component.name])

@@ -5,9 +5,14 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from schedref.conformance.wire.branches import Meter
+
 # In place of a command. Only our own host is sent these, so they are no part of the protocol.
 START = {"schedref": "record lines"}
 READ = {"schedref": "read lines"}
+# This one has the meter's `settings` beside it.
+MEASURE = {"schedref": "measure branches"}
+READ_BRANCHES = {"schedref": "read branches"}
 # The parts of the standard library that may be what is judged.
 JUDGED = ("asyncio.locks", "asyncio.queues")
 
@@ -21,6 +26,7 @@ class Recording:
         self._step = 0
         # For each file, line and function: the first and the last step in which it ran.
         self._lines: dict[tuple[str, int, str], list[int]] = {}
+        self._meter: Meter | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._adapter, name)
@@ -29,7 +35,15 @@ class Recording:
         self._step = 0
         self._lines = {}
         self._is_recording = False
+        # A process that hangs is killed, and then only its last case is lost.
+        if self._meter:
+            self._meter.save()
         self._adapter.reset(config)
+
+    def close(self) -> None:
+        if self._meter:
+            self._meter.stop()
+        getattr(self._adapter, "close", lambda: None)()
 
     def step(self, command: Any) -> Any:
         if command == START:
@@ -37,6 +51,13 @@ class Recording:
             return None
         if command == READ:
             return [[*place, *steps] for place, steps in self._lines.items()]
+        if isinstance(command, dict) and command.get("schedref") == MEASURE["schedref"]:
+            self._meter = self._meter or Meter(*command["settings"])
+            return None
+        if command == READ_BRANCHES and self._meter:
+            meter, self._meter = self._meter, None
+            meter.stop()
+            return meter.read()
         self._step += 1
         if not self._is_recording:
             return self._adapter.step(command)

@@ -192,7 +192,8 @@ def strategies_respected(event: CoordinatorEvent) -> Verdict:
 
     def law(reading: Reading) -> Verdict:
         for request in requests:
-            nodes = [each.node and each.node.id for each in reading if each.request is request]
+            own = [each for each in reading if each.request is request]
+            nodes = [each.node and each.node.id for each in own for _ in range(each.count)]
             used = [node for node in nodes if isinstance(node, str)]
             where = f"{request.job} has {len(used)} of {len(nodes)} bundles, on {listing(used)}"
             if request.strategy is Strategy.STRICT_PACK and len(set(nodes)) > 1:
@@ -256,7 +257,7 @@ def _unshared(
     rooms = [room(node, reading).get(name, 0) for node in nodes]
     parts = {}
     for job in jobs:
-        placed = total(p.bundle.resources for p in reading if p.node and p.request.job == job)
+        placed = total(p.resources for p in reading if p.node and p.request.job == job)
         parts[job] = after.held_by(job).get(name, 0) - placed.get(name, 0)
     allowance = len(jobs) * UNIT * (2**20 if name in BYTE_RESOURCES else 1)
     idle = sum(rooms) - sum(parts.values())

@@ -4,27 +4,36 @@ A grant is a sum: it does not say which bundles it holds, where leftovers begin,
 targets, which node it is on. So a law is broken only if every reading breaks it.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from schedref.invariants.law import HELD, Breach, Verdict
 from schedref.model.coordinator.messages import SUBCLUSTER_KEY, Bundle, Node, Request, total
 from schedref.model.immutable import frozen
 
-# Past these, grants are left unjudged rather than guessed at.
-BUNDLES_MAX = 200
+# Past these, grants are left unjudged rather than guessed at. A bundle counts once, whatever its
+# `count`.
+BUNDLES_MAX = 2000
 EFFORT_MAX = 2000
 
 
 @frozen
 class Placement:
-    """One bundle, and its node unless it was refused."""
+    """Equal bundles, and their node unless they were refused."""
 
     request: Request
     bundle: Bundle
     node: Node | None
+    count: int = 1
+
+    @property
+    def resources(self) -> dict[str, int]:
+        return {name: amount * self.count for name, amount in self.bundle.resources.items()}
 
 
 Reading = tuple[Placement, ...]
+# The bundle that is being placed, the first node that it may go to, and how many of it are left.
+_Cursor = tuple[int, int, int]
 
 
 def is_open_to(node: Node, request: Request, bundle: Bundle | None = None) -> bool:
@@ -35,7 +44,7 @@ def is_open_to(node: Node, request: Request, bundle: Bundle | None = None) -> bo
 
 
 def room(node: Node, placements: Sequence[Placement]) -> dict[str, int]:
-    used = total(each.bundle.resources for each in placements if each.node is node)
+    used = total(each.resources for each in placements if each.node is node)
     return {name: amount - used.get(name, 0) for name, amount in node.resources.items()}
 
 
@@ -63,11 +72,14 @@ class Readings:
         for (job, node), amounts in held.items():
             places, place = self._unexplained[job], node if self._located else None
             places[place] = dict(total([places.get(place, {}), amounts]))
-        self._requests = requests
+        # Each request's bundles, and then None for its end.
+        self._entries = [(one, bundle) for one in requests for bundle in (*one.bundles, None)]
+        self._placed: list[Placement] = []
         self._found: list[Reading] = []
-        too_many = sum(1 + sum(b.count for b in r.bundles) for r in requests) > BUNDLES_MAX
-        self._effort_left = 0 if too_many else EFFORT_MAX
-        self._search = iter(()) if too_many else self._from_request(0, ())
+        # The first try at a reading is free, however large the cluster.
+        first_try = sum(1 + (min(b.count, len(nodes)) if b else 0) for _, b in self._entries)
+        self._effort_left = EFFORT_MAX + first_try if len(self._entries) <= BUNDLES_MAX else 0
+        self._search = self._every_reading()
 
     def __iter__(self) -> Iterator[Reading]:
         yield from self._found
@@ -90,48 +102,71 @@ class Readings:
             first = first or verdict
         return first if self.is_complete else None
 
-    def _from_request(self, number: int, so_far: Reading) -> Iterator[Reading]:
-        if number == len(self._requests):
-            yield so_far
-            return
-        request = self._requests[number]
-        bundles = [bundle for bundle in request.bundles for _ in range(bundle.count)]
-        for placements in self._from_bundle(request, bundles, 0):
-            yield from self._from_request(number + 1, so_far + placements)
+    def _every_reading(self) -> Iterator[Reading]:
+        """Depth first, on a stack of its own, since a reading may have thousands of parts."""
+        stack: list[Iterator[_Cursor]] = [iter([self._start_of(0)])]
+        while stack and self._effort_left > 0:
+            cursor = next(stack[-1], None)
+            if cursor is None:
+                stack.pop()
+                continue
+            self._effort_left -= 1
+            if cursor[0] == len(self._entries):
+                yield tuple(self._placed)
+            else:
+                stack.append(self._choices(*cursor))
 
-    def _from_bundle(self, request: Request, bundles: list[Bundle], low: int) -> Iterator[Reading]:
-        """Equal bundles are interchangeable, so each goes no earlier than the last, at `low`."""
-        self._effort_left -= 1
-        if self._effort_left <= 0:
+    def _start_of(self, entry: int) -> _Cursor:
+        bundle = self._entries[entry][1] if entry < len(self._entries) else None
+        return entry, 0, bundle.count if bundle else 0
+
+    def _choices(self, entry: int, low: int, left: int) -> Iterator[_Cursor]:
+        """Equal bundles are interchangeable, so all that matters is how many each node has."""
+        request, bundle = self._entries[entry]
+        if bundle is None or not left:
+            if bundle or self._is_only_leftover(request.job):
+                yield self._start_of(entry + 1)
             return
-        if not bundles:
-            if self._is_only_leftover(request.job):
-                yield ()
-            return
-        bundle, rest = bundles[0], bundles[1:]
-        repeats = bool(rest) and rest[0] is bundle
+        # What the job's last bundles leave unexplained on a node, nothing else will explain.
+        is_last = self._located and self._entries[entry + 1][1] is None
         for position in range(low, len(self._nodes)):
             node = self._nodes[position]
             grant = self._unexplained[request.job].get(node.id if self._located else None, {})
             accounts = grant, self._free[node.id]
-            if is_open_to(node, request) and all(fits(bundle.resources, a) for a in accounts):
-                _charge(accounts, bundle, -1)
-                for others in self._from_bundle(request, rest, position * repeats):
-                    yield (Placement(request, bundle, node), *others)
-                _charge(accounts, bundle, +1)
-        for others in self._from_bundle(request, rest, len(self._nodes) * repeats):
-            yield (Placement(request, bundle, None), *others)
+            most = _most_that_fit(bundle, left, accounts) if is_open_to(node, request) else 0
+            for count in range(most, 0, -1):
+                _charge(accounts, bundle, -count)
+                is_possible = not is_last or self._is_leftover(request.job, grant)
+                if is_possible:
+                    self._placed.append(Placement(request, bundle, node, count))
+                    yield entry, position + 1, left - count
+                    self._placed.pop()
+                _charge(accounts, bundle, count)
+                if not is_possible:
+                    break
+            if is_last and not self._is_leftover(request.job, grant):
+                return
+        self._placed.append(Placement(request, bundle, None, left))
+        yield self._start_of(entry + 1)
+        self._placed.pop()
 
     def _is_only_leftover(self, job: str) -> bool:
-        return all(
-            name in self._shared[job] or amount == 0
-            for amounts in self._unexplained[job].values()
-            for name, amount in amounts.items()
-        )
+        return all(self._is_leftover(job, amounts) for amounts in self._unexplained[job].values())
+
+    def _is_leftover(self, job: str, amounts: Mapping[str, int]) -> bool:
+        return all(name in self._shared[job] or amount == 0 for name, amount in amounts.items())
 
 
-def _charge(accounts: Sequence[dict[str, int]], bundle: Bundle, sign: int) -> None:
+def _most_that_fit(bundle: Bundle, limit: int, accounts: Sequence[Mapping[str, int]]) -> int:
+    def is_too_many(count: int) -> bool:
+        wanted = {name: amount * count for name, amount in bundle.resources.items()}
+        return not all(fits(wanted, account) for account in accounts)
+
+    return bisect_left(range(1, limit + 1), True, key=is_too_many)
+
+
+def _charge(accounts: Sequence[dict[str, int]], bundle: Bundle, times: int) -> None:
     for name, amount in bundle.resources.items():
         if amount:
             for account in accounts:
-                account[name] += sign * amount
+                account[name] += times * amount

@@ -1,5 +1,6 @@
 """The laws of the scaling delay."""
 
+from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
 from schedref.invariants.text import count, seconds
@@ -73,3 +74,6 @@ def stops_at_one(event: DelayEvent) -> Verdict:
     if event.reply.replicas > 0:
         return HELD
     return Breach("at least 1 replica", f"it went from {event.before.replicas} straight to 0")
+
+
+add_bad_input_law(LAWS, lambda wish: wish.flaw is not None)

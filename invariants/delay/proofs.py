@@ -1,12 +1,13 @@
 """The proof of the scaling delay's laws."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 from schedref.invariants.delay.laws import LAWS
 from schedref.invariants.delay.ledger import DelayLedger, Streak
 from schedref.invariants.proof import Induction
 from schedref.invariants.symbolic import Path
-from schedref.model.delay import Config, State, Wish
+from schedref.model.delay import BadDelayCall, Config, State, Wish
 
 SHAPE = "any config and any wishes"
 ASSUMPTIONS = ("counts and times are not negative",)
@@ -28,7 +29,8 @@ def _states(path: Path, config: Config) -> tuple[State, DelayLedger]:
 
 
 def _wish(path: Path, state: State, ledger: DelayLedger) -> Wish:
-    return Wish(path.integer("replicas"), path.integer("after"))
+    flaw = path.choice("flaw", (None, *get_args(BadDelayCall)))
+    return Wish(path.integer("replicas"), path.integer("after"), flaw)
 
 
 def _slow_loop(values: Mapping[str, int]) -> tuple[Config, list[Wish]]:

@@ -19,7 +19,8 @@ class DelayScope(Scope):
     def describe(self) -> str:
         return (
             f"0 to {self.replicas} replicas, every delay of 0 to {self.seconds} whole seconds, "
-            f"and any number of wishes, 0 to {self.seconds + 1} seconds apart."
+            f"and any number of wishes, 0 to {self.seconds + 1} seconds apart. "
+            "A wish for the current count may follow a malformed call."
         )
 
     def configs(self) -> Iterable[Config]:
@@ -35,6 +36,7 @@ class DelayScope(Scope):
             gaps = (*range(1, self.seconds + 2), 0)
             for replicas, gap in product(range(self.replicas + 1), gaps):
                 yield Wish(replicas, SECOND * gap)
+            yield Wish(ledger.replicas, SECOND, "negative_wish")
 
     def world(self, config: Config) -> Config:
         """The count at the start plays no further part."""

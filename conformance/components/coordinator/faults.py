@@ -135,6 +135,26 @@ class StrictSpreadDoublesUp(Coordinator):
         return super().may_use(request, bundle, node, [])
 
 
+@_BOOK.plant("strict-spread-shuns-other-jobs", "what-fits-is-granted")
+class _StrictSpreadShunsOtherJobs(Coordinator):
+    """Gives STRICT_SPREAD only nodes of which no other job holds a part."""
+
+    def place(
+        self, request: Request, nodes: Sequence[Node], free: dict[str, Amounts]
+    ) -> list[Award]:
+        if request.strategy is Strategy.STRICT_SPREAD:
+            nodes = [node for node in nodes if free[node.id] == node.resources]
+        return super().place(request, nodes, free)
+
+
+@_BOOK.plant("places-only-256", "what-fits-is-granted")
+class _PlacesOnly256(Coordinator):
+    """Looks at no more than 256 bundles of a job."""
+
+    def bundles(self, request: Request) -> list[Bundle]:
+        return super().bundles(request)[:256]
+
+
 @_BOOK.plant("strict-pack-splits", "strategies-respected")
 class StrictPackSplits(Coordinator):
     """Places STRICT_PACK bundles one by one."""

@@ -101,6 +101,8 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
     def _node(self) -> Node:
         choose = self.choose
         resources = {"CPU": choose.pick((1, 1, 2, 3, 4, 8)) * UNIT}
+        if choose.enabled("large", 4):
+            resources["CPU"] *= 96
         if choose.enabled("odd nodes", 25) and choose.chance(50):
             resources["CPU"] = choose.pick((0, UNIT // 2, 5 * UNIT // 2))
         if choose.enabled("GPUs") and choose.chance(60):
@@ -146,6 +148,8 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
     def _bundle(self) -> Bundle:
         choose = self.choose
         amounts, count = {"CPU": choose.pick((1, 1, 2, 3)) * UNIT}, choose.pick((1, 1, 2, 3, 5))
+        if choose.enabled("large", 4) and choose.chance(50):
+            count *= 150
         if choose.enabled("fractions", 40) and choose.chance(70):
             amounts["CPU"] = choose.pick(FRACTIONS)
             if self.ledger.alive and choose.chance(60):

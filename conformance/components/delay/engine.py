@@ -1,9 +1,15 @@
 """The engine's `ScalingDelay` as a target."""
 
+import math
+from typing import Any
+
 from schedref.conformance.components.delay.features import FEATURES
 from schedref.conformance.target import Target
 from schedref.engine import ScalingDelay
 from schedref.model.delay import Config, Decision, Wish
+
+_BAD_DELAYS = {"negative_delay": -1, "nan_delay": math.nan}
+_BAD_WISHES: dict[str, Any] = {"negative_wish": -1, "fractional_wish": 1.5, "text_as_wish": "2"}
 
 
 class DelayEngine(Target):
@@ -22,5 +28,16 @@ class DelayEngine(Target):
 
     def step(self, command: Wish) -> Decision:
         self._now_ms += command.after_ms
+        is_invalid = command.flaw is not None and self._refuses(command.flaw)
         self._replicas = self._delay.decide(self._replicas, command.replicas)
-        return Decision(self._replicas)
+        return Decision(self._replicas, is_invalid)
+
+    def _refuses(self, flaw: str) -> bool:
+        try:
+            if flaw in _BAD_DELAYS:
+                ScalingDelay(1, _BAD_DELAYS[flaw])
+            else:
+                self._delay.decide(self._replicas, _BAD_WISHES[flaw])
+        except (TypeError, ValueError):
+            return True
+        return False

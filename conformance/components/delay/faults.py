@@ -51,4 +51,12 @@ class StraightToZero(Delay):
         return wish.replicas
 
 
+@_BOOK.plant("takes-negative-wish", "bad-input-refused")
+class _TakesNegativeWish(Delay):
+    """Lets a wish for fewer than no replicas pass without an error."""
+
+    def is_invalid(self, wish: Wish) -> bool:
+        return super().is_invalid(wish) and wish.flaw != "negative_wish"
+
+
 FAULTS = tuple(_BOOK)

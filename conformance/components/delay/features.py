@@ -3,11 +3,20 @@
 from schedref.conformance.case import Case
 
 FINE_TIME = "fine-time"
-FEATURES = {FINE_TIME: "Takes passes under 0.1 s apart, and delays that are not whole seconds."}
+BAD_INPUT = "bad-input"
+FEATURES = {
+    FINE_TIME: "Takes passes under 0.1 s apart, and delays that are not whole seconds.",
+    BAD_INPUT: "Makes the call that a wish's `flaw` stands for.",
+}
 COARSE_GAP_MS_MIN = 100
 
 
 def needs(case: Case) -> frozenset[str]:
+    is_flawed = any(wish.flaw for wish in case.commands)
+    return _time_needs(case) | ({BAD_INPUT} if is_flawed else set())
+
+
+def _time_needs(case: Case) -> frozenset[str]:
     config = case.config
     delays_ms = config.upscale_delay_ms, config.downscale_delay_ms
     if any(delay_ms % 1000 for delay_ms in (*delays_ms, config.downscale_to_zero_delay_ms or 0)):

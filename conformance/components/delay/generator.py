@@ -1,11 +1,14 @@
 """Cases for the scaling delay."""
 
 from collections.abc import Iterable
+from typing import get_args
+
+from attrs import evolve
 
 from schedref.conformance.case import Generator
-from schedref.conformance.components.delay.features import COARSE_GAP_MS_MIN, FINE_TIME
+from schedref.conformance.components.delay.features import BAD_INPUT, COARSE_GAP_MS_MIN, FINE_TIME
 from schedref.invariants.delay.ledger import DelayLedger
-from schedref.model.delay import Config, Wish
+from schedref.model.delay import BadDelayCall, Config, Wish
 
 DELAYS_MS = (0, 1, 250, 1000, 30_000, 600_000)
 GAPS_MS = (0, 1, 100, 1000, 20_000, 7_200_000)
@@ -18,7 +21,10 @@ class DelayGenerator(Generator[DelayLedger]):
         return Config(pick((0, 1, 2, 5)), pick(delays), pick(delays), pick((None, *delays)))
 
     def command(self) -> Wish:
-        return self._wish(self._replicas(), self._gap_ms())
+        wish, choose = self._wish(self._replicas(), self._gap_ms()), self.choose
+        if BAD_INPUT in self.features and choose.enabled(BAD_INPUT, 25) and choose.chance(30):
+            return evolve(wish, flaw=choose.pick(get_args(BadDelayCall)))
+        return wish
 
     def _wish(self, replicas: int, gap_ms: int) -> Wish:
         return Wish(replicas, max(gap_ms, 0 if FINE_TIME in self.features else COARSE_GAP_MS_MIN))

@@ -2,7 +2,7 @@
 
 from schedref.conformance.component import Narrator
 from schedref.invariants.text import count, seconds
-from schedref.model.delay import Config, Wish
+from schedref.model.delay import Config, Decision, Wish
 
 
 def _config(config: Config) -> str:
@@ -16,7 +16,12 @@ def _config(config: Config) -> str:
 
 def _command(wish: Wish) -> str:
     later = f"{seconds(wish.after_ms)} later, " if wish.after_ms else ""
-    return f"{later}the policy wishes for {count(wish.replicas, 'replica')}"
+    flaw = f"a malformed call ({wish.flaw.replace('_', ' ')}), and then " if wish.flaw else ""
+    return f"{later}{flaw}the policy wishes for {count(wish.replicas, 'replica')}"
 
 
-NARRATOR = Narrator(_config, _command, lambda decision: count(decision.replicas, "replica"))
+def _reply(decision: Decision) -> str:
+    return "refused as invalid; " * decision.invalid + count(decision.replicas, "replica")
+
+
+NARRATOR = Narrator(_config, _command, _reply)

@@ -224,4 +224,12 @@ class TakesZeroLimit(ProbeRouter):
         return isinstance(command, say.BadInput) and command.flaw != "zero_limit"
 
 
+@_BOOK.plant("favours-one-pair", "pairs-are-even")
+class _FavoursOnePair(ProbeRouter):
+    """Draws the first two replicas in every third attempt, and all pairs alike in the others."""
+
+    def draws(self, state: State, attempt: int) -> list[tuple[str, ...]]:
+        return super().draws(state, attempt - attempt // 3 if attempt % 3 else 0)
+
+
 FAULTS = tuple(_BOOK)

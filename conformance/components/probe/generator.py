@@ -24,6 +24,7 @@ MOVES = {
     "die": 2,
 }
 HOUR_MS = 3_600_000
+_DRAWS = 600
 
 
 class ProbeGenerator(Generator[ProbeLedger]):
@@ -42,7 +43,8 @@ class ProbeGenerator(Generator[ProbeLedger]):
         self._has_stragglers = len(self._names) > 1 and choose.chance(5)
         self._ends_in_outage = choose.chance(10)
         self._relieved = choose.integer(0, len(self._names) - 1)
-        if choose.chance(75):
+        self._opening = self._full_house(config) if choose.chance(3) else []
+        if self._opening or choose.chance(75):
             return config
         return evolve(
             config,
@@ -52,7 +54,15 @@ class ProbeGenerator(Generator[ProbeLedger]):
             backoff_max_ms=choose.pick((100, 1000)),
         )
 
+    def _full_house(self, config: Config) -> list[Command]:
+        """A request waits in vain for long enough to show whether the router's draws are even."""
+        self._names = REPLICAS[: self.choose.pick((3, 4))]
+        joins = [say.Join(name, Behaviour(queue_length=1)) for name in self._names]
+        return [*joins, say.Request("r1"), say.Wait(_DRAWS * config.backoff_max_ms)]
+
     def command(self) -> Command:
+        if self._opening:
+            return self._opening.pop(0)
         if self._uses("bad-input", 10) and self.choose.chance(20):
             return say.BadInput(self.choose.pick(get_args(say.BadRouterCall)))
         move = self._telling_move()

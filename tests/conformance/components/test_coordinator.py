@@ -1,10 +1,16 @@
+from contextlib import closing
+
 import pytest
 
 from schedref.conformance import registry
+from schedref.conformance.case import Case
 from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.exploring.prove import prove
+from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.model.coordinator.allocator import Allocator
+from schedref.model.coordinator.messages import Bundle, Config, Node, Request, Tick
+from schedref.model.values import UNIT, Map
 
 # The releases 2.N that break each `must`.
 BROKEN_IN = {
@@ -45,3 +51,17 @@ def test_search_finds_rays_defects_and_no_others(search_upstream, ray_python):
 @pytest.mark.ray
 def test_the_drop_in_keeps_every_law(search_upstream, ray_python):
     assert search_upstream("coordinator", "ray-drop-in", ray_python, cases=300)[1] == {}
+
+
+@pytest.mark.parametrize("shares", [frozenset(), frozenset({"memory"})])
+@pytest.mark.parametrize("count", [1, 1500])
+def test_placement_is_judged_for_many_bundles(shares, count):
+    """As one bundle with a count, and as a long list."""
+    component = registry.component("coordinator")
+    nodes = tuple(Node(f"n{n}", Map(CPU=16 * UNIT, memory=UNIT)) for n in range(100))
+    request = Request("A", (Bundle(Map(CPU=UNIT), count),) * (1500 // count), shares)
+    case, law = Case(Config(nodes), (request, Tick())), "coordinator.what-fits-is-granted"
+    for name, broken in {"model": set(), "fault:places-only-256": {law}}.items():
+        with closing(open_target(component, TargetSpec(name))) as target:
+            run = run_case(component, target, case, [component.law(law)])
+        assert (run.exercised[law], {one.law for one in run.findings.values()}) == (1, broken)
