@@ -6,7 +6,7 @@ PACKAGES := model invariants conformance engine audit simulation cli moved pools
 READY := .venv/ready
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	test-pools bench score regressions mutants proof-mutants matrix
+	test-pools bench score regressions coverage evidence mutants proof-mutants matrix
 
 check: $(READY)
 	$(BIN)/schedref check --strict
@@ -62,6 +62,12 @@ score: $(READY)
 
 regressions: $(READY) .environments/ray-2.61.0/ready
 	$(BIN)/python -m tools.regressions
+
+coverage: $(READY) .environments/ray-2.61.0/ready
+	$(BIN)/python -m tools.reach
+
+evidence: $(READY)
+	$(BIN)/python -m tools.evidence $(COMPONENTS)
 
 mutants: $(READY)
 	$(BIN)/python -m tools.mutate

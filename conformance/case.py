@@ -72,6 +72,15 @@ class Generator(ABC, Generic[Ledger]):
     @abstractmethod
     def command(self) -> Any: ...
 
+    def command_after(self, last: Any, reply: Any) -> Any:
+        """Any command may come again unchanged, above all right after it has failed."""
+        percent = 40 if self.has_failed(last, reply) else 10
+        is_repeated = self.choose.enabled("repeats", 40) and self.choose.chance(percent)
+        return last if is_repeated else self.command()
+
+    def has_failed(self, command: Any, reply: Any) -> bool:
+        return False
+
     def calm(self) -> Iterable[Any]:
         """The closing commands, in which progress laws come due. It makes no choices."""
         return ()

@@ -1,5 +1,6 @@
 """Checks on callers' values. Each raises before anything has changed."""
 
+import asyncio
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -9,6 +10,8 @@ from typing import TypeVar
 Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., object])
 Clock = Callable[[], float]
+# Nothing can cancel a plain function, so there `CancelledError` is an error like any other.
+CALLBACK_ERRORS = (Exception, asyncio.CancelledError)
 
 # Resources are counted in these parts of a whole, so that sums of fractions are exact.
 UNIT = 10_000

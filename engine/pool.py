@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, Self, TypeVar
 
-from schedref.engine._inputs import non_negative, whole_number
+from schedref.engine._inputs import CALLBACK_ERRORS, non_negative, whole_number
 
 Connection = TypeVar("Connection")
 
@@ -171,7 +171,7 @@ class Pool(Generic[Connection]):
     def _retire(self, connection: Connection) -> None:
         try:
             result = self._disconnect(connection)
-        except Exception as error:
+        except CALLBACK_ERRORS as error:
             result = None
             _report(error)
         if inspect.isawaitable(result):

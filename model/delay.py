@@ -31,12 +31,14 @@ class Config:
 class Wish:
     """One pass of the control loop, some time after the one before.
 
-    With a `flaw`, the adapter first makes up a malformed call of that kind.
+    With a `flaw`, the adapter first makes up a malformed call of that kind. The clock moves by
+    `takes_ms` just after the pass first reads it.
     """
 
     replicas: Replicas
     after_ms: Milliseconds = 0
     flaw: BadDelayCall | None = gated(None)
+    takes_ms: Milliseconds = gated(0)
 
 
 @frozen
@@ -64,6 +66,8 @@ class Delay(Machine[Config, State, Wish, Decision]):
         state = self.wait(state, command)
         if state.direction != 0 and self.has_lasted(state):
             state = State(state.config, self.grant(state, command))
+        elif state.direction != 0:
+            state = evolve(state, waited_ms=state.waited_ms + command.takes_ms)
         return state, Decision(state.replicas, self.is_invalid(command))
 
     def is_invalid(self, wish: Wish) -> bool:

@@ -125,7 +125,7 @@ class Differences:
             smallest = shrink(self._component, target, suspect, accept=self._tells_apart)
         if smallest is None:
             return None
-        if self._is_repeatable(smallest) and not self._is_an_old_bug(smallest):
+        if not self._is_an_old_bug(smallest) and self._is_repeatable(smallest):
             self.proven[key] = smallest
             return smallest
         self._acquitted[key].append(_traits(smallest))
@@ -177,6 +177,7 @@ class Differences:
 
     def _affordable(self, case: Case, *, retimed: bool) -> Iterator[Case]:
         cases = chain(
+            related_cases.reordered(case),
             related_cases.smaller(self._component, case),
             related_cases.reshuffled(self._component, case, RESHUFFLES),
         )

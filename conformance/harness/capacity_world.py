@@ -104,7 +104,7 @@ def _succeed(answer: "asyncio.Future[Any]", result: Any) -> None:
 class World(ABC):
     """An adapter. Probes find replicas with their holders."""
 
-    features: tuple[str, ...] = ("ttl", "line-length", "router")
+    features: tuple[str, ...] = ("ttl", "line-length", "router", "creeping-clock")
     loop: VirtualLoop
 
     @abstractmethod
@@ -118,6 +118,7 @@ class World(ABC):
         # Ties may be broken by the global generator, and a case must replay.
         random.seed(0)
         self.loop = VirtualLoop()
+        self._clock_creeps = config.get("clock_creeps", False)
         self.router: Plain | None = config["router"]
         self.latency_s: float = self.router["latency_ms"] / 1000 if self.router else 0
         self.acquire_timeout_s = self.router["acquire_timeout_ms"] / 1000 if self.router else None
@@ -136,8 +137,10 @@ class World(ABC):
         self._began_ms, self.asked = self.loop.now_ms, 0
         self._answers: list[Plain] = []
         try:
+            self.loop.creeps = self._clock_creeps
             self._play(command)
             self.loop.settle()
+            self._stop_the_clock()
         except Frozen as frozen:
             raise TargetFailed(HANG, f"the event loop is frozen: {frozen}") from None
         for error in self.loop.errors:
@@ -160,6 +163,13 @@ class World(ABC):
 
     def busy(self, replica: str) -> int:
         return sum(held == replica for held, _ in self._holding.values())
+
+    def _stop_the_clock(self) -> None:
+        """A queue may notice an expiry only when it is looked at, and the reply must show both."""
+        if self.loop.creeps:
+            self.loop.creeps = False
+            self.loop.call(self._service.in_flight)
+            self.loop.settle()
 
     def _play(self, command: Plain) -> None:
         if command["type"] == "race":

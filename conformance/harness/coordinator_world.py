@@ -1,5 +1,6 @@
 """The clock, cluster and autoscaler around a Python coordinator, and the calls made on it."""
 
+import asyncio
 import copy
 import math
 from abc import ABC, abstractmethod
@@ -25,7 +26,7 @@ def as_numbers(amounts: Mapping[str, int]) -> dict[str, float]:
 
 
 class CoordinatorWorld(ABC):
-    """A subclass makes the five calls; its coordinator uses `now`, `nodes`, `dead` and `send`."""
+    """A subclass makes the five calls; its coordinator uses `now`, `listed`, `dead` and `send`."""
 
     _sent: list[Plain] | None
 
@@ -47,11 +48,21 @@ class CoordinatorWorld(ABC):
         """Whether another tick will come."""
 
     def now(self) -> float:
-        return self._now_ms / 1000
+        reading_ms = self._now_ms
+        self._readings += 1
+        if self._lag and self._readings == self._lag["readings"]:
+            self._pass_lag()
+        return reading_ms / 1000
+
+    def listed(self) -> Iterable[Plain]:
+        """The dead nodes too."""
+        if self._listings_fail:
+            raise ConnectionError("the nodes cannot be listed")
+        return self.nodes.values()
 
     def send(self, bundles: Iterable[tuple[Mapping[str, float], Mapping[str, str]]]) -> None:
-        if self._sends_fail:
-            raise ConnectionError("the autoscaler cannot be reached")
+        if self._send_error:
+            raise self._send_error("the autoscaler cannot be reached")
         self._sent = [
             {"resources": self._exact(amounts), "selector": dict(selector), "count": len(list(run))}
             for (amounts, selector), run in groupby(bundles)
@@ -61,7 +72,12 @@ class CoordinatorWorld(ABC):
         self.nodes = {node["id"]: node for node in config["nodes"]}
         self.dead: set[str] = set()
         self._now_ms: int = 0
-        self._sends_fail: bool = False
+        self._send_error: type[BaseException] | None = None
+        self._listings_fail: bool = False
+        # Of the next call, and of the present one until it has passed.
+        self._next_lag: Plain | None = None
+        self._lag: Plain | None = None
+        self._readings = 0
         self._ticking = True
         self._jobs: dict[str, None] = {}
         self.start()
@@ -70,10 +86,13 @@ class CoordinatorWorld(ABC):
         self._sent = None
         self._garbled = self._arguments_changed = False
         error = None
+        if command["type"] in ("request", "cancel", "read", "tick"):
+            self._lag, self._next_lag, self._readings = self._next_lag, None, 0
         try:
             self._apply(command)
-        except Exception as raised:
+        except (Exception, asyncio.CancelledError) as raised:
             error = f"{type(raised).__name__}: {raised}"
+        self._pass_lag()
         grants = {
             job: [{"node": node, "resources": self._exact(amounts)} for node, amounts in held]
             for job in self._jobs
@@ -87,6 +106,10 @@ class CoordinatorWorld(ABC):
             "ticking": self._ticking,
             "garbled": self._garbled,
         }
+
+    def _pass_lag(self) -> None:
+        self._now_ms += self._lag["ms"] if self._lag else 0
+        self._lag = None
 
     def _apply(self, command: Plain) -> None:
         match command["type"]:
@@ -104,8 +127,16 @@ class CoordinatorWorld(ABC):
                 self.nodes.setdefault(command["node"]["id"], command["node"])
             case "node_dies":
                 self.dead |= {command["id"]} & self.nodes.keys()
-            case "sends_fail" | "sends_recover":
-                self._sends_fail = command["type"] == "sends_fail"
+            case "sends_fail" if command.get("is_interrupted"):
+                self._send_error = asyncio.CancelledError
+            case "sends_fail":
+                self._send_error = ConnectionError
+            case "sends_recover":
+                self._send_error = None
+            case "listings":
+                self._listings_fail = command["fail"]
+            case "lag":
+                self._next_lag = command
 
     def _request(self, command: Plain) -> None:
         self._jobs[command["job"]] = None

@@ -89,6 +89,7 @@ class ProbeWorld(ABC):
     def reset(self, config: Plain) -> None:
         self.close()
         self.loop = _WatchedLoop()
+        self.loop.creeps = config.get("clock_creeps", False)
         self._behaviours: dict[str, Plain] = {}
         self._labels: dict[str, str] = {}
         self._listed: set[str] = set()
@@ -247,7 +248,7 @@ class ProbeWorld(ABC):
 
     def _failure(self, probe: ProbeName, outcome: str) -> BaseException:
         error: Exception
-        if outcome == "stopped":
+        if outcome in ("stopped", "interrupted"):
             return asyncio.CancelledError()
         if outcome == "cleanup_error":
             error = CleanupError(probe)

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 EPOCH_SECONDS = 1024.0
 NEVER_SECONDS = 1e18
 CLOSING_ROUNDS = 5
+_CREEP_NS_MAX = 400
 # Type checkers would ask for the methods of sockets, pipes and threads too.
 _AbstractLoop: Any = asyncio.AbstractEventLoop
 
@@ -60,8 +61,11 @@ class _Handle:
 class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
     """Raises `Frozen` after `work_max` units of work in a callback, or `turns_max` at an instant.
 
-    Reading `wall_time` is a unit of work, and so is a call of `count_work`.
+    Reading `wall_time` is a unit of work, and so is a call of `count_work`. If the clock `creeps`,
+    each reading of it is a nanosecond later than the last, which is too little to move a timer.
     """
+
+    creeps = False
 
     task_class: Any = asyncio.Task
 
@@ -75,7 +79,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         self._work_max = work_max
         self._turns_max = turns_max
         self._work = 0
-        self._now_us = 0
+        self._now_us = self._reading_ns = 0
         self._ready: deque[_Handle] = deque()
         self._timers: list[tuple[int, int, _Handle]] = []
         self._order = itertools.count()
@@ -89,6 +93,11 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
 
     def wall_time(self) -> float:
         self.count_work()
+        if self._reading_ns or self.creeps:
+            now_ns = self._now_us * 1000
+            crept_ns = min(self._reading_ns + self.creeps, now_ns + _CREEP_NS_MAX)
+            self._reading_ns = max(now_ns, crept_ns)
+            return EPOCH_SECONDS + self._reading_ns / 1e9
         return EPOCH_SECONDS + self._now_us / 1e6
 
     def count_work(self) -> None:

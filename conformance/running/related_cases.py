@@ -42,6 +42,25 @@ def retimed(component: Component, case: Case) -> Iterator[Case]:
                     yield _valid(component, _changed(case, range(at, at + 1), change))
 
 
+def reordered(case: Case) -> Iterator[Case]:
+    """With every list of the config, of one step, or of all steps the other way round."""
+    steps = range(len(case.commands))
+    for chosen in (steps, *(range(at, at + 1) for at in (-1, *steps))):
+        config, *commands = (
+            _reversed(part) if at in chosen else part
+            for at, part in enumerate((case.config, *case.commands), -1)
+        )
+        yield Case(config, tuple(commands))
+
+
+def _reversed(message: Any) -> Any:
+    fields = attrs.asdict(message, recurse=False) if attrs.has(type(message)) else {}
+    lists = {name: value[::-1] for name, value in fields.items() if isinstance(value, tuple)}
+    with suppress(ValueError):
+        return attrs.evolve(message, **lists) if lists else message
+    return message
+
+
 def reshuffled(component: Component, case: Case, tries: int) -> Iterator[Case]:
     """With steps moved, repeated or left out, names exchanged and numbers changed."""
     shuffler = _Shuffler(component)

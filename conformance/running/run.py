@@ -117,7 +117,10 @@ class GeneratedRun(Run):
         self._generator.ledger = self.ledger
 
     def advance(self) -> None:
-        self.apply(self._generator.command())
+        if self.steps and (last := self.steps[-1]).reply is not None:
+            self.apply(self._generator.command_after(last.command, last.reply))
+        else:
+            self.apply(self._generator.command())
 
     def calm_down(self) -> None:
         for command in self._generator.calm():

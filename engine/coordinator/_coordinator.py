@@ -10,7 +10,7 @@ from heapq import heappop, heappush
 
 import attrs
 
-from schedref.engine._inputs import Clock, callback, non_negative
+from schedref.engine._inputs import CALLBACK_ERRORS, Clock, callback, non_negative
 from schedref.engine.coordinator._allocation import Allocation
 from schedref.engine.coordinator._cluster import Cluster
 from schedref.engine.coordinator._request import Request, Terms, parse_request, parse_terms
@@ -85,11 +85,12 @@ class Coordinator:
                     f"job {job!r} cannot change its {_differences(standing.terms, terms)} "
                     "while its request stands; cancel it first"
                 )
-            self._set_deadline(job, self._clock() + lifetime_s)
+            now = self._clock()
+            self._set_deadline(job, now + lifetime_s)
             if not standing or standing.listed != request.listed:
                 self._requests[job] = request
                 self._note_change()
-                self._publish()
+                self._publish(now)
 
     def cancel(self, job: Hashable) -> None:
         """Does nothing for a job that has no request."""
@@ -97,7 +98,7 @@ class Coordinator:
             if job in self._requests:
                 del self._requests[job], self._deadlines[job]
                 self._note_change()
-                self._publish()
+                self._publish(self._clock())
 
     def read(self, job: Hashable, *, fresh: bool = False) -> dict[str, dict[str, float]]:
         """The job's resources by node id, its bundles' nodes first. `fresh` ticks beforehand."""
@@ -118,13 +119,13 @@ class Coordinator:
             self._is_listing = True
             try:
                 self._cluster = Cluster(self._list_nodes(), self._cluster)
-            except Exception:
+            except CALLBACK_ERRORS:
                 logger.exception("Listing the nodes failed; the last listing stays in use")
             finally:
                 self._is_listing = False
             if self._allocation and not self._allocation.carry_over(self._cluster):
                 self._allocation = None
-            self._publish()
+            self._publish(self._clock())
 
     async def run(self, interval_s: float = TICK_INTERVAL_S) -> None:
         """Ticks until cancelled. The two callbacks run on the event loop."""
@@ -143,9 +144,9 @@ class Coordinator:
     def _note_change(self) -> None:
         self._allocation, self._has_news = None, True
 
-    def _publish(self) -> None:
+    def _publish(self, now: float) -> None:
         """Drops what has expired, and sends the demand."""
-        now = self._clock() + TOLERANCE_S
+        now += TOLERANCE_S
         while self._alarms and self._alarms[0][0] <= now:
             deadline, _, job = heappop(self._alarms)
             if self._deadlines.get(job) == deadline:
@@ -166,7 +167,7 @@ class Coordinator:
         demand = [each for request in self._requests.values() for each in request.demand]
         try:
             self._send_demand(demand)
-        except Exception:
+        except CALLBACK_ERRORS:
             logger.exception("Sending the demand failed; the next tick sends it again")
 
 

@@ -9,7 +9,7 @@ from typing import Generic, Literal, NamedTuple
 
 from attrs import Factory, define
 
-from schedref.engine._inputs import Clock, callback, non_negative, whole_number
+from schedref.engine._inputs import CALLBACK_ERRORS, Clock, callback, non_negative, whole_number
 from schedref.engine.queue.classes import (
     NEVER,
     ClassStats,
@@ -212,7 +212,7 @@ class Dispatcher(Generic[Payload]):
                 ticket, _ = self._untold.popitem(last=False)
                 try:
                     self._on_ready(ticket)
-                except Exception:
+                except CALLBACK_ERRORS:
                     _LOGGER.exception("on_ready failed for a ticket that is %s.", ticket.state)
         finally:
             self._is_reporting = False

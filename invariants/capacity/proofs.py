@@ -95,7 +95,9 @@ class _Shape:
                 return say.Wait(path.integer("ms"), self._action(path, state, "racing"))
             case "race":
                 first = self._action(path, state, "first")
-                return say.Race(first, self._action(path, state, "second", first))
+                second = self._action(path, state, "second", first)
+                is_unheard = isinstance(second, say.Unregister) and path.flag("unheard")
+                return say.Race(first, second, is_unheard=is_unheard)
         return self._action(path, state, "action")
 
     def _action(self, path: Path, state: State, name: str, rival: Action | None = None) -> Action:

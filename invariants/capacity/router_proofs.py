@@ -183,6 +183,11 @@ def _outages(path: Path, state: State, ledger: CapacityLedger) -> Command:
     return path.choice("command", commands)
 
 
+def _calm_moves(path: Path, state: State, ledger: CapacityLedger) -> Command:
+    waits = say.Wait(200), say.Wait(PATIENCE_MS)
+    return path.choice("command", [*_moves(ledger, may_ask=True), *waits])
+
+
 def _laws(*others: str) -> tuple[str, ...]:
     names = "no-over-admission tokens-conserved no-early-reclaim no-stranded-waiter"
     names += " answers-are-valid no-abandoned-waiters"
@@ -214,5 +219,16 @@ PROOFS = (
         opening=lambda path, config: [say.Acquire("a")],
         commands=_outages,
         length=4,
+    ),
+    Bounded(
+        name="router-turned-away",
+        laws=_laws(),
+        shape="after a first ask whose reservation is turned away: 2 callers, and waits of 0.2 or "
+        "5 s; any limit",
+        assumptions=("a latency of 100 ms, and asks that do not wait at the queue",),
+        config=_lagging,
+        opening=lambda path, config: [say.Acquire("a", is_turned_away=True)],
+        commands=_calm_moves,
+        length=3,
     ),
 )

@@ -3,15 +3,21 @@
 from collections.abc import Callable
 
 from schedref.invariants.coordinator._shapes import Asks, Shape
-from schedref.invariants.proof import Induction
+from schedref.invariants.proof import Bounded, Induction
 from schedref.invariants.symbolic import Path
 from schedref.model.coordinator.messages import (
     SUBCLUSTER_KEY,
     Bundle,
+    Cancel,
+    Command,
+    Config,
+    Lag,
+    Listings,
     Node,
     Priority,
     Request,
     Strategy,
+    Tick,
 )
 from schedref.model.immutable import evolve
 from schedref.model.values import EMPTY, Map
@@ -55,6 +61,10 @@ def _any_strategy(path: Path, name: str) -> Request:
     return Request("", (pair,), strategy=path.choice(f"{name} strategy", Strategy))
 
 
+def _strictly_spread(path: Path, name: str) -> Request:
+    return evolve(_one_bundle(path, name), strategy=Strategy.STRICT_SPREAD)
+
+
 def _cpus_and_gpus(path: Path, name: str) -> Request:
     amounts = Map({each: path.integer(f"{name} {each}") for each in ("CPU", "GPU")})
     return Request("", (Bundle(amounts),))
@@ -71,13 +81,11 @@ def _sharing_at_home(path: Path, name: str) -> Request:
 
 
 def _induction(name: str, words: str, laws: str, shape: Shape) -> Induction:
-    always = "no-over-allocation cancel-releases grants-match-requests valid-calls-succeed"
-    always += " arguments-untouched demand-is-sent"
     refusals = "a bad request comes only once the last has been followed by a tick"
     valid = "every request is well formed, and keeps the terms of the one that it replaces"
     return Induction(
         name=name,
-        laws=tuple(f"coordinator.{law}" for law in f"{always} {laws}".split()),
+        laws=tuple(f"coordinator.{law}" for law in f"{_ALWAYS} {laws}".split()),
         shape=f"{words}; amounts of any size",
         invariant="The grants are the allocation for the standing requests on the nodes of the "
         "last tick, and the ledger knows those requests.",
@@ -91,6 +99,33 @@ def _induction(name: str, words: str, laws: str, shape: Shape) -> Induction:
 def _two(first: Asks, second: Asks) -> dict[str, Asks]:
     return {"A": first, "B": second}
 
+
+def _two_jobs_and_a_lag(path: Path, config: Config) -> list[Command]:
+    expiring = evolve(_one_bundle(path, "A"), job="A", expire_after_ms=path.integer("A expiry"))
+    return [expiring, evolve(_one_bundle(path, "B"), job="B"), Lag(path.integer("lag"))]
+
+
+def _any_call(path: Path, state: object, ledger: object) -> Command:
+    renewal = evolve(_one_bundle(path, "new"), job="B")
+    commands: list[Command] = [Tick(), Cancel("B"), renewal, Listings(fail=True)]
+    return path.choice("command", commands)
+
+
+_ALWAYS = (
+    "no-over-allocation cancel-releases grants-match-requests valid-calls-succeed "
+    "arguments-untouched demand-is-sent"
+)
+
+SLOW_CALLS = Bounded(
+    name="slow-calls",
+    laws=tuple(f"coordinator.{law}" for law in _ALWAYS.split()),
+    shape="after 2 jobs have asked for a bundle each on 1 node, one with any expiry: a call that "
+    "takes any time, and listings that fail; amounts of any size",
+    config=lambda path: Config(_nodes(EMPTY)(path)),
+    opening=_two_jobs_and_a_lag,
+    commands=_any_call,
+    length=2,
+)
 
 INDUCTIONS = (
     _induction(
@@ -116,6 +151,12 @@ INDUCTIONS = (
         "a job with 2 equal bundles and any strategy, on 2 nodes",
         "what-fits-is-granted strategies-respected",
         Shape(nodes=_nodes(EMPTY, EMPTY), jobs={"A": _any_strategy}),
+    ),
+    _induction(
+        "spread-beside-another",
+        "2 jobs with a bundle each, one of them STRICT_SPREAD, on 1 node",
+        "what-fits-is-granted strategies-respected",
+        Shape(nodes=_nodes(EMPTY), jobs=_two(_one_bundle, _strictly_spread)),
     ),
     _induction(
         "two-resources",

@@ -50,7 +50,7 @@ def _demand_text(demand: Sequence[Bundle]) -> str:
 )
 def valid_calls_succeed(event: CoordinatorEvent) -> Verdict:
     before = event.before
-    if not _is_valid_call(event) or before.world.sends_fail or before.doubts or before.refusals:
+    if not _is_valid_call(event) or before.world.is_troubled or before.doubts or before.refusals:
         return None
     if event.reply.error is None:
         return HELD
@@ -65,8 +65,9 @@ def valid_calls_succeed(event: CoordinatorEvent) -> Verdict:
 def refusal_changes_nothing(event: CoordinatorEvent) -> Verdict:
     before, after, command = event.before, event.after, event.command
     if isinstance(command, Request) and before.is_refusal(command, event.reply):
-        return _unchanged(before, after, "at-once") if before.steady else None
-    if not before.refusals or before.world.sends_fail or before.doubts:
+        is_steady = before.steady and not before.world.lag_ms
+        return _unchanged(before, after, "at-once") if is_steady else None
+    if not before.refusals or before.world.is_troubled or before.world.lag_ms or before.doubts:
         return None
     if after.ticked and before.steady:
         return _same_demand(before, after, "at-the-next-tick")
@@ -130,7 +131,7 @@ def ticks_survive_errors(event: CoordinatorEvent) -> Verdict:
         return None
     if not event.reply.ticking:
         return Breach("the next tick is still due", "the tick loop has ended for good")
-    return HELD if event.before.world.sends_fail else None
+    return HELD if event.before.world.is_troubled else None
 
 
 @LAWS.should(
@@ -140,7 +141,12 @@ def ticks_survive_errors(event: CoordinatorEvent) -> Verdict:
 )
 def failed_send_blocks_nothing(event: CoordinatorEvent) -> Verdict:
     before = event.before
-    if not before.world.sends_fail or before.doubts or before.refusals:
+    if (
+        not before.world.sends_fail
+        or before.world.listings_fail
+        or before.doubts
+        or before.refusals
+    ):
         return None
     if _is_valid_call(event):
         error = event.reply.error

@@ -10,9 +10,11 @@ from schedref.invariants.coordinator.readings import Readings
 from schedref.model.coordinator.machine import World
 from schedref.model.coordinator.messages import (
     Bundle,
+    Call,
     Cancel,
     Command,
     Config,
+    Lag,
     Node,
     Read,
     Reply,
@@ -61,6 +63,8 @@ class CoordinatorLedger:
         return cls(features, World(config.nodes))
 
     def record(self, command: Command, reply: Reply) -> Self:
+        if self.world.lag_ms and isinstance(command, Call):
+            return self._after_slow_call(command, reply)
         demand = self.demand if reply.sent is None else reply.sent
         seen = evolve(self, demand=demand, held=holdings(reply), ticked=False, steady=False)
         match command:
@@ -81,13 +85,21 @@ class CoordinatorLedger:
                 return seen._after_wait(ms)
         return evolve(seen, world=self.world.after(command))
 
+    def _after_slow_call(self, command: Call, reply: Reply) -> Self:
+        """What expires during the call may be live or gone, and its own deadline is unsure."""
+        during = self._after_wait(self.world.lag_ms, is_within_a_call=True)
+        after = evolve(during, world=self.world.after(Lag(0))).record(command, reply)
+        if isinstance(command, Request) and after.requests.get(command.job) is command:
+            return after._doubt(command.job, _doubt_about(command))
+        return after
+
     def may_refuse(self, request: Request) -> bool:
         standing = self.requests.get(request.job)
         return not request.is_well_formed or bool(standing and standing.terms != request.terms)
 
     def is_refusal(self, request: Request, reply: Reply) -> bool:
         """An error that only the request itself can explain."""
-        undisturbed = not (self.world.sends_fail or self.doubts or self.refusals)
+        undisturbed = not (self.world.is_troubled or self.doubts or self.refusals)
         return reply.error is not None and undisturbed and self.may_refuse(request)
 
     def _refused(self, request: Request) -> Self:
@@ -110,12 +122,15 @@ class CoordinatorLedger:
         tainted = self.tainted or merged.bad_amount
         return evolve(self._forget(job), doubts=self.doubts.set(job, merged), tainted=tainted)
 
-    def _after_wait(self, ms: int) -> Self:
+    def _after_wait(self, ms: int, *, is_within_a_call: bool = False) -> Self:
+        def left(before_ms: int) -> int:
+            return max(min(before_ms, 0) if is_within_a_call else PAST, before_ms - ms)
+
         def aged(doubts: Map[str, Doubt]) -> Map[str, Doubt]:
-            return Map({j: evolve(d, left_ms=max(PAST, d.left_ms - ms)) for j, d in doubts.items()})
+            return Map({j: evolve(d, left_ms=left(d.left_ms)) for j, d in doubts.items()})
 
         requests = {
-            job: evolve(request, expire_after_ms=max(PAST, request.expire_after_ms - ms))
+            job: evolve(request, expire_after_ms=left(request.expire_after_ms))
             for job, request in self.requests.items()
         }
         return evolve(
@@ -124,7 +139,7 @@ class CoordinatorLedger:
 
     def _tick_ran(self, reply: Reply) -> bool:
         """Behind a bad request, a tick that sends nothing may have been cut short by it."""
-        healthy = reply.ticking and reply.error is None and not self.world.sends_fail
+        healthy = reply.ticking and reply.error is None and not self.world.is_troubled
         return healthy and (reply.sent is not None or not (self.doubts or self.refusals))
 
     def _after_tick(self) -> Self:

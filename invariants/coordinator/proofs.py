@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from itertools import permutations
 
-from schedref.invariants.coordinator._inductions import INDUCTIONS
+from schedref.invariants.coordinator._inductions import INDUCTIONS, SLOW_CALLS
 from schedref.invariants.proof import Proof
 from schedref.invariants.symbolic import Path, every, some
 from schedref.model.coordinator.allocator import Allocator, Amounts, Dealing
@@ -103,6 +103,7 @@ def _dealing_witness(values: Mapping[str, int], nodes: int) -> tuple[Config, lis
 
 PROOFS = (
     *INDUCTIONS,
+    SLOW_CALLS,
     Proof(
         "placing-conserves",
         "coordinator.no-over-allocation",

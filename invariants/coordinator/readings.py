@@ -6,15 +6,17 @@ targets, which node it is on. So a law is broken only if every reading breaks it
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 from schedref.invariants.law import HELD, Breach, Verdict
 from schedref.model.coordinator.messages import SUBCLUSTER_KEY, Bundle, Node, Request, total
-from schedref.model.immutable import frozen
+from schedref.model.immutable import evolve, frozen
 
-# Past these, grants are left unjudged rather than guessed at. A bundle counts once, whatever its
-# `count`.
+# Past these, grants are left unjudged rather than guessed at. A run of equal bundles counts once.
 BUNDLES_MAX = 2000
 EFFORT_MAX = 2000
+# Judging a long reading costs effort too.
+_PARTS_PER_EFFORT = 10
 
 
 @frozen
@@ -73,7 +75,7 @@ class Readings:
             places, place = self._unexplained[job], node if self._located else None
             places[place] = dict(total([places.get(place, {}), amounts]))
         # Each request's bundles, and then None for its end.
-        self._entries = [(one, bundle) for one in requests for bundle in (*one.bundles, None)]
+        self._entries = [(one, bundle) for one in requests for bundle in (*_runs(one), None)]
         self._placed: list[Placement] = []
         self._found: list[Reading] = []
         # The first try at a reading is free, however large the cluster.
@@ -112,6 +114,7 @@ class Readings:
                 continue
             self._effort_left -= 1
             if cursor[0] == len(self._entries):
+                self._effort_left -= len(self._placed) // _PARTS_PER_EFFORT
                 yield tuple(self._placed)
             else:
                 stack.append(self._choices(*cursor))
@@ -155,6 +158,11 @@ class Readings:
 
     def _is_leftover(self, job: str, amounts: Mapping[str, int]) -> bool:
         return all(name in self._shared[job] or amount == 0 for name, amount in amounts.items())
+
+
+def _runs(request: Request) -> Iterator[Bundle]:
+    for bundle, equals in groupby(request.bundles, lambda each: evolve(each, count=1)):
+        yield evolve(bundle, count=sum(each.count for each in equals))
 
 
 def _most_that_fit(bundle: Bundle, limit: int, accounts: Sequence[Mapping[str, int]]) -> int:

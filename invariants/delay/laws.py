@@ -23,7 +23,9 @@ def _changed(event: DelayEvent) -> bool:
 )
 def never_early(event: DelayEvent) -> Verdict:
     streak = event.before.streak_with(event.command)
-    if streak is None or streak.lasted_ms >= (delay_ms := event.before.delay_ms(streak)):
+    if streak is None:
+        return None
+    if streak.lasted_ms + event.command.takes_ms >= (delay_ms := event.before.delay_ms(streak)):
         return None
     if not _changed(event):
         return HELD
@@ -40,8 +42,10 @@ def never_early(event: DelayEvent) -> Verdict:
 )
 def granted_on_time(event: DelayEvent) -> Verdict:
     streak = event.before.streak_with(event.command)
+    if streak is None:
+        return None
     # At the very instant that the delay ends, either answer is right.
-    if streak is None or streak.lasted_ms <= (delay_ms := event.before.delay_ms(streak)):
+    if streak.lasted_ms - streak.slack_ms <= (delay_ms := event.before.delay_ms(streak)):
         return None
     if _changed(event):
         return HELD

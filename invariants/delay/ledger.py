@@ -12,6 +12,8 @@ class Streak:
 
     upward: bool
     lasted_ms: int
+    # How long its first pass took. The wait may have been timed from any moment of that.
+    slack_ms: int = 0
 
 
 @frozen
@@ -27,15 +29,18 @@ class DelayLedger:
     def record(self, command: Wish, reply: Decision) -> Self:
         if reply.replicas != self.replicas:
             return evolve(self, replicas=reply.replicas, streak=None)
-        return evolve(self, streak=self.streak_with(command))
+        if streak := self.streak_with(command):
+            streak = evolve(streak, lasted_ms=streak.lasted_ms + command.takes_ms)
+        return evolve(self, streak=streak)
 
     def streak_with(self, wish: Wish) -> Streak | None:
+        """As of the moment at which the wish's pass begins."""
         if wish.replicas == self.replicas:
             return None
         upward = wish.replicas > self.replicas
         if self.streak and self.streak.upward == upward:
-            return Streak(upward, self.streak.lasted_ms + wish.after_ms)
-        return Streak(upward, 0)
+            return evolve(self.streak, lasted_ms=self.streak.lasted_ms + wish.after_ms)
+        return Streak(upward, 0, wish.takes_ms)
 
     def delay_ms(self, streak: Streak) -> int:
         if streak.upward:

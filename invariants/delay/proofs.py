@@ -23,14 +23,14 @@ def _states(path: Path, config: Config) -> tuple[State, DelayLedger]:
     replicas = path.integer("replicas")
     if not path.flag("waiting"):
         return State(config, replicas), DelayLedger(config, replicas)
-    streak = Streak(path.flag("upward"), path.integer("waited"))
+    streak = Streak(path.flag("upward"), path.integer("waited"), path.integer("slack"))
     state = State(config, replicas, 1 if streak.upward else -1, streak.lasted_ms)
     return state, DelayLedger(config, replicas, streak)
 
 
 def _wish(path: Path, state: State, ledger: DelayLedger) -> Wish:
     flaw = path.choice("flaw", (None, *get_args(BadDelayCall)))
-    return Wish(path.integer("replicas"), path.integer("after"), flaw)
+    return Wish(path.integer("replicas"), path.integer("after"), flaw, path.integer("takes"))
 
 
 def _slow_loop(values: Mapping[str, int]) -> tuple[Config, list[Wish]]:

@@ -167,7 +167,7 @@ class Scene:
         is_late = ended.outcome in ("stopped", "late_answer")
         if seen is None or seen.has_ended or is_late or name not in self.replicas:
             return self
-        if ended.outcome == "error":
+        if ended.outcome in ("error", "interrupted"):
             return self._heard(name, "nothing", 0, None)
         return self._heard(name, ended.outcome, ended.queue_length, ended.round)
 

@@ -12,6 +12,7 @@ from schedref.model.queue.messages import (
     Cancel,
     Command,
     Config,
+    Crash,
     Drain,
     Finish,
     Inspect,
@@ -46,6 +47,7 @@ class Shape:
     workers: int = 1
     # Those that join and leave.
     passing_workers: tuple[int, ...] = ()
+    crashes: bool = False
     policies: tuple[str, ...] = ("fcfs",)
     placements: tuple[Placement, ...] = (SHARED,)
     # The model runs every lap of the ring, so a path's length follows cost over quantum.
@@ -72,6 +74,7 @@ class Shape:
             count(len(pinned), "pinned lane"): pinned,
             "allow lists": any(allowed for _, allowed in self.placements),
             "a worker that joins and leaves": self.passing_workers,
+            "crashes": self.crashes,
             "busy fractions": any(self.busy_quarters),
             "bulk removals": self.bulk_removals,
             "views": self.views,
@@ -139,7 +142,9 @@ class Shape:
 
     def _change_workers(self, path: Path) -> Command:
         worker = path.choice("worker", self.passing_workers)
-        return Join(worker, path.integer("batch", 1)) if path.flag("joins") else Leave(worker)
+        if path.flag("joins"):
+            return Join(worker, path.integer("batch", 1))
+        return Crash(worker) if self.crashes and path.flag("crashes") else Leave(worker)
 
     def _bulk_removal(self, path: Path, waiting: list[str]) -> Command:
         kind = path.choice("removal", ("drain", "retain", "take"))

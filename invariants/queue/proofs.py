@@ -98,6 +98,11 @@ PROOFS = (
         "least-loaded-with-room",
     ),
     _induction(
+        "host-crashes",
+        Shape(bare=False, workers=2, passing_workers=(2,), crashes=True, requests=3),
+        *_SERVING,
+    ),
+    _induction(
         "host-limits",
         Shape(
             bare=False,

@@ -81,8 +81,8 @@ class Capacity(Machine[Config, State, Command, Reply]):
             yield from self._ties(state, command, order, picks.set(ticket, replica))
 
     def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
-        if state.config.router:
-            # When a router asks, and in which order, is its own affair: only the laws judge it.
+        if state.config.router or state.config.clock_creeps:
+            # When a router asks, or a clock is read, is its own affair: only the laws judge it.
             return state, observed
         picks = Map({one.caller: one.replica for one in observed.answers if one.replica})
         for order in orders(command):

@@ -30,6 +30,7 @@ class Config:
     replicas: Map[str, Limit] = EMPTY
     ttl_ms: Lifetime | None = None
     router: Router | None = None
+    clock_creeps: bool = gated(False)
 
 
 @frozen

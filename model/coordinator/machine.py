@@ -7,10 +7,13 @@ merged demand, and allocates afresh. Only a tick looks at the cluster's nodes.
 from schedref.model.coordinator.allocator import Allocator
 from schedref.model.coordinator.messages import (
     Bundle,
+    Call,
     Cancel,
     Command,
     Config,
     Grant,
+    Lag,
+    Listings,
     Node,
     NodeDies,
     NodeJoins,
@@ -36,6 +39,13 @@ class World:
     nodes: tuple[Node, ...]
     dead: frozenset[str] = frozenset()
     sends_fail: bool = False
+    listings_fail: bool = False
+    # How long the next call will take.
+    lag_ms: int = 0
+
+    @property
+    def is_troubled(self) -> bool:
+        return self.sends_fail or self.listings_fail
 
     @property
     def alive(self) -> tuple[Node, ...]:
@@ -49,6 +59,10 @@ class World:
                 return evolve(self, dead=self.dead | {name})
             case SendsFail() | SendsRecover():
                 return evolve(self, sends_fail=isinstance(command, SendsFail))
+            case Listings(fail):
+                return evolve(self, listings_fail=fail)
+            case Lag(ms):
+                return evolve(self, lag_ms=ms)
         return self
 
 
@@ -73,6 +87,9 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
         return State(World(config.nodes), config.nodes)
 
     def step(self, state: State, command: Command) -> Stepped:
+        if (lag_ms := state.world.lag_ms) and isinstance(command, Call):
+            state, reply = self.step(evolve(state, world=state.world.after(Lag(0))), command)
+            return self.wait(state, lag_ms), reply
         match command:
             case Request():
                 return self.request(state, command)
@@ -81,10 +98,13 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
             case Tick() | Read(fresh=True):
                 return self.tick(state)
             case Wait(ms):
-                state = evolve(state, requests=tuple(_aged(each, ms) for each in state.requests))
+                state = self.wait(state, ms)
             case _:
                 state = evolve(state, world=state.world.after(command))
         return state, Reply(state.grants)
+
+    def wait(self, state: State, ms: int) -> State:
+        return evolve(state, requests=tuple(_aged(each, ms) for each in state.requests))
 
     def request(self, state: State, request: Request) -> Stepped:
         if reason := self.objection(state, request):
@@ -115,7 +135,9 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
         return self.publish(evolve(state, requests=others))
 
     def tick(self, state: State) -> Stepped:
-        return self.publish(evolve(state, nodes=self.list_nodes(state.world)))
+        if not state.world.listings_fail:
+            state = evolve(state, nodes=self.list_nodes(state.world))
+        return self.publish(state)
 
     def list_nodes(self, world: World) -> tuple[Node, ...]:
         return world.alive

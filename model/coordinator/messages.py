@@ -6,7 +6,7 @@ from typing import Annotated
 
 from schedref.model import labels
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range
+from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, gated
 
 SUBCLUSTER_KEY = "ray-subcluster"
 HOUR_MS = 3_600_000
@@ -194,7 +194,12 @@ class NodeDies:
 
 @frozen
 class SendsFail:
-    """From now on, sending demand to the autoscaler raises an error."""
+    """From now on, sending demand to the autoscaler raises an error.
+
+    If it `is_interrupted`, that is one which `except Exception` misses, such as `CancelledError`.
+    """
+
+    is_interrupted: bool = gated(False)
 
 
 @frozen
@@ -202,7 +207,23 @@ class SendsRecover:
     """Sending demand works again."""
 
 
-Command = Request | Cancel | Read | Tick | Wait | NodeJoins | NodeDies | SendsFail | SendsRecover
+@frozen
+class Listings:
+    """From now on, listing the nodes raises an error, or works again."""
+
+    fail: bool
+
+
+@frozen
+class Lag:
+    """The next call takes time: the clock moves by `ms` once it has been read so many times."""
+
+    ms: Milliseconds
+    readings: Annotated[int, Range(1, 10)] = 1
+
+
+Call = Request | Cancel | Read | Tick
+Command = Call | Wait | NodeJoins | NodeDies | SendsFail | SendsRecover | Listings | Lag
 
 
 @frozen

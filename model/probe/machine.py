@@ -68,8 +68,9 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
 
         How far a loop gets in a turn is each implementation's own affair. So once a command has
         raced another, the model has no opinion for the rest of the case, and only the laws judge.
+        The same goes for when it reads a clock that creeps.
         """
-        if state.has_raced or command.turns is not None:
+        if state.has_raced or state.config.clock_creeps or command.turns is not None:
             return evolve(state, has_raced=True), observed
         after = self.obey(state, command)
         wait_ms = command.ms if isinstance(command, say.Wait) else 0
@@ -194,7 +195,7 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
     def apply_results(self, state: State, round: Round) -> State:
         for probe in self.results(round):
             result = probe.behaviour.result
-            if result != "error":
+            if result != "error" and result != "interrupted":
                 report = say.Report(probe.replica, result, probe.behaviour.queue_length)
                 state = self.learn(state, report)
         return state

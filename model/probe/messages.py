@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from attrs import field
 
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, Map, Range
+from schedref.model.values import EMPTY, Map, Range, gated
 
 DAY_MS = 86_400_000
 # A busy router acts for as long as time passes. A wait ends early once its reply is this long.
@@ -17,7 +17,7 @@ Length = Annotated[int, Range(0, 1_000_000)]
 Limit = Annotated[int, Range(1, 1_000_000)]
 Turns = Annotated[int, Range(0, 100)]
 
-Result = Literal["answer", "dead", "unavailable", "error"]
+Result = Literal["answer", "dead", "unavailable", "error", "interrupted"]
 Cleanup = Literal["stopped", "cleanup_error", "late_answer"]
 ProbeEnding = Literal[Result, Cleanup]
 
@@ -32,6 +32,7 @@ class Config:
     deadline_max_ms: Setting = 1000
     backoff_ms: Setting = 25
     backoff_max_ms: Setting = 500
+    clock_creeps: bool = gated(False)
 
     @property
     def longest_deadline_ms(self) -> int:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from attrs import frozen
 
-from schedref.model.values import Range
+from schedref.model.values import Range, gated
 
 Tokens = Annotated[int, Range(0, 100_000)]
 SomeTokens = Annotated[int, Range(1, 100_000)]
@@ -131,7 +131,12 @@ class Crash(Leave):
 
 @frozen
 class BreakCallback:
-    """From now on the host's callback calls back in and then raises. That changes nothing."""
+    """From now on the host's callback calls back in and then raises. That changes nothing.
+
+    If it `is_interrupted`, it raises what `except Exception` misses, such as `CancelledError`.
+    """
+
+    is_interrupted: bool = gated(False)
 
 
 @frozen

@@ -249,6 +249,7 @@ def test_law_tests_take_a_baseline(pytester):
 
 def test_pytest_takes_the_old_interpreter_for_an_adapter_object(pytester):
     pytester.makepyfile(small=ADAPTER)
+    pytester.syspathinsert()
     pytester.makepyfile("""
         from schedref.conformance.pytest_plugin import LawTests
         from small import Queue

@@ -144,7 +144,7 @@ def test_junit_fails_what_the_exit_status_fails_and_keeps_text_as_text(schedref,
         "delay.responds": "failure",
         "delay.matches-reference": "skipped",
     }
-    assert (root.get("tests"), root.get("failures"), root.get("skipped")) == ("6", "2", "1")
+    assert (root.get("tests"), root.get("failures"), root.get("skipped")) == ("7", "2", "1")
     assert r"<&\x1b>/delay.follows-the-wish.1.json" in notes["delay.follows-the-wish"].text
 
 

@@ -1,6 +1,6 @@
 """What every component must have. Select one with `-k NAME`."""
 
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing
 from pathlib import Path
 
 import jsonschema
@@ -25,6 +25,13 @@ from schedref.invariants.law import Level
 
 SPECS = Path(__file__).parents[2] / "specs"
 FAULT_CASES_MAX = 3000
+# The scenarios that need a feature which the engine lacks.
+NOT_FOR_THE_ENGINE = {
+    "probe": [
+        *("dead-model-holder", "idle-task-freezes", "lost-on-scale-down"),
+        *("shared-id-freezes", "shared-id-in-fallback", "shared-id-stranded"),
+    ]
+}
 
 
 @pytest.fixture(params=registry.component_names())
@@ -70,13 +77,17 @@ def test_engine_passes_the_hypothesis_machine(component):
 
 
 def test_cases_need_only_the_features_that_the_target_has(component):
-    everything = frozenset(component.features)
+    everything, refused = frozenset(component.features), []
     for features in {frozenset(), *(everything - {feature} for feature in everything)}:
         target = MachineTarget(component.model, features)
-        # Where there are several ways to be a target, one that declares none is refused.
-        with nullcontext() if features else suppress(CannotJudge):
-            for index in range(5):
-                assert component.needs(walk(component, target, 0, index, laws=()).case) <= features
+        try:
+            cases = [walk(component, target, 0, index, laws=()).case for index in range(5)]
+        except CannotJudge:
+            refused.append(features)
+        else:
+            assert frozenset().union(*map(component.needs, cases)) <= features
+    # A queue must say whether it is bare or a host.
+    assert refused == [frozenset()] * (component.name == "queue")
 
 
 def test_every_law_has_a_fault(component):
@@ -134,14 +145,15 @@ def test_messages_fit_their_schemas_and_traces_read_back(component, tmp_path):
 
 
 def test_scenarios_pass_on_the_engine(component):
-    assert scenario_paths(component)
+    traces = {path.stem: read_trace(path) for path in scenario_paths(component)}
+    assert traces
+    assert [name for name, trace in traces.items() if not trace.title] == []
     with opened(component, "engine") as target:
-        for path in scenario_paths(component):
-            trace = read_trace(path)
-            assert trace.title, path
-            if component.needs(trace.case) <= target.features:
-                outcomes = replay(component, target, trace, strict=True)
-                assert [tell(each) for each in outcomes if each.verdict] == [], path
+        fit = {name for name in traces if component.needs(traces[name].case) <= target.features}
+        assert sorted(traces.keys() - fit) == NOT_FOR_THE_ENGINE.get(component.name, [])
+        for name in sorted(fit):
+            outcomes = replay(component, target, traces[name], strict=True)
+            assert [tell(each) for each in outcomes if each.verdict] == [], name
 
 
 def test_generated_specs_are_current(component):

@@ -44,7 +44,8 @@ def test_a_strangers_test_suite(adapters, schedref, tmp_path):
     def outcome(tests, law):
         return outcomes[tests, f"test_law[delay.{law}]"]
 
-    assert [got for (tests, _), got in outcomes.items() if tests == "TestLaws"] == [None] * 6
+    assert outcome("TestLaws", "bad-input-refused").tag == "skipped"
+    assert [got for (tests, _), got in outcomes.items() if tests == "TestLaws"].count(None) == 6
     assert outcomes["TestMachine", "runTest"] is None
     assert "breaks delay." in outcomes["TestWrongMachine", "runTest"].text
     assert outcome("TestWrong", "responds") is None

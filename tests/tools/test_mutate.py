@@ -18,11 +18,10 @@ def test_wrong_decisions_die_and_what_no_law_sees_is_listed(tmp_path):
     counts = json.loads((tmp_path / "counts.json").read_text())["all"]
     assert sum(counts.values()) == 15
     assert min(counts["killed"], counts["equivalent"]) > 0
-    # No case of `delay` brings a bad count, so only the check for one can survive.
+    # No case of `delay` brings a bad current count, so only the check for one can survive.
     [check] = [n for n, line in enumerate(source.splitlines(), 1) if b"current < 0" in line]
-    assert (
-        done.stdout.count(f"engine/delay.py:{check}: survived (interface): ") == counts["survived"]
-    )
+    survivors = done.stdout.count(f"engine/delay.py:{check}: survived (interface): ")
+    assert survivors == counts.get("survived", 0)
     assert "listed as equivalent" not in done.stdout
     assert (ROOT / "engine" / "delay.py").read_bytes() == source
 

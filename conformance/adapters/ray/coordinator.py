@@ -87,6 +87,8 @@ class RayCoordinator(CoordinatorWorld):
             "selectors": "label_selectors" in self._arguments,
             "strategies": "strategy" in self._arguments,
             "share-by-resource": self._shares_by_name,
+            "slow-calls": True,
+            "failing-listings": True,
             "fresh-reads": "recompute" in inspect.signature(read).parameters,
         }
         return [feature for feature, is_there in has.items() if is_there]
@@ -159,7 +161,7 @@ class RayCoordinator(CoordinatorWorld):
                 },
                 "Labels": dict(node["labels"]),
             }
-            for node in self.nodes.values()
+            for node in self.listed()
         ]
 
     def _receive_demand(

@@ -19,11 +19,11 @@ def load_policy() -> Any:
 
 class RayDelay:
     # Serve's controller sleeps 0.1 s between passes, so it promises nothing finer.
-    features = ()
+    features = ("slow-calls",)
 
     def __init__(self) -> None:
         self._policy = load_policy()
-        self._policy.time = SimpleNamespace(time=lambda: self._now_ms / 1000)
+        self._policy.time = SimpleNamespace(time=self._read_clock)
         self.name = importing.ray_name()
 
     def reset(self, config: dict[str, Any]) -> None:
@@ -38,8 +38,13 @@ class RayDelay:
         )
 
     def step(self, command: dict[str, Any]) -> dict[str, Any]:
-        self._now_ms += command["after_ms"]
+        self._reading_ms = self._now_ms + command["after_ms"]
+        self._now_ms = self._reading_ms + command.get("takes_ms", 0)
         self._replicas, self._state = self._policy._apply_delay_logic(
             command["replicas"], self._replicas, self._config, self._state
         )
         return {"replicas": self._replicas}
+
+    def _read_clock(self) -> float:
+        reading_ms, self._reading_ms = self._reading_ms, self._now_ms
+        return float(reading_ms / 1000)

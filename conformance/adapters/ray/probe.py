@@ -30,6 +30,7 @@ class RayProbe(ProbeWorld):
         self.name = importing.ray_name()
         self._classes = {name: self._watched(one) for name, one in self.routers().items()}
         self.features = [*self._classes.keys() - {"fifo"}, "view", "logs", "races", "models"]
+        self.features += ["creeping-clock", "interruptions"]
         if hasattr(self._serve.default_router, "decrement_queue_len_cache"):
             self.features.append("counts")
 

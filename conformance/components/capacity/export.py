@@ -47,6 +47,7 @@ def export(trace: Trace, spec: TargetSpec) -> str:
         steps.lines,
         _Checks(trace, events[-1], variables).lines(),
         router=config.router,
+        creeps=config.clock_creeps,
         cancels=any(".cancel()" in line for line in steps.lines),
         may_die=any(event.after.is_down for event in events),
         counts_calls=counts_calls,

@@ -15,6 +15,7 @@ FEATURES = {
     "router": "Has a router in front of the queue, with messages that take time.",
     "revocation": "Takes back a grant whose replica leaves before the caller wakes.",
     "reservations": "Routes a request again whose reservation a replica has turned away.",
+    "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
 }
 
@@ -25,6 +26,7 @@ def needs(case: Case) -> frozenset[str]:
     wanted: dict[str, object] = {
         "ttl": config.ttl_ms,
         "router": config.router,
+        "creeping-clock": config.clock_creeps or None,
         "bad-input": bad_input,
     }
     for command in case.commands:

@@ -18,6 +18,7 @@ from schedref.model.capacity.messages import (
     Race,
     Register,
     Release,
+    Reply,
     Router,
     Unregister,
     Wait,
@@ -58,7 +59,12 @@ class CapacityGenerator(Generator[CapacityLedger]):
             if choose.chance(10):
                 # The first request meets an outage. The plan is taken from its end.
                 self._planned = [Wait(PATIENCE_MS), Acquire(CALLERS[0]), QueueDies()]
-        return Config(replicas, choose.pick(TTLS_MS[is_routed:]) if has_ttl else None, router)
+        ttl_ms = choose.pick(TTLS_MS[is_routed:]) if has_ttl else None
+        creeps = has_ttl and "creeping-clock" in self.features and choose.chance(15)
+        return Config(replicas, ttl_ms, router, creeps)
+
+    def has_failed(self, command: Command, reply: Reply) -> bool:
+        return reply.invalid or any(answer.replica is None for answer in reply.answers)
 
     def command(self) -> Command:
         is_routed = self.ledger.config.router is not None

@@ -30,7 +30,7 @@ def _config(config: Config) -> str:
         )
         if router.lag_ms:
             parts.append(f"news of replicas reaches it {seconds(router.lag_ms)} late")
-    return "; ".join(parts)
+    return "; ".join(parts + ["a clock that creeps on between readings"] * config.clock_creeps)
 
 
 def _command(command: Command) -> str:

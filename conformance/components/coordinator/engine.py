@@ -71,9 +71,9 @@ class EngineCoordinator(CoordinatorWorld):
 
     def _list_nodes(self) -> list[Node]:
         return [
-            (_head if node["head"] else Node)(name, as_numbers(node["resources"]), node["labels"])
-            for name, node in self.nodes.items()
-            if name not in self.dead
+            (_head if one["head"] else Node)(one["id"], as_numbers(one["resources"]), one["labels"])
+            for one in self.listed()
+            if one["id"] not in self.dead
         ]
 
     def _send_demand(self, demand: list[Demand]) -> None:

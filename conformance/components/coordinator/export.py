@@ -32,7 +32,7 @@ RAISING = {
 def export(trace: Trace, spec: TargetSpec) -> str:
     component, ray = registry.component("coordinator"), RaySource(spec)
     *earlier, last = source.events(component, trace)
-    calls = _Calls(ray, trace.features or frozenset())
+    calls = _Calls(ray, trace)
     steps = [calls.add_node(node) for node in trace.config.nodes]
     steps.append(calls.construct())
     for event in earlier:
@@ -46,6 +46,7 @@ def export(trace: Trace, spec: TargetSpec) -> str:
         package=PACKAGE,
         read=calls.read,
         has_seams=calls.has_seams,
+        is_troubled=calls.is_troubled,
         has_node_ids="node-ids" in calls.features,
         is_bare=bool({"pyarrow", "pandas"} & ray.missing),
     )
@@ -68,8 +69,9 @@ def _listed(groups: Iterable[tuple[object, int]]) -> Code:
 class _Calls:
     """Commands as calls, in the spelling of the installed release."""
 
-    def __init__(self, ray: RaySource, features: frozenset[str]) -> None:
-        self.features = features
+    def __init__(self, ray: RaySource, trace: Trace) -> None:
+        self.features = trace.features or frozenset()
+        self.is_troubled = any(isinstance(c, say.Lag | say.Listings) for c in trace.case.commands)
         self.has_seams = "get_current_time" in ray.parameters(*ACTOR, "__init__")
         reserves = ray.parameters(*ACTOR, "get_reserved_resources")
         self.read = "get_reserved_resources" if reserves else "get_allocated_resources"
@@ -80,6 +82,11 @@ class _Calls:
             "get_current_time": Code("lambda: cluster.now"),
             "get_cluster_nodes": Code("lambda: copy.deepcopy([*cluster.nodes.values()])"),
         }
+        if self.is_troubled:
+            seams = {
+                "get_current_time": Code("cluster.read_clock"),
+                "get_cluster_nodes": Code("cluster.list_nodes"),
+            }
         return call(f"coordinator = {ACTOR[1]}", **(seams if self.has_seams else {}))
 
     def add_node(self, node: Node) -> str:
@@ -96,6 +103,11 @@ class _Calls:
         return lines
 
     def plainly(self, event: CoordinatorEvent) -> list[str]:
+        if event.before.world.lag_ms and isinstance(event.command, say.Call):
+            return [*self._at_once(event), "cluster.pass_lag()"]
+        return self._at_once(event)
+
+    def _at_once(self, event: CoordinatorEvent) -> list[str]:
         known = [node.id for node in event.before.world.nodes]
         match event.command:
             case Request() as request:
@@ -114,6 +126,12 @@ class _Calls:
                 return [self.add_node(node)]
             case say.NodeDies(node_id) if node_id in known:
                 return [f'cluster.nodes[{literal(node_id)}]["Alive"] = False']
+            case say.Lag(ms, readings):
+                return [
+                    f"cluster.lag_s, cluster.readings_to_lag = {source.seconds(ms)}, {readings}"
+                ]
+            case say.Listings(fail):
+                return [f"cluster.can_list = {not fail}"]
             case say.SendsFail() | say.SendsRecover():
                 return [f"cluster.is_reachable = {isinstance(event.command, say.SendsRecover)}"]
         return []

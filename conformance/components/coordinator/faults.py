@@ -147,12 +147,17 @@ class _StrictSpreadShunsOtherJobs(Coordinator):
         return super().place(request, nodes, free)
 
 
-@_BOOK.plant("places-only-256", "what-fits-is-granted")
-class _PlacesOnly256(Coordinator):
-    """Looks at no more than 256 bundles of a job."""
+@_BOOK.plant("reads-the-clock-twice", "no-over-allocation")
+class _ReadsTheClockTwice(Coordinator):
+    """Gives away what a request held when it expired in mid-call, but leaves it its grant."""
 
-    def bundles(self, request: Request) -> list[Bundle]:
-        return super().bundles(request)[:256]
+    def step(self, state: State, command: Command) -> Stepped:
+        after, reply = super().step(state, command)
+        if state.world.lag_ms and reply.sent is not None:
+            live = list(filter(self.is_live, after.requests))
+            lapsed = state.grants.without(*(request.job for request in live))
+            reply = evolve(reply, grants=Map(self.allocate(live, after.nodes) | lapsed))
+        return after, reply
 
 
 @_BOOK.plant("strict-pack-splits", "strategies-respected")

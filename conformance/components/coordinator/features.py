@@ -3,7 +3,17 @@
 from collections.abc import Iterator
 
 from schedref.conformance.case import Case
-from schedref.model.coordinator.messages import Command, Node, NodeJoins, Read, Request, Strategy
+from schedref.model.coordinator.messages import (
+    Command,
+    Lag,
+    Listings,
+    Node,
+    NodeJoins,
+    Read,
+    Request,
+    SendsFail,
+    Strategy,
+)
 
 FEATURES = {
     "fractions": "Requested amounts are kept as given, not rounded up to whole units.",
@@ -12,6 +22,9 @@ FEATURES = {
     "strategies": "A request may name a strategy other than `pack`.",
     "share-by-resource": "A job may share some resources' leftovers and not others'.",
     "fresh-reads": "A read may ask for a tick first.",
+    "slow-calls": "Takes `lag`, by which time passes inside a call.",
+    "failing-listings": "Takes `listings`, by which listing the nodes fails.",
+    "interruptions": "Its sends can be interrupted, by an error that `except Exception` misses.",
     "bad-input": "Makes the call that a request's own `flaw` stands for.",
 }
 
@@ -29,6 +42,12 @@ def _needs_of(command: Command) -> Iterator[str]:
     match command:
         case Read(fresh=True):
             yield "fresh-reads"
+        case Lag():
+            yield "slow-calls"
+        case Listings():
+            yield "failing-listings"
+        case SendsFail(is_interrupted=True):
+            yield "interruptions"
         case Request():
             if command.subcluster is not None or any(each.selector for each in command.bundles):
                 yield "selectors"

@@ -15,11 +15,14 @@ from schedref.model.coordinator.messages import (
     Cancel,
     Command,
     Config,
+    Lag,
+    Listings,
     Node,
     NodeDies,
     NodeJoins,
     Priority,
     Read,
+    Reply,
     Request,
     SendsFail,
     SendsRecover,
@@ -62,6 +65,8 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
         return Config(tuple(self._node() for _ in range(self.choose.pick((0, 1, 1, 2, 2, 3, 4)))))
 
     def command(self) -> Command:
+        if lag := self._lag():
+            return lag
         # Most laws come due at a tick.
         if self.choose.chance(10 if self.ledger.ticked else 40):
             return Tick()
@@ -82,14 +87,32 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
                 return NodeJoins(self._node())
             case "die" if ledger.alive:
                 return NodeDies(choose.pick(ledger.alive).id)
+            case "sends" if self._may("failing-listings", 40) and choose.chance(60):
+                return Listings(fail=not ledger.world.listings_fail)
+            case "sends" if ledger.world.sends_fail:
+                return SendsRecover()
             case "sends":
-                return SendsRecover() if ledger.world.sends_fail else SendsFail()
+                return SendsFail(is_interrupted=self._may("interruptions", 25))
             case "bad request":
                 return self._spoil(self._request(job))
         return self._request(job)
 
     def calm(self) -> Iterable[Command]:
-        return (SendsRecover(), Tick()) if self.ledger.world.sends_fail else (Tick(),)
+        if self.ledger.world.sends_fail:
+            yield SendsRecover()
+        if self.ledger.world.listings_fail:
+            yield Listings(fail=False)
+        yield Tick()
+
+    def has_failed(self, command: Command, reply: Reply) -> bool:
+        return reply.error is not None
+
+    def _lag(self) -> Lag | None:
+        """Mostly so long that a request expires in the middle of the call."""
+        is_open = self.ledger.requests and not self.ledger.world.lag_ms
+        if is_open and self._may("slow-calls", 20) and self.choose.chance(25):
+            return Lag(self._gap_ms() + 1, self.choose.pick((1, 1, 2, 3)))
+        return None
 
     def _may(self, feature: str, percent: int = 35) -> bool:
         return feature in self.features and self.choose.enabled(feature, percent)

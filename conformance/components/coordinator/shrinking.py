@@ -10,6 +10,7 @@ from schedref.model.coordinator.messages import (
     Cancel,
     Command,
     Config,
+    Lag,
     NodeDies,
     NodeJoins,
     Read,
@@ -25,6 +26,13 @@ def simpler(case: Case) -> Iterator[Case]:
         match command:
             case NodeJoins(node) if all(node.id != other.id for other in nodes):
                 yield Case(Config((*nodes, node)), before + after)
+            case Lag():
+                # What expires during the call must go on doing so.
+                for at, earlier in enumerate(before):
+                    if isinstance(earlier, Request):
+                        brief = evolve(earlier, expire_after_ms=1000)
+                        rest = (*before[at + 1 :], evolve(command, ms=2000), *after)
+                        yield Case(case.config, (*before[:at], brief, *rest))
             case Read(fresh=True):
                 yield Case(case.config, (*before, Tick(), *after))
     # A job's requests must agree on their terms, so they lose a shared resource together.

@@ -11,6 +11,8 @@ from schedref.model.coordinator.messages import (
     Command,
     Config,
     Grant,
+    Lag,
+    Listings,
     Node,
     NodeDies,
     NodeJoins,
@@ -78,8 +80,16 @@ def _command(command: Command) -> str:
             return f"node {node.id} joins with {_kind_of(node)}"
         case NodeDies(name):
             return f"node {name} dies"
-        case SendsFail():
-            return "sends to the autoscaler start to fail"
+        case SendsFail(is_interrupted):
+            return (
+                f"sends to the autoscaler start to {'be interrupted' if is_interrupted else 'fail'}"
+            )
+        case Listings(fail):
+            return f"listing the nodes {'starts to fail' if fail else 'works again'}"
+        case Lag(ms, readings):
+            return (
+                f"in the next call, {seconds(ms)} will pass after reading {readings} of the clock"
+            )
         case SendsRecover():
             return "sends work again"
 

@@ -23,14 +23,19 @@ class DelayEngine(Target):
             upscale_delay_s=config.upscale_delay_ms / 1000,
             downscale_delay_s=config.downscale_delay_ms / 1000,
             downscale_to_zero_delay_s=None if to_zero_ms is None else to_zero_ms / 1000,
-            clock=lambda: self._now_ms / 1000,
+            clock=self._read_clock,
         )
 
     def step(self, command: Wish) -> Decision:
-        self._now_ms += command.after_ms
+        self._reading_ms = self._now_ms + command.after_ms
+        self._now_ms = self._reading_ms + command.takes_ms
         is_invalid = command.flaw is not None and self._refuses(command.flaw)
         self._replicas = self._delay.decide(self._replicas, command.replicas)
         return Decision(self._replicas, is_invalid)
+
+    def _read_clock(self) -> float:
+        reading_ms, self._reading_ms = self._reading_ms, self._now_ms
+        return reading_ms / 1000
 
     def _refuses(self, flaw: str) -> bool:
         try:

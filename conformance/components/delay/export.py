@@ -14,8 +14,11 @@ def export(trace: Trace, spec: TargetSpec) -> str:
     for event in events:
         now_ms += event.command.after_ms
         current, desired = event.before.replicas, event.command.replicas
-        at_s = source.seconds(now_ms)
-        steps.append(str(source.call("decide", at_s=at_s, current=current, desired=desired)))
+        arguments = {"at_s": source.seconds(now_ms), "current": current, "desired": desired}
+        if takes_ms := event.command.takes_ms:
+            now_ms += takes_ms
+            arguments["ends_s"] = source.seconds(now_ms)
+        steps.append(str(source.call("decide", **arguments)))
     steps[-1] = f"replicas = {steps[-1]}"
     in_range = f"{min(current, desired)} <= replicas <= {max(current, desired)}"
     conditions = {

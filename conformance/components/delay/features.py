@@ -4,16 +4,21 @@ from schedref.conformance.case import Case
 
 FINE_TIME = "fine-time"
 BAD_INPUT = "bad-input"
+SLOW_CALLS = "slow-calls"
 FEATURES = {
     FINE_TIME: "Takes passes under 0.1 s apart, and delays that are not whole seconds.",
+    SLOW_CALLS: "Lets a wish's `takes_ms` pass inside its call.",
     BAD_INPUT: "Makes the call that a wish's `flaw` stands for.",
 }
 COARSE_GAP_MS_MIN = 100
 
 
 def needs(case: Case) -> frozenset[str]:
-    is_flawed = any(wish.flaw for wish in case.commands)
-    return _time_needs(case) | ({BAD_INPUT} if is_flawed else set())
+    wanted = {
+        BAD_INPUT: any(wish.flaw for wish in case.commands),
+        SLOW_CALLS: any(wish.takes_ms for wish in case.commands),
+    }
+    return _time_needs(case).union(filter(wanted.__getitem__, wanted))
 
 
 def _time_needs(case: Case) -> frozenset[str]:

@@ -6,7 +6,12 @@ from typing import get_args
 from attrs import evolve
 
 from schedref.conformance.case import Generator
-from schedref.conformance.components.delay.features import BAD_INPUT, COARSE_GAP_MS_MIN, FINE_TIME
+from schedref.conformance.components.delay.features import (
+    BAD_INPUT,
+    COARSE_GAP_MS_MIN,
+    FINE_TIME,
+    SLOW_CALLS,
+)
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.model.delay import BadDelayCall, Config, Wish
 
@@ -24,6 +29,8 @@ class DelayGenerator(Generator[DelayLedger]):
         wish, choose = self._wish(self._replicas(), self._gap_ms()), self.choose
         if BAD_INPUT in self.features and choose.enabled(BAD_INPUT, 25) and choose.chance(30):
             return evolve(wish, flaw=choose.pick(get_args(BadDelayCall)))
+        if SLOW_CALLS in self.features and choose.enabled(SLOW_CALLS, 25) and choose.chance(30):
+            return evolve(wish, takes_ms=choose.pick(GAPS_MS))
         return wish
 
     def _wish(self, replicas: int, gap_ms: int) -> Wish:

@@ -17,7 +17,8 @@ def _config(config: Config) -> str:
 def _command(wish: Wish) -> str:
     later = f"{seconds(wish.after_ms)} later, " if wish.after_ms else ""
     flaw = f"a malformed call ({wish.flaw.replace('_', ' ')}), and then " if wish.flaw else ""
-    return f"{later}{flaw}the policy wishes for {count(wish.replicas, 'replica')}"
+    slow = f", in a pass that takes {seconds(wish.takes_ms)}" if wish.takes_ms else ""
+    return f"{later}{flaw}the policy wishes for {count(wish.replicas, 'replica')}{slow}"
 
 
 def _reply(decision: Decision) -> str:

@@ -68,6 +68,12 @@ class PoolGenerator(Generator[PoolLedger]):
         move = self.choose.pick([option for option in options if _kind(option) == kind])
         return move if isinstance(move, Calm) else evolve(move, then=self._pause())
 
+    def command_after(self, last: Command, reply: object) -> Command:
+        """Failures are counted, so none is just repeated."""
+        is_failure = _kind(last) == "failure"
+        command: Command = self.command() if is_failure else super().command_after(last, reply)
+        return command
+
     def _pause(self) -> Pause | None:
         choose = self.choose
         if not choose.enabled("races", 90) or choose.chance(25 if choose.enabled("rush") else 60):

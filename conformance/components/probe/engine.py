@@ -38,7 +38,7 @@ class _WatchedRouter(Router[_Replica]):
 
 
 class RouterEngine(ProbeWorld):
-    features = ("view", "logs", "races", "counts", "bad-input")
+    features = ("view", "logs", "races", "counts", "bad-input", "creeping-clock", "interruptions")
 
     def __init__(self) -> None:
         super().__init__(logging.getLogger("schedref.router"))

@@ -22,6 +22,7 @@ ANSWERS = {
     "dead": "exceptions.ActorDiedError",
     "unavailable": "unavailable",
     "error": "RuntimeError",
+    "interrupted": "asyncio.CancelledError",
     "cleanup_error": "CleanupError",
 }
 HOOKS = {

@@ -9,6 +9,8 @@ FEATURES = {
     "races": "Commands may have `turns`.",
     "counts": "The router takes the reports `sent` and `finished`.",
     "models": "Replicas may hold models, and requests may name one.",
+    "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
+    "interruptions": "A probe may end `interrupted`, by an error that `except Exception` misses.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
     "unordered": "It has a policy that keeps no order among requests.",
     "capacity-fallback": "It has a capacity router that falls back to probing.",
@@ -17,7 +19,11 @@ FEATURES = {
 
 def needs(case: Case) -> frozenset[str]:
     features = {case.config.policy} - {"fifo"}
+    if case.config.clock_creeps:
+        features.add("creeping-clock")
     for command in case.commands:
+        if isinstance(command, say.Join | say.Become) and command.behaviour.result == "interrupted":
+            features.add("interruptions")
         if command.turns is not None:
             features.add("races")
         if isinstance(command, say.Report) and command.news in ("sent", "finished"):

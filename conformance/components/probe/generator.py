@@ -39,6 +39,7 @@ class ProbeGenerator(Generator[ProbeLedger]):
         self._is_crowded = choose.enabled("parents", 25) and choose.chance(50)
         if self._is_crowded:
             config = Config(choose.pick(policies[1:]), None)
+        config = evolve(config, clock_creeps=self._uses("creeping-clock", 10))
         self._names = REPLICAS[: choose.pick((1, 2, 2, 2, 3, 4))]
         self._has_stragglers = len(self._names) > 1 and choose.chance(5)
         self._ends_in_outage = choose.chance(10)
@@ -88,7 +89,7 @@ class ProbeGenerator(Generator[ProbeLedger]):
         if self.choose.enabled("parents", 25) and len(scene.callers) < 2 and self.choose.chance(50):
             # Requests with one parent can be mistaken for each other only while both wait.
             return "request"
-        if self.choose.enabled("interruptions", 40):
+        if self.choose.enabled("untimely cancels", 40):
             if not scene.callers:
                 return "request" if self.choose.chance(50) else None
             if any(seen.cleaning for seen in scene.rounds.values()):
@@ -164,7 +165,8 @@ class ProbeGenerator(Generator[ProbeLedger]):
             mood = "slow"
         result: Any = "dead" if mood == "dead" else "answer"
         if mood == "failing":
-            result = choose.pick(("unavailable", "error"))
+            is_interrupted = self._uses("interruptions", 20) and choose.chance(50)
+            result = "interrupted" if is_interrupted else choose.pick(("unavailable", "error"))
         answer_ms: int | None = choose.pick((0, 0, 10))
         if mood in ("slow", "silent"):
             slow = (first_ms - 1, first_ms, first_ms + 1, longest_ms - 1, longest_ms)

@@ -10,7 +10,12 @@ POLICIES = {
     "unordered": "a router that keeps no order",
     "capacity-fallback": "a capacity router whose queue is missing",
 }
-RESULTS = {"dead": "is dead", "unavailable": "is unavailable", "error": "fails its probes"}
+RESULTS = {
+    "dead": "is dead",
+    "unavailable": "is unavailable",
+    "error": "fails its probes",
+    "interrupted": "raises CancelledError in its probes",
+}
 CLEANUPS = {"stopped": "stops", "cleanup_error": "raises", "late_answer": "answers all the same"}
 NEWS = {
     "dead": "is dead",
@@ -28,7 +33,7 @@ def _config(config: Config) -> str:
         f"{POLICIES[config.policy]}, {cache}, deadlines of {seconds(config.deadline_ms)} to "
         f"{seconds(config.longest_deadline_ms)} and sleeps of {seconds(config.backoff_ms)} to "
         f"{seconds(config.backoff_max_ms)}"
-    )
+    ) + ", on a clock that creeps on between readings" * config.clock_creeps
 
 
 def _behaviour(behaviour: Behaviour) -> str:

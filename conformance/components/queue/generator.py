@@ -25,6 +25,7 @@ from schedref.model.queue.messages import (
     Pop,
     RecheckAllWorkers,
     RecheckWorker,
+    Reply,
     Retain,
     Submit,
     TakeIf,
@@ -78,7 +79,7 @@ class QueueGenerator(Generator[QueueLedger]):
         self._has_giants = not is_even_contest and choose.chance(10)
         if is_even_contest or self._has_giants:
             names = "abc" if choose.chance(20) else "ab"
-            crashes = not bare and {"awaited", "crashes"} <= self.features and choose.chance(50)
+            crashes = not bare and {"awaited", "crashes"} <= self.features and choose.chance(35)
             return Config(tuple(map(self._contestant, names)), bare=bare, awaited=crashes)
         classes = tuple(map(self._class, "abcd"[: choose.pick((1, 1, 2, 2, 3, 4))]))
         workers, batch_tokens = choose.pick((1, 1, 2, 2, 3, 3, 0)), choose.pick((100, 4, 20))
@@ -141,7 +142,7 @@ class QueueGenerator(Generator[QueueLedger]):
         return Crash(self.choose.pick((*workers, 4)))
 
     def _broken_callback(self) -> Command:
-        return BreakCallback()
+        return BreakCallback(is_interrupted=self.choose.chance(50))
 
     def _removal_between_views(self) -> Command:
         if self.ledger.look and self.ledger.look.removed:
@@ -294,6 +295,9 @@ class QueueGenerator(Generator[QueueLedger]):
             sometimes("jumps", jumps, 50) or 0,
             sometimes("deadlines", (1, 2, 3, 5, 60, 0), 50) if has_clock else None,
         )
+
+    def has_failed(self, command: Command, reply: Reply) -> bool:
+        return bool(reply.refusal or reply.failed or reply.expired or reply.invalid)
 
     def calm(self) -> Iterator[Command]:
         """Everything that waits is served."""

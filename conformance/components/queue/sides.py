@@ -219,7 +219,7 @@ class Hosted(_Host):
         self.queue = build(self._classes, self._on_ready, clock=self._clock)
         self._tickets: dict[str, engine.Ticket[str]] = {}
         self._started: list[engine.Ticket[str]] = []
-        self._is_broken = False
+        self._error: type[BaseException] | None = None
         self._add_workers()
 
     def holds(self, request: str) -> bool:
@@ -246,8 +246,8 @@ class Hosted(_Host):
                 self._join(worker, batch_tokens)
             case Leave(worker):
                 self.queue.remove_worker(worker)
-            case BreakCallback():
-                self._is_broken = True
+            case BreakCallback(is_interrupted):
+                self._error = asyncio.CancelledError if is_interrupted else ConnectionError
             case Advance() if self.queue.next_deadline() <= self.now_s:
                 self.queue.dispatch()
 
@@ -257,9 +257,9 @@ class Hosted(_Host):
             self._note("served", Served(ticket.payload, cast(int, ticket.worker)))
         else:
             self._note(ticket.state, ticket.payload)
-        if self._is_broken:
+        if self._error:
             self.queue.dispatch()
-            raise ConnectionError("the caller has gone away")
+            raise self._error("the caller has gone away")
 
 
 class Awaited(_Host):

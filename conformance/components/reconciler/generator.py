@@ -33,18 +33,12 @@ class ReconcilerGenerator(Generator[ReconcilerLedger]):
         kind = self.choose.pick(KINDS)
         self._chosen: Generator[ReconcilerLedger] = kind(self.choose, self.features)
         config: Config = self._chosen.config()
-        self._last: Command | None = None
         return config
 
-    def command(self) -> Command:
-        """Any command may come again unchanged, above all a round in which something failed."""
-        last, choose = self._last, self.choose
-        percent = 40 if isinstance(last, Rounds) and last.is_faulty else 10
-        if last is None or not (choose.enabled("repeats", 40) and choose.chance(percent)):
-            last = self._last = self._new_command()
-        return last
+    def has_failed(self, command: Command, reply: object) -> bool:
+        return isinstance(command, Rounds) and command.is_faulty
 
-    def _new_command(self) -> Command:
+    def command(self) -> Command:
         choose = self.choose
         if "refusals" in self.features and choose.enabled("bad input", 15) and choose.chance(25):
             flaws = [one for one in FLAWS if one.feature in (None, *self.features)]

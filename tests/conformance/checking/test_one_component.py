@@ -192,6 +192,7 @@ def test_unexercised_and_unsupported_laws_are_not_passes(delay):
     needy = evolve(delay, reference_needs=frozenset({"exact"}))
     found = results(needy, Planted(), cases=0)
     assert found.pop("matches-reference").status is Status.SKIPPED
+    assert found.pop("bad-input-refused").status is Status.SKIPPED
     assert {result.status for result in found.values()} == {Status.INCONCLUSIVE}
 
 

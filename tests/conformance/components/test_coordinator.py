@@ -1,14 +1,13 @@
-from contextlib import closing
-
 import pytest
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.exploring.prove import prove
-from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.running.run import run_case
+from schedref.conformance.running.run import run_case, walk
+from schedref.conformance.target import MachineTarget
 from schedref.model.coordinator.allocator import Allocator
+from schedref.model.coordinator.machine import Coordinator
 from schedref.model.coordinator.messages import Bundle, Config, Node, Request, Tick
 from schedref.model.values import UNIT, Map
 
@@ -35,7 +34,7 @@ def test_showing_every_job_the_whole_cluster_refutes_the_proof(monkeypatch):
     component, law = registry.component("coordinator"), "coordinator.no-over-allocation"
     [trace, *_] = prove(component, laws=[law]).results[0].traces
     assert trace.verdict.law == law
-    assert not run_case(component, component.engine(), trace.case).findings
+    assert not run_case(component, component.engine(), trace.case, component.own_laws).findings
 
 
 @pytest.mark.ray
@@ -53,6 +52,18 @@ def test_the_drop_in_keeps_every_law(search_upstream, ray_python):
     assert search_upstream("coordinator", "ray-drop-in", ray_python, cases=300)[1] == {}
 
 
+class PlacesOnly256(Coordinator):
+    def bundles(self, request):
+        return super().bundles(request)[:256]
+
+
+def test_search_brings_jobs_of_hundreds_of_bundles():
+    component = registry.component("coordinator")
+    target = MachineTarget(PlacesOnly256, frozenset(component.features))
+    laws = [component.law("coordinator.what-fits-is-granted")]
+    assert any(walk(component, target, 0, index, laws).findings for index in range(1000))
+
+
 @pytest.mark.parametrize("shares", [frozenset(), frozenset({"memory"})])
 @pytest.mark.parametrize("count", [1, 1500])
 def test_placement_is_judged_for_many_bundles(shares, count):
@@ -61,7 +72,7 @@ def test_placement_is_judged_for_many_bundles(shares, count):
     nodes = tuple(Node(f"n{n}", Map(CPU=16 * UNIT, memory=UNIT)) for n in range(100))
     request = Request("A", (Bundle(Map(CPU=UNIT), count),) * (1500 // count), shares)
     case, law = Case(Config(nodes), (request, Tick())), "coordinator.what-fits-is-granted"
-    for name, broken in {"model": set(), "fault:places-only-256": {law}}.items():
-        with closing(open_target(component, TargetSpec(name))) as target:
-            run = run_case(component, target, case, [component.law(law)])
+    for machine, broken in {Coordinator: set(), PlacesOnly256: {law}}.items():
+        target = MachineTarget(machine, frozenset(component.features))
+        run = run_case(component, target, case, [component.law(law)])
         assert (run.exercised[law], {one.law for one in run.findings.values()}) == (1, broken)

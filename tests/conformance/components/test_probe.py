@@ -26,7 +26,9 @@ def shortest_undrained_trace():
 def test_the_scope_is_exhausted():
     section = explore(PROBE)
     assert (section.facts["finished"], section.facts["states"]) == (True, 1079)
-    assert {result.status for result in section.results} == {"passed"}
+    others = {one.law.name: one.status for one in section.results if one.status != "passed"}
+    # It takes hundreds of draws in one step to test that law.
+    assert others == {"probe.pairs-are-even": "inconclusive"}
 
 
 def test_exhaustive_search_shows_undrained_probes_in_two_steps():

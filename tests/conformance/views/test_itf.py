@@ -33,7 +33,10 @@ def test_a_trace_becomes_one_state_more_than_it_has_steps(schedref):
     start, _, last = itf["states"]
     assert (itf["#meta"]["status"], "loop" in itf) == ("violation", False)
     assert start["config"]["upscale_delay_ms"] == {"#bigint": "30000"}
-    assert last["reply"] == {"tag": "Some", "value": {"replicas": {"#bigint": "1"}}}
+    assert last["reply"] == {
+        "tag": "Some",
+        "value": {"replicas": {"#bigint": "1"}, "invalid": False},
+    }
     assert last["broken"] == {"#set": ["delay.granted-on-time"]}
 
 

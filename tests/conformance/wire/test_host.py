@@ -31,7 +31,8 @@ def test_a_class_an_instance_a_factory_or_a_typed_target(schedref, adapters, sou
     adapters(source)
     done = schedref("check", "delay", "--target", "mine:Mine", "--cases", 30, "--strict")
     assert done.exit_code == 0, done.output
-    assert "Laws: 6 passed" in done.stdout
+    # Only the engine takes bad input.
+    assert f"Laws: {6 + ('DelayEngine' in source)} passed" in done.stdout
 
 
 def test_components_that_it_does_not_offer_are_shown(schedref, adapters, tmp_path):
