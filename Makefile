@@ -9,7 +9,7 @@ READY := .venv/ready
 	test-pools bench score regressions coverage evidence mutants proof-mutants matrix
 
 check: $(READY)
-	$(BIN)/schedref check --strict
+	$(BIN)/schedref check --strict --cases 1000
 
 # Two halves, side by side.
 explore: $(READY)

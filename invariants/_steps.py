@@ -11,7 +11,7 @@ from schedref.invariants.law import HELD, Event, Law
 from schedref.model.machine import Machine
 
 # Past this many values, all are forgotten. That bounds the memory, and costs only time.
-VALUES_MAX = 100_000
+VALUES_MAX = 60_000
 
 
 class Verdicts:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from attrs import Factory, define, frozen
 
+from schedref.invariants._keys import Keys
 from schedref.invariants._steps import Steps
 from schedref.invariants.graph import DISTURBANCE, NO_PARENT, StateGraph
 from schedref.invariants.law import Breach, Event, Law, Ledger
@@ -60,6 +61,7 @@ class Exploration:
     lassos: dict[str, Lasso] = Factory(dict)
     # Why a progress law without a lasso has not passed.
     doubts: dict[str, str] = Factory(dict)
+    states_before_symmetry: int = 0
 
 
 class _Point(NamedTuple):
@@ -98,7 +100,8 @@ class Search:
         self._scope = scope
         self._on_edge = on_edge
         self._steps = Steps(machine, laws)
-        self._ids: dict[Hashable, int] = {}
+        self._keys = Keys()
+        self._ids: dict[bytes, int] = {}
         # By the numbers that `_steps` gives to a state and a ledger, and to a command.
         self._ids_by_number: dict[tuple[int, int], int] = {}
         self._actions: dict[int, int] = {}
@@ -220,13 +223,17 @@ class Search:
             event = _event(point.ledger, command, reply)
             yield event, _Point(state, event.after)
 
+    def _key(self, point: _Point) -> bytes:
+        return self._keys.packed(self._scope.key(*point))
+
     def _visit(self, point: _Point, parent: int, depth: int) -> int:
         fresh_id = len(self._ids)
-        state_id = self._ids.setdefault(self._scope.key(point.state, point.ledger), fresh_id)
+        state_id = self._ids.setdefault(self._key(point), fresh_id)
         if state_id == fresh_id:
             self._graph.parents.append(parent)
             self._frontier.append((depth, point))
             self._result.states += 1
+            self._result.states_before_symmetry += self._scope.namings(*point)
             self._result.depth = depth
         return state_id
 
@@ -243,7 +250,7 @@ class Search:
     def _moves_to(self, point: _Point, target: int) -> Iterator[tuple[AnyEvent, _Point]]:
         for command in self._scope.commands(point.state, point.ledger):
             for event, after in self._outcomes(point, command):
-                if self._ids.get(self._scope.key(after.state, after.ledger)) == target:
+                if self._ids.get(self._key(after)) == target:
                     yield event, after
 
     def _judge_progress(self, progress: Progress, waits: dict[Hashable, "array[int]"]) -> None:

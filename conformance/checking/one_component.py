@@ -86,6 +86,7 @@ class Check:
         # Each scenario that did not run, and why.
         self._left_out: dict[str, str] = {}
         self._exercised: Counter[str] = Counter()
+        self._cases_by_law: Counter[str] = Counter()
         self._cases = self._steps = self._hung_cases = 0
 
     def close(self) -> None:
@@ -216,6 +217,7 @@ class Check:
 
     def _add(self, outcome: CaseOutcome, *, shrink: bool) -> None:
         self._exercised.update(outcome.exercised)
+        self._cases_by_law.update(outcome.exercised.keys())
         self._steps += outcome.steps
         for trace in outcome.failures:
             if trace.verdict and trace.verdict.law in self._laws:
@@ -224,10 +226,11 @@ class Check:
     def _result(self, law: Law) -> Result:
         is_in_doubt = law is self._component.responds and self._findings.has_unconfirmed_hang
         traces = self._findings.traces(law.name)
-        return conclude(
+        result = conclude(
             law,
             self._target.features,
             self._exercised[law.name],
             [evolve(one, blame=self._blame.get(one, ())) for one in traces],
             UNCONFIRMED_HANG if is_in_doubt else "",
         )
+        return evolve(result, cases=self._cases_by_law[law.name])

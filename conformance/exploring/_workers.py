@@ -78,6 +78,7 @@ def _search(
 def _merged(parts: Sequence[Exploration], scope: Scope) -> Exploration:
     whole = Exploration(
         states=sum(part.states for part in parts),
+        states_before_symmetry=sum(part.states_before_symmetry for part in parts),
         edges=sum(part.edges for part in parts),
         depth=max(part.depth for part in parts),
         finished=all(part.finished for part in parts),

@@ -72,9 +72,12 @@ def section_of(
     if found.crash:
         crash = _trace(component, name, component.responds, found.crash, CRASH)
         results.append(conclude(component.responds, features, found.edges + 1, [crash]))
+    states = count(found.states, "state")
+    if found.states_before_symmetry > found.states:
+        states += f" ({found.states_before_symmetry:,} before symmetry)"
     return Section(
         component.name,
-        f"{name}: {count(found.states, 'state')}, {count(found.edges, 'edge')}, "
+        f"{name}: {states}, {count(found.edges, 'edge')}, "
         f"depth {found.depth}, {'finished' if found.finished else 'out of budget'}",
         results,
         {
@@ -82,6 +85,7 @@ def section_of(
             "sizes": sizes_of(scope),
             **({"fairness": scope.fairness} if scope.progress else {}),
             "states": found.states,
+            "states_before_symmetry": found.states_before_symmetry,
             "edges": found.edges,
             "depth": found.depth,
             "finished": found.finished,

@@ -45,6 +45,8 @@ class Result:
     reason: str = ""
     # Further fields for the JSON report.
     details: Mapping[str, Any] = Factory(dict)
+    # In how many cases it was exercised, where there are cases.
+    cases: int = 0
 
     @property
     def is_known_failing(self) -> bool:
@@ -197,6 +199,7 @@ def _plain(result: Result, out: Path) -> dict[str, Any]:
         "level": result.law.level.value,
         "status": result.status.value,
         "exercised": result.exercised,
+        **({"cases": result.cases} if result.cases else {}),
         "traces": [str(path) for path in result.trace_paths(out)],
         **({"reason": result.reason} if result.reason else {}),
         **({"unstable": True} if result.is_unstable else {}),

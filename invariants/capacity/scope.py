@@ -53,6 +53,7 @@ class CapacityScope(Scope):
     ttl_seconds: int = 2
     routed_callers: int = 1
 
+    deep = Map(callers=5, limit=3, ttl_seconds=12)
     progress = (
         Progress("capacity.waiters-in-order", _unserved),
         Progress(

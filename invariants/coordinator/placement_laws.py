@@ -83,6 +83,7 @@ def _lacks_a_zero(node: Node, bundle: Bundle) -> bool:
 
 
 def _openings(after: CoordinatorLedger, reading: Reading) -> Iterator[tuple[Cause, Opening]]:
+    rooms: dict[str, dict[str, int]] = {}
     for request, bundle in _refused(reading):
         if not any(bundle.resources.values()):
             continue
@@ -92,7 +93,11 @@ def _openings(after: CoordinatorLedger, reading: Reading) -> Iterator[tuple[Caus
         for node in after.alive:
             if not node.is_usable or node in taken or not is_open_to(node, request, bundle):
                 continue
-            is_displaced = not fits(bundle.resources, free := room(node, reading))
+            if node.id not in rooms:
+                rooms[node.id] = room(node, reading)
+            is_displaced = not fits(bundle.resources, free := rooms[node.id])
+            if is_displaced and len(peers) == len(reading):
+                continue
             if is_displaced and not fits(bundle.resources, free := room(node, peers)):
                 continue
             fills = any(free.get(name) == amount for name, amount in bundle.resources.items())

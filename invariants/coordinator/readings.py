@@ -170,7 +170,9 @@ def _most_that_fit(bundle: Bundle, limit: int, accounts: Sequence[Mapping[str, i
         wanted = {name: amount * count for name, amount in bundle.resources.items()}
         return not all(fits(wanted, account) for account in accounts)
 
-    return bisect_left(range(1, limit + 1), True, key=is_too_many)
+    if is_too_many(1):
+        return 0
+    return 1 + bisect_left(range(2, limit + 1), True, key=is_too_many)
 
 
 def _charge(accounts: Sequence[dict[str, int]], bundle: Bundle, times: int) -> None:

@@ -1,7 +1,10 @@
 """The scope in which the coordinator is searched exhaustively."""
 
 from collections.abc import Hashable, Iterable
+from functools import cache, lru_cache
+from typing import Annotated
 
+from schedref.invariants import symmetry
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.scope import Scope
 from schedref.model.coordinator.machine import State
@@ -22,13 +25,14 @@ from schedref.model.coordinator.messages import (
     Wait,
 )
 from schedref.model.immutable import evolve, frozen
-from schedref.model.values import EMPTY, UNIT, Map
+from schedref.model.values import EMPTY, UNIT, Map, Range
 
 EXPIRY_MS = 1000
 CPU = frozenset({"CPU"})
 ONE_CPU = Map({"CPU": UNIT})
 
 
+@cache
 def _requests(job: str, number: int) -> list[Request]:
     """Jobs differ in what they try, so that the pairs cover every law."""
     sharer = Request(job, shares=CPU)
@@ -46,12 +50,23 @@ def _requests(job: str, number: int) -> list[Request]:
 class CoordinatorScope(Scope):
     jobs: int = 2
     nodes: int = 3
+    # Further jobs with the first one's requests.
+    twins: Annotated[int, Range(0, 26)] = 0
+    failing_sends: Annotated[int, Range(0, 1)] = 1
+
+    deep = Map(twins=3, failing_sends=0)
+
+    @property
+    def _alike(self) -> list[str]:
+        return ["A", *(f"A{number + 2}" for number in range(self.twins))]
 
     def describe(self) -> str:
+        twins = f", and {self.twins} more like the first" if self.twins else ""
+        last = ", expiry and failing sends" if self.failing_sends else " and expiry"
         return (
             f"{self.jobs} jobs with three or four requests each (sharing, fractions, strategies, "
-            f"priority, a selector, a bad amount); a 3-CPU node that may die, {self.nodes} one-CPU "
-            "nodes and one in a subcluster; cancels, ticks, expiry and failing sends in any order."
+            f"priority, a selector, a bad amount){twins}; a 3-CPU node that may die, {self.nodes} "
+            f"one-CPU nodes and one in a subcluster; cancels, ticks{last} in any order."
         )
 
     def configs(self) -> Iterable[Config]:
@@ -63,8 +78,8 @@ class CoordinatorScope(Scope):
         yield Tick()
         # One refusal is followed to its end before the next, which keeps the doubts few.
         undisturbed = not (ledger.refusals or ledger.doubts or ledger.world.sends_fail)
-        for number in range(self.jobs):
-            job = chr(ord("A") + number)
+        others = {chr(ord("A") + number): number for number in range(1, self.jobs)}
+        for job, number in (dict.fromkeys(self._alike, 0) | others).items():
             for request in _requests(job, number):
                 if not ledger.may_refuse(request) or (undisturbed and not request.is_well_formed):
                     yield request
@@ -74,18 +89,28 @@ class CoordinatorScope(Scope):
             yield Wait(EXPIRY_MS + 1)
         if not ledger.world.dead:
             yield NodeDies("big")
-        yield SendsRecover() if ledger.world.sends_fail else SendsFail()
+        if self.failing_sends:
+            yield SendsRecover() if ledger.world.sends_fail else SendsFail()
 
     def key(self, state: State, ledger: CoordinatorLedger) -> Hashable:
-        """Only the short expiry is in scope, so how far a long one has run down is left out."""
-        requests = Map({job: _ageless(request) for job, request in ledger.requests.items()})
-        return (
-            evolve(state, requests=tuple(map(_ageless, state.requests))),
-            evolve(ledger, requests=requests, refusals=EMPTY, doubts=EMPTY),
-            frozenset(ledger.refusals),
-            frozenset(ledger.doubts),
-        )
+        point = _ageless_point(state, ledger)
+        return symmetry.standardised(point, self._alike) if self.twins else point
+
+    def namings(self, state: State, ledger: CoordinatorLedger) -> int:
+        return symmetry.namings(_ageless_point(state, ledger), self._alike) if self.twins else 1
 
 
+def _ageless_point(state: State, ledger: CoordinatorLedger) -> Hashable:
+    """Only the short expiry is in scope, so how far a long one has run down is left out."""
+    requests = Map({job: _ageless(request) for job, request in ledger.requests.items()})
+    return (
+        evolve(state, requests=tuple(map(_ageless, state.requests))),
+        evolve(ledger, requests=requests, refusals=EMPTY, doubts=EMPTY),
+        frozenset(ledger.refusals),
+        frozenset(ledger.doubts),
+    )
+
+
+@lru_cache(maxsize=1000)
 def _ageless(request: Request) -> Request:
     return evolve(request, expire_after_ms=min(request.expire_after_ms, EXPIRY_MS))

@@ -1,13 +1,15 @@
 """The scope in which the model of a pool is searched exhaustively."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
+from schedref.invariants import symmetry
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, moves
 from schedref.invariants.scope import Scope
 from schedref.model.immutable import evolve, frozen
 from schedref.model.pool.machine import State
 from schedref.model.pool.messages import Calm, Close, Command, Config, Pause, Refill, Resize
+from schedref.model.values import Map
 
 PAUSES = (Pause(), Pause(turns=1))
 
@@ -16,6 +18,8 @@ PAUSES = (Pause(), Pause(turns=1))
 class PoolScope(Scope):
     callers: int = 3
     limit: int = 2
+
+    deep = Map(callers=7, limit=3)
 
     def describe(self) -> str:
         return (
@@ -35,15 +39,24 @@ class PoolScope(Scope):
             yield Close()
             return
         yield from (Calm(), Refill(), Close())
-        names = NAMES[: min(self.callers, len(NAMES))]
+        unused = [name for name in self._names if name not in ledger.callers]
         is_new = not (state.has_raced or state.idle or state.closed or ledger.has_bad_server)
-        is_in_order = "".join(sorted(ledger.callers)) == names[: len(ledger.callers)]
         is_early = state.now_ms < TIMEOUT_MS // 2 and state.limit == state.config.limit
-        if is_new and is_in_order and is_early and len(ledger.callers) < len(names):
-            yield arrival(ledger, names[len(ledger.callers)])
+        if is_new and is_early and unused:
+            yield arrival(ledger, unused[0])
         for move in moves(ledger, self.limit):
             if isinstance(move, Resize) and ledger.config != Config(ledger.config.limit):
                 continue
             yield move
             if not state.has_raced:
                 yield from (evolve(move, then=pause) for pause in PAUSES)
+
+    @property
+    def _names(self) -> str:
+        return NAMES[: self.callers]
+
+    def key(self, state: State, ledger: PoolLedger) -> Hashable:
+        return symmetry.standardised((state, ledger), self._names)
+
+    def namings(self, state: State, ledger: PoolLedger) -> int:
+        return symmetry.namings((state, ledger), self._names)

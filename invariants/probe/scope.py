@@ -1,5 +1,6 @@
 """The scope in which request routing is searched exhaustively."""
 
+import math
 from collections.abc import Hashable, Iterable
 from itertools import count
 from typing import Any
@@ -10,6 +11,7 @@ from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import HEALTHY, Behaviour, Command, Config
 from schedref.model.probe.state import State
+from schedref.model.values import Map
 
 TICK_MS = 100
 CONFIG = Config("fifo", TICK_MS, TICK_MS, 2 * TICK_MS, TICK_MS, TICK_MS)
@@ -33,6 +35,7 @@ def _stalled(ledger: ProbeLedger) -> list[str]:
 class ProbeScope(Scope):
     requests: int = 2
 
+    deep = Map(requests=5)
     progress = (Progress("probe.no-stranded-request", _stalled),)
     fairness = "Time keeps passing, and in the end nothing else happens."
 
@@ -76,6 +79,9 @@ class ProbeScope(Scope):
             evolve(state, searches=searches, waiting=()),
             evolve(ledger.scene, callers=callers, stalled_ms=0, idle_ms=0),
         )
+
+    def namings(self, state: State, ledger: ProbeLedger) -> int:
+        return math.perm(max(self.requests, len(state.waiting)), len(state.waiting))
 
     def fair_action(self, command: Any) -> Hashable | None:
         return "time" if isinstance(command, say.Wait) else None

@@ -4,6 +4,8 @@ One world with everything in it would be far too large, so there are three: lane
 queue, credit in a bare queue, and shares in a host.
 """
 
+import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Annotated, ClassVar
 
@@ -28,7 +30,7 @@ from schedref.model.queue.messages import (
     Submit,
     TakeIf,
 )
-from schedref.model.values import Range
+from schedref.model.values import Map, Range
 
 # For classes a and b, the quantum and the size of every request.
 CONTESTS = (((30, 10), (10, 10)), ((30, 70), (30, 100)), ((10, 10), (10, 20)))
@@ -61,6 +63,7 @@ class QueueScope(Scope):
     requests: Annotated[int, Range(1, 4)] = 3
     backlog: int = 2
 
+    deep = Map(requests=4, backlog=7)
     progress: ClassVar[tuple[Progress, ...]] = (
         Progress("queue.no-stranded-lane", _pinned_waiting),
     )
@@ -134,6 +137,11 @@ class QueueScope(Scope):
         waiting = tuple(sorted(entry.policy_class for entry in state.entries))
         is_busy = bool(state.fleet.running)
         return state.config, state.ring, waiting, len(ledger.entries), is_busy, ledger.leads
+
+    def namings(self, state: State, ledger: QueueLedger) -> int:
+        """The orders in which each class's waiting requests can bear their names."""
+        waiting = Counter(entry.policy_class for entry in state.entries)
+        return 1 if state.config.bare else math.prod(map(math.factorial, waiting.values()))
 
     def fair_action(self, command: Command) -> Hashable | None:
         return "pop" if command == Pop() else None

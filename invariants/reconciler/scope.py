@@ -1,5 +1,6 @@
 """The scope in which the reconciler is searched exhaustively."""
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import ClassVar
 
@@ -23,6 +24,7 @@ from schedref.model.reconciler.world import (
     Stall,
     Submit,
 )
+from schedref.model.values import Map
 
 ROUND = Rounds(apart_ms=SPACING_MS)
 
@@ -46,6 +48,7 @@ class ReconcilerScope(Scope):
     machines: int = 2
     disturbances: int = 3
 
+    deep = Map(machines=6, disturbances=5)
     progress: ClassVar[tuple[Progress, ...]] = (
         _awaiting("demand-is-met", Concern.TASKS, Concern.GANG, Concern.HELD),
         _awaiting("no-leaked-machine", Concern.DEAD, Concern.IDLE),
@@ -117,6 +120,9 @@ class ReconcilerScope(Scope):
             (calm.rounds, calm.lasted, calm.extremes, calm.unasked_rounds),
             (ledger.is_cold, min(ledger.disturbances, self.disturbances)),
         )
+
+    def namings(self, state: State, ledger: ReconcilerLedger) -> int:
+        return math.factorial(len(ledger.world.hosts))
 
     def fair_action(self, command: Command) -> Hashable | None:
         return "round" if command == ROUND else "recovery" if command == Stall() else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from enum import Enum
+from functools import cached_property
 from typing import Annotated
 
 from schedref.model import labels
@@ -125,7 +126,7 @@ class Request:
     def pin(self) -> dict[str, str]:
         return {} if self.subcluster is None else {SUBCLUSTER_KEY: self.subcluster}
 
-    @property
+    @cached_property
     def is_well_formed(self) -> bool:
         selectors = [bundle.selector for bundle in self.bundles]
         together = [selectors] if self.strategy is Strategy.STRICT_PACK else zip(selectors)

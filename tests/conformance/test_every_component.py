@@ -25,6 +25,7 @@ from schedref.invariants.law import Level
 
 SPECS = Path(__file__).parents[2] / "specs"
 FAULT_CASES_MAX = 3000
+CASES_IN_MAKE_CHECK = 1000
 # The scenarios that need a feature which the engine lacks.
 NOT_FOR_THE_ENGINE = {
     "probe": [
@@ -52,12 +53,16 @@ def unsound(section):
     }
 
 
-@pytest.mark.parametrize("name", ["model", "engine"])
-def test_walk_exercises_and_passes_every_law(component, name):
+@pytest.mark.parametrize(
+    ("name", "cases", "for_each_law"), [("model", 300, 1), ("engine", CASES_IN_MAKE_CHECK, 20)]
+)
+def test_walk_exercises_and_passes_every_law(component, name, cases, for_each_law):
     with opened(component, name) as target:
-        section = check(component, target, Plan(cases=300, measurements=False))
+        section = check(component, target, Plan(cases=cases, measurements=False))
     timed = timed_laws(component)
     assert {law: why for law, why in unsound(section).items() if law not in timed} == {}
+    judged = [result for result in section.results if result.status is Status.PASSED]
+    assert {one.law.name: one.cases for one in judged if one.cases < for_each_law} == {}
 
 
 def timed_laws(component):
