@@ -64,14 +64,15 @@ class Side:
         self.effort += effort(run)
         return run
 
-    def breaks(self, case: Case, key: Key) -> bool:
-        """For a case that we made up, which an adapter may refuse."""
+    def breaks(self, case: Case, key: tuple[str, str | None]) -> bool:
+        """For a case that we made up, which an adapter may refuse. A kind of None is any."""
         try:
             run = self.run(case, [law for law in self.component.laws if law.name == key[0]])
         except CannotJudge:
             self.effort += EFFORT_MAX // 10
             return False
-        return run is not None and key in run.findings
+        found = run.findings if run else ()
+        return any(law == key[0] and key[1] in (None, kind) for law, kind in found)
 
 
 class Differences:
@@ -166,6 +167,8 @@ class Differences:
         key, case = key_of(trace), trace.case
         if any(self._other.breaks(one, key) for one in self._affordable(case, retimed=True)):
             return True
+        if any(self._is_the_other_way_round(one, key[0]) for one in related_cases.reordered(case)):
+            return True
         # With no choice to make, a bug nearby proves nothing unless this target avoids it.
         has_choices = self._has_choices(case)
         for related in self._affordable(case, retimed=False):
@@ -175,9 +178,12 @@ class Differences:
                 return True
         return self.is_shared(key) and self._mends_something(case)
 
+    def _is_the_other_way_round(self, case: Case, law: str) -> bool:
+        """Whether only the other target breaks the law. The kind may depend on the order."""
+        return self._other.breaks(case, (law, None)) and not self._own.breaks(case, (law, None))
+
     def _affordable(self, case: Case, *, retimed: bool) -> Iterator[Case]:
         cases = chain(
-            related_cases.reordered(case),
             related_cases.smaller(self._component, case),
             related_cases.reshuffled(self._component, case, RESHUFFLES),
         )

@@ -50,7 +50,8 @@ def reordered(case: Case) -> Iterator[Case]:
             _reversed(part) if at in chosen else part
             for at, part in enumerate((case.config, *case.commands), -1)
         )
-        yield Case(config, tuple(commands))
+        if (other := Case(config, tuple(commands))) != case:
+            yield other
 
 
 def _reversed(message: Any) -> Any:

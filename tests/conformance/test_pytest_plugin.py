@@ -5,6 +5,11 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+from hypothesis import settings
+from hypothesis.database import InMemoryExampleDatabase
+
+from schedref.conformance.stateful import ConformanceMachine
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "adapter" / "test_my_delay.py"
 TESTS = """
 from schedref.conformance.pytest_plugin import LawTests
@@ -65,3 +70,18 @@ def test_loading_it_imports_nothing_more():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     ours = ["conformance", "conformance.pytest_plugin", "moved", "moved.table"]
     assert loaded == ["schedref", *(f"schedref.{name}" for name in ours)]
+
+
+def test_the_machine_follows_the_users_profile():
+    database = InMemoryExampleDatabase()
+    settings.register_profile("mine", max_examples=7, database=database, derandomize=False)
+    settings.load_profile("mine")
+    try:
+
+        class Mine(ConformanceMachine):
+            component, target = "delay", "model"
+
+    finally:
+        settings.load_profile("seeded")
+    own = Mine.TestCase.settings
+    assert (own.max_examples, own.database, own.derandomize) == (7, database, False)

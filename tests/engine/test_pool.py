@@ -80,12 +80,17 @@ async def test_a_failure_to_disconnect_is_reported_and_frees_the_slot(server):
 
     reports = []
     asyncio.get_running_loop().set_exception_handler(lambda loop, context: reports.append(context))
-    for disconnect in (fail_later, lambda connection: 1 / 0):
+
+    def interrupted(connection):
+        raise asyncio.CancelledError
+
+    for disconnect in (fail_later, lambda connection: 1 / 0, interrupted):
         pool = Pool(server.connect, disconnect, limit=1)
         pool.discard(await pool.acquire())
         await settle()
         assert pool.free == 1
-    assert [type(report["exception"]) for report in reports] == [OSError, ZeroDivisionError]
+    kinds = [type(report["exception"]) for report in reports]
+    assert kinds == [OSError, ZeroDivisionError, asyncio.CancelledError]
 
 
 @on_a_loop
