@@ -1,6 +1,6 @@
 """Symmetry merges just the points that differ only in names, and counts no more than there are."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 from attrs import evolve, frozen
@@ -37,7 +37,7 @@ def test_the_patterns_stand_for_all_values_and_no_more():
 
 
 def test_packed_keys_are_equal_only_for_equal_keys():
-    keys, values = Keys(), [*LINES, *zip(LINES, LINES[1:], strict=False), (LINES[0],), (), 0, 1]
+    keys, values = Keys(), [*LINES, *pairwise(LINES), (LINES[0],), (), 0, 1]
     packed = list(map(keys.packed, values))
     assert len(set(packed)) == len(values)
     assert keys.packed(evolve(LINES[5])) == packed[5]
