@@ -97,6 +97,7 @@ class Bundle:
 @frozen
 class Config:
     nodes: tuple[Node, ...] = ()
+    debug_logs: bool = gated(False)
 
     def __attrs_post_init__(self) -> None:
         if len({node.id for node in self.nodes}) < len(self.nodes):

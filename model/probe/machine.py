@@ -68,9 +68,10 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
 
         How far a loop gets in a turn is each implementation's own affair. So once a command has
         raced another, the model has no opinion for the rest of the case, and only the laws judge.
-        The same goes for when it reads a clock that creeps.
+        The same goes for when it reads a clock that creeps, or tries nearby replicas first.
         """
-        if state.has_raced or state.config.clock_creeps or command.turns is not None:
+        is_beyond_it = state.config.clock_creeps or state.config.locality == "first"
+        if state.has_raced or is_beyond_it or command.turns is not None:
             return evolve(state, has_raced=True), observed
         after = self.obey(state, command)
         wait_ms = command.ms if isinstance(command, say.Wait) else 0

@@ -24,7 +24,10 @@ ProbeEnding = Literal[Result, Cleanup]
 
 @frozen
 class Config:
-    """`cache_ms` is how long a known queue length is trusted; null turns the cache off."""
+    """`cache_ms` is how long a known queue length is trusted; null turns the cache off.
+
+    By `locality`, nearby replicas are tried first, or only win the ties among those drawn.
+    """
 
     policy: Literal["fifo", "unordered", "capacity-fallback"] = "fifo"
     cache_ms: Setting | None = 10_000
@@ -33,6 +36,7 @@ class Config:
     backoff_ms: Setting = 25
     backoff_max_ms: Setting = 500
     clock_creeps: bool = gated(False)
+    locality: Literal["first", "ties"] | None = gated(None)
 
     @property
     def longest_deadline_ms(self) -> int:
@@ -62,12 +66,16 @@ class Timed:
 
 @frozen
 class Join(Timed):
-    """The router is sent the list with this replica on it. It keeps its first limit and models."""
+    """The router is sent the list with this replica on it. It keeps its first limit and models.
+
+    It also keeps what it `shares` with the router. To share a node is to share a zone.
+    """
 
     replica: str
     behaviour: Behaviour = HEALTHY
     limit: Limit = 1
     models: frozenset[str] = frozenset()
+    shares: Literal["node", "zone"] | None = gated(None)
 
 
 @frozen

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from enum import Enum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.labels import is_valid
@@ -53,15 +53,19 @@ class Group:
         return self.max_replicas * self.hosts
 
 
+Option = Literal["diagnostics", "named head", "suspend when unused", "delete when unused"]
+
+
 @frozen
 class Config:
-    """`max_workers` limits all groups together."""
+    """`max_workers` limits all groups together. No scaling may depend on the `options`."""
 
     groups: tuple[Group, ...] = (Group(),)
     speed_percent: Annotated[int, Range(0, 10**9, unit=100)] = DEFAULT_SPEED_PERCENT
     concurrent_launches: Positive = CONCURRENT_LAUNCHES
     idle_timeout_ms: Milliseconds = 60_000
     max_workers: Count | None = None
+    options: frozenset[Option] = gated(frozenset())
 
     def __attrs_post_init__(self) -> None:
         if len({group.name for group in self.groups}) < len(self.groups):

@@ -90,7 +90,11 @@ class ServeService(Service):
     def fake_ray(self) -> Any:
         """The calls by which a router finds its actor and cancels a call."""
         name = f"SERVE_DEPLOYMENT_ACTOR::app::deployment::version::{ACTOR_NAME}"
-        listed = [{"namespace": "serve", "name": name}]
+        listed = [
+            {"namespace": "other", "name": name},
+            {"namespace": "serve", "name": "SERVE_CONTROLLER_ACTOR"},
+            {"namespace": "serve", "name": name},
+        ]
         return SimpleNamespace(
             get_actor=lambda name, namespace: self.handle(),
             util=SimpleNamespace(list_named_actors=lambda all_namespaces: listed),

@@ -88,10 +88,18 @@ class RayCoordinator(CoordinatorWorld):
             "strategies": "strategy" in self._arguments,
             "share-by-resource": self._shares_by_name,
             "slow-calls": True,
+            "debug-logs": True,
             "failing-listings": True,
             "fresh-reads": "recompute" in inspect.signature(read).parameters,
         }
         return [feature for feature, is_there in has.items() if is_there]
+
+    def reset(self, config: Plain) -> None:
+        logger = logging.getLogger(PACKAGE)
+        logger.setLevel(logging.DEBUG)
+        logger.propagate, logger.handlers = False, [logging.NullHandler()]
+        logging.disable(logging.NOTSET if config.get("debug_logs") else logging.CRITICAL)
+        super().reset(config)
 
     def start(self) -> None:
         self._garbled = False

@@ -3,7 +3,8 @@
 import importlib
 import random
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,6 +16,7 @@ from schedref.conformance.harness.probe_world import Plain, ProbeWorld
 # Ray tells a round's deadline only to its probes.
 _STARTED: ContextVar[Plain] = ContextVar("started")
 SELECT = ("_select_from_candidate_replicas", "select_from_candidate_replicas")
+HERE = "here"
 HOOKS = {
     "dead": "on_replica_actor_died",
     "unavailable": "on_replica_actor_unavailable",
@@ -33,6 +35,8 @@ class RayProbe(ProbeWorld):
         self.features += ["creeping-clock", "interruptions"]
         if hasattr(self._serve.default_router, "decrement_queue_len_cache"):
             self.features.append("counts")
+        if hasattr(self._serve.default_router, "rank_replicas_via_locality"):
+            self.features.append("locality")
 
     def routers(self) -> dict[str, Any]:
         base, default = self._serve.base, self._serve.default_router
@@ -76,15 +80,20 @@ class RayProbe(ProbeWorld):
         self._last_listed: list[str] = []
         self._dead: set[str] = set()
         self._uses_cache = config["cache_ms"] is not None
+        router_class, locality = self._classes[config["policy"]], config.get("locality")
         router = self._serve.router(
-            self._classes[config["policy"]],
+            _ranking(router_class) if locality == "ties" else router_class,
             use_cache=self._uses_cache,
             create_replica_wrapper_func=self._look_up,
+            **self._whereabouts(locality),
         )
         router.queue_len_response_deadline_s = config["deadline_ms"] / 1000
         router.max_queue_len_response_deadline_s = config["deadline_max_ms"] / 1000
-        router.initial_backoff_s = config["backoff_ms"] / 1000
-        router.max_backoff_s = config["backoff_max_ms"] / 1000
+        first_s, longest_s = config["backoff_ms"] / 1000, config["backoff_max_ms"] / 1000
+        if hasattr(router, "update_backoff_params"):
+            router.update_backoff_params(first_s, router.backoff_multiplier, longest_s)
+        else:
+            router.initial_backoff_s, router.max_backoff_s = first_s, longest_s
         if self._uses_cache:
             router.replica_queue_len_cache._staleness_timeout_s = config["cache_ms"] / 1000
         if config["policy"] == "capacity-fallback":
@@ -92,10 +101,25 @@ class RayProbe(ProbeWorld):
             router._try_discover_capacity_queue = lambda: False
         self._router = router
 
+    def _whereabouts(self, locality: str | None) -> Plain:
+        options: Plain = {"self_node_id": HERE, "self_availability_zone": HERE} if locality else {}
+        if locality == "first":
+            # As Serve sets up the router of an HTTP proxy.
+            options |= {
+                "handle_source": self._serve.common.DeploymentHandleSource.PROXY,
+                "self_actor_handle": "the proxy",
+                "prefer_local_node_routing": True,
+                "prefer_local_az_routing": True,
+            }
+        return options
+
     def add_replica(self, join: Plain) -> Any:
         name = join["replica"]
         replica_id, probe = self._serve.replica_id(name), partial(self._probe, name)
-        self._replicas[name] = FakeReplica(replica_id, join["limit"], probe, join["models"])
+        replica = FakeReplica(replica_id, join["limit"], probe, join["models"])
+        replica.availability_zone = HERE if join.get("shares") else None
+        replica.node_id = HERE if join.get("shares") == "node" else None
+        self._replicas[name] = replica
         return replica_id
 
     def _probe(self, name: str, deadline_s: float) -> Any:
@@ -169,6 +193,24 @@ class DropInProbe(RayProbe):
             return {"fifo": importlib.import_module("schedref.engine.ray.router").DrainingRouter}
         except UnsupportedRay as error:
             raise CannotJudge(str(error)) from error
+
+
+@cache
+def _ranking(router_class: Any) -> Any:
+    """A user's policy, which orders the drawn replicas with the helpers that Ray offers for it."""
+
+    def ranked(router: Any, drawn: list[Any], model: str) -> list[Any]:
+        drawn = list(chain(*router.rank_replicas_via_locality(drawn)))
+        drawn = list(chain(*router.rank_replicas_via_multiplex(drawn, model)))
+        roomy = router.select_available_replicas(drawn)
+        return sorted(drawn, key=lambda replica: replica not in roomy)
+
+    async def choose(router: Any, candidate_replicas: Any, pending_request: Any = None) -> Any:
+        draws = await router_class.choose_replicas(router, candidate_replicas, pending_request)
+        model = pending_request.metadata.multiplexed_model_id if pending_request else ""
+        return [ranked(router, drawn, model) for drawn in draws]
+
+    return type("Ranking", (router_class,), {"choose_replicas": choose})
 
 
 def _names(replicas: list[Any]) -> list[str]:

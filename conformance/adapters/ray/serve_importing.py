@@ -69,9 +69,9 @@ class Serve:
                 vars(module)["time"] = time_module
 
     def router(self, router_class: Any, *, use_cache: bool, **options: Any) -> Any:
+        options.setdefault("handle_source", self.common.DeploymentHandleSource.REPLICA)
         return router_class(
             deployment_id=self.deployment_id,
-            handle_source=self.common.DeploymentHandleSource.REPLICA,
             use_replica_queue_len_cache=use_cache,
             **options,
         )
@@ -100,8 +100,8 @@ class Serve:
 class FakeReplica:
     """What a router reads of a `RunningReplica`. `probe(deadline_s)` gives an awaitable."""
 
-    node_id = None
-    availability_zone = None
+    node_id: str | None = None
+    availability_zone: str | None = None
 
     def __init__(self, replica_id: Any, limit: int, probe: Any, models: Any = ()) -> None:
         self.replica_id = replica_id
@@ -110,6 +110,9 @@ class FakeReplica:
         self._probe = probe
 
     def update_replica_info(self, replica_info: Any) -> None:
+        pass
+
+    def push_proxy_handle(self, handle: Any) -> None:
         pass
 
     def get_queue_len(self, *, deadline_s: float) -> Any:

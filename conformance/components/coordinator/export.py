@@ -34,6 +34,8 @@ def export(trace: Trace, spec: TargetSpec) -> str:
     *earlier, last = source.events(component, trace)
     calls = _Calls(ray, trace)
     steps = [calls.add_node(node) for node in trace.config.nodes]
+    if trace.config.debug_logs:
+        steps.append(f'logging.getLogger("{PACKAGE}").setLevel(logging.DEBUG)')
     steps.append(calls.construct())
     for event in earlier:
         steps += calls.tolerantly(event)

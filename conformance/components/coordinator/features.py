@@ -25,6 +25,7 @@ FEATURES = {
     "slow-calls": "Takes `lag`, by which time passes inside a call.",
     "failing-listings": "Takes `listings`, by which listing the nodes fails.",
     "interruptions": "Its sends can be interrupted, by an error that `except Exception` misses.",
+    "debug-logs": "Takes `debug_logs`, which turns on all its logging and changes nothing else.",
     "bad-input": "Makes the call that a request's own `flaw` stands for.",
 }
 
@@ -35,6 +36,8 @@ def needs(case: Case) -> frozenset[str]:
     nodes: list[Node] = [*case.config.nodes, *joined]
     if any(node.subcluster is not None for node in nodes):
         found.add("selectors")
+    if case.config.debug_logs:
+        found.add("debug-logs")
     return frozenset(found)
 
 

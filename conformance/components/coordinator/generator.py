@@ -57,12 +57,16 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
     steps_max = 24
 
     def config(self) -> Config:
+        debug_logs = "debug-logs" in self.features and self.choose.enabled("debug-logs", 10)
+        return Config(self._first_nodes(), debug_logs)
+
+    def _first_nodes(self) -> tuple[Node, ...]:
         self._node_count = 0
         if self.choose.enabled("many equal nodes", 25):
             first = self._node()
             others = [evolve(first, id=self._node_id()) for _ in range(self.choose.integer(2, 9))]
-            return Config((first, *others))
-        return Config(tuple(self._node() for _ in range(self.choose.pick((0, 1, 1, 2, 2, 3, 4)))))
+            return (first, *others)
+        return tuple(self._node() for _ in range(self.choose.pick((0, 1, 1, 2, 2, 3, 4))))
 
     def command(self) -> Command:
         if lag := self._lag():

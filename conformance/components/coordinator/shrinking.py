@@ -9,7 +9,6 @@ from schedref.conformance.case import Case
 from schedref.model.coordinator.messages import (
     Cancel,
     Command,
-    Config,
     Lag,
     NodeDies,
     NodeJoins,
@@ -25,7 +24,7 @@ def simpler(case: Case) -> Iterator[Case]:
         before, after = case.commands[:index], case.commands[index + 1 :]
         match command:
             case NodeJoins(node) if all(node.id != other.id for other in nodes):
-                yield Case(Config((*nodes, node)), before + after)
+                yield Case(evolve(case.config, nodes=(*nodes, node)), before + after)
             case Lag():
                 # What expires during the call must go on doing so.
                 for at, earlier in enumerate(before):
@@ -65,5 +64,7 @@ def _renamed(case: Case) -> Case:
                 return NodeDies(node_id(old))
         return command
 
-    config = Config(tuple(evolve(node, id=node_id(node.id)) for node in case.config.nodes))
+    config = evolve(
+        case.config, nodes=tuple(evolve(node, id=node_id(node.id)) for node in case.config.nodes)
+    )
     return Case(config, tuple(map(renamed, case.commands)))

@@ -42,7 +42,7 @@ def _config(config: Config) -> str:
         f"node {ids[0]} with {kind}" if len(ids) == 1 else f"{len(ids)} nodes, each with {kind}"
         for kind, ids in groups
     ]
-    return "; ".join(parts) or "no nodes"
+    return ("; ".join(parts) or "no nodes") + "; debug logging is on" * config.debug_logs
 
 
 def _request(request: Request) -> str:

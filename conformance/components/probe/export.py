@@ -181,6 +181,10 @@ class _Steps:
                 if name not in scene.replicas:
                     extra = {"models": sorted(models)} if models else {}
                     yield call(f"{self._replica(name)} = FakeReplica", name, limit=limit, **extra)
+                    if command.shares:
+                        yield f'{self._replica(name)}.availability_zone = "here"'
+                    if command.shares == "node":
+                        yield f'{self._replica(name)}.node_id = "here"'
                 yield self._will(name, behaviour)
                 yield from self._update(event)
             case say.Leave():

@@ -9,6 +9,7 @@ FEATURES = {
     "races": "Commands may have `turns`.",
     "counts": "The router takes the reports `sent` and `finished`.",
     "models": "Replicas may hold models, and requests may name one.",
+    "locality": "Takes `locality`, and replicas that share the router's node or zone.",
     "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
     "interruptions": "A probe may end `interrupted`, by an error that `except Exception` misses.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
@@ -21,6 +22,8 @@ def needs(case: Case) -> frozenset[str]:
     features = {case.config.policy} - {"fifo"}
     if case.config.clock_creeps:
         features.add("creeping-clock")
+    if case.config.locality or any(getattr(one, "shares", None) for one in case.commands):
+        features.add("locality")
     for command in case.commands:
         if isinstance(command, say.Join | say.Become) and command.behaviour.result == "interrupted":
             features.add("interruptions")

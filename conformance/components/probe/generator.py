@@ -40,6 +40,9 @@ class ProbeGenerator(Generator[ProbeLedger]):
         if self._is_crowded:
             config = Config(choose.pick(policies[1:]), None)
         config = evolve(config, clock_creeps=self._uses("creeping-clock", 10))
+        if self._uses("locality", 20):
+            localities: Sequence[Any] = ("first", "first", "ties")
+            config = evolve(config, locality=choose.pick(localities))
         self._names = REPLICAS[: choose.pick((1, 2, 2, 2, 3, 4))]
         self._has_stragglers = len(self._names) > 1 and choose.chance(5)
         self._ends_in_outage = choose.chance(10)
@@ -110,7 +113,9 @@ class ProbeGenerator(Generator[ProbeLedger]):
         name = self.choose.pick(unlisted or self._names)
         models = frozenset(self.choose.subset(("m",))) if self._uses("models", 20) else frozenset()
         limit = 3 if self.choose.enabled("roomy", 40) else self.choose.pick((1, 1, 2))
-        return say.Join(name, self._behaviour(), limit, models)
+        places: Sequence[Any] = ("node", "zone", None)
+        shares = self.choose.pick(places) if self.ledger.scene.config.locality else None
+        return say.Join(name, self._behaviour(), limit, models, shares)
 
     def _leave(self) -> say.Leave:
         return say.Leave(self.choose.pick(self._names))

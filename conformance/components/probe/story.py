@@ -10,6 +10,11 @@ POLICIES = {
     "unordered": "a router that keeps no order",
     "capacity-fallback": "a capacity router whose queue is missing",
 }
+LOCALITIES = {
+    None: "",
+    "first": ", which tries nearby replicas first",
+    "ties": ", which breaks ties by room, model and nearness",
+}
 RESULTS = {
     "dead": "is dead",
     "unavailable": "is unavailable",
@@ -30,7 +35,8 @@ PHRASES_AT_EACH_END = 4
 def _config(config: Config) -> str:
     cache = "no cache" if config.cache_ms is None else f"a cache of {seconds(config.cache_ms)}"
     return (
-        f"{POLICIES[config.policy]}, {cache}, deadlines of {seconds(config.deadline_ms)} to "
+        f"{POLICIES[config.policy]}{LOCALITIES[config.locality]}, {cache}, "
+        f"deadlines of {seconds(config.deadline_ms)} to "
         f"{seconds(config.longest_deadline_ms)} and sleeps of {seconds(config.backoff_ms)} to "
         f"{seconds(config.backoff_max_ms)}"
     ) + ", on a clock that creeps on between readings" * config.clock_creeps
@@ -54,8 +60,10 @@ def _action(command: Command) -> str:
     match command:
         case say.Join():
             models = f" and model {listing(sorted(command.models))}" if command.models else ""
+            place = f" in the router's {command.shares}" if command.shares else ""
             return (
-                f"replica {command.replica} is listed, with a limit of {command.limit}{models}; "
+                f"replica {command.replica}{place} is listed, "
+                f"with a limit of {command.limit}{models}; "
                 f"it {_behaviour(command.behaviour)}"
             )
         case say.Leave():

@@ -18,6 +18,7 @@ FEATURES = {
     "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
     "labels": "Places work by label selectors.",
     "mixed-gangs": "Reads a gang's bundles of `others` shapes.",
+    "options": "Takes `options`, which are ways to deploy it that change no scaling.",
     "reasons": "Says why work found no room.",
     "refusals": "Puts a round's `flaw` into its input, and says whether that is refused.",
     "records": "Shows each change to its records of instances.",
@@ -34,6 +35,8 @@ def needs(case: Case) -> frozenset[str]:
     features = set() if case.config.max_workers is None else {"cluster-maximum"}
     if any(group.labels for group in case.config.groups):
         features.add("labels")
+    if case.config.options:
+        features.add("options")
     for command in case.commands:
         match command:
             case Submit(work):

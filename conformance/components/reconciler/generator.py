@@ -1,6 +1,9 @@
 """Cases for the reconciler."""
 
 from collections.abc import Iterator
+from typing import get_args
+
+from attrs import evolve
 
 from schedref.conformance.case import Generator
 from schedref.conformance.components.reconciler.contests import ContestGenerator
@@ -9,7 +12,7 @@ from schedref.conformance.components.reconciler.squeezes import SqueezeGenerator
 from schedref.conformance.components.reconciler.turnovers import TurnoverGenerator
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
 from schedref.model.reconciler.flaws import FLAWS
-from schedref.model.reconciler.messages import Config
+from schedref.model.reconciler.messages import Config, Option
 from schedref.model.reconciler.world import (
     Command,
     Rounds,
@@ -33,6 +36,8 @@ class ReconcilerGenerator(Generator[ReconcilerLedger]):
         kind = self.choose.pick(KINDS)
         self._chosen: Generator[ReconcilerLedger] = kind(self.choose, self.features)
         config: Config = self._chosen.config()
+        if "options" in self.features and self.choose.enabled("options", 20):
+            return evolve(config, options=frozenset(self.choose.subset(get_args(Option))))
         return config
 
     def has_failed(self, command: Command, reply: object) -> bool:

@@ -73,6 +73,8 @@ def _config(config: Config) -> str:
         parts.append(f"{count(config.concurrent_launches, 'launch', 'launches')} at once")
     if config.idle_timeout_ms != USUAL.idle_timeout_ms:
         parts.append(f"idle timeout {seconds(config.idle_timeout_ms)}")
+    if config.options:
+        parts.append(f"deployed with: {', '.join(sorted(config.options))}")
     return "; ".join(parts)
 
 

@@ -4,13 +4,14 @@ import importlib
 import json
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from functools import lru_cache
 from typing import Any
 
 from schedref.conformance.adapters.ray.reconciler.kubernetes import (
     CLUSTER,
+    HEAD,
     HEAD_GROUP,
     Plain,
 )
@@ -19,6 +20,7 @@ from schedref.conformance.adapters.ray.reconciler.shortcuts import Shortcuts
 from schedref.conformance.errors import CannotJudge
 
 PACKAGE = "ray.autoscaler.v2"
+PROVIDER = "instance_manager.cloud_providers.kuberay.cloud_provider"
 TRANSITION = re.compile(r"(?:New|Update) instance (?:(\w+)->)?(\w+) \(id=([^,]*), type=(.*?), cl")
 
 
@@ -81,6 +83,19 @@ class _ConfigReader:
         return self._config
 
 
+def _watchers() -> Plain:
+    """What Ray's monitor gives its autoscaler. Events go to the log, and no server is started."""
+    gauges = importlib.import_module("ray.autoscaler._private.prom_metrics")
+    return {
+        "event_logger": _load("event_logger").AutoscalerEventLogger(
+            logging.getLogger("ray.autoscaler.events")
+        ),
+        "metrics_reporter": _load("metrics_reporter").AutoscalerMetricsReporter(
+            gauges.AutoscalerPrometheusMetrics(session_name="session")
+        ),
+    }
+
+
 def _reads_group_labels() -> bool:
     group: Plain = {
         "name": "a",
@@ -105,7 +120,7 @@ class RayReconciler(RoundRunner):
         _load("instance_manager.subscribers.ray_stopper").ThreadPoolExecutor = _InlineExecutor
         self._calls.clock.install(PACKAGE)
         self._shortcuts = Shortcuts(PACKAGE)
-        self.features += ["records", "reports", "slow-drains"]
+        self.features += ["options", "records", "reports", "slow-drains"]
         self.features += ["labels"] * _reads_group_labels()
 
     def reset(self, config: Plain) -> None:
@@ -117,7 +132,14 @@ class RayReconciler(RoundRunner):
         self._shortcuts.are_on = not view["timed"]
         self._reader.show(view["config"])
         if self._autoscaler is None:
-            self._autoscaler = self._module.Autoscaler("session", self._reader, self._gcs)
+            self._start(view["config"].get("options", ()))
+
+    def _start(self, options: Collection[str]) -> None:
+        is_watched = "diagnostics" in options
+        logging.getLogger("ray.autoscaler").setLevel(logging.DEBUG if is_watched else logging.INFO)
+        _load(PROVIDER).RAY_HEAD_POD_NAME = HEAD if "named head" in options else None
+        watchers = _watchers() if is_watched else {}
+        self._autoscaler = self._module.Autoscaler("session", self._reader, self._gcs, **watchers)
 
     def _run(self, view: Plain) -> Plain:
         state = self._autoscaler.update_autoscaling_state()
@@ -126,7 +148,7 @@ class RayReconciler(RoundRunner):
         return {"transitions": self._log.transitions, "unplaceable": len(tasks) + len(gangs)}
 
     def _provider(self, name: str, provider_config: Plain, **options: Any) -> Any:
-        provider = _load("instance_manager.cloud_providers.kuberay.cloud_provider").KubeRayProvider
+        provider = _load(PROVIDER).KubeRayProvider
         return provider(CLUSTER, provider_config, k8s_api_client=self._api, **options)
 
 

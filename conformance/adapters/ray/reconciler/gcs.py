@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from schedref.conformance.adapters.ray.reconciler.calls import Calls
+from schedref.conformance.adapters.ray.reconciler.drivers import Drivers
 from schedref.conformance.adapters.ray.reconciler.kubernetes import HEAD, HEAD_GROUP, Plain
 from schedref.model.values import UNIT
 
@@ -89,6 +90,7 @@ class ControlStore:
         self._messages = messages
         self._calls = calls or Calls()
         self.drains: list[Plain] = []
+        self.drivers = Drivers()
 
     def show(self, view: Plain) -> None:
         nodes = [*_heads(view.get("head_restarts", 0)), *view["nodes"]]
@@ -107,6 +109,10 @@ class ControlStore:
         self._nodes = {_node_id(node): node for node in nodes}
         self._refuses = view["drains_refused"]
         self.drains = []
+        self.drivers.show(view)
+
+    def get_all_job_info(self, **options: Any) -> dict[int, Any]:
+        return self.drivers.jobs()
 
     def get_cluster_resource_state(self, *arguments: Any, **options: Any) -> bytes:
         with self._calls.making("cluster"):
