@@ -53,7 +53,9 @@ class Group:
         return self.max_replicas * self.hosts
 
 
-Option = Literal["diagnostics", "named head", "suspend when unused", "delete when unused"]
+Option = Literal[
+    "diagnostics", "named head", "outside node", "suspend when unused", "delete when unused"
+]
 
 
 @frozen

@@ -46,6 +46,8 @@ FRACTIONS = (UNIT // 10, UNIT // 5, UNIT // 4, UNIT // 2, 6 * UNIT // 10, 3 * UN
 SPLITS = (UNIT // 10, UNIT // 5, UNIT // 6, 2 * UNIT // 3)
 CONDITIONS = ("east", "west", "!east", "in(east,west)", "!in(east,west)")
 GAPS_MS = (0, 1000, 61_000, SPACING_MS, SPACING_MS, 4_000_000)
+# Long enough for an autoscaler to forget its finished records.
+DAY_MS = 86_400_000
 # A slow ramp can outlast the calm stretch; its laws then simply do not come due.
 CALM_ROUNDS_MAX = 40
 # Rounds that come too close for a launch request to time out between them.
@@ -244,6 +246,8 @@ class MishapGenerator(Generator[ReconcilerLedger]):
                 return choose.pick(ahead_ms) + choose.integer(0, 1)
         if world.stall != Stall() and choose.enabled("long stalls", 40) and choose.chance(50):
             return max(GAPS_MS)
+        if choose.enabled("quiet days", 25) and choose.chance(30):
+            return DAY_MS
         return choose.pick(GAPS_MS) if choose.chance(40) else ROUND_INTERVAL_MS
 
     def calm(self) -> Iterator[Command]:

@@ -103,6 +103,9 @@ class ControlStore:
             pending_gang_resource_requests=[self._gang(*each) for each in enumerate(gangs)],
             cluster_resource_constraints=held,
         )
+        if "outside node" in view["config"].get("options", ()):
+            # As after `ray start --address` on a machine that is no pod of the cluster.
+            state.node_states.add(node_id=_node_id({"machine": "outside"}), status="RUNNING")
         self._complete(state, view)
         reply = self._messages.GetClusterResourceStateReply(cluster_resource_state=state)
         self._state: bytes = reply.SerializeToString()
