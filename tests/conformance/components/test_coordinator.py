@@ -13,7 +13,7 @@ from schedref.model.values import UNIT, Map
 
 # The releases 2.N that break each `must`.
 BROKEN_IN = {
-    "no-over-allocation": range(53, 54),
+    "no-over-allocation": range(53, 62),
     "ticks-survive-errors": range(53, 60),
     "leftover-is-shared": range(54, 62),
     "what-fits-is-granted": range(56, 62),
