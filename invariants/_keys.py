@@ -22,7 +22,7 @@ class Keys:
         packed = [len(parts), type(key) is tuple]
         # The fields of a record join the list, and so are taken apart in their turn.
         for part in parts:
-            kind = type(part)
+            kind = part.__class__
             if kind not in getters:
                 fields = compared_fields(kind)
                 getters[kind] = attrgetter(*fields) if len(fields) > 1 else None

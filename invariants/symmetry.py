@@ -34,7 +34,7 @@ def namings(value: Hashable, names: Sequence[str]) -> int:
 
 
 @cache
-def compared_fields(kind: type) -> tuple[str, ...]:
+def compared_fields(kind: Any) -> tuple[str, ...]:
     return tuple(one.name for one in attrs.fields(kind) if one.eq) if attrs.has(kind) else ()
 
 
@@ -46,7 +46,7 @@ def _outline(value: Any, names: frozenset[str]) -> _Outline:
         items = value.items() if isinstance(value, Map) else value
         outlines = [_outline(item, names) for item in items]
         return _joined(((blank, roles) for blank, roles in outlines))
-    fields = compared_fields(type(value))
+    fields = compared_fields(value.__class__)
     if not (fields or isinstance(value, tuple)):
         return hash(value), {}
     parts = [getattr(value, field) for field in fields] if fields else value
@@ -76,5 +76,5 @@ def _renamed(value: Any, pairs: tuple[tuple[str, str], ...], names: frozenset[st
         return Map(_renamed(item, pairs, names) for item in value.items())
     if isinstance(value, tuple | frozenset):
         return type(value)(_renamed(item, pairs, names) for item in value)
-    fields = compared_fields(type(value))
+    fields = compared_fields(value.__class__)
     return evolve(value, **{one: _renamed(getattr(value, one), pairs, names) for one in fields})

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from string import ascii_lowercase
 
+from schedref.invariants import symmetry
 from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger
 from schedref.invariants.scope import Progress, Scope
 from schedref.model.capacity.callers import State
@@ -28,6 +29,8 @@ SECOND = 1000
 ROUTER = Router(latency_ms=100, acquire_timeout_ms=0)
 # The caller who need never release.
 LEAKER = "a"
+# The search for endless waits follows these two by name. The others are like the second.
+_FOLLOWED = (LEAKER, "b")
 
 
 def _unserved(ledger: CapacityLedger) -> list[str]:
@@ -35,7 +38,7 @@ def _unserved(ledger: CapacityLedger) -> list[str]:
     is_blocked = ledger.config.ttl_ms is None and LEAKER in ledger.holds
     if ledger.config.router or is_blocked or not ledger.limits:
         return []
-    return [waiter.caller for waiter in ledger.waiters]
+    return [waiter.caller for waiter in ledger.waiters if waiter.caller in _FOLLOWED]
 
 
 def _unreturned(ledger: CapacityLedger) -> list[str]:
@@ -53,7 +56,7 @@ class CapacityScope(Scope):
     ttl_seconds: int = 2
     routed_callers: int = 1
 
-    deep = Map(callers=5, limit=3, ttl_seconds=12)
+    deep = Map(callers=6, limit=3, ttl_seconds=6)
     progress = (
         Progress("capacity.waiters-in-order", _unserved),
         Progress(
@@ -118,10 +121,26 @@ class CapacityScope(Scope):
             yield from _moves(ledger, self.routed_callers)
             yield QueueRestarts() if ledger.is_down else QueueDies()
 
+    def key(self, state: State, ledger: CapacityLedger) -> Hashable:
+        names = self._interchangeable(ledger.config)
+        return symmetry.standardised((state, ledger), names) if names else (state, ledger)
+
+    def namings(self, state: State, ledger: CapacityLedger) -> int:
+        names = self._interchangeable(ledger.config)
+        return symmetry.namings((state, ledger), names) if names else 1
+
+    def _interchangeable(self, config: Config) -> str:
+        is_about_order = len(config.replicas) == 1 and not config.ttl_ms
+        callers = self.routed_callers if config.router else self.callers - (not is_about_order)
+        names = ascii_lowercase[len(_FOLLOWED) : callers]
+        return names if len(names) > 1 else ""
+
     def fair_action(self, command: Command) -> Hashable | None:
         if isinstance(command, Wait):
             return "time"
-        return command if isinstance(command, Release) and command.caller != LEAKER else None
+        if not isinstance(command, Release) or command.caller == LEAKER:
+            return None
+        return command if command.caller in _FOLLOWED else "another's release"
 
     def is_calm(self, command: Command) -> bool:
         return not isinstance(command, Register | Unregister | QueueDies)
