@@ -58,7 +58,8 @@ def explore_target(
                 yield outcome_of(run)
 
     plan = Plan(budget_seconds=max(0, deadline - time.monotonic()))
-    check = Check(component, target, plan, lambda status: on_progress(f"{covered:,} edges"))
+    edges_only = evolve(component, sweep=None)
+    check = Check(edges_only, target, plan, lambda status: on_progress(f"{covered:,} edges"))
     check.search(outcomes())
     check.confirm()
     section = check.section()

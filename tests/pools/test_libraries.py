@@ -67,10 +67,10 @@ def test_search_finds_just_the_known_defects_of_a_current_release(target, python
 
 @pytest.mark.parametrize("defect", OPEN, ids=lambda defect: defect.id)
 def test_an_open_defect_shows_on_the_real_loop_until_it_is_fixed(defect, python, tmp_path):
-    trace, path = read_trace(defect.symptoms[0].path), tmp_path / "test_it.py"
-    assert not passes_on_the_real_loop(trace, TargetSpec(defect.target, python), path)
-    fixed = edits.edited_python(python, defect.edits, tmp_path)
-    assert passes_on_the_real_loop(trace, TargetSpec(defect.target, str(fixed)), path)
+    fixed, path = edits.edited_python(python, defect.edits, tmp_path), tmp_path / "test_it.py"
+    for trace in (read_trace(symptom.path) for symptom in defect.symptoms):
+        assert not passes_on_the_real_loop(trace, TargetSpec(defect.target, python), path)
+        assert passes_on_the_real_loop(trace, TargetSpec(defect.target, str(fixed)), path)
 
 
 @pytest.mark.parametrize("defect", MENDED, ids=lambda defect: defect.id)

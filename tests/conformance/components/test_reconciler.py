@@ -94,10 +94,13 @@ def test_the_drop_in_cures_the_defects_that_lie_in_the_scheduler(ray, ray_python
         return
     with closing(open_target(COMPONENT, spec)) as target:
         assert shown(ray) - shown(target) == {
+            "fractions-take-a-spare-node",
             "maximum-lowered-during-launch",
             "node-joins-after-timeout",
             "removed-group-aborts-rounds",
             "removed-group-freezes-the-rest",
+            "slow-drain-breaks-the-minimum",
+            "slow-stop-aborts-rounds",
             "strict-pack-of-fractions",
         }
         for case in COMPONENT.measurements:
