@@ -27,10 +27,11 @@ class Queue:
 
     def step(self, command):
         self.answers, self.began = [], self.now
+        actions = [command.get(part) for part in ("first", "second", "racing")] + [command]
+        possible = [each for each in actions if each and self.is_possible(each)]
         if command["type"] == "wait":
             self.wait(command["ms"])
-        actions = [command.get(part) for part in ("first", "second", "racing")] + [command]
-        for action in [each for each in actions if each and self.is_possible(each)]:
+        for action in possible:
             self.act(action)
             self.serve()
         self.wait(0)

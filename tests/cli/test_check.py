@@ -58,6 +58,7 @@ def test_the_report_and_the_printed_replay_command(schedref, tmp_path):
     assert report["format"] == 1
     assert result.pop("exercised") > 0
     assert result.pop("traces")[0] == "my out/delay.follows-the-wish.1.json"
+    assert result.pop("cases") > 0
     assert result == {"law": "delay.follows-the-wish", "level": "must", "status": "failed"}
     command = next(line for line in done.stdout.splitlines() if "Replay:" in line)
     assert schedref(*shlex.split(command)[2:]).exit_code == 1

@@ -53,7 +53,7 @@ def test_a_refused_request_is_made_again_more_often_than_another():
     component = registry.component("coordinator")
     target = MachineTarget(component.model, frozenset(component.features))
     repeats = {True: [], False: []}
-    for index in range(150):
+    for index in range(500):
         for first, second in pairwise(walk(component, target, 0, index, ()).steps):
             if isinstance(first.command, Request):
                 repeats[bool(first.reply.error)].append(first.command == second.command)

@@ -79,6 +79,8 @@ class CapacityGenerator(Generator[CapacityLedger]):
             return blow
         if not is_routed and (crash := self._crash()):
             return crash
+        if not is_routed and (traffic := self._traffic()):
+            return traffic
         has_clock = is_routed or self.ledger.config.ttl_ms is not None
         match self.choose.swarm(STEPS, always=("action", "wait") if has_clock else ("action",)):
             case "wait":
@@ -98,6 +100,17 @@ class CapacityGenerator(Generator[CapacityLedger]):
             # Until its grant, if it gets one, is on the way back.
             self._planned = [Wait(router.latency_ms)] if self.choose.chance(25) else []
         return action
+
+    def _traffic(self) -> Command | None:
+        """While a holder outstays the TTL, a visitor comes and goes again and again."""
+        choose, ledger = self.choose, self.ledger
+        if not (ledger.config.ttl_ms and ledger.holds) or ledger.waiters:
+            return None
+        if not (choose.enabled("traffic", 15) and choose.chance(40)):
+            return None
+        visit: list[Command] = [Release(VISITOR), Acquire(VISITOR)]
+        self._planned = [*visit, Wait(ledger.config.ttl_ms * 7 // 10)] * 3
+        return self._planned.pop()
 
     def _prompt_release(self, wait: Wait) -> Release | None:
         """In some cases no holder outlasts the TTL, so that every token stays beyond doubt."""

@@ -38,7 +38,7 @@ def test_the_scope_is_exhausted():
 
 def test_search_finds_both_ways_in_which_dynamos_rule_skews_shares():
     with closing(open_target(QUEUE, TargetSpec("fault:dynamo-credit"))) as target:
-        runs = [walk(QUEUE, target, 0, index, [QUEUE.law(SHARES)]) for index in range(40)]
+        runs = [walk(QUEUE, target, 0, index, [QUEUE.law(SHARES)]) for index in range(300)]
     assert {kind for run in runs for _, kind in run.findings} == BOTH_WAYS
 
 

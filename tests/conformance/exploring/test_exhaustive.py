@@ -48,7 +48,7 @@ def test_a_historical_fault_gives_its_shortest_trace(schedref, fault):
 
 def test_sizes_change_the_scope(schedref):
     facts = report(schedref, *TINY, status=0)["components"]["delay"]
-    assert facts["sizes"] == {"replicas": 1, "seconds": 1}
+    assert facts["sizes"] == {"replicas": 1, "seconds": 1, "gap_seconds": 27}
     assert (facts["states"], facts["edges"], facts["depth"], facts["finished"]) == (
         36,
         252,

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -75,8 +76,12 @@ def lemma(claim):
     return Proof("lemma", NEVER_EARLY, "", "", (), lambda machine, path: claim(path.integer("a")))
 
 
+def instant_wish(path, state, ledger):
+    return Wish(path.integer("replicas"), path.integer("after"))
+
+
 def bounded(length):
-    draws = {"config": INDUCTION.config, "commands": INDUCTION.commands}
+    draws = {"config": INDUCTION.config, "commands": instant_wish}
     return Bounded(name="short", laws=(NEVER_EARLY,), shape="", length=length, **draws)
 
 
@@ -155,7 +160,8 @@ def test_a_single_rare_value_gives_a_trace(with_proofs):
 
     only = evolve(INDUCTION, laws=(NEVER_EARLY,))
     [trace] = with_proofs(only, machine=Rare)[NEVER_EARLY].traces
-    assert sum(step.command.after_ms for step in trace.steps[1:]) == 86_400_017
+    waited_ms = sum(a.takes_ms + b.after_ms for a, b in pairwise(trace.case.commands))
+    assert waited_ms == 86_400_017
 
 
 def test_the_summary_counts_what_is_shown_and_lists_the_rest(schedref):
