@@ -24,7 +24,8 @@ MOVES = {
     "die": 2,
 }
 HOUR_MS = 3_600_000
-_DRAWS = 600
+# Replicas, and draws among them. The longer look shows a slighter bias, and costs more.
+_FULL_HOUSES = ((4, 180),) * 7 + ((3, 600),)
 
 
 class ProbeGenerator(Generator[ProbeLedger]):
@@ -60,9 +61,10 @@ class ProbeGenerator(Generator[ProbeLedger]):
 
     def _full_house(self, config: Config) -> list[Command]:
         """A request waits in vain for long enough to show whether the router's draws are even."""
-        self._names = REPLICAS[: self.choose.pick((3, 4))]
+        replicas, draws = self.choose.pick(_FULL_HOUSES)
+        self._names = REPLICAS[:replicas]
         joins = [say.Join(name, Behaviour(queue_length=1)) for name in self._names]
-        return [*joins, say.Request("r1"), say.Wait(_DRAWS * config.backoff_max_ms)]
+        return [*joins, say.Request("r1"), say.Wait(draws * config.backoff_max_ms)]
 
     def command(self) -> Command:
         if self._opening:
