@@ -70,7 +70,7 @@ evidence: $(READY)
 	$(BIN)/python -m tools.evidence $(COMPONENTS)
 
 mutants: $(READY)
-	$(BIN)/python -m tools.mutate
+	$(BIN)/python -m tools.mutate $(SAMPLE:%=--sample %)
 
 proof-mutants: $(READY)
 	$(BIN)/python -m tools.mutate_models $(SAMPLE:%=--sample %)

@@ -77,5 +77,5 @@ def rows() -> Iterator[Row]:
     sys.path[:0] = map(str, ENVIRONMENT.glob("lib/*/site-packages"))
     for tasks in (LIMIT, 1000):
         peer_s, peer = min((use_seconds(partial(theirs, name), tasks), name) for name in PEERS)
-        work = f"one use, {tasks:,} tasks on {LIMIT} connections, beside {peer}"
+        work = f"One use, {tasks:,} tasks on {LIMIT} connections, beside {peer}"
         yield published(speedup(work, use_seconds(ours, tasks), peer_s))

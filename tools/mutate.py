@@ -164,7 +164,8 @@ def main(
     mutants = [mutant for path in paths for mutant in mutants_of(path)]
     listed = _listed(paths)
     stale = listed.difference(map(_key, mutants))
-    if sample and sample < len(mutants):
+    number = len(mutants)
+    if sample and sample < number:
         mutants = sorted(random.Random(seed).sample(mutants, sample), key=mutants.index)
     try:
         trial = Trial(paths, cases)
@@ -187,8 +188,10 @@ def main(
             click.echo(f"{file}:{mutant.node.lineno}: {fate}{part}: {json.dumps(name)}")
     tallies = _tallies(fates)
     click.echo(f"\n{_table(tallies)}")
-    if not (given or sample):
-        fill("score.md", {"mutants": _table({part: tallies[part] for part in PARTS})})
+    if not given:
+        tried = f"A random {len(mutants):,} of" if len(mutants) < number else "All of"
+        rows = _table({part: tallies[part] for part in PARTS})
+        fill("score.md", {"mutants": f"{tried} the {number:,} mutants.\n\n{rows}"})
     if json_file:
         files.write_json(json_file, tallies)
     raise SystemExit(int(bool(stale) or _percent_killed(tallies["all"]) < GOAL_PERCENT))
