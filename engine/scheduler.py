@@ -95,11 +95,8 @@ class DemandScheduler:
         line[:0] = [one for one in known if one.id in outdated]
 
         cluster = Cluster(self._types, line, self._cap)
-        cluster.place(
-            all_of(Demand, tasks, "tasks"),
-            all_of(Gang, gangs, "gangs"),
-            all_of(Demand, held, "held"),
-        )
+        tasks, gangs = all_of(Demand, tasks, "tasks"), all_of(Gang, gangs, "gangs")
+        cluster.place(tasks, gangs, held := all_of(Demand, held, "held"))
         leaving = {*stop, *draining, *outdated}
         launch = cluster.launched + Counter(worker.type for worker in missing)
         size = cluster.launched + Counter(one.type for one in line if one.id not in leaving)
@@ -112,11 +109,21 @@ class DemandScheduler:
             launch[name] += rest_of_replica
             size[name] += rest_of_replica
         unneeded = (worker for at, worker in enumerate(line) if at not in cluster.needed)
-        for worker in self._idle([one for one in unneeded if one.id not in leaving], size):
+        idle = self._idle([one for one in unneeded if one.id not in leaving], size)
+        if held and idle and any(line[at].id in stop for at in cluster.needed):
+            holding = self._holding(held, [one for one in line if one.id not in stop])
+            idle = self._idle([one for one in idle if one.id not in holding], size)
+        for worker in idle:
             stop[worker.id] = "idle"
         in_order = {name: launch[name] for name in self._types if name in launch}
         news = {name: cause for name, cause in stop.items() if name not in draining}
         return Plan(in_order, news, tuple(cluster.unplaced))
+
+    def _holding(self, held: Iterable[Demand], staying: list[Worker]) -> set[Hashable]:
+        """Those that the held capacity needs once the workers above a maximum have gone."""
+        later = Cluster(self._types, staying, self._cap)
+        later.place((), (), held)
+        return {staying[at].id for at in later.needed}
 
     def _replacements(self, staying: Counter[str], present: Counter[str]) -> Counter[str]:
         """What the minimums lack, as far as the maximums have room before the leavers have gone."""

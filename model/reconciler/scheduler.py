@@ -65,6 +65,11 @@ class Scheduler:
         workers, stop = self.trim(config, [*self.missing(config, workers), *workers])
         # As in Ray, a worker that is stopped to meet a maximum still takes work in this plan.
         bins, unplaced, shortages, needed = self.place(config, workers, demand)
+        holding: set[str] = set()
+        if demand.held and not needed.isdisjoint(stop):
+            # Unlike in Ray, the held capacity must still have room once that worker has gone.
+            staying = [worker for worker in workers if worker.name not in stop]
+            *_, holding = self.place(config, staying, Demand(held=demand.held))
         size = sizes(config, (one.worker for one in bins if one.worker.name not in stop))
         launch = sizes(config, (one.worker for one in bins if one.worker.name == NEW))
         for group in config.groups:
@@ -74,8 +79,10 @@ class Scheduler:
                 size[group.name] += extra
             members = [w for w in workers if w.group == group.name and w.name not in stop]
             spare = [w for w in members if w.name not in needed and self.is_idle(config, group, w)]
-            stopped = self.idle_stops(group, size[group.name], len(spare))
-            for worker in sorted(spare, key=self.victim_order)[:stopped]:
+            spare.sort(key=self.victim_order)
+            del spare[self.idle_stops(group, size[group.name], len(spare)) :]
+            spare = [worker for worker in spare if worker.name not in holding]
+            for worker in spare[: self.idle_stops(group, size[group.name], len(spare))]:
                 stop[worker.name] = Cause.IDLE
         ordered = {group.name: launch[group.name] for group in config.groups if launch[group.name]}
         return Plan(Map(ordered), Map(stop), unplaced, tuple(shortages))

@@ -95,6 +95,7 @@ def test_the_drop_in_cures_the_defects_that_lie_in_the_scheduler(ray, ray_python
     with closing(open_target(COMPONENT, spec)) as target:
         assert shown(ray) - shown(target) == {
             "fractions-take-a-spare-node",
+            "held-on-a-machine-that-goes",
             "maximum-lowered-during-launch",
             "node-joins-after-timeout",
             "removed-group-aborts-rounds",

@@ -10,7 +10,7 @@ from problems import problem
 from ray.autoscaler.v2 import autoscaler
 from ray.autoscaler.v2.event_logger import AutoscalerEventLogger
 from ray.autoscaler.v2.scheduler import IResourceScheduler, ResourceDemandScheduler
-from ray.core.generated.instance_manager_pb2 import Instance
+from ray.core.generated.instance_manager_pb2 import Instance, TerminationRequest
 
 from benchmarks._scheduling_requests import HEAD, ray_request
 from schedref.engine import Demand, Gang, NodeType, Worker
@@ -83,8 +83,21 @@ def keeps_minimums(settings, call, plan):
     return all(size[kind.name] >= kind.min_workers for kind in settings["node_types"])
 
 
+def keeps_more_for_held_capacity(call, ours, rays):
+    """The plans are the same, but that above a maximum ours spares some of Ray's idle nodes."""
+    idle = {name for name, (cause, *_) in rays["stop"].items() if cause == TerminationRequest.IDLE}
+    spared = rays["stop"].keys() - ours["stop"].keys()
+    rest = ("launch", "tasks", "gangs", "held")
+    return (
+        call["held"]
+        and len(ours["stop"]) < len(rays["stop"]) > len(idle)
+        and spared <= idle
+        and all(ours[part] == rays[part] for part in rest)
+    )
+
+
 def agreement():
-    """Every difference is one of the two kinds that docs/engine/scheduler.md lists."""
+    """Every difference is one of the three kinds that docs/engine/scheduler.md lists."""
     outcomes = Counter()
     for seed in range(INPUTS):
         settings, call = problem(seed)
@@ -95,6 +108,8 @@ def agreement():
         elif not keeps_minimums(settings, call, rays):
             assert settings["max_workers"] is not None, seed
             outcomes["Ray goes below a minimum"] += 1
+        elif keeps_more_for_held_capacity(call, ours, rays):
+            outcomes["Ray holds capacity on a node that goes"] += 1
         else:
             exact_ours, exact_rays = both(in_twentieths(settings, call))
             assert exact_ours == exact_rays, (seed, exact_ours, exact_rays)
@@ -103,7 +118,7 @@ def agreement():
             )
             outcomes["Ray's floats lose room"] += 1
     print(dict(outcomes))
-    assert outcomes["equal"] >= 0.8 * INPUTS and len(outcomes) == 3 and not fallbacks()
+    assert outcomes["equal"] >= 0.8 * INPUTS and len(outcomes) == 4 and not fallbacks()
 
 
 def small_request(**call):
