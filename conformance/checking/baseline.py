@@ -7,6 +7,7 @@ from itertools import chain
 
 from attrs import evolve, frozen
 
+from schedref.conformance.checking.attribution import shows
 from schedref.conformance.checking.differences import Differences, Key, Side
 from schedref.conformance.checking.one_component import SHRINKING_SHARE, Check, OnProgress
 from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of, walks
@@ -91,7 +92,7 @@ class Comparison(Check):
         super().__init__(component, target, evolve(plan, measurements=False), on_progress, spec)
         self._baseline = baseline
         self._new, self._old = Side(component, target), Side(component, baseline.target)
-        self._regressions = Differences(self._new, self._old)
+        self._regressions = Differences(self._new, self._old, self._is_a_shared_defect)
         self._fixes = Differences(self._old, self._new)
         self._baseline_sweep = Sweeping(component, baseline.target, self._laws.values())
         self._baseline_cases = 0
@@ -132,6 +133,14 @@ class Comparison(Check):
         if undecided := sorted({key[0] for key in waiting if not self._regressions.examined[key]}):
             facts[UNDECIDED] = undecided
         return evolve(section, summary=summary, facts=facts)
+
+    def _is_a_shared_defect(self, trace: Trace) -> bool:
+        """Signs alone could hide a new bug, so the defect's fix must cure the breach."""
+        cause = self._attribution.cause(trace)
+        if cause is None or not self._attribution.is_fixed(cause):
+            return False
+        own = (one for one in cause.symptoms if one.component == self._component.name)
+        return any(shows(self._component, self._baseline.target, one) for one in own)
 
     def _prepare(self) -> None:
         """Known defects are looked for only if there is a new breach to name."""

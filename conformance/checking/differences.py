@@ -8,7 +8,7 @@ every chance to break the same law with the same ingredients.
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from schedref.conformance.case import Case
@@ -78,7 +78,11 @@ class Side:
 class Differences:
     """Collects suspects cheaply, and examines one when told to."""
 
-    def __init__(self, own: Side, other: Side) -> None:
+    def __init__(
+        self, own: Side, other: Side, is_known: Callable[[Trace], bool] = lambda trace: False
+    ) -> None:
+        """`is_known` says whether a breach comes of a known defect that both have."""
+        self._is_known = is_known
         self._own = own
         self._other = other
         self._component = own.component
@@ -126,7 +130,8 @@ class Differences:
             smallest = shrink(self._component, target, suspect, accept=self._tells_apart)
         if smallest is None:
             return None
-        if not self._is_an_old_bug(smallest) and self._is_repeatable(smallest):
+        is_old = self._is_an_old_bug(smallest) or self._is_known(smallest)
+        if not is_old and self._is_repeatable(smallest):
             self.proven[key] = smallest
             return smallest
         self._acquitted[key].append(_traits(smallest))
