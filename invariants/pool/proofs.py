@@ -1,10 +1,11 @@
-"""The pool's laws through any race of two moves, for limits and timeouts of any size."""
+"""The pool's laws through short runs, for limits and timeouts of any size."""
 
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.proof import Bounded
 from schedref.invariants.symbolic import Path
 from schedref.model.pool.machine import State
 from schedref.model.pool.messages import (
+    Answer,
     Ask,
     Calm,
     Cancel,
@@ -16,6 +17,16 @@ from schedref.model.pool.messages import (
     Resize,
 )
 
+LAWS = (
+    "pool.within-limit",
+    "pool.no-idle-wait",
+    "pool.cancellation-ends",
+    "pool.timeout-ends",
+    "pool.fails-for-a-reason",
+    "pool.true-free-count",
+    "pool.never-shared",
+    "pool.first-come",
+)
 PAUSES = (Pause(), Pause(turns=1))
 
 
@@ -41,6 +52,22 @@ def _race(path: Path, config: Config) -> list[Command]:
     return [Ask("A"), Ask("B"), Ask("C", gap_ms), first, _move(path, "second", None)]
 
 
+def _slow_config(path: Path) -> Config:
+    return Config(path.integer("limit", low=1), is_slow=True)
+
+
+def _turnover(path: Path, config: Config) -> list[Command]:
+    moves: list[Command] = [Ask("A"), Ask("B"), Ask("C"), Answer()]
+    holders, newcomers = iter("ABC"), iter("DEF")
+    for number in range(3):
+        kind = path.choice(f"move_{number}", ("release", "ask", "connect"))
+        if kind == "release":
+            moves.append(Release(next(holders)))
+        else:
+            moves.append(Ask(next(newcomers)) if kind == "ask" else Answer())
+    return moves
+
+
 def _calm(path: Path, state: State, ledger: PoolLedger) -> Command:
     return Calm()
 
@@ -48,21 +75,23 @@ def _calm(path: Path, state: State, ledger: PoolLedger) -> Command:
 PROOFS = (
     Bounded(
         name="two-moves-race",
-        laws=(
-            "pool.within-limit",
-            "pool.no-idle-wait",
-            "pool.cancellation-ends",
-            "pool.timeout-ends",
-            "pool.fails-for-a-reason",
-            "pool.true-free-count",
-            "pool.never-shared",
-            "pool.first-come",
-        ),
+        laws=LAWS,
         shape="three callers ask; then two moves race, each a release, a cancellation, a timeout "
         "or a change to any limit; then calm",
         assumptions=("connects succeed", "the third caller comes within the timeout"),
         config=_config,
         opening=_race,
+        commands=_calm,
+        length=1,
+    ),
+    Bounded(
+        name="callers-turn-over",
+        laws=("pool.within-limit", "pool.no-idle-wait", "pool.never-shared", "pool.first-come"),
+        shape="three callers ask a slow server, and one connects; then three moves, each a "
+        "release, a new caller or a connect; then calm",
+        assumptions=("connects succeed",),
+        config=_slow_config,
+        opening=_turnover,
         commands=_calm,
         length=1,
     ),

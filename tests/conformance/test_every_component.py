@@ -31,7 +31,8 @@ NOT_FOR_THE_ENGINE = {
     "probe": [
         *("dead-model-holder", "idle-task-freezes", "lost-on-scale-down"),
         *("shared-id-freezes", "shared-id-in-fallback", "shared-id-stranded"),
-    ]
+    ],
+    "reconciler": ["metrics-of-a-removed-group"],
 }
 
 
