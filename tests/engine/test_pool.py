@@ -48,6 +48,7 @@ async def test_a_lower_limit_closes_what_is_idle_and_what_comes_back(server):
     first, second, third = [await pool.acquire() for _ in range(3)]
     pool.release(first)
     pool.resize(1)
+    assert server.open == {second.number, third.number}
     pool.release(second)
     pool.release(third)
     assert server.open == {third.number}

@@ -79,6 +79,25 @@ def test_a_predicate_that_raises_loses_nothing():
     assert [queue.pop().payload, queue.pop().payload] == [1, 0]
 
 
+def test_a_ticket_taken_back_from_a_removed_worker_keeps_its_deadline():
+    now, told = 0, []
+
+    def on_ready(ticket):
+        told.append((ticket.payload, ticket.state))
+        dispatcher.remove_worker("w")
+
+    dispatcher = Dispatcher([PolicyClass("a", busy_tokens=1)], on_ready, clock=lambda: now)
+    dispatcher.add_worker("busy")
+    dispatcher.submit("holder", "a", 2)
+    dispatcher.submit("first", "a", timeout_s=1)
+    dispatcher.submit("second", "a", timeout_s=5)
+    dispatcher.add_worker("w")
+    assert dispatcher.next_deadline() == 5
+    now = 5
+    dispatcher.dispatch()
+    assert told == [("holder", "running"), ("first", "running"), ("second", "expired")]
+
+
 def test_idle_rounds_are_skipped_not_run():
     queue = PolicyQueue([PolicyClass("a", 1), PolicyClass("b", 2)])
     for name in "ab":
@@ -169,7 +188,7 @@ def test_on_ready_may_remove_a_worker_that_later_tickets_were_given(limit):
 
     dispatcher = Dispatcher([PolicyClass("a", request_limit=limit)], on_ready)
     dispatcher.add_worker("dying")
-    dispatcher.submit("first", "a")
+    dispatcher.submit("first", "a", timeout_s=1)
     assert told[1:] == [(0, "running", "healthy"), (1, "running", "healthy")]
 
 
