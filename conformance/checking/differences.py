@@ -130,7 +130,7 @@ class Differences:
             smallest = shrink(self._component, target, suspect, accept=self._tells_apart)
         if smallest is None:
             return None
-        is_old = self._is_an_old_bug(smallest) or self._is_known(smallest)
+        is_old = self._is_an_old_bug(smallest) or self._is_steered_into_a_known_one(smallest)
         if not is_old and self._is_repeatable(smallest):
             self.proven[key] = smallest
             return smallest
@@ -182,6 +182,10 @@ class Differences:
             ):
                 return True
         return self.is_shared(key) and self._mends_something(case)
+
+    def _is_steered_into_a_known_one(self, trace: Trace) -> bool:
+        """A known defect's fix may cure a new bug by chance, so there must be a choice to blame."""
+        return self._has_choices(trace.case) and self._is_known(trace)
 
     def _is_the_other_way_round(self, case: Case, law: str) -> bool:
         """Whether only the other target breaks the law. The kind may depend on the order."""

@@ -46,6 +46,12 @@ def _round(path: Path, state: State, ledger: ReconcilerLedger) -> Command:
     return Rounds(1, path.integer("apart"))
 
 
+def _losing(path: Path, config: Config) -> list[Command]:
+    stalls = [say.Stall(boot=True)] if path.flag("boots stall") else []
+    submit = say.Submit(Work(path.choice("tasks", (1, 3))))
+    return [*stalls, submit, Rounds(2, path.integer("first apart")), say.Lose()]
+
+
 def _shrinking(path: Path, config: Config) -> list[Command]:
     minimum = path.choice("minimum", (1, 2))
     return [say.Limit("a", minimum, path.integer("maximum", minimum))]
@@ -88,6 +94,16 @@ RUNS = (
         commands=_round,
         length=1,
         closing=CALM,
+    ),
+    Bounded(
+        name="losing",
+        laws=_laws(f"{ALWAYS} no-over-provisioning"),
+        shape="1 or 3 tasks and two rounds, in which machines join or not; one vanishes; then "
+        "rounds at any time; up to 3 replicas of 1 or 2 hosts; any speed and concurrency limit",
+        config=_replicas,
+        opening=_losing,
+        commands=_round,
+        length=2,
     ),
     Bounded(
         name="shrinking",

@@ -21,6 +21,12 @@ LAST_BUNDLE_FIRST = Edit(
     "for requested_resources",
     swap=("requested_resources", "requested_resources[::-1]"),
 )
+WAKES_NOBODY = Edit(
+    "ray.serve.experimental.capacity_queue",
+    "CapacityQueue.register_replica",
+    "call _fulfill_waiters",
+    code="pass",
+)
 FULLEST_FIRST = Edit(
     "ray.serve.experimental.capacity_queue",
     "CapacityQueue._get_least_loaded_replica",
@@ -69,3 +75,19 @@ def test_another_replica_that_leads_to_a_known_defect_is_nothing_new(ray_python,
         comparison.search(iter([outcome_of(runs[0])]))
         comparison.examine_regressions()
         assert not comparison.has_failed
+
+
+@pytest.mark.ray
+def test_a_known_defect_excuses_nothing_where_there_is_no_choice(ray_python, tmp_path):
+    component = registry.component("capacity")
+    case = Case(Replicas(Map()), (Acquire("a"), Register("r1", 1)))
+    edited = edited_python(ray_python, [WAKES_NOBODY], tmp_path)
+    with (
+        closing(open_target(component, TargetSpec("ray", str(edited)))) as new,
+        closing(open_target(component, TargetSpec("ray", ray_python))) as old,
+    ):
+        run = run_case(component, new, case, [component.law("capacity.no-stranded-waiter")])
+        (trace,) = map(run.trace, run.findings.values())
+        differences = Differences(Side(component, new), Side(component, old), lambda trace: True)
+        differences.consider([trace])
+        assert differences.examine(key_of(trace), seconds_max=600)
