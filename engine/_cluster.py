@@ -127,16 +127,13 @@ class Cluster:
     ) -> None:
         if not batch:
             return
-        needs = [self._layout.needs[shape] for shape, _, _ in batch]
-        apart = gang is not None and gang.strategy == "STRICT_SPREAD"
-        packing = Packing(self._layout, needs, (count for _, count, _ in batch), apart)
-        packing.fill(self._runs, number)
         size = self._present + self.launched
-        quotas = {
-            name: self._cap if one.max_workers is None else one.max_workers - size[name]
-            for name, one in self._types.items()
-        }
-        packing.launch(self._empty, quotas, self._cap - size.total())
+        packing = self._attempt(batch, size, gang, number)
+        if gang and packing.left and len(batch) > 1:
+            # A bundle may have taken another's only room, so those that fewer types fit go first.
+            ordered = sorted(batch, key=lambda entry: self._types_large_enough(entry[0]))
+            if ordered != batch and not (again := self._attempt(ordered, size, gang, number)).left:
+                packing = again
 
         for position, count in packing.left.items():
             shape, _, like = batch[position]
@@ -151,3 +148,21 @@ class Cluster:
         self._runs = packing.runs
         self.launched.update(packing.launched)
         self.needed.update(*packing.used)
+
+    def _attempt(
+        self, batch: Batch, size: Counter[str], gang: Gang | None, number: int | None
+    ) -> Packing:
+        needs = [self._layout.needs[shape] for shape, _, _ in batch]
+        apart = gang is not None and gang.strategy == "STRICT_SPREAD"
+        packing = Packing(self._layout, needs, (count for _, count, _ in batch), apart)
+        packing.fill(self._runs, number)
+        quotas = {
+            name: self._cap if one.max_workers is None else one.max_workers - size[name]
+            for name, one in self._types.items()
+        }
+        packing.launch(self._empty, quotas, self._cap - size.total())
+        return packing
+
+    def _types_large_enough(self, shape: Shape) -> int:
+        needs = [self._layout.needs[shape]]
+        return sum(len(fitting_any([bin], needs)) for bin in self._empty.values())

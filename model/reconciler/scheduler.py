@@ -170,8 +170,7 @@ class Scheduler:
 
         refused = []
         for gang in sorted(demand.gangs, key=self.gang_order, reverse=True):
-            apart = gang.strategy is Strategy.STRICT_SPREAD
-            packed, left = self.pack(config, bins, self.bundles(gang), apart)
+            packed, left = self.pack_gang(config, bins, gang)
             if left:
                 refused.append(gang)
                 shortages += self.explain(config, packed, Kind.GANG, left[:1])
@@ -194,7 +193,7 @@ class Scheduler:
 
     def reason(self, config: Config, size: Counter[str], request: Request) -> Reason:
         """`size` counts the workers of each group when the packing gave up."""
-        large = [one for one in config.groups if fitting(one.resources, request.resources, 1)]
+        large = self.large_enough(config, request)
         suitable = [one for one in large if self.accepts(Worker.pending(NEW, one), request)]
         if not suitable:
             return Reason.NO_LABEL_MATCHES if large else Reason.NO_GROUP_FITS
@@ -220,13 +219,32 @@ class Scheduler:
 
     # Packing
 
+    def pack_gang(self, config: Config, bins: list[Bin], gang: Gang) -> tuple[list[Bin], Requests]:
+        """Unlike in Ray, a gang has a second try: a bundle may have taken another's only room."""
+        apart, bundles = gang.strategy is Strategy.STRICT_SPREAD, self.bundles(gang)
+        packed, left = self.pack(config, bins, bundles, apart)
+        if left and len(bundles) > 1:
+            ordered = sorted(bundles, key=self.request_order, reverse=True)
+            ordered.sort(key=lambda one: len(self.large_enough(config, one)))
+            again, still_left = self.pack_in_order(config, bins, tuple(ordered), apart)
+            if not still_left:
+                return again, ()
+        return packed, left
+
+    def large_enough(self, config: Config, request: Request) -> list[Group]:
+        return [one for one in config.groups if fitting(one.resources, request.resources, 1)]
+
     def pack(
         self, config: Config, bins: list[Bin], requests: Requests, apart: bool = False
     ) -> tuple[list[Bin], Requests]:
         """The bins, those just filled first, and what is left. `apart` allows one request a bin."""
-        if not requests:
-            return bins, ()
-        left = tuple(sorted(requests, key=self.request_order, reverse=True))
+        ordered = tuple(sorted(requests, key=self.request_order, reverse=True))
+        return self.pack_in_order(config, bins, ordered, apart) if requests else (bins, ())
+
+    def pack_in_order(
+        self, config: Config, bins: list[Bin], requests: Requests, apart: bool
+    ) -> tuple[list[Bin], Requests]:
+        left = requests
         # Ray moves running nodes that are too full to the back, which decides later ties.
         candidates = sorted(bins, key=lambda one: self.is_too_full(one, requests))
         filled = []

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from attrs import evolve
 from problems import problem
@@ -14,6 +15,7 @@ from ray.core.generated.instance_manager_pb2 import Instance, TerminationRequest
 
 from benchmarks._scheduling_requests import HEAD, ray_request
 from schedref.engine import Demand, Gang, NodeType, Worker
+from schedref.engine._cluster import Cluster
 from schedref.engine.ray.scheduler import Scheduler, install
 
 INPUTS = 1000
@@ -96,13 +98,23 @@ def keeps_more_for_held_capacity(call, ours, rays):
     )
 
 
+def with_one_try_for_a_gang(request):
+    """If as many types fit every bundle, a second try would have the first's order."""
+    with patch.object(Cluster, "_types_large_enough", return_value=0):
+        return both(request)
+
+
 def agreement():
-    """Every difference is one of the three kinds that docs/engine/scheduler.md lists."""
+    """Every difference is one of the first four kinds that docs/engine/scheduler.md lists."""
     outcomes = Counter()
     for seed in range(INPUTS):
         settings, call = problem(seed)
-        ours, rays = both(ray_request(**settings, **call))
-        assert keeps_minimums(settings, call, ours), seed
+        whole, rays = both(ray_request(**settings, **call))
+        ours, _ = with_one_try_for_a_gang(ray_request(**settings, **call))
+        assert all(keeps_minimums(settings, call, plan) for plan in (whole, ours)), seed
+        if whole != ours:
+            assert set(ours["gangs"]) - set(whole["gangs"]), seed
+            outcomes["Ray gives up on a gang that fits"] += 1
         if ours == rays:
             outcomes["equal"] += 1
         elif not keeps_minimums(settings, call, rays):
@@ -111,14 +123,14 @@ def agreement():
         elif keeps_more_for_held_capacity(call, ours, rays):
             outcomes["Ray holds capacity on a node that goes"] += 1
         else:
-            exact_ours, exact_rays = both(in_twentieths(settings, call))
+            exact_ours, exact_rays = with_one_try_for_a_gang(in_twentieths(settings, call))
             assert exact_ours == exact_rays, (seed, exact_ours, exact_rays)
             assert (ours["launch"], ours["stop"]) == (exact_rays["launch"], exact_rays["stop"]), (
                 seed
             )
             outcomes["Ray's floats lose room"] += 1
     print(dict(outcomes))
-    assert outcomes["equal"] >= 0.8 * INPUTS and len(outcomes) == 4 and not fallbacks()
+    assert outcomes["equal"] >= 0.8 * INPUTS and len(outcomes) == 5 and not fallbacks()
 
 
 def small_request(**call):

@@ -79,6 +79,16 @@ def test_a_gang_keeps_off_the_workers_that_it_avoids():
     assert (plan.launch, plan.stop) == ({"a": 1}, {("a", 0): "idle"})
 
 
+@pytest.mark.parametrize("strategy", ["PACK", "STRICT_SPREAD"])
+def test_a_bundle_leaves_a_scarce_worker_to_one_that_fits_nowhere_else(strategy):
+    small, large = {"CPU": 1, "GPU": 1}, {"CPU": 3, "GPU": 1}
+    types = [NodeType("small", small), NodeType("large", large, 0, 2)]
+    gang = Gang([Demand(small), Demand({"CPU": 3}, 2)], strategy)
+    scheduler = DemandScheduler(types, idle_timeout_s=60)
+    plan = scheduler.schedule([Worker("there", "large", large, idle_s=61)], gangs=[gang])
+    assert (plan.launch, plan.stop) == ({"small": 1, "large": 1}, {})
+
+
 def test_the_fullest_type_wins_and_equal_types_take_turns():
     ten = [Demand(CPU, 10)]
     assert DemandScheduler([kind(), kind("b", 8)]).schedule(tasks=ten).launch == {"a": 1, "b": 1}
