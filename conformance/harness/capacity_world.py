@@ -54,6 +54,9 @@ class Link:
 
     def __init__(self, loop: VirtualLoop, latency_s: float, error: Callable[[], Exception]) -> None:
         self.is_down = False
+        # How calls end once it is down.
+        self.calls = "fail"
+        self._hanging: list[asyncio.Future[Any]] = []
         self._loop = loop
         self._latency_s = latency_s
         self._error = error
@@ -71,14 +74,26 @@ class Link:
         """Cancels a call at the far end, if it still runs when the message gets there."""
         self.send(lambda: answer in self._running and self._running[answer].cancel())
 
-    def cut(self) -> None:
-        self.is_down = True
+    def cut(self, calls: str = "fail") -> None:
+        self.is_down, self.calls = True, calls
+        hanging, self._hanging = self._hanging, []
+        for answer in hanging:
+            self._break_off(answer)
         for task in self._running.values():
             task.cancel()
 
+    def _break_off(self, answer: "asyncio.Future[Any]", *, had_begun: bool = True) -> None:
+        if self.calls == "hang":
+            self._hanging.append(answer)
+        elif self.calls == "interrupt" and had_begun:
+            self._loop.call_later(self._latency_s, answer.cancel)
+        else:
+            error = RuntimeError("the call went wrong") if self.calls == "raise" else self._error()
+            self._loop.call_later(self._latency_s, _fail, answer, error)
+
     def _arrive(self, answer: "asyncio.Future[Any]", call: Callable[[], Any]) -> None:
         if self.is_down:
-            self._loop.call_later(self._latency_s, _fail, answer, self._error())
+            self._break_off(answer, had_begun=False)
         else:
             self._running[answer] = self._loop.create_task(call())
             self._running[answer].add_done_callback(partial(self._finish, answer))
@@ -86,7 +101,7 @@ class Link:
     def _finish(self, answer: "asyncio.Future[Any]", task: "asyncio.Task[Any]") -> None:
         del self._running[answer]
         if self.is_down or task.cancelled():
-            self._loop.call_later(self._latency_s, _fail, answer, self._error())
+            self._break_off(answer)
         else:
             self._loop.call_later(self._latency_s, _succeed, answer, task.result())
 
@@ -104,7 +119,7 @@ def _succeed(answer: "asyncio.Future[Any]", result: Any) -> None:
 class World(ABC):
     """An adapter. Probes find replicas with their holders."""
 
-    features: tuple[str, ...] = ("ttl", "line-length", "router", "creeping-clock")
+    features: tuple[str, ...] = ("ttl", "line-length", "router", "creeping-clock", "call-endings")
     loop: VirtualLoop
 
     @abstractmethod
@@ -127,6 +142,8 @@ class World(ABC):
         self.asked = 0
         self._waiting: dict[str, asyncio.Task[None]] = {}
         self._holding: dict[str, Grant] = {}
+        # Those whose call may raise a CancelledError that is not meant for them.
+        self._interrupted: set[str] = set()
         self._service = self.loop.call(self.open_service)
         self.loop.call(self._start_queue)
         if self.router:
@@ -195,16 +212,31 @@ class World(ABC):
             case {"type": "release", "caller": caller} if caller in self._holding:
                 return lambda: self._holding.pop(caller)[1]()
             case {"type": "cancel", "caller": caller}:
-                return lambda: caller in self._waiting and self._waiting[caller].cancel()
+                return partial(self._cancel, caller)
             case {"type": "register", "replica": replica, "limit": limit}:
                 return partial(self._set_limit, replica, limit)
             case {"type": "unregister", "replica": replica}:
                 return partial(self._set_limit, replica, None)
             case {"type": "queue_dies"} if self.router:
-                return self.link.cut
+                return partial(self._end_queue, (action or {}).get("calls", "fail"))
             case {"type": "queue_restarts"} if self.link.is_down:
-                return self._start_queue
+                return self._replace_queue
         return lambda: None
+
+    def _cancel(self, caller: str) -> None:
+        self._interrupted.discard(caller)
+        if caller in self._waiting:
+            self._waiting[caller].cancel()
+
+    def _end_queue(self, calls: str) -> None:
+        if calls == "interrupt":
+            self._interrupted.update(self._waiting)
+        self.link.cut(calls)
+
+    def _replace_queue(self) -> None:
+        """By now the old one is known to be dead, and calls to it say so."""
+        self.link.cut()
+        self._start_queue()
 
     def _start_queue(self) -> None:
         self.link = Link(self.loop, self.latency_s, self.lost_connection)
@@ -238,7 +270,14 @@ class World(ABC):
         self._waiting[caller] = self.loop.create_task(self._caller(caller, ask))
 
     async def _caller(self, caller: str, ask: Callable[[], Awaitable[Grant | None]]) -> None:
-        grant = await ask()
+        try:
+            grant = await ask()
+        except asyncio.CancelledError:
+            if caller not in self._interrupted:
+                raise
+            # A router may pass the error on. Its caller then asks again.
+            self._interrupted.remove(caller)
+            return await self._caller(caller, ask)
         if grant:
             self._holding[caller] = grant
         at_ms = self.loop.now_ms - self._began_ms

@@ -43,6 +43,7 @@ class PoolAdapter:
     def reset(self, config: Plain) -> None:
         self._end_case()
         self._loop = SteppedLoop()
+        self._loop.creeps = config.get("clock_creeps", False)
         gc.disable()
         random.seed(0)
         with self._loop.entered():
@@ -113,7 +114,7 @@ class PoolAdapter:
 
 
 def _declared(user: Pool) -> frozenset[str]:
-    features = {method for method in _OPTIONAL_METHODS if hasattr(user, method)}
+    features = {"creeping-clock", *(each for each in _OPTIONAL_METHODS if hasattr(user, each))}
     flags = {"first-come": user.first_come, "many": not user.is_lock, "timeout": user.timeout_error}
     return frozenset(features | {feature for feature, is_set in flags.items() if is_set})
 

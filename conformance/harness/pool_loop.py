@@ -18,6 +18,8 @@ from schedref.conformance.harness.virtual_loop import EPOCH_SECONDS, VirtualLoop
 TURNS_MAX = 2000
 # A callback that is still running at two alarms in a row blocks the loop.
 ALARM_SECONDS = 2.0
+# In a whole case, so that it never adds up to a millisecond.
+CREEP_US_MAX = 900
 _NOT_THE_CULPRIT = (str(Path(__file__).parent), sysconfig.get_path("stdlib"))
 
 
@@ -31,7 +33,7 @@ class SteppedLoop(VirtualLoop):
     def __init__(self) -> None:
         super().__init__()
         self._now_us = round(EPOCH_SECONDS * 1e6)
-        self._left_in_turn = 0
+        self._left_in_turn = self._crept_us = 0
         self._callbacks_run = 0
         self._run_at_alarm = -1
         self._refusal = ""
@@ -111,6 +113,12 @@ class SteppedLoop(VirtualLoop):
             self.call_soon(self.create_task, generator.aclose())
 
     # What asyncio asks of a loop.
+
+    def time(self) -> float:
+        if self.creeps and self._crept_us < CREEP_US_MAX:
+            self._crept_us += 1
+            self._now_us += 1
+        return super().time()
 
     def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
         """With no callback of ours, so that a turn holds just what it would on a real loop."""

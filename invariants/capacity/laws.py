@@ -321,7 +321,7 @@ def least_loaded(event: CapacityEvent) -> Verdict:
 
 @LAWS.must(
     "falls-back-to-probing",
-    f"While the queue is down, no request waits for {seconds(PATIENCE_MS)} beside a replica "
+    f"While calls to the queue fail, no request waits for {seconds(PATIENCE_MS)} beside a replica "
     "that has room.",
     ground="Ray Serve's CapacityQueueRouter documents a fallback to power of two choices.",
     needs=["router"],
@@ -329,7 +329,7 @@ def least_loaded(event: CapacityEvent) -> Verdict:
 @_about_the_router
 def falls_back_to_probing(event: CapacityEvent) -> Verdict:
     after = event.after
-    if not after.is_down:
+    if not after.is_down or after.calls_hang:
         return None
     if (caller := _unserved(event)) is None:
         return HELD if after.outcomes else None

@@ -94,6 +94,7 @@ class CapacityLedger:
     # The rest matters only with a router. For each replica, how long its grants stay in doubt.
     doubts: Map[str, int] = EMPTY
     is_down: bool = False
+    calls_hang: bool = False
     quiet_ms: int = 0
     has_shared_ids: bool = False
     # The calls for a request that came during an outage, while it has been the only one.
@@ -230,7 +231,7 @@ class _RouterStep(_QueueStep):
     def __init__(self, before: CapacityLedger) -> None:
         super().__init__(before)
         self.is_down, self.quiet_ms = before.is_down, before.quiet_ms
-        self.has_shared_ids = before.has_shared_ids
+        self.calls_hang, self.has_shared_ids = before.calls_hang, before.has_shared_ids
 
     def advance(self, ms: int) -> None:
         super().advance(ms)
@@ -240,6 +241,7 @@ class _RouterStep(_QueueStep):
     def obey(self, command: Command) -> None:
         if isinstance(command, QueueDies | QueueRestarts):
             self.is_down, self.quiet_ms = isinstance(command, QueueDies), 0
+            self.calls_hang = command == QueueDies("hang")
         if isinstance(command, QueueDies):
             self.holds = {caller: evolve(h, is_sure=False) for caller, h in self.holds.items()}
             self.waiters = {c: evolve(one, may_probe=True) for c, one in self.waiters.items()}
@@ -270,6 +272,7 @@ class _RouterStep(_QueueStep):
             after,
             doubts=Map(self.doubts),
             is_down=self.is_down,
+            calls_hang=self.calls_hang,
             quiet_ms=min(self.quiet_ms, before.slack_ms) if may_have_expired else self.quiet_ms,
             has_shared_ids=self.has_shared_ids,
             lone_calls=self.lone_calls(command, reply) if after.waiters else None,
@@ -277,7 +280,7 @@ class _RouterStep(_QueueStep):
 
     def lone_calls(self, command: Command, reply: Reply) -> int | None:
         if isinstance(command, Acquire) and self.before.is_down and not self.before.waiters:
-            return None if command.is_turned_away else reply.asked
+            return None if command.is_turned_away or self.calls_hang else reply.asked
         if self.before.lone_calls is None or not isinstance(command, Wait) or command.racing:
             return None
         # Beyond that the law is broken whatever follows.

@@ -51,6 +51,8 @@ class State:
     news: tuple[tuple[int, Map[str, int]], ...] = ()
     messages: tuple[Message, ...] = ()
     is_down: bool = False
+    # While calls to a dead queue hang, the tickets of those that have reached it.
+    hanging: tuple[str, ...] | None = None
     # Within a step: the time so far, and what goes into the reply.
     elapsed_ms: int = 0
     answers: tuple[Answer, ...] = ()
@@ -82,6 +84,9 @@ class Callers:
 
     def queue_dies(self, state: State) -> State:
         """Callers cannot outlive a queue that they speak to directly, so only a router's dies."""
+        return state
+
+    def let_calls_hang(self, state: State, do_hang: bool) -> State:
         return state
 
     def settle(self, state: State) -> State:

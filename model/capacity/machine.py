@@ -113,10 +113,10 @@ class Capacity(Machine[Config, State, Command, Reply]):
         if picks:
             state = evolve(state, queue=evolve(state.queue, picks=picks))
         match command:
-            case QueueDies():
-                state = callers.queue_dies(state)
+            case QueueDies(calls):
+                state = callers.queue_dies(callers.let_calls_hang(state, calls == "hang"))
             case QueueRestarts():
-                state = evolve(state, is_down=False)
+                state = evolve(callers.let_calls_hang(state, False), is_down=False)
             case Wait(ms):
                 state = self.wait(state, ms)
                 state = callers.settle(state) if order is Order.CLOCK_FIRST else state

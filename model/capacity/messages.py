@@ -109,9 +109,14 @@ class Wait:
     racing: Action | None = None
 
 
+CallEnding = Literal["fail", "raise", "interrupt", "hang"]
+
+
 @frozen
 class QueueDies:
-    """The queue behind a router is lost, with its tokens and waiters."""
+    """The queue behind a router is lost, with its tokens and waiters. `calls` says how they end."""
+
+    calls: CallEnding = gated("fail")
 
 
 @frozen

@@ -43,9 +43,20 @@ class RoutedCallers(Callers):
 
     def queue_dies(self, state: State) -> State:
         for waiter in state.queue.waiters:
-            state = self.send(state, "error", waiter.ticket)
+            state = self.unanswered(state, waiter.ticket)
         queue = self.queue.start(state.queue.limits, state.config.ttl_ms)
         return evolve(state, queue=queue, is_down=True)
+
+    def let_calls_hang(self, state: State, do_hang: bool) -> State:
+        tickets, state = state.hanging or (), evolve(state, hanging=() if do_hang else None)
+        for ticket in tickets:
+            state = self.unanswered(state, ticket)
+        return state
+
+    def unanswered(self, state: State, ticket: str) -> State:
+        if state.hanging is None:
+            return self.send(state, "error", ticket)
+        return evolve(state, hanging=(*state.hanging, ticket))
 
     def attempt(self, state: State, request: Request) -> State:
         if request.faults >= FAULTS_MAX:
@@ -62,7 +73,7 @@ class RoutedCallers(Callers):
             *state.queue.tokens,
             *state.queue.waiters,
         )
-        used = {bearer.ticket for bearer in bearers}
+        used = {bearer.ticket for bearer in bearers}.union(state.hanging or ())
         return next(ticket for ticket in map(str, count()) if ticket not in used)
 
     def probe(self, state: State, request: Request) -> State:
@@ -112,7 +123,7 @@ class RoutedCallers(Callers):
         elif message.replica is not None:
             queue = self.queue.release(queue, ticket, message.replica)
         elif state.is_down:
-            return self.send(state, "error", ticket)
+            return self.unanswered(state, ticket)
         else:
             queue = self.queue.ask(queue, ticket, settings(state).acquire_timeout_ms)
         return evolve(state, queue=queue)

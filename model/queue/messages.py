@@ -93,9 +93,10 @@ class Cancel:
 
 @frozen
 class Advance:
-    """Time passes, and what is due expires."""
+    """Time passes, and what is due expires. The first `early_readings` fall just short of it."""
 
     seconds: Seconds
+    early_readings: Annotated[int, Range(0, 10)] = gated(0)
 
 
 @frozen

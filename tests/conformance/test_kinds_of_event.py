@@ -1,6 +1,7 @@
 """Each kind of event that every world has shows a bug that nothing else would."""
 
-from contextlib import closing
+import asyncio
+from contextlib import closing, nullcontext
 from itertools import pairwise
 from statistics import mean
 
@@ -8,16 +9,22 @@ import pytest
 from attrs import evolve
 
 from schedref.conformance import registry
+from schedref.conformance.case import Case
 from schedref.conformance.components.delay.engine import DelayEngine
+from schedref.conformance.components.pool.engine import MESSAGES, EnginePool
+from schedref.conformance.harness.pool_adapter import PoolAdapter
 from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.running.run import walk
+from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
-from schedref.engine import Router
+from schedref.conformance.wire.bridge import AdapterTarget
+from schedref.engine import AsyncDispatcher, Router, _capacity_link
 from schedref.engine.coordinator import _coordinator
 from schedref.engine.queue import dispatcher
 from schedref.invariants.law import Level
+from schedref.model.capacity import messages as capacity
 from schedref.model.coordinator.messages import Request
 from schedref.model.delay import Delay
+from schedref.model.values import Map
 
 
 def first_breach(name, target=None, without=(), cases=400):
@@ -95,3 +102,49 @@ def test_a_delay_must_count_the_time_inside_its_passes():
 
     target = MachineTarget(Forgetful, frozenset({"fine-time", "slow-calls"}))
     assert first_breach("delay", target) == "delay.granted-on-time"
+
+
+def test_a_call_to_the_capacity_queue_may_raise_any_error(monkeypatch):
+    monkeypatch.setattr(_capacity_link, "Exception", ConnectionError, raising=False)
+    assert first_breach("capacity") == "capacity.responds"
+    assert first_breach("capacity", without=["call-endings"], cases=100) is None
+
+
+@pytest.mark.parametrize(
+    ("calls", "before_the_restart"), [("fail", 1), ("raise", 1), ("interrupt", 1), ("hang", 0)]
+)
+@pytest.mark.parametrize("name", ["model", "engine"])
+def test_a_request_outlives_its_call_to_a_dead_queue(name, calls, before_the_restart):
+    component = registry.component("capacity")
+    config = capacity.Config(Map({"r1": 1}), router=capacity.Router())
+    outage = (capacity.Acquire("a"), capacity.QueueDies(calls), capacity.Wait(10_000))
+    case = Case(config, (*outage, capacity.QueueRestarts(), capacity.Wait(10_000)))
+    with closing(open_target(component, TargetSpec(name))) as target:
+        run = run_case(component, target, case)
+    answers = [len(step.reply.answers) for step in run.steps]
+    assert answers == [0, 0, before_the_restart, 0, 1 - before_the_restart]
+    assert not run.findings
+
+
+def test_early_readings_show_a_waiter_that_trusts_its_timer(monkeypatch):
+    async def wait(host, ready, deadline, right=AsyncDispatcher._wait):
+        await right(host, ready, deadline)
+        if host._dispatcher.next_deadline() == deadline:
+            await ready.wait()
+
+    monkeypatch.setattr(AsyncDispatcher, "_wait", wait)
+    assert first_breach("queue", cases=3000) == "queue.expires-on-time"
+    assert first_breach("queue", without=["early-readings"]) is None
+
+
+def test_a_creeping_clock_shows_a_pool_that_trusts_two_readings_to_agree():
+    class Trusting(EnginePool):
+        def use(self, pool):
+            clock = asyncio.get_running_loop().time
+            return super().use(pool) if clock() == clock() else nullcontext()
+
+    def target():
+        return AdapterTarget(PoolAdapter(Trusting()), MESSAGES)
+
+    assert first_breach("pool", target())
+    assert first_breach("pool", target(), without=["creeping-clock"], cases=50) is None

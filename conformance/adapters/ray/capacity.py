@@ -82,7 +82,7 @@ class ServeService(Service):
 
     def handle(self) -> "Handle":
         """As `ray.get_actor`: bound to the queue that lives now."""
-        if self.world.link.is_down:
+        if self.world.link.is_down and self.world.link.calls != "hang":
             self.world.asked += 1
             raise ValueError("Failed to look up actor")
         return Handle(self.world, self.world.link, self.queue)

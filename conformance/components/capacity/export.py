@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from attrs import evolve
 
 from schedref.conformance import registry
+from schedref.conformance.components.capacity.features import needs
+from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
 from schedref.conformance.exporting.ray_source import SEEDS, RaySource
 from schedref.conformance.exporting.source import Code, call, literal
@@ -21,6 +23,8 @@ NO_TIMEOUT_S = Code("1e10")
 
 
 def export(trace: Trace, spec: TargetSpec) -> str:
+    if "call-endings" in needs(trace.case):
+        raise InputError("a queue_dies with `calls` cannot be exported; replay the trace instead")
     component, ray = registry.component("capacity"), RaySource(spec)
     if source.broken_law(trace) == ("timeouts-on-time", "late"):
         trace = _ending_when_overdue(trace, source.events(component, trace)[-1])

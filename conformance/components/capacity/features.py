@@ -5,6 +5,7 @@ from schedref.model.capacity.messages import (
     Acquire,
     BadInput,
     Config,
+    QueueDies,
     Race,
     actions_of,
 )
@@ -15,6 +16,7 @@ FEATURES = {
     "router": "Has a router in front of the queue, with messages that take time.",
     "revocation": "Takes back a grant whose replica leaves before the caller wakes.",
     "reservations": "Routes a request again whose reservation a replica has turned away.",
+    "call-endings": "Takes `calls`, by which calls to a dead queue hang or raise other errors.",
     "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
 }
@@ -32,6 +34,8 @@ def needs(case: Case) -> frozenset[str]:
     for command in case.commands:
         if isinstance(command, Race) and command.is_unheard:
             wanted["revocation"] = command
+        if isinstance(command, QueueDies) and command != QueueDies():
+            wanted["call-endings"] = command
         if any(isinstance(one, Acquire) and one.is_turned_away for one in actions_of(command)):
             wanted["reservations"] = command
     return frozenset(feature for feature, setting in wanted.items() if setting is not None)

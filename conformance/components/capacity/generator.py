@@ -10,6 +10,7 @@ from schedref.model.capacity.messages import (
     Action,
     BadInput,
     BadQueueCall,
+    CallEnding,
     Cancel,
     Command,
     Config,
@@ -91,7 +92,7 @@ class CapacityGenerator(Generator[CapacityLedger]):
             case "race":
                 return self._race()
             case "outage" if is_routed:
-                return QueueRestarts() if self.ledger.is_down else QueueDies()
+                return QueueRestarts() if self.ledger.is_down else self._death()
             case "visit" if not is_routed and not self.ledger.waiters:
                 self._planned = [Release(VISITOR)]
                 return Acquire(VISITOR)
@@ -137,8 +138,13 @@ class CapacityGenerator(Generator[CapacityLedger]):
                     Unregister(replica) if choose.chance(50) else Cancel(ledger.waiters[0].caller)
                 )
         if not ledger.is_down and choose.enabled("outage") and choose.chance(15):
-            return QueueDies()
-        return None
+            return self._death()
+        return QueueRestarts() if ledger.calls_hang and choose.chance(30) else None
+
+    def _death(self) -> QueueDies:
+        if "call-endings" in self.features and self.choose.enabled("call endings"):
+            return QueueDies(self.choose.pick(get_args(CallEnding)))
+        return QueueDies()
 
     def _crash(self) -> Race | None:
         """A replica makes room for a waiter, and leaves before the waiter wakes."""
@@ -219,6 +225,8 @@ class CapacityGenerator(Generator[CapacityLedger]):
     def calm(self) -> Iterator[Command]:
         """Everybody gets time to be served. Then all leave, and every slot must be free."""
         ledger = self.ledger
+        if ledger.calls_hang:
+            yield QueueRestarts()
         if ledger.config.router:
             yield Wait(ledger.slack_ms)
             if self.ledger.waiters:

@@ -18,6 +18,13 @@ from schedref.model.capacity.messages import (
     Wait,
 )
 
+_ENDINGS = {
+    "fail": "",
+    "raise": ", and calls to it raise an unexpected error",
+    "interrupt": ", and the calls under way raise CancelledError",
+    "hang": ", and calls to it get no answer",
+}
+
 
 def _config(config: Config) -> str:
     replicas = [f"{replica} (limit {limit})" for replica, limit in sorted(config.replicas.items())]
@@ -57,7 +64,9 @@ def _command(command: Command) -> str:
         case Wait(ms, racing):
             just_then = f", and just then {_command(racing)}" if racing else ""
             return f"{seconds(ms)} pass{just_then}"
-    return "the queue dies" if isinstance(command, QueueDies) else "a new queue starts"
+        case QueueDies(calls):
+            return f"the queue dies{_ENDINGS[calls]}"
+    return "a new queue starts"
 
 
 def _answer(answer: Answer) -> str:

@@ -13,6 +13,7 @@ FEATURES = {
     "resize": "Lets the limit be changed.",
     "close": "Can be closed.",
     "free": "Reports how many slots are free.",
+    "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
 }
 
 
@@ -22,6 +23,7 @@ def needs(case: Case) -> frozenset[str]:
         "many": config.limit > 1,
         "timeout": config.timeout_ms is not None,
         "connections": config.is_slow,
+        "creeping-clock": config.clock_creeps,
         "discard": any(isinstance(each, Release) and each.is_broken for each in commands),
         "resize": any(isinstance(each, Resize) for each in commands),
         "close": any(isinstance(each, Close) for each in commands),

@@ -44,6 +44,7 @@ class PoolGenerator(Generator[PoolLedger]):
             limit=choose.pick((1, 1, 2, 2, LIMIT_MAX)) if "many" in features else 1,
             timeout_ms=TIMEOUT_MS if "timeout" in features and choose.chance(35) else None,
             is_slow="connections" in features and choose.chance(40),
+            clock_creeps="creeping-clock" in features and choose.chance(25),
         )
 
     def command(self) -> Command:

@@ -41,7 +41,8 @@ HAPPENINGS = {
 
 def _config(config: Config) -> str:
     timeout = "" if config.timeout_ms is None else f", a timeout of {seconds(config.timeout_ms)}"
-    return f"a limit of {config.limit}{timeout}" + ", and a slow server" * config.is_slow
+    clock = ", a clock that creeps on between readings" * config.clock_creeps
+    return f"a limit of {config.limit}{timeout}{clock}" + ", and a slow server" * config.is_slow
 
 
 def deed(command: Command) -> str:

@@ -49,6 +49,7 @@ class QueueEngine(Target):
                 return NOTHING
             case Submit(request, name) if not side.config.named(name) or side.holds(request):
                 return NOTHING
-            case Advance(seconds):
+            case Advance(seconds, early_readings):
                 side.now_s += seconds
+                side.early_readings = early_readings if seconds else 0
         return side.step(command)

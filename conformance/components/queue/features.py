@@ -11,6 +11,7 @@ FEATURES = {
     "bare": "Lets the caller pop, recheck and remove (`bare` is true).",
     "awaited": "Has a host in which each request is a call that waits (`awaited` is true).",
     "clock": "Runs on the case's clock: `advance`, deadlines, and jumps of any size.",
+    "early-readings": "Takes `early_readings`, by which an `advance` ends inside a call.",
     "cached-tokens": "Takes a request's cached tokens as given.",
     "lcfs": "Has the last-come, first-served policy.",
     "class-view": "Shows each class's counters, credit and order in a view.",
@@ -33,6 +34,9 @@ def needs(case: Case) -> frozenset[str]:
         "callbacks": any(isinstance(command, BreakCallback) for command in case.commands),
         "clock": any(isinstance(command, Advance) for command in case.commands)
         or any(each.timeout_s is not None or each.jump_s % LONG_JUMP_S for each in submits),
+        "early-readings": any(
+            isinstance(command, Advance) and command.early_readings for command in case.commands
+        ),
         "cached-tokens": any(each.cached_tokens for each in submits),
         "lcfs": any(each.policy == "lcfs" for each in case.config.classes),
     }

@@ -162,7 +162,7 @@ class QueueGenerator(Generator[QueueLedger]):
             return Pop(frozenset(head.request for head in heads)) if heads else None
         head = choose.pick(parked)
         if head.due_s is not None and choose.chance(50):
-            return Advance(max(0, head.due_s - ledger.now_s))
+            return self._advance(max(0, head.due_s - ledger.now_s))
         moves: list[Command] = [Cancel(head.request), RecheckWorker(head.pinned or 1), Pop()]
         return choose.pick(moves)
 
@@ -187,7 +187,11 @@ class QueueGenerator(Generator[QueueLedger]):
             return Submit(self._fresh("a"), "a", strict_priority=rank, timeout_s=timeout_s)
         if len(waiting) > DEEP_BACKLOG // 3:
             return Cancel(choose.pick(waiting)) if choose.chance(60) else self._move("retain")
-        return Advance(1) if has_clock and choose.enabled("expiry") else Pop()
+        return self._advance(1) if has_clock and choose.enabled("expiry") else Pop()
+
+    def _advance(self, seconds: int) -> Advance:
+        is_early = "early-readings" in self.features and self.choose.enabled("early readings", 30)
+        return Advance(seconds, self.choose.pick((1, 1, 2, 3)) if is_early else 0)
 
     def _churn(self) -> Command:
         """The first request stays. The others are cancelled as they come, or after a burst."""
@@ -249,7 +253,7 @@ class QueueGenerator(Generator[QueueLedger]):
                 names = [each.request for each in self.ledger.fleet.running]
                 return Finish(choose.pick((None, None, *names, *self._names[-1:])))
             case "advance":
-                return Advance(choose.pick((1, 1, 2, 5, 0, 7200)))
+                return self._advance(choose.pick((1, 1, 2, 5, 0, 7200)))
             case "join":
                 return Join(choose.pick((*WORKERS, 4)), choose.pick((100, 4, 20)))
             case "leave" | "recheck":

@@ -40,6 +40,7 @@ from schedref.model.queue.messages import (
     Waiting,
 )
 
+MICROSECOND = 1e-6
 TURNED_AWAY = (engine.DeadlinePassed, engine.QueueFull, engine.NoWorker)
 
 # Cases make the callback fail on purpose.
@@ -97,6 +98,7 @@ class Side(ABC):
     def __init__(self, config: Config) -> None:
         self.config = config
         self.now_s = 0.0
+        self.early_readings = 0
         self._classes = [_engine_class(each) for each in config.classes]
         self._outcome = NOTHING
 
@@ -116,6 +118,7 @@ class Side(ABC):
             self._apply(command)
         except TURNED_AWAY as error:
             self._note_error(cast(Submit, command).request, error)
+        self.early_readings = 0
         return self._outcome
 
     def view(self) -> View:
@@ -127,6 +130,9 @@ class Side(ABC):
         pass
 
     def _clock(self) -> float:
+        if self.early_readings:
+            self.early_readings -= 1
+            return self.now_s - MICROSECOND
         return self.now_s
 
     def _class_view(self, name: str) -> ClassView:
@@ -187,7 +193,8 @@ class Bare(Side):
             case RecheckAllWorkers():
                 queue.recheck_all_workers()
             case Advance():
-                self._note("expired", *_payloads(queue.expire()))
+                for _ in range(1 + self.early_readings):
+                    self._note("expired", *_payloads(queue.expire()))
             case Cancel(request) if request in self._handles:
                 if queue.cancel(self._handles[request]):
                     self._note("removed", request)
@@ -248,8 +255,10 @@ class Hosted(_Host):
                 self.queue.remove_worker(worker)
             case BreakCallback(is_interrupted):
                 self._error = asyncio.CancelledError if is_interrupted else ConnectionError
-            case Advance() if self.queue.next_deadline() <= self.now_s:
-                self.queue.dispatch()
+            case Advance():
+                for _ in range(1 + self.early_readings):
+                    if self.queue.next_deadline() <= self.now_s:
+                        self.queue.dispatch()
 
     def _on_ready(self, ticket: engine.Ticket[str]) -> None:
         if ticket.state == "running":
@@ -316,8 +325,9 @@ class Awaited(_Host):
             case Leave(worker):
                 self.queue.remove_worker(worker)
                 self._end_requests_on(worker)
-            case Advance(seconds):
-                self._loop.advance(seconds * 1000)
+            case Advance(seconds, early_readings):
+                # A timer that has fired early is set again.
+                self._loop.advance(seconds * 1000 + bool(early_readings))
         self._loop.settle()
         for name in [name for name, task in self._tasks.items() if task.done()]:
             if not (task := self._tasks.pop(name)).cancelled():

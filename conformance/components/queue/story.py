@@ -79,8 +79,9 @@ def _command(command: Command) -> str:
             return _submit(command)
         case Cancel(request):
             return f"{request} is cancelled"
-        case Advance(seconds):
-            return f"the clock moves on by {seconds:,} s"
+        case Advance(seconds, early):
+            last = f", the last microsecond only after {count(early, 'reading')}" * bool(early)
+            return f"the clock moves on by {seconds:,} s{last}"
         case Finish(request):
             return f"{request or 'the oldest running request'} finishes"
         case Join(worker, batch_tokens):
