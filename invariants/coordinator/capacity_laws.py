@@ -7,7 +7,7 @@ from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.coordinator.readings import is_open_to
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import listing, quantity, resources
-from schedref.model.coordinator.messages import Node, total
+from schedref.model.coordinator.messages import Node, Request, total
 
 LAWS = LawBook("coordinator")
 
@@ -28,19 +28,21 @@ def _excess(held: Held, nodes: Iterable[Node], place: str, kind: str = "") -> Br
 
 
 def _over_allocation(held: Held, nodes: Iterable[Node]) -> Breach | None:
-    by_id = {node.id: [node] for node in nodes}
-    by_node: dict[str, dict[tuple[str, str | None], Mapping[str, int]]] = {}
+    by_id = {node.id: node for node in nodes}
+    granted: dict[tuple[str | None, str], int] = {}
     for (job, node), amounts in held.items():
-        if min(amounts.values()) < 0:
-            return Breach("no negative grant", f"{job} holds {resources(amounts)}", "negative")
-        if node is not None:
-            by_node.setdefault(node, {})[job, node] = amounts
-    for node, there in by_node.items():
-        if breach := _excess(there, by_id.get(node, ()), f"on node {node}"):
-            return breach
-    if all(node is not None for _, node in held):
-        return None
-    return _excess(held, (node for (node,) in by_id.values()), "in the cluster")
+        for name, amount in amounts.items():
+            if amount < 0:
+                return Breach("no negative grant", f"{job} holds {resources(amounts)}", "negative")
+            granted[node, name] = granted.get((node, name), 0) + amount
+    is_located = True
+    for (node, name), amount in granted.items():
+        if node is None:
+            is_located = False
+        elif node not in by_id or amount > by_id[node].resources.get(name, 0):
+            there = {key: amounts for key, amounts in held.items() if key[1] == node}
+            return _excess(there, [by_id[node]] if node in by_id else [], f"on node {node}")
+    return None if is_located else _excess(held, by_id.values(), "in the cluster")
 
 
 @LAWS.must(
@@ -134,9 +136,10 @@ def cancel_releases(event: CoordinatorEvent) -> Verdict:
 )
 def subclusters_isolated(event: CoordinatorEvent) -> Verdict:
     after = event.after
-    subclusters = {node.subcluster for node in after.alive}
-    subclusters |= {request.subcluster for request in after.requests.values()}
-    if not after.is_due or subclusters <= {None}:
+    if not after.is_due:
+        return None
+    members: tuple[Node | Request, ...] = (*after.alive, *after.requests.values())
+    if all(each.subcluster is None for each in members):
         return None
     return _trespass(after) or HELD
 

@@ -198,7 +198,7 @@ class CoordinatorLedger:
     def held_by(self, *jobs: str) -> Map[str, int]:
         return total(amounts for (job, _), amounts in self.held.items() if job in jobs)
 
-    @cached_property
+    @property
     def alive(self) -> tuple[Node, ...]:
         return self.world.alive
 

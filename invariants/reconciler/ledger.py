@@ -1,5 +1,6 @@
 """What an onlooker knows: the world, replayed from the commands and the autoscaler's calls."""
 
+from functools import cached_property
 from typing import Self
 
 from attrs import field
@@ -136,6 +137,10 @@ class ReconcilerLedger:
             turns.append(Turn(command, played.actions, seen, obeyed, ledger, after))
             ledger = after
         return evolve(ledger, turns=tuple(turns))
+
+    @cached_property
+    def concerns(self) -> frozenset[Concern]:
+        return concerns(self.world)
 
     @property
     def is_settled(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import ClassVar
 
 from schedref.invariants.reconciler.ledger import SPACING_MS, ReconcilerLedger
-from schedref.invariants.reconciler.needs import Concern, concerns
+from schedref.invariants.reconciler.needs import Concern
 from schedref.invariants.scope import Progress, Scope
 from schedref.model.immutable import frozen
 from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, Status
@@ -32,7 +32,7 @@ ROUND = Rounds(apart_ms=SPACING_MS)
 def _awaiting(law: str, *awaited: Concern) -> Progress:
     return Progress(
         f"reconciler.{law}",
-        lambda ledger: concerns(ledger.world) & set(awaited),
+        lambda ledger: ledger.concerns.intersection(awaited),
         phrase="still not dealt with: {}",
     )
 

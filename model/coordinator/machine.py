@@ -4,6 +4,8 @@ Whenever demand changes, and at every tick, it publishes: it drops expired reque
 merged demand, and allocates afresh. Only a tick looks at the cluster's nodes.
 """
 
+from functools import cached_property
+
 from schedref.model.coordinator.allocator import Allocator
 from schedref.model.coordinator.messages import (
     Bundle,
@@ -47,7 +49,7 @@ class World:
     def is_troubled(self) -> bool:
         return self.sends_fail or self.listings_fail
 
-    @property
+    @cached_property
     def alive(self) -> tuple[Node, ...]:
         return tuple(node for node in self.nodes if node.id not in self.dead)
 

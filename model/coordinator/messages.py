@@ -69,7 +69,7 @@ class Node:
     labels: Map[str, str] = EMPTY
     head: bool = False
 
-    @property
+    @cached_property
     def subcluster(self) -> str | None:
         return self.labels.get(SUBCLUSTER_KEY)
 
@@ -139,7 +139,7 @@ class Request:
             and all(_can_merge([self.pin, *group]) for group in together)
         )
 
-    @property
+    @cached_property
     def demand(self) -> tuple[Bundle, ...]:
         """The bundles as nodes must hold them: pinned to the subcluster and, if strict, summed."""
         if self.strategy is not Strategy.STRICT_PACK or not self.bundles:
@@ -250,6 +250,15 @@ class Reply:
     ticking: bool = True
     garbled: bool = False
 
+    @cached_property
+    def holdings(self) -> Map[tuple[str, str | None], Map[str, int]]:
+        """What each job holds on each node, however the target has split or ordered it."""
+        parts: dict[tuple[str, str | None], list[Map[str, int]]] = {}
+        for job, grants in self.grants.items():
+            for grant in grants:
+                parts.setdefault((job, grant.node), []).append(grant.resources)
+        return Map({key: amounts for key, each in parts.items() if (amounts := total(each))})
+
 
 def tally(demand: Iterable[Bundle]) -> Map[tuple[Map[str, int], Map[str, str]], int]:
     """Demand as the autoscaler takes it: order, zeros and empty bundles make no difference."""
@@ -262,9 +271,4 @@ def tally(demand: Iterable[Bundle]) -> Map[tuple[Map[str, int], Map[str, str]], 
 
 
 def holdings(reply: Reply) -> Map[tuple[str, str | None], Map[str, int]]:
-    """What each job holds on each node, however the target has split or ordered it."""
-    parts: dict[tuple[str, str | None], list[Map[str, int]]] = {}
-    for job, grants in reply.grants.items():
-        for grant in grants:
-            parts.setdefault((job, grant.node), []).append(grant.resources)
-    return Map({key: amounts for key, each in parts.items() if (amounts := total(each))})
+    return reply.holdings
