@@ -183,6 +183,12 @@ def _outages(path: Path, state: State, ledger: CapacityLedger) -> Command:
     return path.choice("command", commands)
 
 
+def _hanging_outage(path: Path, config: Config) -> list[Command]:
+    gap = say.Wait(path.choice("gap", (0, 100)))
+    end: Command = say.QueueRestarts() if path.flag("restarts") else say.QueueDies()
+    return [say.Acquire("a"), gap, say.QueueDies("hang"), say.Wait(PATIENCE_MS), end]
+
+
 def _calm_moves(path: Path, state: State, ledger: CapacityLedger) -> Command:
     waits = say.Wait(200), say.Wait(PATIENCE_MS)
     return path.choice("command", [*_moves(ledger, may_ask=True), *waits])
@@ -219,6 +225,18 @@ PROOFS = (
         opening=lambda path, config: [say.Acquire("a")],
         commands=_outages,
         length=4,
+    ),
+    Bounded(
+        name="router-after-hanging-calls",
+        laws=_laws("falls-back-to-probing"),
+        shape="after a first ask, 5 s in which calls to a dead queue hang, and a new queue or "
+        "failing calls: as in an outage, and then 5 s",
+        assumptions=("a latency of 100 ms, a lag of 1 s, and asks that do not wait at the queue",),
+        config=_lagging,
+        opening=_hanging_outage,
+        commands=_outages,
+        length=2,
+        closing=(say.Wait(PATIENCE_MS),),
     ),
     Bounded(
         name="router-turned-away",
