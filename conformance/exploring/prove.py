@@ -57,7 +57,7 @@ def prove(
     laws: Collection[str] | None = None,
     is_quick: bool = False,
 ) -> Section:
-    """With `laws`, the others are left out. A quick run looks for no traces."""
+    """With `laws`, the others are left out. A quick run stops at a refutation, with no trace."""
     if component.proofs_at is None:
         raise InputError(f"{component.name} has no proofs")
     features = frozenset(component.features)
@@ -115,8 +115,8 @@ def _section(
     witnesses = Witnesses(component, name, subject)
     if not is_quick:
         witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
-    # The shapes are small, so a machine that leaves one of them is not what the others assume.
-    lost = next((prover.proof.name for prover in provers if prover.is_lost), None)
+    # Each small shape leans on the others, so a machine that fails in one may fail between them.
+    lost = next((one.proof.name for one in provers if one.is_lost or one.refutations), None)
     results = []
     for law in laws:
         parts = [_part(prover, law.name) for prover in provers if law.name in prover.proof.laws]
@@ -161,7 +161,7 @@ def _take_turns(provers: list[Prover], on_progress: Callable[[str], None], is_qu
         on_progress(f"{prover.proof.name}, {count(prover.paths, 'path')}")
         if next(work, "done") != "done":
             turns.append((prover, work))
-        if prover.is_lost and is_quick:
+        if is_quick and (prover.is_lost or prover.refutations):
             return
         if prover.refutations:
             for other in provers:

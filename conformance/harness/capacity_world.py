@@ -277,7 +277,8 @@ class World(ABC):
                 raise
             # A router may pass the error on. Its caller then asks again.
             self._interrupted.remove(caller)
-            return await self._caller(caller, ask)
+            await self._caller(caller, ask)
+            return
         if grant:
             self._holding[caller] = grant
         at_ms = self.loop.now_ms - self._began_ms

@@ -1,6 +1,7 @@
 """The pool's laws through short runs, for limits and timeouts of any size."""
 
 from schedref.invariants.pool.ledger import PoolLedger
+from schedref.invariants.pool.moves import closing, moves
 from schedref.invariants.proof import Bounded
 from schedref.invariants.symbolic import Path
 from schedref.model.pool.machine import State
@@ -57,15 +58,25 @@ def _slow_config(path: Path) -> Config:
 
 
 def _turnover(path: Path, config: Config) -> list[Command]:
-    moves: list[Command] = [Ask("A"), Ask("B"), Ask("C"), Answer()]
+    run: list[Command] = [Ask("A"), Ask("B"), Ask("C"), Answer()]
     holders, newcomers = iter("ABC"), iter("DEF")
     for number in range(3):
         kind = path.choice(f"move_{number}", ("release", "ask", "connect"))
         if kind == "release":
-            moves.append(Release(next(holders)))
+            run.append(Release(next(holders)))
         else:
-            moves.append(Ask(next(newcomers)) if kind == "ask" else Answer())
-    return moves
+            run.append(Ask(next(newcomers)) if kind == "ask" else Answer())
+    return run
+
+
+def _small_config(path: Path) -> Config:
+    limit = path.choice("limit", (1, 2))
+    return Config(limit, path.optional("timeout", 100_000), is_slow=path.flag("is slow"))
+
+
+def _any_move(path: Path, state: State, ledger: PoolLedger) -> Command:
+    options: list[Command] = [Calm(), *moves(ledger, limit_max=2)]
+    return path.choice("move", options)
 
 
 def _calm(path: Path, state: State, ledger: PoolLedger) -> Command:
@@ -94,5 +105,16 @@ PROOFS = (
         opening=_turnover,
         commands=_calm,
         length=1,
+    ),
+    Bounded(
+        name="to-the-close",
+        laws=LAWS,
+        shape="three callers ask at a limit of 1 or 2, with any timeout; then moves, among them "
+        "discards and failed connects; then calm, a drain, a refill and the close",
+        config=_small_config,
+        opening=lambda path, config: [Ask("A"), Ask("B"), Ask("C")],
+        commands=_any_move,
+        length=2,
+        closing=closing(frozenset({"close"})),
     ),
 )

@@ -5,14 +5,20 @@ import importlib
 import json
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from schedref.conformance import catalogue, registry
+from schedref.conformance.case import Case
 from schedref.conformance.edits import edited_python
 from schedref.conformance.exporting import source
 from schedref.conformance.formats.trace import dumps, read_trace, scenario_paths
+from schedref.conformance.running.open import TargetSpec, open_target
+from schedref.conformance.running.run import run_case
+from schedref.model.capacity import messages as capacity
+from schedref.model.values import Map
 
 WORST = [
     "probe/shared-id-freezes",
@@ -61,6 +67,27 @@ def test_a_fix_closes_the_loop(schedref, python, tmp_path, name):
     assert gate.exit_code == 0, gate.output
     fixed = json.loads((tmp_path / "report.json").read_text())["components"][defect.component]
     assert symptom.law in [fix["law"] for fix in fixed["fixed"]]
+
+
+@pytest.mark.ray
+@pytest.mark.parametrize("calls", ["raise", "interrupt", "hang"])
+def test_each_ending_of_a_call_is_exported(schedref, python, tmp_path, calls):
+    """Two requests with one id outlive the queue, and Ray then loses a token of theirs."""
+    asks = [capacity.Acquire(caller, request_id="x") for caller in "ab"]
+    outage = (capacity.QueueDies(calls), capacity.Wait(30), capacity.QueueRestarts())
+    end = (capacity.Wait(1000), *map(capacity.Release, "ab"), capacity.Wait(1000))
+    case = Case(capacity.Config(Map(r1=2), router=capacity.Router()), (*asks, *outage, *end))
+    component = registry.component("capacity")
+    with closing(open_target(component, TargetSpec("ray", python))) as target:
+        run = run_case(component, target, case)
+    breach = run.findings["capacity.tokens-conserved", "shared request id"]
+    (tmp_path / "lost.json").write_text(dumps(run.trace(breach)))
+    result = schedref("export", "lost.json", "--target", "ray", "--python", python, "--to", "t.py")
+    assert "it fails on Ray 2.61.0, as the trace does" in result.output
+    fix = catalogue.defect("capacity/shared-id-loses-tokens").edits
+    mended = edited_python(python, fix, tmp_path / "mended")
+    tried = subprocess.run([mended, "-m", "pytest", "-q", "t.py"], capture_output=True)
+    assert tried.returncode == 0, tried.stdout
 
 
 @pytest.mark.ray

@@ -6,7 +6,6 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.components.capacity.features import needs
-from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
 from schedref.conformance.exporting.ray_source import SEEDS, RaySource
 from schedref.conformance.exporting.source import Code, call, literal
@@ -23,8 +22,6 @@ NO_TIMEOUT_S = Code("1e10")
 
 
 def export(trace: Trace, spec: TargetSpec) -> str:
-    if "call-endings" in needs(trace.case):
-        raise InputError("a queue_dies with `calls` cannot be exported; replay the trace instead")
     component, ray = registry.component("capacity"), RaySource(spec)
     if source.broken_law(trace) == ("timeouts-on-time", "late"):
         trace = _ending_when_overdue(trace, source.events(component, trace)[-1])
@@ -40,7 +37,8 @@ def export(trace: Trace, spec: TargetSpec) -> str:
     }
     if "deployment_id_name" in ray.parameters(*QUEUE, "__init__"):
         options |= {"deployment_id_name": "deployment", "deployment_id_app": "app"}
-    steps = _Steps(config, variables, call("queue = CapacityQueue", **options))
+    has_endings = "call-endings" in needs(trace.case)
+    steps = _Steps(config, variables, call("queue = CapacityQueue", **options), has_endings)
     for event in events:
         if counts_calls and event is events[-1]:
             steps.lines.append("ASKED.clear()")
@@ -54,6 +52,7 @@ def export(trace: Trace, spec: TargetSpec) -> str:
         creeps=config.clock_creeps,
         cancels=any(".cancel()" in line for line in steps.lines),
         may_die=any(event.after.is_down for event in events),
+        has_endings=has_endings,
         counts_calls=counts_calls,
         seeds=SEEDS if any(len(event.after.limits) > 1 for event in events) else 1,
         stand_ins=ray.serve_stand_ins(),
@@ -76,7 +75,10 @@ def _ending_when_overdue(trace: Trace, last: CapacityEvent) -> Trace:
 
 
 class _Steps:
-    def __init__(self, config: say.Config, variables: source.Variables, new_queue: str) -> None:
+    def __init__(
+        self, config: say.Config, variables: source.Variables, new_queue: str, has_endings: bool
+    ) -> None:
+        self._has_endings = has_endings
         self._router, self._variables, self._new_queue = config.router, variables, new_queue
         self._limits = dict(sorted(config.replicas.items()))
         self._asked: set[str] = set()
@@ -94,10 +96,12 @@ class _Steps:
                 acts = self._act(racing, event) if racing else []
                 lines = source.wait(ms, is_interrupted=bool(acts))
                 lines += self._along_with_timers(racing, acts) if acts else []
-            case say.QueueDies() if self._router:
-                lines = ["handle.kill()"]
+            case say.QueueDies(calls) if self._router:
+                lines = ["handle.kill()" if calls == "fail" else call("handle.kill", calls)]
+                waiting = [self._variables("caller", one.caller) for one in event.before.waiters]
+                lines += [call("INTERRUPTED.update", waiting)] * (calls == "interrupt")
             case say.QueueRestarts() if event.before.is_down:
-                lines = self._start_queue()
+                lines = ["handle.kill()"] * self._has_endings + self._start_queue()
             case _:
                 for action in say.actions_of(event.command):
                     lines = self._act(action, event)
@@ -142,7 +146,8 @@ class _Steps:
                 return [call("complete", Code("router"), caller)]
             case say.Release():
                 return [f"queue.release(granted({caller}))"]
-        return [f"{caller}.cancel()"] if name in self._asked else []
+        cancel = [f"INTERRUPTED.discard({caller})"] * self._has_endings + [f"{caller}.cancel()"]
+        return cancel if name in self._asked else []
 
     def _start_queue(self) -> list[str]:
         handle = ["handle = Handle(loop, queue)"] if self._router else []

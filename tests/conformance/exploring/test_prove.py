@@ -105,6 +105,14 @@ def test_a_bounded_proof_sees_just_as_far_as_it_says(with_proofs):
     assert with_proofs(bounded(3), machine=machine)[NEVER_EARLY].traces
 
 
+def test_no_law_passes_beside_a_refuted_one(with_proofs):
+    machine = registry.faults(DELAY)["keeps-wait-on-reversal"].machine
+    other = evolve(bounded(3), name="other", laws=(FOLLOWS,))
+    assert with_proofs(other, machine=machine)[FOLLOWS].status is Status.PASSED
+    result = with_proofs(other, bounded(3), machine=machine)[FOLLOWS]
+    assert (result.status, result.reason) == (Status.INCONCLUSIVE, "short is refuted")
+
+
 def test_a_law_that_no_path_tests_is_not_proved(with_proofs):
     content = evolve(INDUCTION, commands=lambda path, state, ledger: Wish(state.replicas))
     results = with_proofs(content)
