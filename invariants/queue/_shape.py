@@ -62,6 +62,7 @@ class Shape:
     bulk_removals: bool = False
     views: bool = False
     bad_calls: bool = False
+    void_commands: bool = False
 
     def describe(self) -> str:
         pinned = [worker for worker, _ in self.placements if worker]
@@ -79,6 +80,7 @@ class Shape:
             "bulk removals": self.bulk_removals,
             "views": self.views,
             "bad calls": self.bad_calls,
+            "commands that do nothing": self.void_commands,
             "no pops": not self.serves,
         }
         kind = "a bare queue" if self.bare else f"a host of {count(self.workers, 'worker')}"
@@ -123,6 +125,7 @@ class Shape:
             (lambda: self._bulk_removal(path, waiting)): self.bulk_removals,
             Inspect: self.views,
             (lambda: BadInput(path.choice("misuse", Misuse))): self.bad_calls,
+            (lambda: self._void(path, waiting + running)): self.void_commands,
         }
         return path.choice("kind", [draw for draw, is_on in kinds.items() if is_on])()
 
@@ -139,6 +142,11 @@ class Shape:
             path.integer("jump", None) if self.jumps else 0,
             path.optional("timeout") if self.deadlines else None,
         )
+
+    def _void(self, path: Path, in_use: list[str]) -> Command:
+        elsewhere: list[Command] = [Finish(), Leave(1)] if self.bare else [Pop(), Drain()]
+        repeats = (Submit(name, self.classes[0]) for name in in_use)
+        return path.choice("void", [*elsewhere, *repeats, Submit(STRANGER, "no such class")])
 
     def _change_workers(self, path: Path) -> Command:
         worker = path.choice("worker", self.passing_workers)

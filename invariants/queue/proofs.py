@@ -74,7 +74,7 @@ PROOFS = (
     ),
     _induction(
         "counters",
-        Shape(requests=1, views=True, cached=True, bad_calls=True, laps=3),
+        Shape(requests=1, views=True, cached=True, bad_calls=True, void_commands=True, laps=3),
         *_LEAVING,
         *_VIEWS,
         "bad-input-refused",
@@ -110,6 +110,7 @@ PROOFS = (
             limits=LIMITS[:1],
             deadlines=True,
             cached=True,
+            void_commands=True,
         ),
         *_LEAVING,
         "serves-only-runnable",
