@@ -62,6 +62,11 @@ class Witnesses:
                 listed = [law for law in self._missing() if law.name in fault.breaks]
                 self._walk(range(CASES, CASES_FOR_A_FAULT), listed)
 
+    def look_outside(self, laws: list[Law]) -> None:
+        """Shapes are small, so a law that holds in all of them is put to seeded cases too."""
+        with closing(open_target(self._component, TargetSpec(self._name))) as self._target:
+            self._walk(range(CASES), laws)
+
     def _missing(self) -> list[Law]:
         return [law for law in self._component.laws if law.name in self._wanted - {*self.traces}]
 

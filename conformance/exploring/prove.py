@@ -57,7 +57,7 @@ def prove(
     laws: Collection[str] | None = None,
     is_quick: bool = False,
 ) -> Section:
-    """With `laws`, the others are left out. A quick run stops at a refutation, with no trace."""
+    """With `laws`, the others are left out. A quick run is the proofs alone, up to a refutation."""
     if component.proofs_at is None:
         raise InputError(f"{component.name} has no proofs")
     features = frozenset(component.features)
@@ -117,6 +117,8 @@ def _section(
         witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
     # Each small shape leans on the others, so a machine that fails in one may fail between them.
     lost = next((one.proof.name for one in provers if one.is_lost or one.refutations), None)
+    if not (is_quick or lost or name == "engine"):
+        witnesses.look_outside([law for law in laws if any(law in one.laws for one in provers)])
     results = []
     for law in laws:
         parts = [_part(prover, law.name) for prover in provers if law.name in prover.proof.laws]
@@ -179,7 +181,8 @@ def _conclude(law: Law, parts: list[_Part], traces: list[Trace]) -> Result:
     details: dict[str, Any] = {"proofs": [_plain(part) for part in parts]}
     refuted = [part for part in parts if part.outcome.refuted_by is not None]
     if traces:
-        return Result(law, Status.FAILED, paths, traces, "refuted", details)
+        reason = "refuted" if refuted else "broken outside the shapes of its proofs"
+        return Result(law, Status.FAILED, paths, traces, reason, details)
     if any(part.reason in ("", BREACHED) for part in refuted):
         reason = "refuted, but no run was found that reaches those values"
         return Result(law, Status.FAILED, paths, (), reason, details)

@@ -72,7 +72,7 @@ def _cpus_and_gpus(path: Path, name: str) -> Request:
 
 def _choosy(path: Path, name: str) -> Request:
     subcluster = path.choice(f"{name} subcluster", (None, "x"))
-    selector = path.choice(f"{name} selector", (EMPTY, IN_X, Map(zone="a")))
+    selector = path.choice(f"{name} selector", (EMPTY, IN_X, Map(zone="a"), Map(zone="!in(a, b)")))
     return Request("", (evolve(_bundle(path, name), selector=selector),), subcluster=subcluster)
 
 

@@ -95,6 +95,18 @@ def _first_replica(path: Path, config: Config) -> list[Command]:
     return [say.Join("a", Behaviour(queue_length=path.integer("length")), path.integer("limit", 1))]
 
 
+def _two_waiting(path: Path, config: Config) -> list[Command]:
+    slow = Behaviour(queue_length=path.integer("length"), answer_ms=30)
+    return [say.Join("a", slow, path.integer("limit", 1)), say.Request("r1"), say.Request("r2")]
+
+
+def _news(path: Path, state: State, ledger: ProbeLedger) -> Command:
+    reports = (say.Report("a", news) for news in ("unavailable", "sent", "finished"))
+    others = say.Cancel("r1"), say.Cancel("r2"), say.Join("b"), say.Wait(100)
+    commands: list[Command] = [*reports, *others]
+    return path.choice("command", commands)
+
+
 RUNS = (
     _induction(
         "rounds-in-the-background",
@@ -125,5 +137,20 @@ RUNS = (
         opening=_first_replica,
         commands=_two_requests,
         length=4,
+    ),
+    Bounded(
+        name="two-requests-wait",
+        laws=_named(
+            "cancellation-prompt no-stranded-request never-to-the-full room-was-seen "
+            "requests-end-well requests-in-order loop-never-frozen"
+        ),
+        shape="while 2 requests wait for a slow replica, of any length and limit: reports, cancels, "
+        "a second replica and waits; then the first has room, and 5 minutes pass",
+        assumptions=("the default config",),
+        config=lambda path: Config(),
+        opening=_two_waiting,
+        commands=_news,
+        length=2,
+        closing=(say.Become("a"), say.Wait(300_000)),
     ),
 )

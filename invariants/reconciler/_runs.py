@@ -11,7 +11,16 @@ from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS,
 from schedref.invariants.symbolic import Path
 from schedref.model.immutable import evolve
 from schedref.model.reconciler import world as say
-from schedref.model.reconciler.messages import Bundles, Config, Group, Strategy, Work
+from schedref.model.reconciler.messages import (
+    Bundles,
+    Call,
+    Config,
+    Ending,
+    Group,
+    Strategy,
+    Trouble,
+    Work,
+)
 from schedref.model.reconciler.stage import State
 from schedref.model.reconciler.world import Command, Rounds
 from schedref.model.values import UNIT, Map
@@ -20,6 +29,8 @@ TWO_CPUS: Map[str, int] = Map(CPU=2 * UNIT)
 ALWAYS = "throttle-kept legal-transitions rounds-complete limits-kept"
 CALM = (Rounds(SPACED_ROUNDS_MAX + 2, SPACING_MS),)
 GANG = Work(1, gang=Strategy.STRICT_SPREAD, others=(Bundles(1, TWO_CPUS),))
+PACKED = Work(1, gang=Strategy.STRICT_PACK, others=(Bundles(1, Map(CPU=UNIT // 2)),))
+ZONE: Map[str, str] = Map(zone="a")
 
 
 def _config(path: Path, *groups: Group, max_workers: int | None = None) -> Config:
@@ -68,6 +79,32 @@ def _troubled_round(path: Path, state: State, ledger: ReconcilerLedger) -> Comma
     return path.choice("round", (plain, *troubled))
 
 
+def _labelled(path: Path) -> Config:
+    return Config((Group(resources=TWO_CPUS, labels=ZONE, min_replicas=1, max_replicas=4),))
+
+
+def _mishap(path: Path, config: Config) -> list[Command]:
+    troubles = (Trouble(call, ending) for call in Call for ending in Ending)
+    mishaps: list[Command] = [
+        *(say.Lose(1, how) for how in say.Loss),
+        *(Rounds(trouble=trouble) for trouble in troubles),
+        Rounds(cloud_fails=True),
+        Rounds(stale_listing=True),
+        say.Finish(),
+        say.Finish(everything=False),
+        say.Hold((Work(5),)),
+        say.Add(Group("b", min_replicas=1)),
+        say.Limit("a", 1, 1),
+        say.Stall(deletion=True, drain=True),
+        say.Stall(quota=2),
+        say.Restart(),
+        say.RestartHead(),
+    ]
+    work = path.choice("work", (Work(1, selector=ZONE), PACKED))
+    under_way = say.Submit(Work(3)), Rounds(path.choice("rounds", (1, 3))), say.Submit(work)
+    return [*under_way, path.choice("mishap", mishaps)]
+
+
 def _laws(names: str) -> tuple[str, ...]:
     return tuple(f"reconciler.{law}" for law in names.split())
 
@@ -104,6 +141,19 @@ RUNS = (
         opening=_losing,
         commands=_round,
         length=2,
+    ),
+    Bounded(
+        name="mishaps",
+        laws=_laws(f"{ALWAYS} demand-is-met minimum-kept idle-timeout-kept no-over-provisioning"),
+        shape="3 tasks on a labelled group, 1 or 3 rounds, and a choosy task or a packed gang; one "
+        "loss, troubled call, restart, stall or change; a round at any time, and "
+        f"{SPACED_ROUNDS_MAX + 2} spaced rounds",
+        assumptions=("the default speed and timeouts",),
+        config=_labelled,
+        opening=_mishap,
+        commands=_round,
+        length=1,
+        closing=(say.Stall(), *CALM),
     ),
     Bounded(
         name="shrinking",

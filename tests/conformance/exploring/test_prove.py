@@ -101,8 +101,16 @@ def test_short_runs_are_never_called_proved(with_proofs):
 
 def test_a_bounded_proof_sees_just_as_far_as_it_says(with_proofs):
     machine = registry.faults(DELAY)["keeps-wait-on-reversal"].machine
-    assert with_proofs(bounded(2), machine=machine)[NEVER_EARLY].status is Status.PASSED
-    assert with_proofs(bounded(3), machine=machine)[NEVER_EARLY].traces
+    short, long = (with_proofs(bounded(n), machine=machine)[NEVER_EARLY] for n in (2, 3))
+    assert [each.details["proofs"][0]["outcome"] for each in (short, long)] == [BOUNDED, "refuted"]
+    assert long.traces
+
+
+def test_a_law_that_a_seeded_case_breaks_outside_its_proofs_fails(with_proofs):
+    machine = registry.faults(DELAY)["keeps-wait-on-reversal"].machine
+    result = with_proofs(bounded(2), machine=machine)[NEVER_EARLY]
+    assert (result.status, len(result.traces)) == (Status.FAILED, 1)
+    assert "outside the shapes" in result.reason
 
 
 def test_no_law_passes_beside_a_refuted_one(with_proofs):
