@@ -156,6 +156,33 @@ RUNS = (
         closing=(say.Stall(), *CALM),
     ),
     Bounded(
+        name="holding",
+        laws=_laws(f"{ALWAYS} demand-is-met minimum-kept idle-timeout-kept no-over-provisioning"),
+        shape="capacity for 3 or 5 tasks is held, then a round at any time and "
+        f"{SPACED_ROUNDS_MAX + 2} spaced rounds; then as many with none held",
+        assumptions=("the default speed and timeouts",),
+        config=_labelled,
+        opening=lambda path, config: [say.Hold((Work(path.choice("tasks", (3, 5))),))],
+        commands=_round,
+        length=1,
+        closing=(*CALM, say.Hold(), *CALM),
+    ),
+    Bounded(
+        name="gathering",
+        laws=_laws(f"{ALWAYS} demand-is-met"),
+        shape="a task, and a gang whose first machine idles until the next has come; groups of 1 "
+        f"and 2 CPUs; a round at any time, and {SPACED_ROUNDS_MAX + 2} spaced rounds",
+        assumptions=("the default speed and timeouts",),
+        config=lambda path: Config((Group("a", TWO_CPUS), Group("b"))),
+        opening=lambda path, config: [
+            say.Submit(Work(1)),
+            say.Submit(Work(2, TWO_CPUS, gang=Strategy.PACK)),
+        ],
+        commands=_round,
+        length=1,
+        closing=CALM,
+    ),
+    Bounded(
         name="shrinking",
         laws=_laws("legal-transitions rounds-complete minimum-kept idle-timeout-kept"),
         shape="3 idle machines and a lower minimum, then rounds whose drains may be slow or "
