@@ -56,6 +56,10 @@ def _sharing(path: Path, name: str) -> Request:
     return Request("", shares=CPU)
 
 
+def _sharing_gpus(path: Path, name: str) -> Request:
+    return Request("", shares=frozenset({"GPU"}))
+
+
 def _any_strategy(path: Path, name: str) -> Request:
     pair = evolve(_bundle(path, name), count=2)
     return Request("", (pair,), strategy=path.choice(f"{name} strategy", Strategy))
@@ -163,6 +167,12 @@ INDUCTIONS = (
         "a job with a bundle of CPUs and GPUs, on a node with or without GPUs",
         "what-fits-is-granted zero-means-absent",
         Shape(nodes=_maybe_gpus, jobs={"A": _cpus_and_gpus}),
+    ),
+    _induction(
+        "sharing-another-resource",
+        "a job with a bundle of CPUs and one that shares GPUs, on a node with or without GPUs",
+        "leftover-is-shared",
+        Shape(nodes=_maybe_gpus, jobs=_two(_one_bundle, _sharing_gpus)),
     ),
     _induction(
         "subclusters",

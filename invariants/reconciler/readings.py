@@ -75,7 +75,8 @@ def changed_machines(turn: Turn) -> list[str]:
 
 def is_cold_start(turn: Turn) -> bool:
     groups = turn.seen.config.groups
-    is_empty = not turn.seen.hosts and not any(group.min_replicas for group in groups)
+    is_due = any(group.min_replicas or turn.seen.on_order(group) for group in groups)
+    is_empty = not (turn.seen.hosts or is_due)
     has_failed = turn.rounds.cloud_fails or turn.rounds.has_failing_call
     return turn.before.is_cold and is_empty and not has_failed and turn.actions.error is None
 

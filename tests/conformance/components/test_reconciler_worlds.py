@@ -15,8 +15,8 @@ from schedref.conformance.running.open import TargetSpec, on_stage, open_target
 from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.messages import Config, Round, Work
-from schedref.model.reconciler.world import Rounds, Submit
+from schedref.model.reconciler.messages import Config, Group, Round, Work
+from schedref.model.reconciler.world import Limit, Lose, Rounds, Stall, Submit
 
 COMPONENT = registry.component("reconciler")
 
@@ -36,6 +36,14 @@ def test_only_an_adapter_with_the_features_is_sent_the_new_fields(is_new):
         walk(COMPONENT, target, 0, index, laws=())
     text = json.dumps(sent)
     assert {f'"{name}"' in text for name in ("restarts", "head_restarts", "trouble")} == {is_new}
+
+
+def test_a_start_is_not_cold_while_a_machine_is_on_order():
+    commands = (Stall(creation=True), Lose(), Limit("a", 0, 2), Submit(Work(2)), Rounds())
+    with closing(open_target(COMPONENT, TargetSpec("model"))) as target:
+        run = run_case(COMPONENT, target, Case(Config((Group(min_replicas=1),)), commands))
+    assert run.exercised["reconciler.rounds-complete"] == 1
+    assert not run.exercised["reconciler.cold-start-not-throttled"]
 
 
 @pytest.mark.parametrize(
