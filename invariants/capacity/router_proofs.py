@@ -170,8 +170,8 @@ def _commands(path: Path, state: State, ledger: CapacityLedger) -> Command:
     return say.Wait(ms)
 
 
-def _lagging(path: Path) -> Config:
-    router = Router(latency_ms=100, acquire_timeout_ms=0, lag_ms=1000)
+def _lagging(path: Path, lag_ms: int = 1000) -> Config:
+    router = Router(latency_ms=100, acquire_timeout_ms=0, lag_ms=lag_ms)
     return Config(Map({_REPLICA: path.integer("limit", 1)}), router=router)
 
 
@@ -231,11 +231,11 @@ PROOFS = (
         laws=_laws("falls-back-to-probing"),
         shape="after a first ask, 5 s in which calls to a dead queue hang, and a new queue or "
         "failing calls: as in an outage, and then 5 s",
-        assumptions=("a latency of 100 ms, a lag of 1 s, and asks that do not wait at the queue",),
-        config=_lagging,
+        assumptions=("a latency of 100 ms, no lag, and asks that do not wait at the queue",),
+        config=lambda path: _lagging(path, lag_ms=0),
         opening=_hanging_outage,
         commands=_outages,
-        length=2,
+        length=3,
         closing=(say.Wait(PATIENCE_MS),),
     ),
     Bounded(

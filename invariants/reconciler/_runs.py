@@ -30,6 +30,7 @@ ALWAYS = "throttle-kept legal-transitions rounds-complete limits-kept"
 CALM = (Rounds(SPACED_ROUNDS_MAX + 2, SPACING_MS),)
 GANG = Work(1, gang=Strategy.STRICT_SPREAD, others=(Bundles(1, TWO_CPUS),))
 PACKED = Work(1, gang=Strategy.STRICT_PACK, others=(Bundles(1, Map(CPU=UNIT // 2)),))
+TOO_LARGE = evolve(GANG, gang=Strategy.STRICT_PACK)
 ZONE: Map[str, str] = Map(zone="a")
 
 
@@ -65,7 +66,9 @@ def _losing(path: Path, config: Config) -> list[Command]:
 
 def _shrinking(path: Path, config: Config) -> list[Command]:
     minimum = path.choice("minimum", (1, 2))
-    return [say.Limit("a", minimum, path.integer("maximum", minimum))]
+    preemption = say.Stall(drain=True), say.Lose(2, say.Loss.IS_PREEMPTED)
+    limit = say.Limit("a", minimum, path.integer("maximum", minimum))
+    return [*(preemption if path.flag("is preempted") else ()), limit]
 
 
 def _capping(path: Path, config: Config) -> list[Command]:
@@ -100,7 +103,7 @@ def _mishap(path: Path, config: Config) -> list[Command]:
         say.Restart(),
         say.RestartHead(),
     ]
-    work = path.choice("work", (Work(1, selector=ZONE), PACKED))
+    work = path.choice("work", (Work(1, selector=ZONE), PACKED, TOO_LARGE))
     under_way = say.Submit(Work(3)), Rounds(path.choice("rounds", (1, 3))), say.Submit(work)
     return [*under_way, path.choice("mishap", mishaps)]
 
@@ -145,8 +148,8 @@ RUNS = (
     Bounded(
         name="mishaps",
         laws=_laws(f"{ALWAYS} demand-is-met minimum-kept idle-timeout-kept no-over-provisioning"),
-        shape="3 tasks on a labelled group, 1 or 3 rounds, and a choosy task or a packed gang; one "
-        "loss, troubled call, restart, stall or change; a round at any time, and "
+        shape="3 tasks on a labelled group, 1 or 3 rounds, and a choosy task or a packed gang that "
+        "fits or not; one loss, troubled call, restart, stall or change; a round at any time, and "
         f"{SPACED_ROUNDS_MAX + 2} spaced rounds",
         assumptions=("the default speed and timeouts",),
         config=_labelled,
@@ -185,8 +188,8 @@ RUNS = (
     Bounded(
         name="shrinking",
         laws=_laws("legal-transitions rounds-complete minimum-kept idle-timeout-kept"),
-        shape="3 idle machines and a lower minimum, then rounds whose drains may be slow or "
-        "refused; any maximum, times and idle timeouts",
+        shape="3 idle machines, of which one may be preempted, and a lower minimum; then rounds "
+        "whose drains may be slow or refused; any maximum, times and idle timeouts",
         config=lambda path: _config(
             path, Group(min_replicas=3, idle_timeout_ms=path.integer("own"))
         ),
