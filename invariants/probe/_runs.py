@@ -144,8 +144,8 @@ RUNS = (
             "cancellation-prompt no-stranded-request never-to-the-full room-was-seen "
             "requests-end-well requests-in-order loop-never-frozen"
         ),
-        shape="while 2 requests wait for a slow replica, of any length and limit: reports, cancels, "
-        "a second replica and waits; then the first has room, and 5 minutes pass",
+        shape="while 2 requests wait for a slow replica, of any length and limit: reports, "
+        "cancels, a second replica and waits; then the first has room, and 5 minutes pass",
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_two_waiting,
