@@ -22,6 +22,8 @@ WEIGHTS = {
     "failure": 3,
     "Calm": 1,
 }
+# A clock that creeps matters to a pool that counts down a timeout.
+TIMINGS = (*["no timeout"] * 13, *["exact"] * 4, *["creeping"] * 3)
 ALWAYS = ("Ask", "Release", "Answer", "Expire", "Calm")
 
 
@@ -40,11 +42,13 @@ class PoolGenerator(Generator[PoolLedger]):
 
     def config(self) -> Config:
         choose, features = self.choose, self.features
+        limit = choose.pick((1, 1, 2, 2, LIMIT_MAX)) if "many" in features else 1
+        timing = choose.pick(TIMINGS) if "timeout" in features else "no timeout"
         return Config(
-            limit=choose.pick((1, 1, 2, 2, LIMIT_MAX)) if "many" in features else 1,
-            timeout_ms=TIMEOUT_MS if "timeout" in features and choose.chance(35) else None,
+            limit=limit,
+            timeout_ms=None if timing == "no timeout" else TIMEOUT_MS,
             is_slow="connections" in features and choose.chance(40),
-            clock_creeps="creeping-clock" in features and choose.chance(25),
+            clock_creeps="creeping-clock" in features and timing == "creeping",
         )
 
     def command(self) -> Command:
