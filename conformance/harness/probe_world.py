@@ -208,9 +208,11 @@ class ProbeWorld(ABC):
             raise
         finally:
             task.on_cancel = None
-            self._open_rounds.remove(number)
-            self._cleaning.pop(number, None)
-            self._tell("round_ended", round=number, is_cancelled=is_cancelled)
+            # A round that outlives its case ends in the garbage collector, during a later case.
+            if task.get_loop() is self.loop:
+                self._open_rounds.remove(number)
+                self._cleaning.pop(number, None)
+                self._tell("round_ended", round=number, is_cancelled=is_cancelled)
 
     async def answer(self, replica: str) -> int:
         """One probe, from start to end."""
