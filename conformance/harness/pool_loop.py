@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.harness.virtual_loop import EPOCH_SECONDS, VirtualLoop
+from schedref.conformance.harness.virtual_loop import EPOCH_SECONDS, Task, VirtualLoop
 
 TURNS_MAX = 2000
 # A callback that is still running at two alarms in a row blocks the loop.
@@ -122,7 +122,7 @@ class SteppedLoop(VirtualLoop):
 
     def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
         """With no callback of ours, so that a turn holds just what it would on a real loop."""
-        return asyncio.Task(coro, loop=self, **options)
+        return Task(coro, loop=self, **options)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """A real loop logs it and goes on. Keeping it would keep what a finalizer may free."""

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from schedref.conformance.harness.virtual_loop import Frozen, Restless, VirtualLoop
+from schedref.conformance.harness.virtual_loop import Frozen, Restless, Task, VirtualLoop
 from schedref.model.probe.messages import HAPPENINGS_MAX
 
 Plain = dict[str, Any]
@@ -22,7 +22,7 @@ ProbeName = tuple[int, str]
 _ROUND: ContextVar[int] = ContextVar("round", default=0)
 
 
-class _WatchedTask(asyncio.Task):  # type: ignore[type-arg]
+class _WatchedTask(Task):
     """Tells of its first cancellation when that is asked for, a turn before it arrives."""
 
     on_cancel: Any = None

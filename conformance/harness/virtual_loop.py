@@ -58,6 +58,28 @@ class _Handle:
         return self.due_us / 1e6
 
 
+class _Numbered:
+    """Hashed by order of birth, not by address, so that a set of them has one order in every run.
+
+    `asyncio.wait` returns such sets, and what a library does may hang on their order.
+    """
+
+    def __init__(self, *arguments: Any, loop: "VirtualLoop", **options: Any) -> None:
+        self._birth = next(loop.births)
+        super().__init__(*arguments, loop=loop, **options)  # type: ignore[call-arg]
+
+    def __hash__(self) -> int:
+        return self._birth
+
+
+class Future(_Numbered, asyncio.Future):  # type: ignore[type-arg]
+    pass
+
+
+class Task(_Numbered, asyncio.Task):  # type: ignore[type-arg]
+    pass
+
+
 class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
     """Raises `Frozen` after `work_max` units of work in a callback, or `turns_max` at an instant.
 
@@ -67,7 +89,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
 
     creeps = False
 
-    task_class: Any = asyncio.Task
+    task_class = Task
 
     def __init__(self, work_max: int = 2000, turns_max: int = 1000) -> None:
         # Stands in for the module `time` in the code under test.
@@ -76,6 +98,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         self.tasks: dict[asyncio.Task[Any], None] = {}
         # What a real loop would have logged, except for `unretrieved` errors.
         self.errors: list[dict[str, Any]] = []
+        self.births = itertools.count()
         self._work_max = work_max
         self._turns_max = turns_max
         self._work = 0
@@ -232,7 +255,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         return handle
 
     def create_future(self) -> "asyncio.Future[Any]":
-        return asyncio.Future(loop=self)
+        return Future(loop=self)
 
     def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
         task: asyncio.Task[Any] = self.task_class(coro, loop=self, **options)

@@ -12,6 +12,7 @@ from schedref.model.probe import messages as say
 
 PROBE = registry.component("probe")
 DRAINED = "probe.cancelled-probes-drained"
+APPLIED = "probe.results-applied-first"
 
 
 def laws_broken(target, case):
@@ -47,6 +48,24 @@ def test_the_engine_runs_as_many_searches_as_the_model_in_a_crowd():
 def test_the_explored_trace_replays_on_ray(ray_python):
     with closing(open_target(PROBE, TargetSpec("ray", ray_python))) as target:
         assert DRAINED in laws_broken(target, shortest_undrained_trace().case)
+
+
+@pytest.mark.ray
+def test_a_breach_that_hangs_on_the_order_of_a_set_of_tasks_is_repeated(ray_python):
+    # Ray loses the answers that come after an interrupted probe in the set of finished probes.
+    def case(interrupted, answering):
+        joins = (
+            say.Join(interrupted, say.Behaviour(result="interrupted")),
+            say.Join(answering, say.Behaviour(queue_length=1)),
+        )
+        return Case(say.Config(), (*joins, say.Become(answering), say.Request("r1")))
+
+    with closing(open_target(PROBE, TargetSpec("ray", ray_python))) as target:
+        verdicts = {
+            tuple(APPLIED in laws_broken(target, case(*names)) for names in ("ab", "ba"))
+            for _ in range(20)
+        }
+    assert verdicts in ({(True, False)}, {(False, True)})
 
 
 @pytest.mark.ray

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from schedref.conformance.harness.pool_loop import SteppedLoop
 from schedref.conformance.harness.virtual_loop import Frozen, Restless, VirtualLoop
 
 
@@ -65,3 +66,17 @@ def test_an_infinite_delay_never_ends():
     loop.call_at(float("inf"), fired.append, "at")
     loop.advance(10**12)
     assert fired == []
+
+
+@pytest.mark.parametrize("loop_class", [VirtualLoop, SteppedLoop])
+def test_a_set_of_tasks_and_futures_has_the_same_order_in_every_case(loop_class):
+    def make(loop):
+        tasks = [loop.create_task(asyncio.sleep(0)) for _ in range(20)]
+        return tasks + [loop.create_future() for _ in range(20)]
+
+    # All stay alive, so no two have the same address.
+    loops = [loop_class() for _ in range(5)]
+    made = [make(loop) for loop in loops]
+    for loop in loops:
+        loop.settle()
+    assert len({tuple(map(some.index, set(some))) for some in made}) == 1
