@@ -98,6 +98,8 @@ class Component:
     scenarios: Path | None = None
     # Cases that time the target. They run once, and are never shrunk.
     measurements: tuple[Case, ...] = ()
+    # More of them, for as long as no timed law is broken: on a slow target they would take long.
+    further_measurements: tuple[Case, ...] = ()
     # Given a target's features, the cases that `check` tries exhaustively beside the walk.
     sweep: Callable[[frozenset[str]], Sweep] | None = None
     # How long `check` searches by default, if not as long as for the others.
@@ -146,6 +148,12 @@ class Component:
             judge=lambda event: None,
             needs=self.reference_needs,
         )
+
+    @cached_property
+    def timed_laws(self) -> frozenset[str]:
+        """The names of the laws that only `measurements` put to the test."""
+        needs = {feature for case in self.measurements for feature in self.needs(case)}
+        return frozenset(law.name for law in self.own_laws if law.needs & needs)
 
     @cached_property
     def laws(self) -> tuple[Law, ...]:

@@ -59,9 +59,8 @@ def _earned(component: Component, subject: str) -> Earned:
                 raise click.ClickException(f"the {subject} breaks {result.law.name}")
             if result.status is Status.PASSED and not (word == TESTED and earned[result.law.name]):
                 earned[result.law.name].append(word or result.details["strength"])
-    timed = {need for case in component.measurements for need in component.needs(case)}
     return {
-        law.name: earned[law.name] or [TESTED if law.needs & timed else NOT_JUDGED]
+        law.name: earned[law.name] or [TESTED if law.name in component.timed_laws else NOT_JUDGED]
         for law in component.laws
     }
 

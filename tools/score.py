@@ -46,8 +46,7 @@ def _first_breach(
     component: Component, target: Target, law: str, seed: int
 ) -> tuple[float, Trace] | None:
     """The search of `check`, with every law judged, up to the first breach of this one."""
-    needs = next(each.needs for each in component.laws if each.name == law)
-    timed = [case for case in component.measurements if needs & component.needs(case)]
+    timed = component.measurements if law in component.timed_laws else ()
     plan = Plan(seed=seed)
     outcomes = chain(
         (outcome_of(run_case(component, target, case)) for case in timed),

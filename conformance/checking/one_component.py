@@ -105,8 +105,7 @@ class Check:
                 # A target that hangs, or is traced, cannot be timed.
                 is_slowed = self._target.is_hurried or self._plan.coverage is not None
                 if self._plan.measurements and not is_slowed:
-                    cases = self._component.measurements
-                    outcomes += (self._run(case) for case in cases if not self._obstacle(case))
+                    outcomes += self._measurements()
         finally:
             # What was seen is reported, even if the check ends here.
             for outcome in outcomes:
@@ -181,11 +180,12 @@ class Check:
 
     def _find_lines_to_blame(self) -> None:
         """For the first trace of each way to break a law that no known defect explains."""
+        timed = (*self._component.measurements, *self._component.further_measurements)
         for law in sorted(self._laws.values(), key=lambda law: law.level):
             new = [one for one in self._findings.traces(law.name) if not one.defect]
             firsts = {one.verdict and one.verdict.kind: one for one in reversed(new)}
             for trace in firsts.values() if law is not self._component.matches_reference else ():
-                if trace.case not in self._component.measurements and not trace.is_unstable:
+                if trace.case not in timed and not trace.is_unstable:
                     self._blame[trace] = blame(self._component, self._target, trace)
 
     def _search_clock(self) -> float:
@@ -206,6 +206,15 @@ class Check:
                 yield self._run(case)
             if obstacle := self._obstacle(case):
                 self._left_out[path.stem] = obstacle
+
+    def _measurements(self) -> Iterator[CaseOutcome]:
+        component, broken = self._component, set[str]()
+        for case in (*component.measurements, *component.further_measurements):
+            if case not in component.measurements and broken & component.timed_laws:
+                break
+            if not self._obstacle(case):
+                yield (outcome := self._run(case))
+                broken.update(one.verdict.law for one in outcome.failures if one.verdict)
 
     def _obstacle(self, case: Case) -> str:
         if missing := sorted(self._component.needs(case) - self._target.features):

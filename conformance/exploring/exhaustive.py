@@ -113,7 +113,7 @@ def machine_for(component: Component, fault: str | None) -> AnyMachine:
 def _conclude(
     component: Component, target: str, law: Law, scope: Scope, found: Exploration
 ) -> Result:
-    if any(law.needs & component.needs(case) for case in component.measurements):
+    if law.name in component.timed_laws:
         return Result(law, Status.SKIPPED, reason="judged by timing a target, which check does")
     traces = [
         _trace(component, target, law, path, kind)

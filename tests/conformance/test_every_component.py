@@ -60,15 +60,10 @@ def unsound(section):
 def test_walk_exercises_and_passes_every_law(component, name, cases, for_each_law):
     with opened(component, name) as target:
         section = check(component, target, Plan(cases=cases, measurements=False))
-    timed = timed_laws(component)
+    timed = component.timed_laws
     assert {law: why for law, why in unsound(section).items() if law not in timed} == {}
     judged = [result for result in section.results if result.status is Status.PASSED]
     assert {one.law.name: one.cases for one in judged if one.cases < for_each_law} == {}
-
-
-def timed_laws(component):
-    needs = {feature for case in component.measurements for feature in component.needs(case)}
-    return {law.name for law in component.laws if law.needs & needs}
 
 
 def test_engine_passes_the_hypothesis_machine(component):
@@ -102,7 +97,7 @@ def test_every_law_has_a_fault(component):
 
 
 def test_search_catches_every_fault(component):
-    missed, timed = {}, timed_laws(component)
+    missed, timed = {}, component.timed_laws
     for fault in registry.faults(component).values():
         waiting = set(fault.breaks)
         with opened(component, f"fault:{fault.name}") as target:

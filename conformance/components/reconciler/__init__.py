@@ -5,7 +5,10 @@ from schedref.conformance.components.reconciler import diagram, generator
 from schedref.conformance.components.reconciler.engine import ReconcilerEngine
 from schedref.conformance.components.reconciler.faults import FAULTS
 from schedref.conformance.components.reconciler.features import FEATURES, needs
-from schedref.conformance.components.reconciler.measurements import MEASUREMENTS
+from schedref.conformance.components.reconciler.measurements import (
+    FURTHER_MEASUREMENTS,
+    MEASUREMENTS,
+)
 from schedref.conformance.components.reconciler.shrinking import simpler
 from schedref.conformance.components.reconciler.stage import InTheWorld
 from schedref.conformance.components.reconciler.story import NARRATOR
@@ -43,6 +46,7 @@ COMPONENT = Component(
     },
     scenarios=built_in_scenarios("reconciler"),
     measurements=MEASUREMENTS,
+    further_measurements=FURTHER_MEASUREMENTS,
     simpler=simpler,
     scope=ReconcilerScope(),
     proofs_at="schedref.invariants.reconciler.proofs:PROOFS",

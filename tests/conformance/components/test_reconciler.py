@@ -12,6 +12,9 @@ from schedref.conformance.formats.trace import read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.conformance.running.run import run_case
+from schedref.conformance.target import MachineTarget
+from schedref.model.reconciler.autoscaler import Autoscaler
+from schedref.model.reconciler.stage import Staged
 
 COMPONENT = registry.component("reconciler")
 COLD_START = "reconciler.cold-start-not-throttled"
@@ -72,6 +75,28 @@ def test_search_alone_finds_aborted_rounds_and_unmet_demand_in_ray(ray):
     broken = {one.law.name for one in check(COMPONENT, ray, plan).results if one.traces}
     assert broken - {COLD_START} == {"reconciler.rounds-complete", "reconciler.demand-is-met"}
     assert (COLD_START in broken) == (minor(ray) <= 48)
+
+
+def timed_results(target_name):
+    with closing(open_target(COMPONENT, TargetSpec(target_name))) as target:
+        results = check(COMPONENT, target, Plan(cases=0, scenarios=False)).results
+    return [(one.status, one.cases) for one in results if one.law.name in COMPONENT.timed_laws]
+
+
+def test_a_quick_target_is_timed_in_every_case_and_a_slow_one_in_two():
+    # These count what they look at, so no clock decides the test. In one case no work waits.
+    assert timed_results("model") == [("passed", 21), ("passed", 22)]
+    assert timed_results("fault:repacks-every-node") == [("failed", 1), ("failed", 2)]
+
+
+def test_a_cost_that_only_gangs_run_up_is_found():
+    class SlowForGangs(Autoscaler):
+        def looks(self, view):
+            return sum(work.count**2 for work in view.waiting if work.gang)
+
+    target = MachineTarget(lambda: Staged(SlowForGangs), frozenset(COMPONENT.features))
+    results = check(COMPONENT, target, Plan(cases=0, scenarios=False)).results
+    assert [one.law.name for one in results if one.traces] == ["reconciler.cost-is-linear"]
 
 
 def test_the_published_defects_of_cost_are_the_cases_that_check_times():
