@@ -5,23 +5,46 @@ Many points of a search share a machine's state but not a ledger, or the reverse
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, NoReturn
 
-from schedref.invariants.law import HELD, Event, Law
+import attrs
+
+from schedref.invariants.law import HELD, Event, Judge, Law
 from schedref.model.machine import Machine
 
 # Past this many values, all are forgotten. That bounds the memory, and costs only time.
 VALUES_MAX = 60_000
 
+# The laws that were put to the test, each with the kind of its breach if it was broken.
+_Judged = tuple[tuple[str, str | None], ...]
+_Judges = Sequence[tuple[str, Judge]]
+
 
 class Verdicts:
     """Which laws a step put to the test and broke, and on how many edges that was so."""
 
-    def __init__(self, exercised: tuple[str, ...], broken: tuple[tuple[str, str], ...]) -> None:
-        self.exercised = exercised
-        # Each law with the kind of its breach.
-        self.broken = broken
+    def __init__(self, judged: _Judged) -> None:
+        self.exercised = [name for name, _ in judged]
+        self.broken = [(name, kind) for name, kind in judged if kind is not None]
         self.edges = 0
+
+
+class _NeedsTheStep(Exception):
+    pass
+
+
+class _LedgerAlone:
+    """An event that shows only the ledger after it."""
+
+    def __init__(self, after: Any) -> None:
+        self.after = after
+
+    @property
+    def before(self) -> NoReturn:
+        raise _NeedsTheStep
+
+    command = reply = before
 
 
 class Steps:
@@ -30,11 +53,12 @@ class Steps:
     def __init__(self, machine: Machine[Any, Any, Any, Any], laws: Sequence[Law]) -> None:
         self._machine = machine
         self._judges = [(law.name, law.judge) for law in laws]
-        self._verdicts: dict[Hashable, Verdicts] = {}
+        self._verdicts: dict[_Judged, Verdicts] = {}
         self._numbers: dict[Hashable, int] = {}
         self.values: list[Any] = []
         self._outcomes: dict[tuple[int, int], list[tuple[int, int]]] = {}
         self._records: dict[tuple[int, int, int], tuple[int, Verdicts]] = {}
+        self._of_ledgers: dict[int, tuple[_Judged, _Judges]] = {}
 
     def number(self, value: Any) -> int:
         number = self._numbers.setdefault(value, len(self.values))
@@ -46,7 +70,7 @@ class Steps:
         """Whether it did. Then no earlier number holds."""
         if len(self.values) <= VALUES_MAX:
             return False
-        for table in (self._numbers, self.values, self._outcomes, self._records):
+        for table in (self._numbers, self.values, self._outcomes, self._records, self._of_ledgers):
             table.clear()
         return True
 
@@ -67,21 +91,29 @@ class Steps:
             before, asked, answered = values[ledger], values[command], values[reply]
             # Equal ledgers may differ in their notes on the last step, so the fresh one is judged.
             after = before.record(asked, answered)
-            found = self.number(after), self._judge(Event(before, asked, answered, after))
-            self._records[ledger, command, reply] = found
+            number, event = self.number(after), Event(before, asked, answered, after)
+            judged, judges = self._of_ledgers.get(number) or self._judge_alone(number)
+            for name, judge in judges:
+                if (verdict := judge(event)) is not None:
+                    judged += ((name, None if verdict is HELD else verdict.kind),)
+            if judged not in self._verdicts:
+                self._verdicts[judged] = Verdicts(judged)
+            found = self._records[ledger, command, reply] = number, self._verdicts[judged]
         return found
 
-    def _judge(self, event: Event[Any, Any, Any]) -> Verdicts:
-        exercised, broken = [], []
+    def _judge_alone(self, ledger: int) -> tuple[_Judged, _Judges]:
+        """The verdicts that hold for every step to this ledger, and the judges that remain."""
+        if _has_notes(self.values[ledger].__class__):
+            return (), self._judges
+        event: Any = _LedgerAlone(self.values[ledger])
+        judged, remaining = [], []
         for name, judge in self._judges:
-            if (verdict := judge(event)) is not None:
-                exercised.append(name)
-                if verdict is not HELD:
-                    broken.append((name, verdict.kind))
-        key = tuple(exercised), tuple(broken)
-        if key not in self._verdicts:
-            self._verdicts[key] = Verdicts(*key)
-        return self._verdicts[key]
+            try:
+                if (verdict := judge(event)) is not None:
+                    judged.append((name, None if verdict is HELD else verdict.kind))
+            except _NeedsTheStep:
+                remaining.append((name, judge))
+        return self._of_ledgers.setdefault(ledger, (tuple(judged), remaining))
 
     def exercised(self) -> Counter[str]:
         """On how many edges each law was put to the test."""
@@ -89,3 +121,9 @@ class Steps:
         for verdicts in self._verdicts.values():
             counts.update(dict.fromkeys(verdicts.exercised, verdicts.edges))
         return counts
+
+
+@cache
+def _has_notes(kind: Any) -> bool:
+    """Whether equal ledgers of this kind might tell different things."""
+    return not (attrs.has(kind) and all(one.eq and not one.eq_key for one in attrs.fields(kind)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, StrEnum
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from attrs import frozen
+from schedref.model.immutable import frozen
 
 
 class Ledger(Protocol):

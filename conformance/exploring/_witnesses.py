@@ -4,6 +4,7 @@ An induction may fail in a state that no run reaches, or many steps before any l
 beyond the refuting values themselves, it tries seeded cases, and short runs with unknown amounts.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import islice
@@ -12,8 +13,9 @@ from typing import Any
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
+from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.formats import codec
-from schedref.conformance.formats.trace import Trace
+from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import Run, run_case, walk
 from schedref.conformance.running.shrink import shrink
@@ -30,6 +32,8 @@ RUNS_COMPARED = 5
 COMMANDS_MAX = 6
 PATHS_MAX = 2000
 SEARCH_BUDGET_SECONDS = 20.0
+# More than any default scope has. A wrong machine may have no end of states.
+STATES_MAX = 10_000
 
 
 class Witnesses:
@@ -37,6 +41,7 @@ class Witnesses:
         self.traces: dict[str, list[Trace]] = {}
         self._component = component
         self._name = target
+        self._fault = target.partition("fault:")[2] or None
         self._subject = subject
         self._wanted: set[str] = set()
         self._target: Target
@@ -58,14 +63,23 @@ class Witnesses:
             self._walk(range(CASES), self._missing())
             for prover in provers:
                 self._search(prover)
-            if fault := registry.faults(self._component).get(self._name.removeprefix("fault:")):
+            if fault := registry.faults(self._component).get(self._fault or ""):
                 listed = [law for law in self._missing() if law.name in fault.breaks]
                 self._walk(range(CASES, CASES_FOR_A_FAULT), listed)
 
     def look_outside(self, laws: list[Law]) -> None:
-        """Shapes are small, so a law that holds in all of them is put to seeded cases too."""
+        """Shapes are small, so a law that holds in all of them is searched and tested too."""
+        self._wanted.update(law.name for law in laws)
         with closing(open_target(self._component, TargetSpec(self._name))) as self._target:
             self._walk(range(CASES), laws)
+            for path in scenario_paths(self._component):
+                case = read_trace(path).case
+                self._try(case.config, case.commands, [law.name for law in self._missing()])
+        if self._component.scope:
+            found = explore(self._component, self._fault, math.inf, states_max=STATES_MAX)
+            for result in found.results:
+                if result.traces and result.law in self._missing():
+                    self.traces[result.law.name] = [result.traces[0]]
 
     def _missing(self) -> list[Law]:
         return [law for law in self._component.laws if law.name in self._wanted - {*self.traces}]

@@ -70,7 +70,16 @@ def prove(
         law for law in component.laws if law in component.own_laws or strength(proofs, law.name)
     )
     chosen = [law for law in known if laws is None or law.name in laws]
-    return _section(component, name, subject, proofs, chosen, on_progress, is_quick=is_quick)
+    return _section(
+        component,
+        name,
+        subject,
+        proofs,
+        chosen,
+        on_progress,
+        is_quick=is_quick,
+        looks_outside=not is_quick,
+    )
 
 
 def prove_engine(
@@ -95,6 +104,7 @@ def _section(
     setting: Callable[[], AbstractContextManager[None]] = nullcontext,
     *,
     is_quick: bool = False,
+    looks_outside: bool = False,
 ) -> Section:
     proofs = list(proofs)
     if strays := {law for proof in proofs for law in proof.laws if not component.law(law)}:
@@ -117,7 +127,7 @@ def _section(
         witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
     # Each small shape leans on the others, so a machine that fails in one may fail between them.
     lost = next((one.proof.name for one in provers if one.is_lost or one.refutations), None)
-    if not (is_quick or lost or name == "engine"):
+    if looks_outside and not lost:
         witnesses.look_outside([law for law in laws if any(law in one.laws for one in provers)])
     results = []
     for law in laws:

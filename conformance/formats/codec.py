@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Callable, Iterable
 from enum import Enum
+from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
 import attrs
@@ -109,7 +110,12 @@ def _string(plain: Any, declared: Any) -> Any:
 
 
 def _member(plain: Any, declared: Any) -> Any:
-    return _one_of({member.value: member for member in declared})(plain, declared)
+    return _member_reader(declared)(plain, declared)
+
+
+@cache
+def _member_reader(declared: Any) -> Hook:
+    return _one_of({member.value: member for member in declared})
 
 
 def _tagged_reader(declared: Any, converter: cattrs.Converter) -> Hook:

@@ -1,7 +1,6 @@
 """The clock, cluster and autoscaler around a Python coordinator, and the calls made on it."""
 
 import asyncio
-import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -143,7 +142,7 @@ class CoordinatorWorld(ABC):
         listed = [bundle for bundle in command["bundles"] for _ in range(bundle["count"])]
         bundles = [as_numbers(bundle["resources"]) | FLAWS[bundle["flaw"]] for bundle in listed]
         selectors = [dict(bundle["selector"]) for bundle in listed]
-        before = copy.deepcopy((bundles, selectors))
+        before = list(map(dict, bundles)), list(map(dict, selectors))
         try:
             self.request(command, bundles, selectors)
         finally:

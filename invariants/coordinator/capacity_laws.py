@@ -54,7 +54,7 @@ def no_over_allocation(event: CoordinatorEvent) -> Verdict:
     after = event.after
     if after.tainted:
         return None
-    if event.reply.garbled:
+    if after.garbled:
         return Breach("every amount is a finite number", "one is not", "garbled")
     if not after.held:
         return None

@@ -57,6 +57,8 @@ class CoordinatorLedger:
     ticked: bool = False
     # Since that tick there have been only reads and refusals.
     steady: bool = False
+    # The last reply left out an amount that is not a finite number.
+    garbled: bool = False
 
     @classmethod
     def open(cls, config: Config, features: frozenset[str]) -> Self:
@@ -66,7 +68,14 @@ class CoordinatorLedger:
         if self.world.lag_ms and isinstance(command, Call):
             return self._after_slow_call(command, reply)
         demand = self.demand if reply.sent is None else reply.sent
-        seen = evolve(self, demand=demand, held=holdings(reply), ticked=False, steady=False)
+        seen = evolve(
+            self,
+            demand=demand,
+            held=holdings(reply),
+            garbled=reply.garbled,
+            ticked=False,
+            steady=False,
+        )
         match command:
             case Request() if self.is_refusal(command, reply):
                 return evolve(seen._refused(command), steady=self.steady)

@@ -141,11 +141,12 @@ def _node(
             if is_mapping and len(inside) % 2:
                 _check_key(inside[-1], inside[:-1:2], notes)
         lines = range(first, max([first + 1, *(each.lines.stop for each in inside)]))
-        node = Node(lines, values=1 + sum(each.values for each in inside))
+        values = 1 + sum(each.values for each in inside)
         if is_mapping:
-            node = evolve(node, pairs=list(zip(inside[::2], inside[1::2], strict=True)))
+            pairs = list(zip(inside[::2], inside[1::2], strict=True))
+            node = Node(lines, pairs=pairs, values=values)
         else:
-            node = evolve(node, items=inside)
+            node = Node(lines, items=inside, values=values)
     anchors[event.anchor] = anchors[event.anchor] or node
     return node
 

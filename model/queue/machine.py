@@ -7,8 +7,7 @@ before the next pop. It may choose any worker that the request may use.
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from attrs import evolve
-
+from schedref.model.immutable import evolve
 from schedref.model.machine import Machine
 from schedref.model.queue.bare import BareQueue, State
 from schedref.model.queue.messages import (

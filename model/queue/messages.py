@@ -7,8 +7,7 @@ computes exactly what the model does.
 from enum import Enum
 from typing import Annotated, Literal
 
-from attrs import frozen
-
+from schedref.model.immutable import frozen
 from schedref.model.values import Range, gated
 
 Tokens = Annotated[int, Range(0, 100_000)]

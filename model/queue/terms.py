@@ -29,7 +29,7 @@ SCORE_SCALE = 10**12
 Lane = tuple[str, int | None]
 
 
-@frozen(cache_hash=True)
+@frozen
 class Entry:
     """A waiting request. All of it is fixed on arrival. The lower `rank` goes first."""
 

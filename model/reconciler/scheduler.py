@@ -35,7 +35,7 @@ SortKey = tuple[Any, ...]
 NEW = ""
 
 
-@frozen(cache_hash=True)
+@frozen
 class Bin:
     """A worker while it is being packed. Bins that would pack and score alike are equal."""
 

@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from attrs import frozen
+from attrs import field, frozen
 
 from schedref.invariants.law import HELD, Breach, Law, Level
 from schedref.invariants.scope import Progress, Scope
@@ -103,6 +103,41 @@ def test_each_kind_of_breach_gets_its_shortest_path():
         "z": (("short", "c"), ("on", "z")),
         "y": (("short", "c"), ("on", "z"), ("on", "y")),
     }
+
+
+def test_a_law_about_the_ledger_alone_is_judged_once_and_counted_on_every_edge():
+    asked = []
+
+    def is_not_at_c(event):
+        asked.append(event.after.name)
+        return Breach("elsewhere", "at c") if event.after.name == "c" else HELD
+
+    def is_not_y_to_b(event):
+        is_at_b = event.after.name == "b"
+        return Breach("x", "y") if is_at_b and event.command == "y" else HELD if is_at_b else None
+
+    laws = [Law(each.__name__, Level.MUST, "", "", each) for each in (is_not_at_c, is_not_y_to_b)]
+    found = search(Drawn("a x b", "a y b", "a z b", "b x c"), *laws)
+    assert asked.count("b") == 1
+    assert (found.exercised["is_not_at_c"], found.exercised["is_not_y_to_b"]) == (4, 3)
+    paths = {law: path.steps for (law, _), path in found.counterexamples.items()}
+    assert paths == {"is_not_at_c": (("x", "b"), ("x", "c")), "is_not_y_to_b": (("y", "b"),)}
+
+
+def test_a_ledger_with_notes_on_its_last_step_is_judged_on_every_edge():
+    @frozen
+    class Noted:
+        name: object
+        command: object = field(default=None, eq=False)
+
+        def record(self, command, reply):
+            return Noted(reply, command)
+
+    law = Law(
+        "no y", Level.MUST, "", "", lambda e: Breach("", "") if e.after.command == "y" else HELD
+    )
+    drawn = Drawn("a x b", "a y b")
+    assert list(Search(drawn, [law], drawn).run(Noted, 60).counterexamples) == [("no y", "")]
 
 
 def test_a_breach_on_an_edge_to_a_known_state_is_found():

@@ -10,8 +10,10 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.component import Fault
+from schedref.conformance.exploring import _witnesses
 from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, strength
 from schedref.conformance.formats.report import Status
+from schedref.conformance.formats.trace import write_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.invariants.delay import proofs
@@ -62,10 +64,10 @@ def test_a_fault_is_refuted_under_each_proved_law_that_it_breaks(component, faul
 
 @pytest.fixture
 def with_proofs(monkeypatch):
-    def results(*given, machine=None):
+    def results(*given, machine=None, **parts):
         monkeypatch.setitem(globals(), "PROOFS", given)
         faults = (Fault("edited", "", machine, ()),) if machine else ()
-        component = evolve(DELAY, proofs_at=f"{__name__}:PROOFS", faults=faults)
+        component = evolve(DELAY, proofs_at=f"{__name__}:PROOFS", faults=faults, **parts)
         section = prove(component, "edited" if machine else None)
         return {result.law.name: result for result in section.results}
 
@@ -106,9 +108,17 @@ def test_a_bounded_proof_sees_just_as_far_as_it_says(with_proofs):
     assert long.traces
 
 
-def test_a_law_that_a_seeded_case_breaks_outside_its_proofs_fails(with_proofs):
+@pytest.mark.parametrize("means", ["seeded cases", "scenarios", "search"])
+def test_a_law_that_is_broken_outside_its_proofs_fails(with_proofs, monkeypatch, tmp_path, means):
     machine = registry.faults(DELAY)["keeps-wait-on-reversal"].machine
-    result = with_proofs(bounded(2), machine=machine)[NEVER_EARLY]
+    if means != "seeded cases":
+        monkeypatch.setattr(_witnesses, "CASES", 0)
+    if means == "scenarios":
+        write_trace(
+            tmp_path / "a.json", with_proofs(bounded(3), machine=machine)[NEVER_EARLY].traces[0]
+        )
+    parts = {"scenarios": tmp_path, "scope": DELAY.scope if means == "search" else None}
+    result = with_proofs(bounded(2), machine=machine, **parts)[NEVER_EARLY]
     assert (result.status, len(result.traces)) == (Status.FAILED, 1)
     assert "outside the shapes" in result.reason
 
