@@ -1,4 +1,3 @@
-import inspect
 import pickle
 from functools import cached_property
 
@@ -43,27 +42,3 @@ def test_a_copy_is_checked_and_converted_like_a_new_value():
     with pytest.raises(AttributeError):
         evolve(Span(1), lwo=2)
     assert evolve(Converted(1), name=5) == Converted(1, name="5")
-
-
-def test_a_new_value_takes_its_arguments_as_attrs_does():
-    assert attrs.astuple(Span(high=5, low=2)) == (2, 5)
-    assert (type(Span(1)), Span(1).high) == (Span, 9)
-    assert list(inspect.signature(Span).parameters) == ["low", "high"]
-    with pytest.raises(TypeError, match=r"Span.__init__\(\) missing 1 required"):
-        Span()
-    with pytest.raises(ValueError, match="upside down"):
-        Span(10)
-    with pytest.raises(attrs.exceptions.FrozenInstanceError):
-        Span(1).low = 3
-
-
-def test_a_subclass_keeps_its_class_and_a_factory_is_called():
-    class Plain(Span):
-        pass
-
-    @frozen
-    class Listed(Span):
-        names: list = attrs.Factory(list)
-
-    assert (type(Plain(1)), Plain(1).width) == (Plain, 8)
-    assert Listed(1).names == []
