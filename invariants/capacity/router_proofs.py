@@ -189,6 +189,10 @@ def _hanging_outage(path: Path, config: Config) -> list[Command]:
     return [say.Acquire("a"), gap, say.QueueDies("hang"), say.Wait(PATIENCE_MS), end]
 
 
+def _patient(path: Path) -> Config:
+    return Config(Map({_REPLICA: 1}), router=Router(latency_ms=100, acquire_timeout_ms=60_000))
+
+
 def _calm_moves(path: Path, state: State, ledger: CapacityLedger) -> Command:
     waits = say.Wait(200), say.Wait(PATIENCE_MS)
     return path.choice("command", [*_moves(ledger, may_ask=True), *waits])
@@ -234,6 +238,18 @@ PROOFS = (
         assumptions=("a latency of 100 ms, no lag, and asks that do not wait at the queue",),
         config=lambda path: _lagging(path, lag_ms=0),
         opening=_hanging_outage,
+        commands=_outages,
+        length=3,
+        closing=(say.Wait(PATIENCE_MS),),
+    ),
+    Bounded(
+        name="router-with-a-line",
+        laws=_laws("falls-back-to-probing"),
+        shape="after one caller holds the only slot and another waits at the queue: as in an "
+        "outage, and then 5 s",
+        assumptions=("a latency of 100 ms, no lag, and asks that wait a minute at the queue",),
+        config=_patient,
+        opening=lambda path, config: [*map(say.Acquire, _CALLERS), say.Wait(200)],
         commands=_outages,
         length=3,
         closing=(say.Wait(PATIENCE_MS),),

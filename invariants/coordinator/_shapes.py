@@ -108,7 +108,7 @@ class Shape:
             "request": True,
             "bad request": self.has_bad_requests and not ledger.refusals,
             "wait": self.has_time,
-            "join": self.has_mishaps and len(state.world.nodes) == 1,
+            "join": self.has_mishaps,
         }
         match path.choice("kind", [kind for kind, is_open in kinds.items() if is_open]):
             case "plain":

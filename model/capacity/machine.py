@@ -57,17 +57,18 @@ class Capacity(Machine[Config, State, Command, Reply]):
         return State(config, queue, known=config.replicas)
 
     def step(self, state: State, command: Command) -> tuple[State, Reply]:
-        state, reply = self.conclude(self.run(state, command, orders(command)[0], EMPTY))
+        return self._outcome(command, self.run(state, command, orders(command)[0], EMPTY))
+
+    def _outcome(self, command: Command, after: State) -> tuple[State, Reply]:
+        state, reply = self.conclude(after)
         return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
 
     def is_invalid(self, command: Command) -> bool:
         return isinstance(command, BadInput)
 
     def outcomes(self, state: State, command: Command) -> Iterator[tuple[State, Reply]]:
-        if isinstance(command, BadInput):
-            return iter([self.step(state, command)])
         every = (one for order in orders(command) for one in self._ties(state, command, order))
-        return iter(dict.fromkeys(map(self.conclude, every)))
+        return iter(dict.fromkeys(self._outcome(command, after) for after in every))
 
     def _ties(
         self, state: State, command: Command, order: Order, picks: Map[str, str] = EMPTY
