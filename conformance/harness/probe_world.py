@@ -90,6 +90,7 @@ class ProbeWorld(ABC):
         self.close()
         self.loop = _WatchedLoop()
         self.loop.creeps = config.get("clock_creeps", False)
+        self.loop.may_yet_be_retrieved = self._is_in_an_open_round
         self._behaviours: dict[str, Plain] = {}
         self._labels: dict[str, str] = {}
         self._listed: set[str] = set()
@@ -269,13 +270,15 @@ class ProbeWorld(ABC):
             if self._labels[replica] in text and not task.done():
                 self._tell("straggler_logged", round=_ROUND.get(), replica=replica)
 
-    def _newly_unretrieved(self) -> list[str]:
+    def _is_in_an_open_round(self, error: BaseException) -> bool:
         """A round in progress may yet look at the errors of its probes."""
+        return self._raised_in.get(error) in self._open_rounds
+
+    def _newly_unretrieved(self) -> list[str]:
         errors = [
             error
             for error in self.loop.unretrieved()
-            if error not in self._unretrieved
-            and self._raised_in.get(error) not in self._open_rounds
+            if error not in self._unretrieved and not self._is_in_an_open_round(error)
         ]
         self._unretrieved.update(errors)
         return [type(error).__name__ for error in errors]

@@ -98,6 +98,8 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         self.tasks: dict[asyncio.Task[Any], None] = {}
         # What a real loop would have logged, except for `unretrieved` errors.
         self.errors: list[dict[str, Any]] = []
+        # A real loop logs a task's error only once nobody holds the task. A world may know when.
+        self.may_yet_be_retrieved: Callable[[Any], bool] = lambda error: False
         self.births = itertools.count()
         self._work_max = work_max
         self._turns_max = turns_max
@@ -195,9 +197,8 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
     def _settle(self) -> None:
         for _ in range(self._turns_max):
             if not self._ready and self._next_due_us() != self._now_us:
-                while self._unlogged:
-                    if (task := self._unlogged.pop(0))._log_traceback:
-                        self._log("Task exception was never retrieved", task._exception)
+                if self._unlogged:
+                    self._log_unretrieved()
                 return
             self._turn()
         raise Restless("tasks keep each other busy and never sleep")
@@ -225,6 +226,14 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         if task._log_traceback:
             self._failed.append(task)
             self._unlogged.append(task)
+
+    def _log_unretrieved(self) -> None:
+        tasks, self._unlogged = self._unlogged, []
+        for task in (task for task in tasks if task._log_traceback):
+            if self.may_yet_be_retrieved(task._exception):
+                self._unlogged.append(task)
+            else:
+                self._log("Task exception was never retrieved", task._exception)
 
     def _log(self, message: str, error: BaseException | None) -> None:
         """As a real loop does. The referee shows it beside the story."""

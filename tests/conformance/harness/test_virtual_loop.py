@@ -80,3 +80,16 @@ def test_a_set_of_tasks_and_futures_has_the_same_order_in_every_case(loop_class)
     for loop in loops:
         loop.settle()
     assert len({tuple(map(some.index, set(some))) for some in made}) == 1
+
+
+def test_an_error_is_logged_once_nobody_can_retrieve_it(loop, caplog):
+    async def fail():
+        raise ValueError("lost")
+
+    loop.may_yet_be_retrieved = lambda error: loop.now_ms < 100
+    loop.create_task(fail())
+    loop.advance(50)
+    assert not caplog.records
+    for _ in range(2):
+        loop.advance(50)
+    assert [record.message for record in caplog.records] == ["Task exception was never retrieved"]
