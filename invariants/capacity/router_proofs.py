@@ -189,6 +189,15 @@ def _hanging_outage(path: Path, config: Config) -> list[Command]:
     return [say.Acquire("a"), gap, say.QueueDies("hang"), say.Wait(PATIENCE_MS), end]
 
 
+def _changes(path: Path, state: State, ledger: CapacityLedger) -> Command:
+    replica = path.choice("replica", (_REPLICA, "r2", None))
+    if replica is None:
+        return path.choice("command", [*_moves(ledger, may_ask=True), say.Wait(600)])
+    if replica in ledger.limits:
+        return say.Unregister(replica)
+    return say.Register(replica, path.integer("limit", 1))
+
+
 def _patient(path: Path) -> Config:
     return Config(Map({_REPLICA: 1}), router=Router(latency_ms=100, acquire_timeout_ms=60_000))
 
@@ -253,6 +262,17 @@ PROOFS = (
         commands=_outages,
         length=3,
         closing=(say.Wait(PATIENCE_MS),),
+    ),
+    Bounded(
+        name="router-behind-the-news",
+        laws=_laws(),
+        shape="2 callers, 2 replicas that come and go, and waits of 0.6 s; then a last ask and "
+        "5 s; any limits",
+        assumptions=("a latency of 100 ms, a lag of 1 s, and asks that do not wait at the queue",),
+        config=_lagging,
+        commands=_changes,
+        length=3,
+        closing=(say.Acquire("c"), say.Wait(PATIENCE_MS)),
     ),
     Bounded(
         name="router-turned-away",

@@ -59,6 +59,7 @@ PROOFS = (
         "serves-only-runnable",
         "work-conserving",
     ),
+    _induction("three-classes", Shape(classes="abc", requests=1), *_LEAVING, "work-conserving"),
     _induction(
         "shares", Shape(classes="ab", requests=3, laps=2), *_SERVING, "shares-follow-weights"
     ),
