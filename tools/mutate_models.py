@@ -61,33 +61,43 @@ def _mutants(name: str) -> Iterator[Mutant]:
             yield from (each for each in mutants_of(path, is_model=True) if not each.is_interface)
 
 
-def _broken_laws(component: Component, cases: int, states: int) -> set[str]:
+def _broken_laws(component: Component, cases: int, states: int) -> tuple[set[str], bool]:
+    """And whether `step` breaks them. Search also follows the other outcomes that a model allows."""
     proofs = component.proofs()
     laws = [law for law in component.own_laws if strength(proofs, law.name) in (PROVED, BOUNDED)]
     with closing(open_target(component, TargetSpec("model"))) as target:
         scenarios = (read_trace(path).case for path in scenario_paths(component))
         runs = [run_case(component, target, case, laws) for case in scenarios]
         runs += (walk(component, target, 0, index, laws) for index in range(cases))
-    broken = {each.law for run in runs for each in run.findings.values()}
-    broken.discard(component.responds.name)
-    if states and component.scope:
-        results = explore(component, states_max=states).results
-        broken |= {each.law.name for each in results if each.traces and each.law in laws}
-    return broken
+        broken = {each.law for run in runs for each in run.findings.values()}
+        broken.discard(component.responds.name)
+        results = (
+            explore(component, states_max=states).results if states and component.scope else ()
+        )
+        found = [each for each in results if each.traces and each.law in laws]
+        is_by_step = bool(broken) or any(
+            tuple(run_case(component, target, trace.case, ()).steps) == trace.steps
+            for each in found
+            for trace in each.traces
+        )
+    return broken | {each.law.name for each in found}, is_by_step
 
 
 def _fate(name: str, mutant: Mutant, cases: int, states: int) -> int:
     signal.setitimer(signal.ITIMER_PROF, SEARCH_CPU_SECONDS_MAX)
-    if not (broken := _broken_laws(component := registry.component(name), cases, states)):
+    broken, is_by_step = _broken_laws(component := registry.component(name), cases, states)
+    if not broken:
         return HARMLESS
     signal.setitimer(signal.ITIMER_PROF, PROOF_CPU_SECONDS_MAX)
     # The proofs of the broken laws nearly always settle it, and take less time than all.
     for laws in (broken, None):
-        results = prove(component, laws=laws, is_quick=True).results
+        # Proofs are about `step`. The other outcomes are left to the search that `prove` adds.
+        results = prove(component, laws=laws, is_quick=is_by_step).results
         passed = broken & {each.law.name for each in results if each.status is Status.PASSED}
         if not passed:
             parts = (part for each in results for part in each.details["proofs"])
-            return REFUTED if any("refuted_by" in part for part in parts) else UNDECIDED
+            is_refuted = any("refuted_by" in part for part in parts)
+            return REFUTED if is_refuted or any(each.traces for each in results) else UNDECIDED
     place = f"{mutant.path.relative_to(ROOT)}:{mutant.lines[0]}"
     click.echo(f"{place}: escaped {', '.join(sorted(passed))}: {json.dumps(mutant.name)}")
     return ESCAPED

@@ -13,6 +13,23 @@ from schedref.model.policy.messages import Classify, Command, Config, Describe, 
 
 STARTS = ("second", "third", "fourth")
 _SAMPLE = Load(sample_file(range(1 + len(STARTS))))
+# Each would make some answer ambiguous or wrong, if it came into force.
+_SLIPS = (
+    ("name: x", "name: g0"),
+    ("name: x", "name: g"),
+    ("models: {m:", "models: {'':"),
+    ("default_policy_family: f", "default_policy_family: h"),
+    ("min_tokens: 0, bucket: b0", "min_tokens: 1, bucket: b0"),
+    ("min_tokens: 2", "min_tokens: 1"),
+    ("cache_bucket: b1", "cache_bucket: b0"),
+    ("cache_bucket: b1", "cache_bucket: b9"),
+    ("quantum: 2", "quantum: 0"),
+)
+_FLAWED = (
+    Load(None),
+    Load(("[",)),
+    *(Load(tuple(line.replace(*slip) for line in _SAMPLE.lines or ())) for slip in _SLIPS),
+)
 _MODELS = None, "m", "unlisted"
 # Nothing, each family, a class in a family, the explicit class, the model's class, and a stranger.
 _REQUESTED = None, "f", "g", "g0", "x", "y", "unlisted"
@@ -50,7 +67,7 @@ def _any_file(path: Path) -> Reading:
 def _command(path: Path, state: State, ledger: PolicyLedger) -> Command:
     kind = path.choice("kind", (Load, Describe, Classify))
     if kind is Load:
-        return path.choice("file", (_SAMPLE, Load(None), Load(("[",))))
+        return path.choice("file", (_SAMPLE, *_FLAWED))
     model = path.choice("model", _MODELS)
     if kind is Describe:
         return Describe(model)
@@ -72,7 +89,7 @@ PROOFS = (
         shape="a file with two families, four buckets that start anywhere, an explicit class "
         "with any settings, and one model's own profile",
         invariant="The model and the onlooker hold the same reading of the file.",
-        assumptions=("the text is read rightly, which is tried on three files only",),
+        assumptions=(f"the text is read rightly, which is tried on {1 + len(_FLAWED)} files only",),
         config=_config,
         states=_states,
         commands=_command,

@@ -76,6 +76,7 @@ def _small_config(path: Path) -> Config:
 
 def _any_move(path: Path, state: State, ledger: PoolLedger) -> Command:
     options: list[Command] = [Calm(), *moves(ledger, limit_max=2)]
+    options += map(Ask, sorted(ledger.callers)[:1])
     return path.choice("move", options)
 
 
@@ -110,7 +111,7 @@ PROOFS = (
         name="to-the-close",
         laws=LAWS,
         shape="three callers ask at a limit of 1 or 2, with any timeout; then moves, among them "
-        "discards and failed connects; then calm, a drain, a refill and the close",
+        "discards, failed connects and asking twice; then calm, a drain, a refill and the close",
         config=_small_config,
         opening=lambda path, config: [Ask("A"), Ask("B"), Ask("C")],
         commands=_any_move,

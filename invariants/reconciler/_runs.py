@@ -32,6 +32,17 @@ GANG = Work(1, gang=Strategy.STRICT_SPREAD, others=(Bundles(1, TWO_CPUS),))
 PACKED = Work(1, gang=Strategy.STRICT_PACK, others=(Bundles(1, Map(CPU=UNIT // 2)),))
 TOO_LARGE = evolve(GANG, gang=Strategy.STRICT_PACK)
 ZONE: Map[str, str] = Map(zone="a")
+ELSEWHERE: Map[str, str] = Map(zone="b")
+EVERY_KIND_OF_WORK = (
+    Work(1),
+    Work(2, TWO_CPUS),
+    Work(3, selector=ZONE),
+    Work(1, selector=ELSEWHERE),
+    Work(3, selector=ELSEWHERE, fallback=ZONE),
+    Work(1, Map(GPU=UNIT)),
+    *(Work(2, gang=strategy) for strategy in Strategy),
+    *(evolve(GANG, gang=strategy) for strategy in Strategy),
+)
 
 
 def _config(path: Path, *groups: Group, max_workers: int | None = None) -> Config:
@@ -61,7 +72,13 @@ def _round(path: Path, state: State, ledger: ReconcilerLedger) -> Command:
 def _losing(path: Path, config: Config) -> list[Command]:
     stalls = [say.Stall(boot=True)] if path.flag("boots stall") else []
     submit = say.Submit(Work(path.choice("tasks", (1, 3))))
-    return [*stalls, submit, Rounds(2, path.integer("first apart")), say.Lose()]
+    loss: Command = say.Finish() if path.flag("the work ends") else say.Lose()
+    return [
+        *stalls,
+        submit,
+        Rounds(path.choice("rounds", (1, 2)), path.integer("first apart")),
+        loss,
+    ]
 
 
 def _shrinking(path: Path, config: Config) -> list[Command]:
@@ -108,6 +125,20 @@ def _mishap(path: Path, config: Config) -> list[Command]:
     return [*under_way, path.choice("mishap", mishaps)]
 
 
+def _any_kind_of_group(path: Path) -> Config:
+    hosts = path.choice("hosts", (1, 2))
+    group = Group(resources=TWO_CPUS, max_replicas=3, hosts=hosts, labels=ZONE)
+    cap = path.optional("cluster maximum") if hosts == 1 else None
+    return Config((group,), path.choice("speed", (0, 1000)), max_workers=cap)
+
+
+def _restarting(path: Path, config: Config) -> list[Command]:
+    is_slow = path.flag("drains are slow")
+    stop = say.Limit("b", 0, 0), Rounds(drains_slow=is_slow)
+    work = [say.Submit()] if path.flag("work comes") else []
+    return [*stop, say.Lose(0, path.choice("loss", say.Loss)), *work]
+
+
 def _laws(names: str) -> tuple[str, ...]:
     return tuple(f"reconciler.{law}" for law in names.split())
 
@@ -136,10 +167,42 @@ RUNS = (
         closing=CALM,
     ),
     Bounded(
+        name="every-kind-of-work",
+        laws=_laws(
+            f"{ALWAYS} cold-start-not-throttled no-over-provisioning sound-packing demand-is-met"
+        ),
+        shape="tasks that fit or not, with or without selectors, or a gang of any strategy and one "
+        f"or two shapes; a round at any time, then {SPACED_ROUNDS_MAX + 2} spaced rounds; up to 3 "
+        "replicas of 1 or 2 hosts; any cluster maximum",
+        assumptions=("a speed of 0 or 1,000%, and the default timeouts",),
+        config=_any_kind_of_group,
+        opening=_submitting(*EVERY_KIND_OF_WORK),
+        commands=_round,
+        length=1,
+        closing=CALM,
+    ),
+    Bounded(
+        name="lost-while-stopping",
+        laws=_laws(f"{ALWAYS} demand-is-met"),
+        shape="a machine above a lowered maximum is lost or restarts while it drains, and a task "
+        f"may come for another group; rounds at any time, then {SPACED_ROUNDS_MAX + 2} spaced "
+        "rounds",
+        assumptions=("the default speed and timeouts, and a cluster maximum of 1, 2 or none",),
+        config=lambda path: Config(
+            (Group("a"), Group("b", Map(GPU=UNIT), min_replicas=1)),
+            max_workers=path.choice("cluster maximum", (None, 1, 2)),
+        ),
+        opening=_restarting,
+        commands=_round,
+        length=1,
+        closing=CALM,
+    ),
+    Bounded(
         name="losing",
         laws=_laws(f"{ALWAYS} no-over-provisioning"),
-        shape="1 or 3 tasks and two rounds, in which machines join or not; one vanishes; then "
-        "rounds at any time; up to 3 replicas of 1 or 2 hosts; any speed and concurrency limit",
+        shape="1 or 3 tasks and 1 or 2 rounds, in which machines join or not; one vanishes, or the "
+        "work ends; then rounds at any time; up to 3 replicas of 1 or 2 hosts; any speed and "
+        "concurrency limit",
         config=_replicas,
         opening=_losing,
         commands=_round,
