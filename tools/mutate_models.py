@@ -62,7 +62,7 @@ def _mutants(name: str) -> Iterator[Mutant]:
 
 
 def _broken_laws(component: Component, cases: int, states: int) -> tuple[set[str], bool]:
-    """And whether `step` breaks them. Search also follows the other outcomes that a model allows."""
+    """And whether `step` breaks them: search also follows a model's other outcomes."""
     proofs = component.proofs()
     laws = [law for law in component.own_laws if strength(proofs, law.name) in (PROVED, BOUNDED)]
     with closing(open_target(component, TargetSpec("model"))) as target:
