@@ -227,7 +227,7 @@ _REBUILD: dict[str, Callable[..., Node]] = {
 
 def substitute(node: Node, terms: Mapping[str, Node]) -> Node:
     """`terms` has one for each unknown."""
-    return _substitute(node, *(terms[name] for name in node.unknowns))
+    return _substitute(node, *map(terms.__getitem__, node.unknowns))
 
 
 @cache

@@ -5,8 +5,9 @@ what was assumed about them. A state satisfies the invariant if it fits some tem
 that a proof starts from are just those that it must end in, and none can be forgotten.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any, cast
 
 import attrs
@@ -16,39 +17,56 @@ from schedref.invariants._formulas import Node
 from schedref.invariants._numbers import Number, Truth, _term
 from schedref.invariants.symbolic import Path
 
+_SEQUENCES, _SETS = (tuple, list), (frozenset, set)
+
 
 @cache
-def _compared_fields(kind: Any) -> tuple[str, ...] | None:
-    return tuple(f.name for f in attrs.fields(kind) if f.eq) if attrs.has(kind) else None
+def _compared_fields(kind: Any) -> Callable[[Any], Sequence[Any]] | None:
+    if not attrs.has(kind):
+        return None
+    names = [field.name for field in attrs.fields(kind) if field.eq]
+    return attrgetter(*names) if names[1:] else lambda value: [getattr(value, n) for n in names]
 
 
 def _outline(value: Any, terms: list[Node], names: Mapping[str, str]) -> Hashable:
     """The value with its integers left out. Those are added to `terms`."""
-    kind: Any = type(value)
-    if kind is Number or kind is int:
-        terms.append(_term(value))
-        return int
-    if kind is str:
-        return names.get(value, value)
-    if value is None or kind is bool or kind is Truth:
-        return None if value is None else bool(value)
-    if (fields := _compared_fields(kind)) is not None:
-        return kind, *[_outline(getattr(value, name), terms, names) for name in fields]
-    if isinstance(value, tuple | list):
-        return tuple([_outline(each, terms, names) for each in value])
-    if isinstance(value, dict):
-        items = sorted(((_key(key, names), each) for key, each in value.items()), key=_by_key)
-        return dict, *[(key, _outline(each, terms, names)) for key, each in items]
-    if isinstance(value, frozenset | set) and any(attrs.has(type(each)) for each in value):
-        # Any order is sound: sets whose members fit in pairs are equal.
-        in_order = sorted(value, key=lambda each: repr(_outline(each, [], names)))
-        return frozenset, _outline(in_order, terms, names)
-    if isinstance(value, frozenset | set):
-        return frozenset([_key(each, names) for each in value])
-    return cast(Hashable, value)
+    outline: list[Hashable] = []
+    pending = [value]
+    while pending:
+        kind: Any = type(value := pending.pop())
+        if kind is Number or kind is int:
+            terms.append(_term(value))
+            outline.append(int)
+        elif kind is str:
+            outline.append(names.get(value, value))
+        elif value is None or kind is bool:
+            outline.append(value)
+        elif (fields := _compared_fields(kind)) is not None:
+            outline.append(kind)
+            pending += fields(value)
+        elif isinstance(value, _SEQUENCES):
+            outline.append((tuple, len(value)))
+            pending += value
+        elif isinstance(value, dict):
+            items = [(_key(key, names), each) for key, each in value.items()]
+            outline.append((dict, len(items)))
+            for key, each in sorted(items, key=_by_key) if len(items) > 1 else items:
+                outline.append(key)
+                pending.append(each)
+        elif not isinstance(value, _SETS):
+            outline.append(bool(value) if kind is Truth else value)
+        elif any(attrs.has(type(each)) for each in value):
+            # Any order is sound: sets whose members fit in pairs are equal.
+            outline.append((frozenset, len(value)))
+            pending += sorted(value, key=lambda each: repr(_outline(each, [], names)))
+        else:
+            outline.append(frozenset([_key(each, names) for each in value]))
+    return tuple(outline)
 
 
 def _key(value: Any, names: Mapping[str, str]) -> Hashable:
+    if type(value) is str:
+        return names.get(value, value)
     terms: list[Node] = []
     outline = _outline(value, terms, names)
     if any(term.value is None for term in terms):
@@ -71,6 +89,7 @@ class _Template:
     def __init__(self, terms: list[Node], assumed: list[Node]) -> None:
         self._terms = terms
         self._assumed = assumed
+        self._fits: dict[tuple[Node, ...], Node] = {}
         # For each unknown, the place that tells its value, its sign, and the rest of that term.
         self._sources: dict[str, tuple[int, Node, Node]] = {}
         unknowns = frozenset().union(*(node.unknowns for node in (*terms, *assumed)))
@@ -89,7 +108,12 @@ class _Template:
                     return True
         return False
 
-    def fit(self, terms: list[Node]) -> Node:
+    def fit(self, terms: tuple[Node, ...]) -> Node:
+        if terms not in self._fits:
+            self._fits[terms] = self._fit(terms)
+        return self._fits[terms]
+
+    def _fit(self, terms: tuple[Node, ...]) -> Node:
         pairs = [pair for pair in zip(self._terms, terms, strict=True) if pair[0].value is not None]
         if any(formulas.equal(*pair) is formulas.FALSE for pair in pairs):
             return formulas.FALSE
@@ -115,5 +139,5 @@ class Invariant:
     def holds(self, path: Path, value: Any, names: Mapping[str, str]) -> bool:
         terms: list[Node] = []
         outline = _outline(value, terms, _one_to_one(names))
-        fits = [each.fit(terms) for each in self._templates.get(outline, ())]
+        fits = [each.fit(tuple(terms)) for each in self._templates.get(outline, ())]
         return cast(bool, Truth(path, formulas.disjunction(*fits)))
