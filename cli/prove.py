@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -5,6 +6,7 @@ import click
 
 from schedref.cli import _options, _output
 from schedref.conformance.errors import InputError
+from schedref.conformance.exploring._workers import prove_all
 from schedref.conformance.formats.report import NOT_JUDGED, Report, Section, Status
 from schedref.conformance.running.open import TargetSpec, components_for
 from schedref.invariants.text import count, listing, printable
@@ -20,6 +22,11 @@ from schedref.invariants.text import count, listing, printable
     help="With engine, show that the engine's own code gives the model's replies.",
 )
 @_options.fault
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 1024),
+    help="Components that are proved at once.  [default: one for each CPU]",
+)
 @_options.out
 @_options.json_file
 def command(
@@ -28,6 +35,7 @@ def command(
     out: Path,
     json_file: Path | None,
     target: str = "model",
+    workers: int | None = None,
 ) -> None:
     """Prove the models' laws with Z3, for runs of any length and amounts of any size."""
     from schedref.conformance.exploring.prove import prove, prove_engine, tally
@@ -37,17 +45,23 @@ def command(
     spec = TargetSpec(f"fault:{fault}" if fault else target)
     _options.check_outputs(out, json_file)
     report = Report("prove")
+    is_engine, components = target == "engine", []
     for component in components_for(spec, names):
-        has_proofs = component.engine_proofs_at if target == "engine" else component.proofs_at
-        if not (has_proofs or names or fault):
+        if (component.engine_proofs_at if is_engine else component.proofs_at) or names or fault:
+            components.append(component)
+        else:
             report.facts.setdefault("not_offered", {})[component.name] = "it has no proofs"
-            continue
-        with _output.progress(component.name) as update:
-            is_engine = target == "engine"
-            section = (
-                prove_engine(component, update) if is_engine else prove(component, fault, update)
-            )
-            report.sections.append(section)
+    workers = 1 if fault else min(workers or os.cpu_count() or 1, len(components))
+    if workers > 1:
+        with _output.progress("prove") as update:
+            for section in prove_all([one.name for one in components], is_engine, workers):
+                report.sections.append(section)
+                update(f"{len(report.sections)} of {len(components)} components")
+    else:
+        for one in components:
+            with _output.progress(one.name) as update:
+                section = prove_engine(one, update) if is_engine else prove(one, fault, update)
+                report.sections.append(section)
     proofs = [proof for section in report.sections for proof in _print_proofs(section)]
     _output.publish(report, out, json_file, spec.replay_command)
     proved, bounded, rest = tally(report.results).values()

@@ -1,4 +1,4 @@
-"""Exhaustive search in several processes. Each takes whole worlds, which share no state."""
+"""Search and proofs in several processes. Each takes whole worlds or components."""
 
 import multiprocessing
 import signal
@@ -12,6 +12,7 @@ from attrs import evolve
 from schedref.conformance import registry
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.exhaustive import search
+from schedref.conformance.formats.report import Section
 from schedref.conformance.wire.child import ending_with_us
 from schedref.invariants.scope import Scope
 from schedref.invariants.search import Exploration
@@ -21,7 +22,7 @@ def search_all(
     scopes: Mapping[str, Scope], fault: str | None, seconds: float, states_max: int, workers: int
 ) -> dict[str, Exploration]:
     """The budget and the limit on states hold for each worker's share."""
-    with _pool(workers) as pool:
+    with _pool(workers, "a worker was lost; lower --states to save memory") as pool:
         futures = {
             name: [
                 pool.submit(_search, name, fault, scope, seconds, states_max, share)
@@ -35,8 +36,26 @@ def search_all(
         }
 
 
+def prove_all(names: Sequence[str], is_engine: bool, workers: int) -> Iterator[Section]:
+    with _pool(workers, "a worker was lost; try --workers 1") as pool:
+        sections = pool.map(_prove, names, [is_engine] * len(names))
+        for name, section in zip(names, sections, strict=True):
+            law = registry.component(name).law
+            results = [evolve(one, law=cast(Any, law(one.law.name))) for one in section.results]
+            yield evolve(section, results=results)
+
+
+def _prove(name: str, is_engine: bool) -> Section:
+    from schedref.conformance.exploring.prove import prove, prove_engine
+
+    section = (prove_engine if is_engine else prove)(registry.component(name))
+    # A law's judge cannot travel.
+    results = [evolve(one, law=evolve(one.law, judge=cast(Any, None))) for one in section.results]
+    return evolve(section, results=results)
+
+
 @contextmanager
-def _pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+def _pool(workers: int, if_lost: str) -> Iterator[ProcessPoolExecutor]:
     before = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, initializer=_prepare) as pool:
         try:
@@ -45,7 +64,7 @@ def _pool(workers: int) -> Iterator[ProcessPoolExecutor]:
             for process in set(multiprocessing.active_children()) - before:
                 process.kill()
             if isinstance(error, BrokenExecutor):
-                raise CannotJudge("a worker was lost; lower --states to save memory") from error
+                raise CannotJudge(if_lost) from error
             raise
 
 

@@ -190,6 +190,21 @@ def test_a_single_rare_value_gives_a_trace(with_proofs):
     assert waited_ms == 86_400_017
 
 
+def test_workers_change_no_result(schedref):
+    outputs = []
+    for workers in (1, 2):
+        done = schedref("prove", "delay", "policy", "--workers", workers, "--json", "report.json")
+        outputs.append((done.exit_code, done.output, Path("report.json").read_text()))
+    assert outputs[0] == outputs[1]
+
+
+def test_a_worker_brings_back_a_refutation_with_its_trace(schedref, monkeypatch):
+    monkeypatch.setattr(Delay, "has_lasted", lambda self, state: True)
+    done = schedref("prove", "delay", "policy", "--workers", 2)
+    assert done.exit_code == 1
+    assert schedref("show", f"schedref-out/{NEVER_EARLY}.1.json").exit_code == 0
+
+
 def test_the_summary_counts_what_is_shown_and_lists_the_rest(schedref):
     done = schedref("prove", "delay", "policy", "--json", "report.json")
     facts = json.loads(Path("report.json").read_text())["components"]
