@@ -4,9 +4,10 @@ MATRIX_PYTHON ?= python3.12
 BIN := .venv/bin
 PACKAGES := model invariants conformance engine audit simulation cli moved pools
 READY := .venv/ready
+PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	test-pools bench score regressions coverage evidence mutants proof-mutants matrix
+	test-pools bench score regressions coverage evidence mutants proof-mutants matrix environments
 
 check: $(READY)
 	$(BIN)/schedref check --strict --cases 1000
@@ -17,7 +18,7 @@ explore: $(READY)
 		| xargs -P 2 -L 1 $(BIN)/schedref explore --target engine --strict
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2
+	$(PYTEST_ON_TWO)
 
 lint: $(READY) build/links
 	$(BIN)/ruff format --check .
@@ -34,7 +35,7 @@ specs: $(READY)
 	$(BIN)/python -m schedref.conformance.specs specs
 
 test-ray: $(READY) .environments/ray-2.61.0/ready
-	SCHEDREF_RAY_PYTHON=$(CURDIR)/.environments/ray-2.61.0/bin/python $(BIN)/pytest -q -n 2 -m ray
+	SCHEDREF_RAY_PYTHON=$(CURDIR)/.environments/ray-2.61.0/bin/python $(PYTEST_ON_TWO) -m ray
 
 test-dynamo: $(READY) .environments/ai-dynamo-runtime-1.6.1/ready
 	SCHEDREF_DYNAMO_PYTHON=$(CURDIR)/.environments/ai-dynamo-runtime-1.6.1/bin/python \
@@ -48,8 +49,13 @@ POOL_RELEASES := aiohttp-3.10.10 aiohttp-3.10.11 redis-5.0.1 redis-5.0.2 \
 	$(addprefix anyio-,4.1.0 4.2.0 4.9.0 4.10.0 4.14.1 4.14.2 4.15.0) \
 	$(addprefix psycopg-pool-,3.1.6 3.1.7 3.3.0 3.3.1)
 
-test-pools: $(READY) $(POOL_RELEASES:%=.environments/pools/releases/%/ready)
-	SCHEDREF_POOLS_PYTHON=$(CURDIR)/.environments/pools/bin/python $(BIN)/pytest -q -n 2 -m pools
+POOLS_READY := $(POOL_RELEASES:%=.environments/pools/releases/%/ready)
+
+test-pools: $(READY) $(POOLS_READY)
+	SCHEDREF_POOLS_PYTHON=$(CURDIR)/.environments/pools/bin/python $(PYTEST_ON_TWO) -m pools
+
+# What test-pools and test-ray install, for CI to fetch while other tests run.
+environments: $(POOLS_READY) .environments/ray-2.61.0/ready
 
 test-tools: $(READY)
 	$(BIN)/pytest -q -m "browser or node"

@@ -11,7 +11,7 @@ from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.formats.trace import read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
-from schedref.conformance.running.run import run_case
+from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.stage import Staged
@@ -70,9 +70,10 @@ def test_ray_shows_the_scenarios_of_its_release(ray):
 
 @pytest.mark.ray
 def test_search_alone_finds_aborted_rounds_and_unmet_demand_in_ray(ray):
-    laws = ("rounds-complete", "demand-is-met", "cold-start-not-throttled")
-    plan = Plan(cases=150, scenarios=False, measurements=False, laws=laws)
-    broken = {one.law.name for one in check(COMPONENT, ray, plan).results if one.traces}
+    names = ("reconciler.rounds-complete", "reconciler.demand-is-met", COLD_START)
+    laws = [COMPONENT.law(name) for name in names]
+    runs = (walk(COMPONENT, ray, 0, index, laws) for index in range(150))
+    broken = {finding.law for run in runs for finding in run.findings.values()}
     assert broken - {COLD_START} == {"reconciler.rounds-complete", "reconciler.demand-is-met"}
     assert (COLD_START in broken) == (minor(ray) <= 48)
 
