@@ -40,6 +40,7 @@ EVERY_KIND_OF_WORK = (
     Work(1, selector=ELSEWHERE),
     Work(3, selector=ELSEWHERE, fallback=ZONE),
     Work(1, Map(GPU=UNIT)),
+    Work(2, TWO_CPUS, gang=Strategy.STRICT_PACK),
     *(Work(2, gang=strategy) for strategy in Strategy),
     *(evolve(GANG, gang=strategy) for strategy in Strategy),
 )
@@ -139,6 +140,20 @@ def _restarting(path: Path, config: Config) -> list[Command]:
     return [*stop, say.Lose(0, path.choice("loss", say.Loss)), *work]
 
 
+def _two_pieces_of_work(path: Path, config: Config) -> list[Command]:
+    on_disk = Work(1, Map(disk=UNIT))
+    first = path.choice("first", (Work(1), on_disk))
+    rounds = [Rounds(2)] if path.flag("the first runs") else []
+    second = path.choice("second", (on_disk, Work(5), Work(3, gang=Strategy.STRICT_SPREAD)))
+    return [say.Submit(first), *rounds, say.Submit(second)]
+
+
+def _with_disks(path: Path) -> Config:
+    hosts, launches = path.choice("hosts", (1, 2)), path.choice("launches", (1, 10))
+    group = Group(resources=TWO_CPUS.set("disk", UNIT), max_replicas=4, hosts=hosts)
+    return Config((group,), concurrent_launches=launches)
+
+
 def _laws(names: str) -> tuple[str, ...]:
     return tuple(f"reconciler.{law}" for law in names.split())
 
@@ -177,6 +192,19 @@ RUNS = (
         assumptions=("a speed of 0 or 1,000%, and the default timeouts",),
         config=_any_kind_of_group,
         opening=_submitting(*EVERY_KIND_OF_WORK),
+        commands=_round,
+        length=1,
+        closing=CALM,
+    ),
+    Bounded(
+        name="work-beside-work",
+        laws=_laws(f"{ALWAYS} no-over-provisioning sound-packing demand-is-met"),
+        shape="a task that waits or runs, and then tasks or a gang, for either of two resources; a "
+        f"round at any time, then {SPACED_ROUNDS_MAX + 2} spaced rounds; up to 4 replicas of 1 or "
+        "2 hosts",
+        assumptions=("the default speed and timeouts, and 1 or 10 launches at once",),
+        config=_with_disks,
+        opening=_two_pieces_of_work,
         commands=_round,
         length=1,
         closing=CALM,
@@ -244,6 +272,22 @@ RUNS = (
             say.Submit(Work(1)),
             say.Submit(Work(2, TWO_CPUS, gang=Strategy.PACK)),
         ],
+        commands=_round,
+        length=1,
+        closing=CALM,
+    ),
+    Bounded(
+        name="gathering-slowly",
+        laws=_laws(f"{ALWAYS} demand-is-met"),
+        shape="a gang of any strategy for 3 machines, which come in replicas of 1 or 2 hosts; a "
+        f"round at any time, and {SPACED_ROUNDS_MAX + 2} spaced rounds; any idle timeout",
+        assumptions=("the default speed, and one launch at a time",),
+        config=lambda path: Config(
+            (Group(hosts=path.choice("hosts", (1, 2))),),
+            concurrent_launches=1,
+            idle_timeout_ms=path.integer("idle timeout"),
+        ),
+        opening=_submitting(*(Work(3, gang=strategy) for strategy in Strategy)),
         commands=_round,
         length=1,
         closing=CALM,
