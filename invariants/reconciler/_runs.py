@@ -154,6 +154,24 @@ def _with_disks(path: Path) -> Config:
     return Config((group,), concurrent_launches=launches)
 
 
+def _taking_back(path: Path, config: Config) -> list[Command]:
+    failing = {call: Trouble(call, Ending.FAILS) for call in Call}
+    running = say.Submit(Work(3)), Rounds(2)
+    closing_a, raising_a = (say.Limit("a", 0, maximum) for maximum in (0, 2))
+    stories: list[list[Command]] = [
+        *([say.Submit(), Rounds(trouble=each), say.Finish()] for each in failing.values()),
+        *([*running, say.Finish(), Rounds(3, trouble=each)] for each in failing.values()),
+        [*running, closing_a, Rounds(), raising_a],
+        [*running, say.Finish(), say.Remove("b"), Rounds(2), say.Add(Group("b")), say.Lose()],
+    ]
+    return path.choice("story", stories)
+
+
+def _with_a_second_group(path: Path) -> Config:
+    second = path.choice("second", (Group("b", max_replicas=0), Group("b"), Group("b", hosts=3)))
+    return Config((Group("a"), second), idle_timeout_ms=0)
+
+
 def _laws(names: str) -> tuple[str, ...]:
     return tuple(f"reconciler.{law}" for law in names.split())
 
@@ -205,6 +223,18 @@ RUNS = (
         assumptions=("the default speed and timeouts, and 1 or 10 launches at once",),
         config=_with_disks,
         opening=_two_pieces_of_work,
+        commands=_round,
+        length=1,
+        closing=CALM,
+    ),
+    Bounded(
+        name="taking-back",
+        laws=_laws(f"{ALWAYS} no-over-provisioning demand-is-met"),
+        shape="two groups; work ends around a failing call, a maximum falls and rises, or a group "
+        f"goes and returns; a round at any time, then {SPACED_ROUNDS_MAX + 2} spaced rounds",
+        assumptions=("the default speed, and an idle timeout of 0",),
+        config=_with_a_second_group,
+        opening=_taking_back,
         commands=_round,
         length=1,
         closing=CALM,
