@@ -155,15 +155,15 @@ def _with_disks(path: Path) -> Config:
 
 
 def _taking_back(path: Path, config: Config) -> list[Command]:
-    failing = {call: Trouble(call, Ending.FAILS) for call in Call}
     running = say.Submit(Work(3)), Rounds(2)
     closing_a, raising_a = (say.Limit("a", 0, maximum) for maximum in (0, 2))
     stories: list[list[Command]] = [
-        *([say.Submit(), Rounds(trouble=each), say.Finish()] for each in failing.values()),
-        *([*running, say.Finish(), Rounds(3, trouble=each)] for each in failing.values()),
         [*running, closing_a, Rounds(), raising_a],
         [*running, say.Finish(), say.Remove("b"), Rounds(2), say.Add(Group("b")), say.Lose()],
     ]
+    for failure in (Trouble(call, Ending.FAILS) for call in Call):
+        stories.append([say.Submit(), Rounds(trouble=failure), say.Finish()])
+        stories.append([*running, say.Finish(), Rounds(3, trouble=failure)])
     return path.choice("story", stories)
 
 
