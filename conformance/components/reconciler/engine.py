@@ -113,8 +113,10 @@ class ReconcilerEngine(Target):
     )
 
     def reset(self, config: Config) -> None:
-        self._config, self._provider = config, _ViewProvider()
+        self._config: Config | None = config
+        self._provider = _ViewProvider()
         self._alive: set[str] = set()
+        self._wishes: dict[str, Scale] = {}
         # The usual settings are left out, so that the engine's defaults are judged too.
         settings: dict[str, Any] = {"clock": lambda: self._provider.now_ms / 1000}
         if config.speed_percent != DEFAULT_SPEED_PERCENT:
@@ -124,6 +126,14 @@ class ReconcilerEngine(Target):
         self._reconciler = Reconciler(self._provider, translation.scheduler(config), **settings)
 
     def step(self, command: Round) -> Actions:
+        if any(wish not in command.scales for wish in self._wishes.values()):
+            # A group was removed, and may be back as it was. The caller configures at each change.
+            self._config = None
+        actions = self._act(command)
+        self._wishes = {scale.group: scale for scale in (*command.scales, *actions.scales)}
+        return actions
+
+    def _act(self, command: Round) -> Actions:
         self._provider.show(command)
         if self._provider.calls.make(Call.CLUSTER) is not Ending.SUCCEEDS:
             # The caller reads the cluster, and has no round to run.
@@ -141,14 +151,16 @@ class ReconcilerEngine(Target):
             self._config = command.config
         if command.timed:
             gc.collect()
-        started_ns = time.thread_time_ns()
+        # Reading this clock is a system call, which costs a good part of a small round.
+        clock = time.thread_time_ns if command.timed else lambda: 0
+        started_ns = clock()
         try:
             report = self._reconcile(command)
         except asyncio.CancelledError:
             return Actions(
                 tuple(self._provider.scales), tuple(self._provider.drains), error=CUT_SHORT
             )
-        cpu_us = (time.thread_time_ns() - started_ns) // 1000
+        cpu_us = (clock() - started_ns) // 1000
         if len(report.errors) != self._provider.failures:
             raise RuntimeError(f"{self._provider.failures} failures, reported as {report.errors}")
         return Actions(

@@ -16,7 +16,7 @@ from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.messages import Config, Group, Round, Work
-from schedref.model.reconciler.world import Limit, Lose, Rounds, Stall, Submit
+from schedref.model.reconciler.world import Add, Limit, Lose, Remove, Rounds, Stall, Submit
 
 COMPONENT = registry.component("reconciler")
 
@@ -76,6 +76,7 @@ def causes(spec, laws, cases):
 
 
 @pytest.mark.ray
+@pytest.mark.long
 def test_search_alone_finds_that_a_slow_drain_breaks_the_minimum(ray_python):
     law = COMPONENT.law("reconciler.minimum-kept")
     found = causes(TargetSpec("ray", ray_python), [law], 400)
@@ -106,3 +107,11 @@ def test_the_shortcuts_of_untimed_rounds_change_no_reply(ray_python):
             timed = (evolve(c, timed=True) if isinstance(c, Rounds) else c for c in commands)
             slow = run_case(COMPONENT, target, Case(quick.config, tuple(timed)), laws=())
             assert replies(quick) == replies(slow)
+
+
+def test_the_engine_hears_of_a_group_that_goes_and_returns_between_two_rounds():
+    commands = (Submit(), Rounds(), Remove(), Add(), Lose(), Rounds())
+    with closing(open_target(COMPONENT, TargetSpec("engine"))) as target:
+        run = run_case(COMPONENT, target, Case(Config(), commands))
+    assert not run.findings
+    assert run.steps[-1].reply.rounds[0].effect.launched == {"a": 1}
