@@ -12,6 +12,7 @@ import signal
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -24,7 +25,7 @@ from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.running.run import run_case, walk
+from schedref.conformance.running.run import Run, run_case, walk
 from schedref.conformance.specs import table
 from tools._mutants import Mutant, edited, mutants_of
 from tools._pages import ROOT
@@ -49,7 +50,8 @@ EDITS = {
 FATES = {10: "refuted", 11: "escaped", 12: "breaks no proved law", 13: "undecided"}
 REFUTED, ESCAPED, HARMLESS, UNDECIDED = FATES
 BROKEN = "does not run"
-SEARCH_CPU_SECONDS_MAX = 30
+CASE_CPU_SECONDS_MAX = 4
+SEARCH_CPU_SECONDS_MAX = 60
 PROOF_CPU_SECONDS_MAX = 600
 MEMORY_BYTES_MAX = 3 * 2**30
 
@@ -61,15 +63,26 @@ def _mutants(name: str) -> Iterator[Mutant]:
             yield from (each for each in mutants_of(path, is_model=True) if not each.is_interface)
 
 
+def _unless_endless(runs: Iterator[Run]) -> Iterator[Run]:
+    """The timer's signal ends the process."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, CASE_CPU_SECONDS_MAX)
+    for run in runs:
+        yield run
+        signal.setitimer(signal.ITIMER_VIRTUAL, CASE_CPU_SECONDS_MAX)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
 def _broken_laws(component: Component, cases: int, states: int) -> tuple[set[str], bool]:
     """And whether `step` breaks them: search also follows a model's other outcomes."""
     proofs = component.proofs()
     laws = [law for law in component.own_laws if strength(proofs, law.name) in (PROVED, BOUNDED)]
     with closing(open_target(component, TargetSpec("model"))) as target:
         scenarios = (read_trace(path).case for path in scenario_paths(component))
-        runs = [run_case(component, target, case, laws) for case in scenarios]
-        runs += (walk(component, target, 0, index, laws) for index in range(cases))
-        broken = {each.law for run in runs for each in run.findings.values()}
+        runs = chain(
+            (run_case(component, target, case, laws) for case in scenarios),
+            (walk(component, target, 0, index, laws) for index in range(cases)),
+        )
+        broken = {each.law for run in _unless_endless(runs) for each in run.findings.values()}
         broken.discard(component.responds.name)
         results = (
             explore(component, states_max=states).results if states and component.scope else ()
