@@ -32,6 +32,8 @@ def _folder_for_this_run(ctx: click.Context, param: click.Parameter, out: Path) 
 
 
 SECONDS = _Seconds(min=0)
+WORKERS_MAX = 1024
+WORKERS = click.IntRange(1, WORKERS_MAX)
 
 components = click.argument("names", metavar="[COMPONENT]...", nargs=-1)
 target = click.option(

@@ -11,8 +11,6 @@ from schedref.conformance.formats import known_failing
 from schedref.conformance.views import defects
 from schedref.conformance.views.junit import write_junit
 
-WORKERS_MAX = 1024
-
 
 @click.command("check", cls=_options.WithProgram)
 @_options.components
@@ -26,7 +24,7 @@ WORKERS_MAX = 1024
     "[default: 10; pool: 5]",
 )
 @click.option("--cases", type=click.IntRange(min=0), help="Generated cases per component.")
-@click.option("--workers", type=click.IntRange(1, WORKERS_MAX), help="Processes that run cases.")
+@click.option("--workers", type=_options.WORKERS, help="Processes that run cases.")
 @click.option("--cluster", metavar="ADDRESS", help="Run cases on this Ray cluster.")
 @click.option("--law", "laws", metavar="PATTERN", multiple=True, help="Judge only these laws.")
 @click.option("--no-scenarios", is_flag=True, help="Search only; leave the scenario files out.")

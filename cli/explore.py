@@ -36,7 +36,7 @@ DEEP_BUDGET_SECONDS = 600.0
 )
 @_options.python
 @click.option("--size", "sizes", metavar="NAME=N|deep", multiple=True, help="Adjust the scope.")
-@click.option("--workers", type=click.IntRange(1, 1024), default=1, help="Processes that search.")
+@click.option("--workers", type=_options.WORKERS, default=1, help="Processes that search.")
 @click.option(
     "--budget",
     type=_options.SECONDS,

@@ -24,7 +24,7 @@ from schedref.invariants.text import count, listing, printable
 @_options.fault
 @click.option(
     "--workers",
-    type=click.IntRange(1, 1024),
+    type=_options.WORKERS,
     help="Components that are proved at once.  [default: one for each CPU]",
 )
 @_options.out

@@ -139,5 +139,6 @@ class Invariant:
     def holds(self, path: Path, value: Any, names: Mapping[str, str]) -> bool:
         terms: list[Node] = []
         outline = _outline(value, terms, _one_to_one(names))
-        fits = [each.fit(tuple(terms)) for each in self._templates.get(outline, ())]
+        values = tuple(terms)
+        fits = [each.fit(values) for each in self._templates.get(outline, ())]
         return cast(bool, Truth(path, formulas.disjunction(*fits)))

@@ -55,6 +55,7 @@ MODULES = {
 
 # By the present path of the module that had them: `module`, `:new_name` or `module:new_name`.
 NAMES = {
+    "cli.check": {"WORKERS_MAX": "cli._options"},
     "conformance.checking.plan": {"Outcome": ":CaseOutcome"},
     "conformance.components.capacity.faults": {
         "FullestFirst": "conformance.components.capacity.variants",

@@ -5,6 +5,7 @@ numbers of tasks are chosen from a few. Times and limits are unknown.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from schedref.invariants.proof import Bounded
 from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS, ReconcilerLedger
@@ -176,6 +177,9 @@ def _laws(names: str) -> tuple[str, ...]:
     return tuple(f"reconciler.{law}" for law in names.split())
 
 
+# Runs that end in a round at any time, and then in enough spaced rounds for progress to be due.
+_settling = partial(Bounded, commands=_round, length=1, closing=CALM)
+
 RUNS = (
     Bounded(
         name="cold-start",
@@ -187,7 +191,7 @@ RUNS = (
         commands=_round,
         length=2,
     ),
-    Bounded(
+    _settling(
         name="ramp",
         laws=_laws(f"{ALWAYS} demand-is-met no-over-provisioning"),
         shape="3 tasks or a gang of two shapes, one round at any time, then "
@@ -195,11 +199,8 @@ RUNS = (
         "concurrency limit",
         config=_replicas,
         opening=_submitting(Work(3), GANG),
-        commands=_round,
-        length=1,
-        closing=CALM,
     ),
-    Bounded(
+    _settling(
         name="every-kind-of-work",
         laws=_laws(
             f"{ALWAYS} cold-start-not-throttled no-over-provisioning sound-packing demand-is-met"
@@ -210,11 +211,8 @@ RUNS = (
         assumptions=("a speed of 0 or 1,000%, and the default timeouts",),
         config=_any_kind_of_group,
         opening=_submitting(*EVERY_KIND_OF_WORK),
-        commands=_round,
-        length=1,
-        closing=CALM,
     ),
-    Bounded(
+    _settling(
         name="work-beside-work",
         laws=_laws(f"{ALWAYS} no-over-provisioning sound-packing demand-is-met"),
         shape="a task that waits or runs, and then tasks or a gang, for either of two resources; a "
@@ -223,11 +221,8 @@ RUNS = (
         assumptions=("the default speed and timeouts, and 1 or 10 launches at once",),
         config=_with_disks,
         opening=_two_pieces_of_work,
-        commands=_round,
-        length=1,
-        closing=CALM,
     ),
-    Bounded(
+    _settling(
         name="taking-back",
         laws=_laws(f"{ALWAYS} no-over-provisioning demand-is-met"),
         shape="two groups; work ends around a failing call, a maximum falls and rises, or a group "
@@ -235,11 +230,8 @@ RUNS = (
         assumptions=("the default speed, and an idle timeout of 0",),
         config=_with_a_second_group,
         opening=_taking_back,
-        commands=_round,
-        length=1,
-        closing=CALM,
     ),
-    Bounded(
+    _settling(
         name="lost-while-stopping",
         laws=_laws(f"{ALWAYS} demand-is-met"),
         shape="a machine above a lowered maximum is lost or restarts while it drains, and a task "
@@ -251,9 +243,6 @@ RUNS = (
             max_workers=path.choice("cluster maximum", (None, 1, 2)),
         ),
         opening=_restarting,
-        commands=_round,
-        length=1,
-        closing=CALM,
     ),
     Bounded(
         name="losing",
@@ -266,7 +255,7 @@ RUNS = (
         commands=_round,
         length=2,
     ),
-    Bounded(
+    _settling(
         name="mishaps",
         laws=_laws(f"{ALWAYS} demand-is-met minimum-kept idle-timeout-kept no-over-provisioning"),
         shape="3 tasks on a labelled group, 1 or 3 rounds, and a choosy task or a packed gang that "
@@ -275,11 +264,9 @@ RUNS = (
         assumptions=("the default speed and timeouts",),
         config=_labelled,
         opening=_mishap,
-        commands=_round,
-        length=1,
         closing=(say.Stall(), *CALM),
     ),
-    Bounded(
+    _settling(
         name="holding",
         laws=_laws(f"{ALWAYS} demand-is-met minimum-kept idle-timeout-kept no-over-provisioning"),
         shape="capacity for 3 or 5 tasks is held, then a round at any time and "
@@ -287,11 +274,9 @@ RUNS = (
         assumptions=("the default speed and timeouts",),
         config=_labelled,
         opening=lambda path, config: [say.Hold((Work(path.choice("tasks", (3, 5))),))],
-        commands=_round,
-        length=1,
         closing=(*CALM, say.Hold(), *CALM),
     ),
-    Bounded(
+    _settling(
         name="gathering",
         laws=_laws(f"{ALWAYS} demand-is-met"),
         shape="a task, and a gang whose first machine idles until the next has come; groups of 1 "
@@ -302,11 +287,8 @@ RUNS = (
             say.Submit(Work(1)),
             say.Submit(Work(2, TWO_CPUS, gang=Strategy.PACK)),
         ],
-        commands=_round,
-        length=1,
-        closing=CALM,
     ),
-    Bounded(
+    _settling(
         name="gathering-slowly",
         laws=_laws(f"{ALWAYS} demand-is-met"),
         shape="a gang of any strategy for 3 machines, which come in replicas of 1 or 2 hosts; a "
@@ -318,9 +300,6 @@ RUNS = (
             idle_timeout_ms=path.integer("idle timeout"),
         ),
         opening=_submitting(*(Work(3, gang=strategy) for strategy in Strategy)),
-        commands=_round,
-        length=1,
-        closing=CALM,
     ),
     Bounded(
         name="shrinking",
@@ -334,15 +313,13 @@ RUNS = (
         commands=_troubled_round,
         length=2,
     ),
-    Bounded(
+    _settling(
         name="capping",
         laws=_laws("legal-transitions rounds-complete limits-kept minimum-kept"),
         shape="two groups of 2 busy machines, lower minimums and any cluster maximum, one round at "
         f"any time, {SPACED_ROUNDS_MAX + 2} spaced rounds, and one after a group is removed",
         config=lambda path: _config(path, *(Group(name, min_replicas=2) for name in "ab")),
         opening=_capping,
-        commands=_round,
-        length=1,
         closing=(*CALM, say.Remove("b"), Rounds()),
     ),
 )

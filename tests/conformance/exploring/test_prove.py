@@ -33,6 +33,7 @@ def shown(component):
 
 
 @pytest.mark.parametrize("name", registry.component_names())
+@pytest.mark.long
 def test_proofs_hold(name):
     component = registry.component(name)
     results = prove(component).results
@@ -190,10 +191,11 @@ def test_a_single_rare_value_gives_a_trace(with_proofs):
     assert waited_ms == 86_400_017
 
 
-def test_workers_change_no_result(schedref):
+@pytest.mark.parametrize("words", ["delay policy", "delay capacity --target engine"])
+def test_workers_change_no_result(schedref, words):
     outputs = []
     for workers in (1, 2):
-        done = schedref("prove", "delay", "policy", "--workers", workers, "--json", "report.json")
+        done = schedref("prove", *words.split(), "--workers", workers, "--json", "report.json")
         outputs.append((done.exit_code, done.output, Path("report.json").read_text()))
     assert outputs[0] == outputs[1]
 
