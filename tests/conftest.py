@@ -27,6 +27,10 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
 def interpreter(variable):
     # Asking for these tests without the environment is an error, never a silent skip.
     if variable not in os.environ:

@@ -29,6 +29,7 @@ def under_ray(ray_python, tmp_path):
 
 
 @pytest.mark.ray
+@pytest.mark.long
 def test_it_decides_as_ray_does_except_where_ray_breaks_a_law(under_ray):
     print(under_ray(HERE / "beside_ray.py", "agreement"))
 
