@@ -69,13 +69,16 @@ class Witnesses:
 
     def look_outside(self, laws: list[Law]) -> None:
         """Shapes are small, so a law that holds in all of them is searched and tested too."""
+        responds = self._component.responds
+        laws = [*laws, responds]
         self._wanted.update(law.name for law in laws)
         with closing(open_target(self._component, TargetSpec(self._name))) as self._target:
             self._walk(range(CASES), laws)
             for path in scenario_paths(self._component):
                 case = read_trace(path).case
                 self._try(case.config, case.commands, [law.name for law in self._missing()])
-        if self._component.scope:
+        # Search has no guard against a step that never ends.
+        if self._component.scope and responds.name not in self.traces:
             found = explore(self._component, self._fault, math.inf, states_max=STATES_MAX)
             for result in found.results:
                 if result.traces and result.law in self._missing():

@@ -124,6 +124,17 @@ def test_a_law_that_is_broken_outside_its_proofs_fails(with_proofs, monkeypatch,
     assert "outside the shapes" in result.reason
 
 
+def test_a_crash_outside_the_proofs_fails(with_proofs):
+    class Crashing(Delay):
+        def step(self, state, command):
+            if state.waited_ms:
+                raise KeyError("a third command")
+            return super().step(state, command)
+
+    result = with_proofs(bounded(2), machine=Crashing)["delay.responds"]
+    assert (result.status, len(result.traces[0].steps)) == (Status.FAILED, 3)
+
+
 def test_no_law_passes_beside_a_refuted_one(with_proofs):
     machine = registry.faults(DELAY)["keeps-wait-on-reversal"].machine
     other = evolve(bounded(3), name="other", laws=(FOLLOWS,))
