@@ -107,6 +107,29 @@ def _news(path: Path, state: State, ledger: ProbeLedger) -> Command:
     return path.choice("command", commands)
 
 
+def _line(path: Path, config: Config) -> list[Command]:
+    """No replica takes a request at once, so the requests line up."""
+    stuck = Behaviour(queue_length=path.integer("length", 1)), Behaviour(answer_ms=None)
+    joins = [say.Join("a", path.choice("behaviour", (*stuck, Behaviour("error"))))]
+    joins += [say.Join("b", Behaviour("dead", answer_ms=10))] * path.flag("one is dead")
+    retry = path.choice("retry", (None, "r1", "r3"))
+    return [*joins, *(say.Request(name, name == retry) for name in ("r1", "r2", "r3"))]
+
+
+def _in_the_line(path: Path, state: State, ledger: ProbeLedger) -> Command:
+    cancels = say.Cancel("r1"), say.Cancel("r2")
+    commands: list[Command] = [*cancels, say.Leave("a"), say.Join("b"), say.Wait(150)]
+    return path.choice("command", commands)
+
+
+def _in_the_cache(path: Path, state: State, ledger: ProbeLedger) -> Command:
+    reports = (say.Report("a", news) for news in ("unavailable", "sent", "finished", "dead"))
+    changes = say.Leave("a"), say.Join("b"), say.Become("a", Behaviour("unavailable"))
+    waits = say.Wait(10_000), say.Wait(10_001)
+    commands: list[Command] = [*reports, *changes, *waits, say.Request("r1")]
+    return path.choice("command", commands)
+
+
 RUNS = (
     _induction(
         "rounds-in-the-background",
@@ -152,5 +175,34 @@ RUNS = (
         commands=_news,
         length=2,
         closing=(say.Become("a"), say.Wait(300_000)),
+    ),
+    Bounded(
+        name="three-requests-wait",
+        laws=_named(
+            "no-stranded-request never-to-the-full never-to-the-dead room-was-seen "
+            "requests-end-well requests-in-order loop-never-frozen results-applied-first "
+            "no-leftover-tasks"
+        ),
+        shape="3 requests, of which one may be a retry, wait for a replica that is full, silent or "
+        "failing, and perhaps a dead one; cancels, new lists and waits; then the first has room, "
+        "and is listed again, with 5 minutes after each",
+        assumptions=("the default config, with or without a cache",),
+        config=lambda path: path.choice("config", (Config(), Config(cache_ms=None))),
+        opening=_line,
+        commands=_in_the_line,
+        length=2,
+        closing=(say.Become("a"), say.Wait(300_000), say.Join("a"), say.Wait(300_000)),
+    ),
+    Bounded(
+        name="news-of-a-known-length",
+        laws=_named("results-applied-first never-to-the-full never-to-the-dead room-was-seen"),
+        shape="after a replica of any length and limit has answered: reports, new lists, a request "
+        "and the cache's expiry; then a request",
+        assumptions=("the default config",),
+        config=lambda path: Config(),
+        opening=_first_replica,
+        commands=_in_the_cache,
+        length=3,
+        closing=(say.Request("r2"),),
     ),
 )

@@ -41,6 +41,9 @@ EVERY_KIND_OF_WORK = (
     Work(1, selector=ELSEWHERE),
     Work(3, selector=ELSEWHERE, fallback=ZONE),
     Work(1, Map(GPU=UNIT)),
+    Work(1, Map(CPU=UNIT, GPU=UNIT)),
+    # It would fit on one machine, but needs more of them than there may be.
+    evolve(PACKED, gang=Strategy.STRICT_SPREAD, others=(Bundles(3, Map(CPU=UNIT // 4)),)),
     Work(2, TWO_CPUS, gang=Strategy.STRICT_PACK),
     *(Work(2, gang=strategy) for strategy in Strategy),
     *(evolve(GANG, gang=strategy) for strategy in Strategy),
