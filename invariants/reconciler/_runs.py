@@ -148,7 +148,8 @@ def _two_pieces_of_work(path: Path, config: Config) -> list[Command]:
     on_disk = Work(1, Map(disk=UNIT))
     first = path.choice("first", (Work(1), on_disk))
     rounds = [Rounds(2)] if path.flag("the first runs") else []
-    second = path.choice("second", (on_disk, Work(5), Work(3, gang=Strategy.STRICT_SPREAD)))
+    gangs = (Work(bundles, gang=Strategy.STRICT_SPREAD) for bundles in (1, 3))
+    second = path.choice("second", (on_disk, Work(5), *gangs))
     return [say.Submit(first), *rounds, say.Submit(second)]
 
 
