@@ -103,7 +103,8 @@ def _two_waiting(path: Path, config: Config) -> list[Command]:
 def _news(path: Path, state: State, ledger: ProbeLedger) -> Command:
     reports = (say.Report("a", news) for news in ("unavailable", "sent", "finished"))
     others = say.Cancel("r1"), say.Cancel("r2"), say.Join("b"), say.Wait(100)
-    commands: list[Command] = [*reports, *others]
+    repeats = say.Request("r1"), say.Join("a", Behaviour(queue_length=1), limit=2)
+    commands: list[Command] = [*reports, *others, *repeats]
     return path.choice("command", commands)
 
 
@@ -168,7 +169,8 @@ RUNS = (
             "requests-end-well requests-in-order loop-never-frozen"
         ),
         shape="while 2 requests wait for a slow replica, of any length and limit: reports, "
-        "cancels, a second replica and waits; then the first has room, and 5 minutes pass",
+        "cancels, a second replica, waits, and a request or a replica that comes twice; then the "
+        "first has room, and 5 minutes pass",
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_two_waiting,
