@@ -125,9 +125,10 @@ def _in_the_line(path: Path, state: State, ledger: ProbeLedger) -> Command:
 
 def _in_the_cache(path: Path, state: State, ledger: ProbeLedger) -> Command:
     reports = (say.Report("a", news) for news in ("unavailable", "sent", "finished", "dead"))
-    changes = say.Leave("a"), say.Join("b"), say.Become("a", Behaviour("unavailable"))
+    failures = (say.Become("a", Behaviour(how)) for how in ("unavailable", "error", "interrupted"))
+    changes = say.Leave("a"), say.Join("b")
     waits = say.Wait(10_000), say.Wait(10_001)
-    commands: list[Command] = [*reports, *changes, *waits, say.Request("r1")]
+    commands: list[Command] = [*reports, *changes, *failures, *waits, say.Request("r1")]
     return path.choice("command", commands)
 
 
@@ -198,8 +199,8 @@ RUNS = (
     Bounded(
         name="news-of-a-known-length",
         laws=_named("results-applied-first never-to-the-full never-to-the-dead room-was-seen"),
-        shape="after a replica of any length and limit has answered: reports, new lists, a request "
-        "and the cache's expiry; then a request",
+        shape="after a replica of any length and limit has answered: reports, new lists, probes "
+        "that fail, a request and the cache's expiry; then a request",
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_first_replica,
