@@ -50,7 +50,8 @@ def command(
         if (component.engine_proofs_at if is_engine else component.proofs_at) or names or fault:
             components.append(component)
         else:
-            report.facts.setdefault("not_offered", {})[component.name] = "it has no proofs"
+            reason = f"the {target} has no proofs"
+            report.facts.setdefault("not_offered", {})[component.name] = reason
     workers = 1 if fault else min(workers or os.cpu_count() or 1, len(components))
     if workers > 1:
         with _output.progress("prove") as update:

@@ -94,3 +94,10 @@ def test_the_engine_is_left_as_it_was(schedref):
 @pytest.mark.parametrize("options", [("policy",), ("--fault", "overshoots")])
 def test_what_has_no_proof_is_refused(schedref, options):
     assert schedref("prove", *options, "--target", "engine").exit_code == 2
+
+
+def test_an_engine_without_proofs_is_not_taken_for_a_model_without_them(schedref, monkeypatch):
+    chosen = registry.components(["delay", "policy"])
+    monkeypatch.setattr("schedref.cli.prove.components_for", lambda spec, names: chosen)
+    done = schedref("prove", "--target", "engine")
+    assert "policy, not offered: the engine has no proofs" in done.output
