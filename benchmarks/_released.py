@@ -5,7 +5,10 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from benchmarks._measure import Row, published, speedup
 
 RELEASE = "40e51fc"
 ROOT = Path(__file__).parents[1]
@@ -26,6 +29,14 @@ def beside_release(script: str, repeats: int = 2) -> dict[str, tuple[float, floa
         name: (min(run[name] for run in ours), min(run[name] for run in theirs))
         for name in theirs[0]
     }
+
+
+def component_rows(script: str, job: str, combine: Callable[[Sequence[float]], float]) -> list[Row]:
+    """A row for each component, and one to publish for them all. `job` takes their number."""
+    times = beside_release(script)
+    ours, theirs = map(combine, zip(*times.values(), strict=True))
+    whole = speedup(f"{job.format(len(times))}, beside commit {RELEASE}", ours, theirs)
+    return [*(speedup(name, *pair) for name, pair in times.items()), published(whole)]
 
 
 def _run(script: str, search_path: str) -> dict[str, float]:

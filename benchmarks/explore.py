@@ -4,8 +4,8 @@ Every law is judged on every edge, and the search for cycles is included. Time i
 sides must finish, and break no law.
 """
 
-from benchmarks._measure import Row, published, speedup
-from benchmarks._released import RELEASE, beside_release
+from benchmarks._measure import Row
+from benchmarks._released import component_rows
 
 # By the import paths of that release, which still work.
 SCRIPT = """
@@ -25,7 +25,4 @@ print(json.dumps(times))
 
 
 def rows() -> list[Row]:
-    times = beside_release(SCRIPT)
-    ours, theirs = map(sum, zip(*times.values(), strict=True))
-    whole = speedup(f"`explore` on {len(times)} models, beside commit {RELEASE}", ours, theirs)
-    return [*(speedup(name, *pair) for name, pair in times.items()), published(whole)]
+    return component_rows(SCRIPT, "`explore` on {} models", sum)

@@ -2,11 +2,13 @@
 
 A step is drawn, put to the engine, and judged by every law and by the model. Time is CPU time. Each
 side draws 400 cases with its own generator, so the steps are not the same: ours for `probe` have
-waits of an hour, in which the router does thousands of things.
+waits of an hour, in which the router does thousands of things. Neither side may break a law.
 """
 
-from benchmarks._measure import Row, published, speedup
-from benchmarks._released import RELEASE, beside_release
+from statistics import fmean
+
+from benchmarks._measure import Row
+from benchmarks._released import component_rows
 
 # By the import paths of that release, which still work.
 SCRIPT = """
@@ -19,7 +21,11 @@ times = {}
 for component in registry.components():
     target = open_target(component, TargetSpec("engine"))
     started = time.process_time()
-    steps = sum(len(walk(component, target, 0, index).steps) for index in range(400))
+    steps = 0
+    for index in range(400):
+        run = walk(component, target, 0, index)
+        assert not run.findings
+        steps += len(run.steps)
     times[component.name] = (time.process_time() - started) / steps
     target.close()
 print(json.dumps(times))
@@ -27,8 +33,4 @@ print(json.dumps(times))
 
 
 def rows() -> list[Row]:
-    times = beside_release(SCRIPT)
-    ours, theirs = (sum(side) / len(times) for side in zip(*times.values(), strict=True))
-    job = f"One seeded step, mean of {len(times)} components, beside commit {RELEASE}"
-    whole = speedup(job, ours, theirs)
-    return [*(speedup(name, *pair) for name, pair in times.items()), published(whole)]
+    return component_rows(SCRIPT, "One seeded step, mean of {} components", fmean)
