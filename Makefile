@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Some defects need the asyncio of Python 3.12.
 MATRIX_PYTHON ?= python3.12
 BIN := .venv/bin
-PACKAGES := model invariants conformance engine audit simulation cli moved pools
+PACKAGES := model invariants conformance engine audit simulation cli pools
 READY := .venv/ready
 PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 

@@ -22,7 +22,7 @@ from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Report
 from schedref.conformance.running.open import TargetSpec, components_for, open_target
 from schedref.invariants.scope import Scope
-from schedref.invariants.search import STATES_MAX
+from schedref.invariants.search.breadth_first import STATES_MAX
 from schedref.invariants.text import listing
 
 DEEP_BUDGET_SECONDS = 600.0

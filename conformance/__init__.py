@@ -1,3 +1,1 @@
 """The referee: cases, targets, shrinking, traces and reports."""
-
-import schedref.moved  # noqa: F401

@@ -86,7 +86,7 @@ class Generator(ABC, Generic[Ledger]):
         return ()
 
 
-class Sweep(ABC):
+class ScheduleEnumerator(ABC):
     """Lists every case within a bound that keeps growing, guided by the target's replies."""
 
     @abstractmethod

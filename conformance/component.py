@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import Factory, frozen
 
-from schedref.conformance.case import Case, Generator, Sweep
+from schedref.conformance.case import Case, Generator, ScheduleEnumerator
 from schedref.conformance.target import Target
 from schedref.invariants.law import Law, Ledger, Level
 from schedref.invariants.scope import Scope
 from schedref.model.machine import Machine
 
 if TYPE_CHECKING:
-    from schedref.invariants.proof import AnyProof
+    from schedref.invariants.proving.proof import AnyProof
 
 AnyMachine = Machine[Any, Any, Any, Any]
 
@@ -101,7 +101,7 @@ class Component:
     # More of them, for as long as no timed law is broken: on a slow target they would take long.
     further_measurements: tuple[Case, ...] = ()
     # Given a target's features, the cases that `check` tries exhaustively beside the walk.
-    sweep: Callable[[frozenset[str]], Sweep] | None = None
+    sweep: Callable[[frozenset[str]], ScheduleEnumerator] | None = None
     # How long `check` searches by default, if not as long as for the others.
     budget_seconds: float | None = None
     # Shrinking moves beyond deleting commands and simplifying fields.

@@ -80,7 +80,7 @@ def _schema(declared: Any, title: str) -> str:
 def component_files(folder: Path, component: Component) -> dict[Path, str]:
     """What each generated file should hold."""
     sections = _sections(component)
-    spec = folder / f"{component.name}.md"
+    spec = folder / component.name / "README.md"
     contents = {spec: MARKED.sub(partial(_filled, sections), files.read_text(spec))}
     kinds = {"": component.messages}
     if component.stage:

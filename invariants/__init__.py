@@ -1,3 +1,1 @@
 """Laws, exhaustive search and proofs."""
-
-import schedref.moved  # noqa: F401

@@ -8,7 +8,7 @@ from schedref.model.immutable import frozen
 
 
 class Ledger(Protocol):
-    """What an onlooker knows from the history so far. All laws of a component share one.
+    """What an observer knows from the history so far. All laws of a component share one.
 
     It is frozen and hashable, and forgets what no law needs, so that exhaustive search ends.
     It accepts any well-typed reply, however wrong, and never consults the model.

@@ -1,3 +1,1 @@
 """Pure state machines, one per component."""
-
-import schedref.moved  # noqa: F401

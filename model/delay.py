@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
-from schedref.model.values import Milliseconds, Range, gated
+from schedref.model.values import Milliseconds, Range, omit_if_default
 
 Replicas = Annotated[int, Range(0, 1_000_000)]
 BadDelayCall = Literal[
@@ -37,8 +37,8 @@ class Wish:
 
     replicas: Replicas
     after_ms: Milliseconds = 0
-    flaw: BadDelayCall | None = gated(None)
-    takes_ms: Milliseconds = gated(0)
+    flaw: BadDelayCall | None = omit_if_default(None)
+    takes_ms: Milliseconds = omit_if_default(0)
 
 
 @frozen
@@ -46,7 +46,7 @@ class Decision:
     """The number of replicas from now on, and whether a malformed call was refused."""
 
     replicas: Replicas
-    invalid: bool = gated(False)
+    invalid: bool = omit_if_default(False)
 
 
 @frozen

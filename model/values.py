@@ -23,12 +23,12 @@ class Range:
     unit: int = 1
 
 
-GATED = "gated"
+OMIT_IF_DEFAULT = "omit_if_default"
 
 
-def gated(default: Value) -> Value:
+def omit_if_default(default: Value) -> Value:
     """A field that came with a feature. At its default it is not sent, as before that feature."""
-    return field(default=default, metadata={GATED: True})
+    return field(default=default, metadata={OMIT_IF_DEFAULT: True})
 
 
 # Every range stays below 2**53, so that a JavaScript target reads the same numbers.

@@ -1,3 +1,1 @@
 """What-if runs of the engine on an operator's own files."""
-
-import schedref.moved  # noqa: F401

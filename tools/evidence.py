@@ -67,7 +67,9 @@ def _earned(component: Component, subject: str) -> Earned:
 
 def recorded(name: str) -> dict[str, Earned]:
     """What a spec's table says, for each subject."""
-    section = files.read_text(ROOT / "specs" / f"{name}.md").partition("generated: evidence")[2]
+    section = files.read_text(ROOT / "specs" / name / "README.md").partition("generated: evidence")[
+        2
+    ]
     rows = ROW.findall(section.partition("<!-- end -->")[0])
     return {
         subject: {row[0]: row[column].split(", ") for row in rows}
@@ -89,7 +91,7 @@ def summary() -> str:
             cells.append(", ".join(f"{len(laws)} {word}" for word, laws in groups.items()))
             parts = (f"**{word}:** {', '.join(laws)}." for word, laws in groups.items())
             lists.append(f"- `{name}`, {subject}. {' '.join(parts)}\n")
-        counts.append((f"[`{name}`](specs/{name}.md#evidence)", *cells))
+        counts.append((f"[`{name}`](specs/{name}/README.md#evidence)", *cells))
     details = f"<details><summary>Law by law</summary>\n\n{''.join(lists)}\n</details>\n"
     return f"{table(('Laws of', 'Model', 'Engine'), counts)}\n{details}"
 
@@ -103,7 +105,10 @@ def main(names: tuple[str, ...]) -> None:
             (f"`{law.name}`", *(", ".join(column[law.name]) for column in columns))
             for law in component.laws
         )
-        fill(f"../specs/{component.name}.md", {"evidence": table(("Law", "Model", "Engine"), rows)})
+        fill(
+            f"../specs/{component.name}/README.md",
+            {"evidence": table(("Law", "Model", "Engine"), rows)},
+        )
     fill("../README.md", {"evidence": summary()})
 
 

@@ -17,9 +17,9 @@ from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.running.run import run_case
 from schedref.conformance.target import Target
 from schedref.invariants.scope import Scope
-from schedref.invariants.search import STATES_MAX
+from schedref.invariants.search.breadth_first import STATES_MAX
+from schedref.invariants.search.edge_cover import EdgeCover
 from schedref.invariants.text import count, listing
-from schedref.invariants.tours import Tours
 
 
 def explore_target(
@@ -43,7 +43,7 @@ def explore_target(
         return component.ledger.open(config, frozenset(component.features))
 
     tours, deadline = (
-        Tours(component.model(), scope, open_ledger, fits),
+        EdgeCover(component.model(), scope, open_ledger, fits),
         time.monotonic() + budget_seconds,
     )
     tours.map_states(lambda: tours.states <= states_max and time.monotonic() < deadline)

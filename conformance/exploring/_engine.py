@@ -12,9 +12,9 @@ from attrs import evolve
 
 from schedref.conformance.component import Component
 from schedref.conformance.target import Target
-from schedref.invariants._numbers import Number, Ratio
-from schedref.invariants.induction import Subject
 from schedref.invariants.law import HELD, Breach, Event, Law, Verdict
+from schedref.invariants.proving._numbers import Ratio, SymbolicInt
+from schedref.invariants.proving.induction import Subject
 from schedref.model.machine import Machine
 
 # The engine, and the targets and worlds that call it.
@@ -66,22 +66,22 @@ class _StandIn(type):
 
 
 class _Int(int, metaclass=_StandIn):
-    covers = int, Number
+    covers = int, SymbolicInt
 
     def __new__(cls, value: Any = 0, *base: int) -> Any:
-        return math.trunc(value) if isinstance(value, Number | Ratio) else int(value, *base)
+        return math.trunc(value) if isinstance(value, SymbolicInt | Ratio) else int(value, *base)
 
 
 class _Float(float, metaclass=_StandIn):
     covers = float, Ratio
 
     def __new__(cls, value: Any = 0) -> Any:
-        if isinstance(value, Number | Ratio):
+        if isinstance(value, SymbolicInt | Ratio):
             return value if isinstance(value, Ratio) else Ratio(value)
         return float(value)
 
 
-_TYPES = {int: _Int, Number: _Int, float: _Float, Ratio: _Float}
+_TYPES = {int: _Int, SymbolicInt: _Int, float: _Float, Ratio: _Float}
 
 
 def _type(value: Any) -> Any:
@@ -89,7 +89,7 @@ def _type(value: Any) -> Any:
 
 
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, Number | Ratio) or math.isfinite(value)
+    return isinstance(value, SymbolicInt | Ratio) or math.isfinite(value)
 
 
 @contextmanager

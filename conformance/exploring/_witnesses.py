@@ -20,9 +20,9 @@ from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import Run, run_case, walk
 from schedref.conformance.running.shrink import shrink
 from schedref.conformance.target import Target
-from schedref.invariants.induction import RAISES, Prover, Subject, from_the_start
 from schedref.invariants.law import Law
-from schedref.invariants.proof import Induction
+from schedref.invariants.proving.induction import RAISES, Prover, Subject, from_the_start
+from schedref.invariants.proving.proof import Induction
 
 CASES = 100
 # For a law that a fault is listed as breaking, which some case is known to show.

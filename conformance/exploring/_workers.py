@@ -15,7 +15,7 @@ from schedref.conformance.exploring.exhaustive import search
 from schedref.conformance.formats.report import Section
 from schedref.conformance.wire.child import ending_with_us
 from schedref.invariants.scope import Scope
-from schedref.invariants.search import Exploration
+from schedref.invariants.search.breadth_first import Exploration
 
 
 def search_all(

@@ -17,7 +17,7 @@ from schedref.conformance.running.open import TargetSpec, machine_of, open_targe
 from schedref.conformance.running.shrink import shrink
 from schedref.invariants.law import Law
 from schedref.invariants.scope import Scope
-from schedref.invariants.search import STATES_MAX, Counterexample, Exploration, Search
+from schedref.invariants.search.breadth_first import STATES_MAX, Counterexample, Exploration, Search
 from schedref.invariants.text import count
 
 DEFAULT_BUDGET_SECONDS = 60.0

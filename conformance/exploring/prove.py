@@ -15,9 +15,9 @@ from schedref.conformance.exploring._witnesses import Witnesses
 from schedref.conformance.exploring.exhaustive import machine_for
 from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.formats.trace import Trace
-from schedref.invariants.induction import BREACHED, Prover, Subject
 from schedref.invariants.law import Law
-from schedref.invariants.proof import AnyProof, Attempt, Bounded, Induction, Proof, attempt
+from schedref.invariants.proving.induction import BREACHED, Prover, Subject
+from schedref.invariants.proving.proof import AnyProof, Attempt, Bounded, Induction, Proof, attempt
 from schedref.invariants.text import count
 
 # In CPU time.

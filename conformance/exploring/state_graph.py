@@ -13,7 +13,7 @@ from schedref.conformance.pages.markup import shorten
 from schedref.conformance.picture import picture_of
 from schedref.invariants.law import Event
 from schedref.invariants.scope import Scope
-from schedref.invariants.search import Search
+from schedref.invariants.search.breadth_first import Search
 from schedref.invariants.text import printable
 
 STATES_MAX = 500

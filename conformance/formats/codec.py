@@ -12,7 +12,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from schedref.conformance.formats import declared as shapes
 from schedref.invariants.text import Unknown
-from schedref.model.values import GATED, Map
+from schedref.model.values import OMIT_IF_DEFAULT, Map
 
 Hook = Callable[[Any, Any], Any]
 
@@ -22,7 +22,7 @@ class DecodeError(Exception):
 
 
 def encode(value: Any, declared: Any) -> Any:
-    """Every field but a `gated` one is written, so that a reader need not know the defaults."""
+    """Every field is written, except a default under `omit_if_default`."""
     return _FULL.unstructure(value, declared)
 
 
@@ -183,7 +183,7 @@ def _class_reader(cls: Any, converter: cattrs.Converter) -> Hook:
 
 def _gated_fields(declared: Any) -> list[str]:
     fields = attrs.fields(declared) if attrs.has(declared) else ()
-    return [field.name for field in fields if GATED in field.metadata]
+    return [field.name for field in fields if OMIT_IF_DEFAULT in field.metadata]
 
 
 def _gated_writer(cls: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:

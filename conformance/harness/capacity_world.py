@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from schedref.conformance.errors import HANG, TargetFailed
-from schedref.conformance.harness.virtual_loop import Frozen, VirtualLoop
+from schedref.conformance.harness.virtual_loop import LoopBlocked, VirtualLoop
 
 Plain = dict[str, Any]
 # A replica's name, and how to give its token back.
@@ -158,7 +158,7 @@ class World(ABC):
             self._play(command)
             self.loop.settle()
             self._stop_the_clock()
-        except Frozen as frozen:
+        except LoopBlocked as frozen:
             raise TargetFailed(HANG, f"the event loop is frozen: {frozen}") from None
         for error in self.loop.errors:
             if error["message"] == "Exception in callback":

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from schedref.conformance.harness.virtual_loop import Frozen, Restless, Task, VirtualLoop
+from schedref.conformance.harness.virtual_loop import Livelock, LoopBlocked, Task, VirtualLoop
 from schedref.model.probe.messages import HAPPENINGS_MAX
 
 Plain = dict[str, Any]
@@ -103,7 +103,7 @@ class ProbeWorld(ABC):
         self._unlogged: dict[str, ProbeName] = {}
         self._raised_in: dict[BaseException, int] = {}
         self._unretrieved: set[BaseException] = set()
-        self._frozen: Frozen | None = None
+        self._frozen: LoopBlocked | None = None
         self._is_open = True
         self._logger.addHandler(self._listener)
         self._propagated, self._logger.propagate = self._logger.propagate, False
@@ -121,10 +121,10 @@ class ProbeWorld(ABC):
         if self._frozen is None:
             try:
                 self._play(command)
-            except Frozen as frozen:
+            except LoopBlocked as frozen:
                 self._frozen = frozen
         if self._frozen is not None:
-            return {"is_frozen": True, "has_yielded": isinstance(self._frozen, Restless)}
+            return {"is_frozen": True, "has_yielded": isinstance(self._frozen, Livelock)}
         self._tell_time()
         view = self.loop.call(self.view)
         outsiders = {*self._probes, *self._callers.values()}

@@ -26,11 +26,11 @@ _CREEP_NS_MAX = 400
 _AbstractLoop: Any = asyncio.AbstractEventLoop
 
 
-class Frozen(BaseException):
+class LoopBlocked(BaseException):
     """The code on the loop keeps time from moving. `except Exception` does not swallow it."""
 
 
-class Restless(Frozen):
+class Livelock(LoopBlocked):
     """Its tasks do yield, but never sleep."""
 
 
@@ -81,7 +81,7 @@ class Task(_Numbered, asyncio.Task):  # type: ignore[type-arg]
 
 
 class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
-    """Raises `Frozen` after `work_max` units of work in a callback, or `turns_max` at an instant.
+    """Raises `LoopBlocked` past `work_max` units of work in a callback, or `turns_max` at once.
 
     Reading `wall_time` is a unit of work, and so is a call of `count_work`. If the clock `creeps`,
     each reading of it is a nanosecond later than the last, which is too little to move a timer.
@@ -128,7 +128,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
     def count_work(self) -> None:
         self._work += 1
         if self._work > self._work_max:
-            raise Frozen("a task spins without yielding")
+            raise LoopBlocked("a task spins without yielding")
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Calls a function as if from inside the loop. What it schedules has yet to run."""
@@ -176,7 +176,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         for _ in range(CLOSING_ROUNDS):
             for task in list(self.tasks):
                 task.cancel()
-            with suppress(Frozen):
+            with suppress(LoopBlocked):
                 self.settle()
         self._is_closed = True
 
@@ -201,7 +201,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
                     self._log_unretrieved()
                 return
             self._turn()
-        raise Restless("tasks keep each other busy and never sleep")
+        raise Livelock("tasks keep each other busy and never sleep")
 
     def _turn(self) -> None:
         ready = self._ready
@@ -219,7 +219,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
                 self._log("Exception in callback", error)
             if self._work > self._work_max:
                 self._work = 0
-                raise Frozen("a task spins without yielding")
+                raise LoopBlocked("a task spins without yielding")
 
     def _forget(self, task: "asyncio.Task[Any]") -> None:
         del self.tasks[task]

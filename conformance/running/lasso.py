@@ -13,7 +13,7 @@ from schedref.conformance.running.referee import Referee
 from schedref.conformance.running.run import Run, run_case
 from schedref.conformance.target import MachineTarget
 from schedref.invariants.scope import Progress
-from schedref.invariants.search import Lasso
+from schedref.invariants.search.breadth_first import Lasso
 
 FOR_EVER = "for ever"
 # A replay cannot go on for ever. It goes round this often, or for about this many steps.

@@ -1,4 +1,4 @@
-"""A trace step by step: what an onlooker knew, what the model replied, and which laws broke."""
+"""A trace step by step: what an observer knew, what the model replied, and which laws broke."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -14,7 +14,7 @@ from typing import Any
 from schedref.conformance.errors import CannotJudge
 
 _OURS = Path(__file__).parents[2]
-_OUR_FOLDERS = ("conformance", "engine", "invariants", "model", "moved", "pools")
+_OUR_FOLDERS = ("conformance", "engine", "invariants", "model", "pools")
 
 
 class Meter:

@@ -20,7 +20,7 @@ class Debouncer:
 
 
 class Adapter:
-    """Translates the plain JSON values of specs/delay.md, and decides nothing."""
+    """Translates the plain JSON values of specs/delay/README.md, and decides nothing."""
 
     component = "delay"
     features = ("fine-time",)

@@ -1,4 +1,4 @@
-// A capacity queue, written from specs/capacity.md. It knows nothing of the wire protocol.
+// A capacity queue, written from specs/capacity/README.md. It knows nothing of the wire protocol.
 "use strict";
 
 class BadInput extends Error {}

@@ -1,4 +1,4 @@
-"""What an onlooker knows about a capacity queue.
+"""What an observer knows about a capacity queue.
 
 A token is *sure* if every right queue must still count it. It stops being sure at the TTL, when its
 replica leaves, and when the queue dies. Releasing such a token may free another's slot in a queue

@@ -6,8 +6,8 @@ from typing import get_args
 from schedref.invariants.capacity import router_proofs
 from schedref.invariants.capacity.ledger import RECLAIM_TTLS, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
-from schedref.invariants.proof import Induction
-from schedref.invariants.symbolic import Path, every
+from schedref.invariants.proving.proof import Induction
+from schedref.invariants.proving.symbolic import Path, every
 from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Holding, Request, State
 from schedref.model.capacity.messages import Action, Command, Config

@@ -11,8 +11,8 @@ from attrs import define, field
 
 from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
-from schedref.invariants.proof import Bounded, Induction
-from schedref.invariants.symbolic import Path, every, implies
+from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.symbolic import Path, every, implies
 from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Holding, Message, Request, State
 from schedref.model.capacity.machine import Capacity

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable, Iterator
 from string import ascii_lowercase
 
-from schedref.invariants import symmetry
 from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger
 from schedref.invariants.scope import Progress, Scope
+from schedref.invariants.search import symmetry
 from schedref.model.capacity.callers import State
 from schedref.model.capacity.messages import (
     Acquire,

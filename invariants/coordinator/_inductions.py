@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from schedref.invariants.coordinator._shapes import Asks, Shape
-from schedref.invariants.proof import Bounded, Induction
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.coordinator.messages import (
     SUBCLUSTER_KEY,
     Bundle,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from itertools import permutations
 
 from schedref.invariants.coordinator.ledger import PAST, CoordinatorLedger, Doubt
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.allocator import Allocator
 from schedref.model.coordinator.machine import State, World

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from schedref.invariants.coordinator.book import OURS, REQUEST_DOC, CoordinatorEvent, bundle_text
+from schedref.invariants.coordinator.common import OURS, REQUEST_DOC, CoordinatorEvent, bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import listing

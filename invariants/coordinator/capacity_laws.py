@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from schedref.invariants.coordinator.book import OURS, REQUEST_DOC, CoordinatorEvent
+from schedref.invariants.coordinator.common import OURS, REQUEST_DOC, CoordinatorEvent
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
-from schedref.invariants.coordinator.readings import is_open_to
+from schedref.invariants.coordinator.placements import is_open_to
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import listing, quantity, resources
 from schedref.model.coordinator.messages import Node, Request, total

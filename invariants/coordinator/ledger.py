@@ -1,4 +1,4 @@
-"""What an onlooker knows about a coordinator.
+"""What an observer knows about a coordinator.
 
 An implementation may act at once or wait for its tick, so most laws come due after a tick.
 """
@@ -6,7 +6,7 @@ An implementation may act at once or wait for its tick, so most laws come due af
 from functools import cached_property
 from typing import Self
 
-from schedref.invariants.coordinator.readings import Readings
+from schedref.invariants.coordinator.placements import Readings
 from schedref.model.coordinator.machine import World
 from schedref.model.coordinator.messages import (
     Bundle,

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 
-from schedref.invariants.coordinator.book import REQUEST_DOC, CoordinatorEvent, bundle_text
 from schedref.invariants.coordinator.capacity_laws import is_within_bounds
+from schedref.invariants.coordinator.common import REQUEST_DOC, CoordinatorEvent, bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
-from schedref.invariants.coordinator.readings import Reading, fits, is_open_to, room
+from schedref.invariants.coordinator.placements import Reading, fits, is_open_to, room
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import count, listing, quantity, resources
 from schedref.model import labels

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import permutations
 
 from schedref.invariants.coordinator._inductions import INDUCTIONS, SLOW_CALLS
-from schedref.invariants.proof import Proof
-from schedref.invariants.symbolic import Path, every, some
+from schedref.invariants.proving.proof import Proof
+from schedref.invariants.proving.symbolic import Path, every, some
 from schedref.model.coordinator.allocator import Allocator, Amounts, Dealing
 from schedref.model.coordinator.messages import Bundle, Command, Config, Node, Request, Tick, total
 from schedref.model.values import UNIT, Map

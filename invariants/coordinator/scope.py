@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterable
 from functools import cache, lru_cache
 from typing import Annotated
 
-from schedref.invariants import symmetry
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.scope import Scope
+from schedref.invariants.search import symmetry
 from schedref.model.coordinator.machine import State
 from schedref.model.coordinator.messages import (
     SUBCLUSTER_KEY,

@@ -1,4 +1,4 @@
-"""What an onlooker knows about a scaling delay."""
+"""What an observer knows about a scaling delay."""
 
 from typing import Self
 

@@ -5,8 +5,8 @@ from typing import get_args
 
 from schedref.invariants.delay.laws import LAWS
 from schedref.invariants.delay.ledger import DelayLedger, Streak
-from schedref.invariants.proof import Induction
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import Induction
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.delay import BadDelayCall, Config, State, Wish
 
 SHAPE = "any config and any wishes"
@@ -40,7 +40,7 @@ def _slow_loop(values: Mapping[str, int]) -> tuple[Config, list[Wish]]:
 
 PROOFS = (
     Induction(
-        name="waits-as-the-onlooker-counts",
+        name="waits-as-the-observer-counts",
         laws=tuple(law.name for law in LAWS),
         shape=SHAPE,
         invariant="The model has waited just as long, and in the same direction, as the wishes "

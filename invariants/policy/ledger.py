@@ -1,4 +1,4 @@
-"""What an onlooker knows about a reader of policy files.
+"""What an observer knows about a reader of policy files.
 
 It shares the format's grammar with the model, but not the rules that choose a profile or a class.
 """

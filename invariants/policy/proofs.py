@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.scope import sample_file
-from schedref.invariants.proof import Induction
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import Induction
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve
 from schedref.model.policy.grammar import Entry, Reading, read
 from schedref.model.policy.machine import State
@@ -88,7 +88,7 @@ PROOFS = (
         laws=("policy.class-by-rule", "policy.profile-by-model", "policy.read-as-written"),
         shape="a file with two families, four buckets that start anywhere, an explicit class "
         "with any settings, and one model's own profile",
-        invariant="The model and the onlooker hold the same reading of the file.",
+        invariant="The model and the observer hold the same reading of the file.",
         assumptions=(f"the text is read rightly, which is tried on {1 + len(_FLAWED)} files only",),
         config=_config,
         states=_states,

@@ -1,4 +1,4 @@
-"""What an onlooker knows about a pool and its callers."""
+"""What an observer knows about a pool and its callers."""
 
 from typing import Self
 

@@ -2,8 +2,8 @@
 
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.moves import closing, moves
-from schedref.invariants.proof import Bounded
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import Bounded
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.pool.machine import State
 from schedref.model.pool.messages import (
     Answer,

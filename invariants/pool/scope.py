@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterable
 
-from schedref.invariants import symmetry
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, moves
 from schedref.invariants.scope import Scope
+from schedref.invariants.search import symmetry
 from schedref.model.immutable import evolve, frozen
 from schedref.model.pool.machine import State
 from schedref.model.pool.messages import Calm, Close, Command, Config, Pause, Refill, Resize

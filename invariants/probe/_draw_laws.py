@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import combinations
 
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
-from schedref.invariants.probe.book import ProbeEvent
+from schedref.invariants.probe.common import ProbeEvent
 from schedref.model.probe.messages import Drew, Routed
 
 LAWS = LawBook("probe")

@@ -4,8 +4,8 @@ from typing import Any, get_args
 
 from schedref.invariants.probe._shapes import Shape
 from schedref.invariants.probe.ledger import ProbeLedger
-from schedref.invariants.proof import Bounded, Induction
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config

@@ -7,7 +7,7 @@ from typing import Any
 from schedref.invariants.probe.ledger import Caller, ProbeLedger, Scene
 from schedref.invariants.probe.news import News
 from schedref.invariants.probe.rounds import SeenRound
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config

@@ -1,4 +1,4 @@
-"""What an onlooker knows about a router, happening by happening."""
+"""What an observer knows about a router, happening by happening."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from schedref.invariants.probe._runs import RUNS
-from schedref.invariants.proof import Bounded, Proof
-from schedref.invariants.symbolic import Path, every
+from schedref.invariants.proving.proof import Bounded, Proof
+from schedref.invariants.proving.symbolic import Path, every
 from schedref.model.probe import messages as say
 from schedref.model.probe.machine import ProbeRouter
 from schedref.model.probe.messages import DAY_MS, Behaviour, Command, Config

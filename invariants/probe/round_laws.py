@@ -1,7 +1,7 @@
 """What one batch of probes promises."""
 
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
-from schedref.invariants.probe.book import ProbeEvent, at_every, is_at_rest
+from schedref.invariants.probe.common import ProbeEvent, at_every, is_at_rest
 from schedref.invariants.probe.ledger import Rest, Scene
 from schedref.invariants.text import listing, seconds
 from schedref.model.probe.messages import (

@@ -1,4 +1,4 @@
-"""What an onlooker knows about the rounds in progress."""
+"""What an observer knows about the rounds in progress."""
 
 from typing import Literal
 

@@ -2,7 +2,7 @@
 
 from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
-from schedref.invariants.probe.book import ProbeEvent, at_every, is_at_rest
+from schedref.invariants.probe.common import ProbeEvent, at_every, is_at_rest
 from schedref.invariants.probe.ledger import Rest, Scene
 from schedref.invariants.text import count, seconds
 from schedref.model.probe.messages import (

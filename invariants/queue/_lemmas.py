@@ -4,9 +4,9 @@ any number of laps.
 
 from collections.abc import Mapping, Sequence
 
-from schedref.invariants.proof import Proof
+from schedref.invariants.proving.proof import Proof
+from schedref.invariants.proving.symbolic import Path, every, implies
 from schedref.invariants.queue.shares import allowance
-from schedref.invariants.symbolic import Path, every, implies
 from schedref.model.queue.machine import Queue
 from schedref.model.queue.messages import Command, Config, Finish, Inspect, PolicyClass, Submit
 from schedref.model.queue.ring import Ring

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.text import count, listing
 from schedref.model.immutable import frozen
 from schedref.model.queue.bare import State

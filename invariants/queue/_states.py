@@ -8,10 +8,10 @@ and the balance is confined because credit is. So the lead is confined too.
 import math
 from itertools import permutations
 
+from schedref.invariants.proving.symbolic import Path, every
 from schedref.invariants.queue._shape import Shape
 from schedref.invariants.queue.ledger import Look, QueueLedger
 from schedref.invariants.queue.shares import Lead, Leads
-from schedref.invariants.symbolic import Path, every
 from schedref.model.immutable import evolve
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import ClassView, Config, View, Waiting
@@ -100,7 +100,7 @@ def _leads(path: Path, config: Config, ring: Ring, largest: Map[str, int]) -> Le
 def _with_parked_lanes(
     shape: Shape, path: Path, state: State, ledger: QueueLedger
 ) -> tuple[State, QueueLedger]:
-    """A parked lane is one that the onlooker suspects, unless its class is to be rechecked."""
+    """A parked lane is one that the observer suspects, unless its class is to be rechecked."""
     if not any(pinned for pinned, _ in shape.placements) or not shape.serves:
         return state, ledger
     rechecks = path.subset("recheck", (own.name for own in state.config.classes))

@@ -1,6 +1,6 @@
-"""What an onlooker knows about a policy queue.
+"""What an observer knows about a policy queue.
 
-An onlooker cannot see which lanes are parked, nor how a tie was broken. So a lane counts as
+An observer cannot see which lanes are parked, nor how a tie was broken. So a lane counts as
 runnable only if it cannot be parked, and every entry that may be its head passes the test.
 """
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from schedref.invariants.proof import Induction
+from schedref.invariants.proving.proof import Induction
 from schedref.invariants.queue._lemmas import CLASSES as CLASSES
 from schedref.invariants.queue._lemmas import LEMMAS, unequal_sizes
 from schedref.invariants.queue._lemmas import ONE_POP as ONE_POP
@@ -20,10 +20,10 @@ _VIEWS = "counters-add-up", "credit-is-bounded", "memory-is-bounded"
 
 def _induction(name: str, shape: Shape, *laws: str) -> Induction:
     clauses = {
-        "The model and the onlooker hold the same requests": True,
+        "The model and the observer hold the same requests": True,
         "credit is below the quantum or the class's largest cost": shape.serves,
         "a lead is at most the balance of top-ups and credit": "shares-follow-weights" in laws,
-        "the onlooker suspects each parked lane": "no-stranded-lane" in laws,
+        "the observer suspects each parked lane": "no-stranded-lane" in laws,
         "the last view shows what waits": shape.views,
         "no head can run": not shape.bare,
     }

@@ -6,7 +6,8 @@ Machines and records count by their position, since a rule only ever compares th
 
 from collections.abc import Callable
 
-from schedref.invariants.induction import Closure
+from schedref.invariants.proving.induction import Closure
+from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
     SPACING_MS,
@@ -14,7 +15,6 @@ from schedref.invariants.reconciler.ledger import (
     ReconcilerLedger,
 )
 from schedref.invariants.reconciler.needs import Concern
-from schedref.invariants.symbolic import Path
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
 from schedref.model.reconciler import world as say

@@ -7,9 +7,9 @@ numbers of tasks are chosen from a few. Times and limits are unknown.
 from collections.abc import Callable
 from functools import partial
 
-from schedref.invariants.proof import Bounded
+from schedref.invariants.proving.proof import Bounded
+from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS, ReconcilerLedger
-from schedref.invariants.symbolic import Path
 from schedref.model.immutable import evolve
 from schedref.model.reconciler import world as say
 from schedref.model.reconciler.messages import (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
-from schedref.invariants.reconciler import needs, readings, reasons, rules
+from schedref.invariants.reconciler import needs, reasons, round_facts, rules
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
     SPACING_MS,
@@ -14,7 +14,7 @@ from schedref.invariants.reconciler.ledger import (
     size_of,
 )
 from schedref.invariants.reconciler.needs import Concern
-from schedref.invariants.reconciler.readings import each_round
+from schedref.invariants.reconciler.round_facts import each_round
 from schedref.invariants.text import count, listing, quantity, seconds
 from schedref.model.reconciler.lifecycle import Status
 from schedref.model.reconciler.messages import HEAD_GROUP, Group
@@ -55,11 +55,11 @@ def _names(hosts: Iterable[Host]) -> str:
 def cold_start_not_throttled(turn: Turn) -> Iterator[Verdict]:
     config = turn.seen.config
     # Rounding to whole replicas is not throttling.
-    if readings.is_cold_start(turn) and all(group.hosts == 1 for group in config.groups):
+    if round_facts.is_cold_start(turn) and all(group.hosts == 1 for group in config.groups):
         tasks = [job.work for job in turn.seen.waiting if job.work.gang is None]
         yield rules.cold_start(
-            wanted=max((readings.fewest_machines(turn.seen, work) for work in tasks), default=0),
-            launched=sum(growth for _, growth in readings.launched(turn)),
+            wanted=max((round_facts.fewest_machines(turn.seen, work) for work in tasks), default=0),
+            launched=sum(growth for _, growth in round_facts.launched(turn)),
             speed_percent=config.speed_percent,
             concurrent_launches=config.concurrent_launches,
         )
@@ -75,10 +75,10 @@ def cold_start_not_throttled(turn: Turn) -> Iterator[Verdict]:
 @each_round
 def throttle_kept(turn: Turn) -> Iterator[Verdict]:
     if turn.before.is_stateless:
-        yield from (_pending_limit_kept(turn, *launch) for launch in readings.launched(turn))
+        yield from (_pending_limit_kept(turn, *launch) for launch in round_facts.launched(turn))
         return
     config, total = turn.seen.config, 0
-    for group, growth in readings.launched(turn):
+    for group, growth in round_facts.launched(turn):
         # Machines that are listed nowhere in this round may be asked for again.
         size = sum(host.group.name == group.name for host in turn.seen.hosts)
         size += turn.seen.on_order(group)
@@ -213,7 +213,7 @@ def launch_is_prompt(turn: Turn) -> Iterator[Verdict]:
             f"after {seconds(waited_ms)} of calm rounds, it has no order",
             _occasion(turn),
         )
-    elif not calm.unasked_rounds and any(readings.launched(turn)):
+    elif not calm.unasked_rounds and any(round_facts.launched(turn)):
         yield HELD
 
 
@@ -243,7 +243,7 @@ def no_leaked_machine(turn: Turn) -> Iterator[Verdict]:
 @each_round
 def settles(turn: Turn) -> Iterator[Verdict]:
     if turn.before.is_settled and not turn.rounds.is_faulty:
-        if changed := readings.changed_machines(turn):
+        if changed := round_facts.changed_machines(turn):
             yield Breach(
                 "a cluster that has been left alone for hours stays as it is",
                 f"machines still come and go: {listing(changed)}",
@@ -260,7 +260,7 @@ def settles(turn: Turn) -> Iterator[Verdict]:
 @each_round
 def records_settle(turn: Turn) -> Iterator[Verdict]:
     is_sound = not turn.rounds.is_faulty and turn.actions.error is None
-    if turn.before.is_settled and is_sound and not readings.changed_machines(turn):
+    if turn.before.is_settled and is_sound and not round_facts.changed_machines(turn):
         for one in turn.actions.transitions[:1]:
             whose = "the head" if one.group == HEAD_GROUP else "a worker"
             is_deletion = one.new in (Status.TERMINATING, Status.TERMINATION_FAILED)
@@ -279,12 +279,12 @@ def records_settle(turn: Turn) -> Iterator[Verdict]:
 )
 @each_round
 def limits_kept(turn: Turn) -> Iterator[Verdict]:
-    for group, _ in readings.launched(turn):
+    for group, _ in round_facts.launched(turn):
         asked = turn.obeyed.scales[group.name].replicas
         if asked > group.max_replicas:
             limit = count(group.max_replicas, "replica")
             yield Breach(f"at most {limit} of {group.name}", f"it asked for {asked:,}", "group")
-        elif needs.is_over_limit(turn.obeyed, group) and readings.can_count(turn):
+        elif needs.is_over_limit(turn.obeyed, group) and round_facts.can_count(turn):
             yield Breach("no launch above the maximum", f"{group.name} was made larger", "cluster")
         yield HELD
     yield from _in_the_end(turn, EXCESS)
@@ -293,7 +293,7 @@ def limits_kept(turn: Turn) -> Iterator[Verdict]:
 @LAWS.must("minimum-kept", "No node is stopped that its group's minimum needs.", ground=LIMITS)
 @each_round
 def minimum_kept(turn: Turn) -> Iterator[Verdict]:
-    for group, hosts in readings.stopped(turn) if readings.can_count(turn) else ():
+    for group, hosts in round_facts.stopped(turn) if round_facts.can_count(turn) else ():
         if (left := needs.kept(turn.obeyed, group)) < group.machines_min:
             yield Breach(
                 f"{group.name} keeps {count(group.machines_min, 'node')}",
@@ -309,7 +309,7 @@ def minimum_kept(turn: Turn) -> Iterator[Verdict]:
 )
 @each_round
 def no_busy_node_stopped(turn: Turn) -> Iterator[Verdict]:
-    for _, hosts in readings.stopped_by_choice(turn):
+    for _, hosts in round_facts.stopped_by_choice(turn):
         if busy := [host for host in hosts if host.jobs]:
             yield Breach("busy nodes are left running", f"it stopped {_names(busy)}")
         yield HELD
@@ -322,7 +322,7 @@ def no_busy_node_stopped(turn: Turn) -> Iterator[Verdict]:
 )
 @each_round
 def idle_timeout_kept(turn: Turn) -> Iterator[Verdict]:
-    for group, hosts in readings.stopped_by_choice(turn):
+    for group, hosts in round_facts.stopped_by_choice(turn):
         limit_ms = turn.seen.config.idle_ms_max(group)
         for host in hosts:
             idle_ms = host.idle_ms(turn.obeyed.now_ms)
@@ -344,15 +344,15 @@ def no_needed_node_stopped(turn: Turn) -> Iterator[Verdict]:
     groups = turn.seen.config.groups
     if (
         len(turn.seen.held) != 1
-        or not readings.can_count(turn)
-        or not any(readings.stopped_by_choice(turn))
+        or not round_facts.can_count(turn)
+        or not any(round_facts.stopped_by_choice(turn))
     ):
         return
     (work,) = turn.seen.held
-    had, has = (readings.coming_capacity(world, work) for world in (turn.seen, turn.obeyed))
+    had, has = (round_facts.coming_capacity(world, work) for world in (turn.seen, turn.obeyed))
     if had >= work.count and all(needs.stops_allowed(turn.seen, group) <= 0 for group in groups):
         if has < work.count:
-            stopped = _names(host for _, hosts in readings.stopped(turn) for host in hosts)
+            stopped = _names(host for _, hosts in round_facts.stopped(turn) for host in hosts)
             yield Breach(
                 f"room for the {count(work.count, 'request')} held",
                 f"it stopped {stopped}, which leaves room for {has:,}",
@@ -369,7 +369,7 @@ def no_needed_node_stopped(turn: Turn) -> Iterator[Verdict]:
 @each_round
 def no_over_provisioning(turn: Turn) -> Iterator[Verdict]:
     demand = (*turn.seen.held, *needs.waiting_shapes(turn.seen))
-    for group, growth in readings.launched(turn):
+    for group, growth in round_facts.launched(turn):
         if growth < group.hosts:
             continue
         useful = sum(needs.machines_needed(work, group) for work in demand) + group.machines_min
@@ -391,7 +391,7 @@ def no_over_provisioning(turn: Turn) -> Iterator[Verdict]:
 )
 @each_round
 def sound_packing(turn: Turn) -> Iterator[Verdict]:
-    if not (readings.is_cold_start(turn) and turn.seen.waiting) or turn.actions.unplaceable:
+    if not (round_facts.is_cold_start(turn) and turn.seen.waiting) or turn.actions.unplaceable:
         return
     planned = [one.group for one in turn.actions.transitions if one.new is Status.QUEUED]
     plan = [(group, planned.count(group.name)) for group in turn.seen.config.groups]

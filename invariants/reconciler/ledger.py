@@ -1,4 +1,4 @@
-"""What an onlooker knows: the world, replayed from the commands and the autoscaler's calls."""
+"""What an observer knows: the world, replayed from the commands and the autoscaler's calls."""
 
 from functools import cached_property
 from typing import Self

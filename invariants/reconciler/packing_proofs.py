@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from attrs import evolve
 
-from schedref.invariants.proof import Proof
-from schedref.invariants.symbolic import Path, every
+from schedref.invariants.proving.proof import Proof
+from schedref.invariants.proving.symbolic import Path, every
 from schedref.model.reconciler.demand import Request, Worker
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.scheduler import Bin

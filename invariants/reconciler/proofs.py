@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from schedref.invariants.proof import Proof
+from schedref.invariants.proving.proof import Proof
+from schedref.invariants.proving.symbolic import Path, every, implies
 from schedref.invariants.reconciler import packing_proofs
 from schedref.invariants.reconciler._limits import LIMITS
 from schedref.invariants.reconciler._runs import RUNS
 from schedref.invariants.reconciler.ledger import SPACING_MS
-from schedref.invariants.symbolic import Path, every, implies
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.stage import Staged
 from schedref.model.reconciler.world import Command, Rounds, Submit

@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Annotated, Literal
 
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, Map, Milliseconds, Range, gated
+from schedref.model.values import EMPTY, Map, Milliseconds, Range, omit_if_default
 
 Limit = Annotated[int, Range(1, 1_000_000)]
 Count = Annotated[int, Range(0, 10**12)]
@@ -30,7 +30,7 @@ class Config:
     replicas: Map[str, Limit] = EMPTY
     ttl_ms: Lifetime | None = None
     router: Router | None = None
-    clock_creeps: bool = gated(False)
+    clock_creeps: bool = omit_if_default(False)
 
 
 @frozen
@@ -59,7 +59,7 @@ class Acquire:
     caller: str
     timeout_ms: Milliseconds | None = None
     request_id: str = ""
-    is_turned_away: bool = gated(False)
+    is_turned_away: bool = omit_if_default(False)
 
 
 @frozen
@@ -90,7 +90,7 @@ class Race:
     first: Action
     second: Action
     turns: Annotated[int, Range(0, 10)] = 0
-    is_unheard: bool = gated(False)
+    is_unheard: bool = omit_if_default(False)
 
     def __attrs_post_init__(self) -> None:
         if self.is_unheard and (self.turns or not isinstance(self.second, Unregister)):
@@ -116,7 +116,7 @@ CallEnding = Literal["fail", "raise", "interrupt", "hang"]
 class QueueDies:
     """The queue behind a router is lost, with its tokens and waiters. `calls` says how they end."""
 
-    calls: CallEnding = gated("fail")
+    calls: CallEnding = omit_if_default("fail")
 
 
 @frozen

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from schedref.model import labels
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, gated
+from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, omit_if_default
 
 SUBCLUSTER_KEY = "ray-subcluster"
 HOUR_MS = 3_600_000
@@ -98,7 +98,7 @@ class Bundle:
 @frozen
 class Config:
     nodes: tuple[Node, ...] = ()
-    debug_logs: bool = gated(False)
+    debug_logs: bool = omit_if_default(False)
 
     def __attrs_post_init__(self) -> None:
         if len({node.id for node in self.nodes}) < len(self.nodes):
@@ -201,7 +201,7 @@ class SendsFail:
     If it `is_interrupted`, that is one which `except Exception` misses, such as `CancelledError`.
     """
 
-    is_interrupted: bool = gated(False)
+    is_interrupted: bool = omit_if_default(False)
 
 
 @frozen

@@ -4,7 +4,7 @@ from enum import Enum
 from typing import Annotated
 
 from schedref.model.immutable import frozen
-from schedref.model.values import Milliseconds, Range, gated
+from schedref.model.values import Milliseconds, Range, omit_if_default
 
 TURNS_MAX = 2000
 
@@ -20,7 +20,7 @@ class Config:
     limit: Limit = 1
     timeout_ms: Annotated[int, Range(100_000, 100_000_000, unit=1000)] | None = None
     is_slow: bool = False
-    clock_creeps: bool = gated(False)
+    clock_creeps: bool = omit_if_default(False)
 
 
 @frozen

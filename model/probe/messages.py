@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from attrs import field
 
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, Map, Range, gated
+from schedref.model.values import EMPTY, Map, Range, omit_if_default
 
 DAY_MS = 86_400_000
 # A busy router acts for as long as time passes. A wait ends early once its reply is this long.
@@ -35,8 +35,8 @@ class Config:
     deadline_max_ms: Setting = 1000
     backoff_ms: Setting = 25
     backoff_max_ms: Setting = 500
-    clock_creeps: bool = gated(False)
-    locality: Literal["first", "ties"] | None = gated(None)
+    clock_creeps: bool = omit_if_default(False)
+    locality: Literal["first", "ties"] | None = omit_if_default(None)
 
     @property
     def longest_deadline_ms(self) -> int:
@@ -75,7 +75,7 @@ class Join(Timed):
     behaviour: Behaviour = HEALTHY
     limit: Limit = 1
     models: frozenset[str] = frozenset()
-    shares: Literal["node", "zone"] | None = gated(None)
+    shares: Literal["node", "zone"] | None = omit_if_default(None)
 
 
 @frozen

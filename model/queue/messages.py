@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Annotated, Literal
 
 from schedref.model.immutable import frozen
-from schedref.model.values import Range, gated
+from schedref.model.values import Range, omit_if_default
 
 Tokens = Annotated[int, Range(0, 100_000)]
 SomeTokens = Annotated[int, Range(1, 100_000)]
@@ -95,7 +95,7 @@ class Advance:
     """Time passes, and what is due expires. The first `early_readings` fall just short of it."""
 
     seconds: Seconds
-    early_readings: Annotated[int, Range(0, 10)] = gated(0)
+    early_readings: Annotated[int, Range(0, 10)] = omit_if_default(0)
 
 
 @frozen
@@ -136,7 +136,7 @@ class BreakCallback:
     If it `is_interrupted`, it raises what `except Exception` misses, such as `CancelledError`.
     """
 
-    is_interrupted: bool = gated(False)
+    is_interrupted: bool = omit_if_default(False)
 
 
 @frozen

@@ -8,7 +8,7 @@ from schedref.model.immutable import evolve, frozen
 from schedref.model.labels import is_valid
 from schedref.model.reconciler.flaws import RoundFlaw
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
-from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, gated
+from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, omit_if_default
 
 Count = Annotated[int, Range(0, 10**9)]
 Positive = Annotated[int, Range(1, 100_000)]
@@ -67,7 +67,7 @@ class Config:
     concurrent_launches: Positive = CONCURRENT_LAUNCHES
     idle_timeout_ms: Milliseconds = 60_000
     max_workers: Count | None = None
-    options: frozenset[Option] = gated(frozenset())
+    options: frozenset[Option] = omit_if_default(frozenset())
 
     def __attrs_post_init__(self) -> None:
         if len({group.name for group in self.groups}) < len(self.groups):
@@ -188,7 +188,7 @@ class Node:
     labels: Map[str, str] = EMPTY
     health: Health = Health.ALIVE
     idle_ms: Milliseconds | None = None
-    restarts: Count = gated(0)
+    restarts: Count = omit_if_default(0)
 
 
 class Call(Enum):
@@ -241,8 +241,8 @@ class Round:
     drains_refused: bool = False
     timed: bool = False
     flaw: RoundFlaw | None = None
-    head_restarts: Count = gated(0)
-    trouble: Trouble | None = gated(None)
+    head_restarts: Count = omit_if_default(0)
+    trouble: Trouble | None = omit_if_default(None)
 
 
 @frozen

@@ -1,4 +1,4 @@
-"""Puts any autoscaler into the world, and reports what an onlooker sees."""
+"""Puts any autoscaler into the world, and reports what an observer sees."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,9 +8,9 @@ from attrs import Factory
 from schedref.model.immutable import frozen
 from schedref.model.machine import Machine
 from schedref.model.reconciler.autoscaler import Autoscaler
+from schedref.model.reconciler.invalid_inputs import with_flaw
 from schedref.model.reconciler.messages import HEAD_GROUP, Actions, Config, Count, Health, Round
 from schedref.model.reconciler.records import Records
-from schedref.model.reconciler.spoiling import with_flaw
 from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, World
 from schedref.model.values import EMPTY, Map
 

@@ -68,7 +68,7 @@ def test_loading_it_imports_nothing_more():
         "print(*sorted(set(sys.modules) - before))"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    ours = ["conformance", "conformance.pytest_plugin", "moved", "moved.table"]
+    ours = ["conformance", "conformance.pytest_plugin"]
     assert loaded == ["schedref", *(f"schedref.{name}" for name in ours)]
 
 

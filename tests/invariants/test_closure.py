@@ -1,7 +1,7 @@
 """A closure must find every skeleton, however many steps away."""
 
-from schedref.invariants.induction import Closure, Prover, Subject
 from schedref.invariants.law import HELD, Breach, Law, Level
+from schedref.invariants.proving.induction import Closure, Prover, Subject
 from schedref.model.machine import Machine
 
 LAW = Law("echoes", Level.MUST, "", "", lambda e: HELD if e.reply == e.command else Breach("", ""))

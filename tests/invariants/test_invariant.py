@@ -4,8 +4,8 @@ from itertools import product
 
 from attrs import frozen
 
-from schedref.invariants._invariant import Invariant
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving._invariant import Invariant
+from schedref.invariants.proving.symbolic import Path
 
 
 @frozen

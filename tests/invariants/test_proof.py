@@ -7,8 +7,8 @@ from itertools import product
 import pytest
 import z3
 
-from schedref.invariants.proof import Proof, attempt
-from schedref.invariants.symbolic import Number, either, every, implies, some
+from schedref.invariants.proving.proof import Proof, attempt
+from schedref.invariants.proving.symbolic import SymbolicInt, either, every, implies, some
 
 
 def tried(claim, budget=60):
@@ -132,7 +132,7 @@ def test_a_loop_without_a_bound_proves_nothing():
 def test_a_claim_may_build_its_own_terms():
     def claim(path):
         a = path.integer("a", None)
-        return Number(path, z3.If(a.term < 0, -a.term, a.term)) >= 1
+        return SymbolicInt(path, z3.If(a.term < 0, -a.term, a.term)) >= 1
 
     assert tried(claim).refuted_by == {"a": 0}
 

@@ -8,7 +8,7 @@ from attrs import field, frozen
 
 from schedref.invariants.law import HELD, Breach, Law, Level
 from schedref.invariants.scope import Progress, Scope
-from schedref.invariants.search import FALSE_CYCLE, Search
+from schedref.invariants.search.breadth_first import FALSE_CYCLE, Search
 from schedref.model.machine import Machine
 
 

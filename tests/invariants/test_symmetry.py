@@ -7,9 +7,9 @@ from attrs import evolve, frozen
 
 from schedref.conformance import registry
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.invariants import symmetry
-from schedref.invariants._keys import Keys
 from schedref.invariants.coordinator.scope import CoordinatorScope, _ageless_point
+from schedref.invariants.search import symmetry
+from schedref.invariants.search._keys import Keys
 from schedref.model.values import Map
 
 NAMES = "abc"

@@ -4,10 +4,10 @@ from schedref.conformance.component import Component, Messages, built_in_scenari
 from schedref.conformance.components.capacity.engine import CapacityEngine
 from schedref.conformance.components.capacity.faults import FAULTS
 from schedref.conformance.components.capacity.features import FEATURES, needs
-from schedref.conformance.components.capacity.generator import CapacityGenerator
 from schedref.conformance.components.capacity.shrinking import simpler
 from schedref.conformance.components.capacity.story import NARRATOR
 from schedref.conformance.components.capacity.variants import VARIANTS
+from schedref.conformance.components.capacity.workloads import CapacityGenerator
 from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants.capacity.laws import LAWS
 from schedref.invariants.capacity.ledger import CapacityLedger

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from schedref.invariants.proof import EXACT_FLOATS, Bounded
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.capacity.callers import State
 from schedref.model.capacity.messages import (
     Acquire,
@@ -22,7 +22,7 @@ CALLERS = "abcdef"
 
 
 def _config(replicas: tuple[str, ...], is_timed: bool, path: Path) -> Config:
-    path.words_are_free = True
+    path.allow_formatting = True
     limits = Map({name: path.integer(f"limit_{name}", 1) for name in replicas})
     return Config(limits, path.optional("ttl", 1, MS_MAX) if is_timed else None)
 

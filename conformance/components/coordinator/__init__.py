@@ -4,10 +4,10 @@ from schedref.conformance.component import Component, Messages, built_in_scenari
 from schedref.conformance.components.coordinator.engine import EngineCoordinator
 from schedref.conformance.components.coordinator.faults import FAULTS
 from schedref.conformance.components.coordinator.features import FEATURES, needs
-from schedref.conformance.components.coordinator.generator import CoordinatorGenerator
 from schedref.conformance.components.coordinator.shrinking import simpler
 from schedref.conformance.components.coordinator.story import NARRATOR
 from schedref.conformance.components.coordinator.variants import VARIANTS
+from schedref.conformance.components.coordinator.workloads import CoordinatorGenerator
 from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants.coordinator.laws import LAWS
 from schedref.invariants.coordinator.ledger import CoordinatorLedger

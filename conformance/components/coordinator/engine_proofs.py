@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from schedref.invariants.proof import EXACT_FLOATS, Bounded
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.coordinator.machine import State
 from schedref.model.coordinator.messages import (
     Bundle,

@@ -9,9 +9,9 @@ from schedref.conformance.exporting.source import Code, block, call, literal
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.harness.coordinator_world import FLAWS, as_numbers
 from schedref.conformance.running.open import TargetSpec
-from schedref.invariants.coordinator.book import CoordinatorEvent
+from schedref.invariants.coordinator.common import CoordinatorEvent
 from schedref.invariants.coordinator.placement_laws import BYTE_RESOURCES
-from schedref.invariants.coordinator.readings import is_open_to
+from schedref.invariants.coordinator.placements import is_open_to
 from schedref.model import labels
 from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.messages import Bundle, Node, Request, Strategy, holdings, total

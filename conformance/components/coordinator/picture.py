@@ -11,7 +11,7 @@ from schedref.conformance.pages.markup import Tone, join, tone_of
 from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.picture import Picture
 from schedref.conformance.running.moments import Moment
-from schedref.invariants.coordinator.book import bundle_text
+from schedref.invariants.coordinator.common import bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.text import listing, quantity, resources, seconds
 from schedref.model.coordinator.messages import Request, holdings, total

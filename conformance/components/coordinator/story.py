@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from schedref.conformance.component import Narrator
-from schedref.invariants.coordinator.book import bundle_text
+from schedref.invariants.coordinator.common import bundle_text
 from schedref.invariants.text import listing, resources, seconds
 from schedref.model.coordinator.messages import (
     HOUR_MS,

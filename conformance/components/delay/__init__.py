@@ -4,10 +4,10 @@ from schedref.conformance.component import Component, Messages, built_in_scenari
 from schedref.conformance.components.delay.engine import DelayEngine
 from schedref.conformance.components.delay.faults import FAULTS
 from schedref.conformance.components.delay.features import FEATURES, needs
-from schedref.conformance.components.delay.generator import DelayGenerator
 from schedref.conformance.components.delay.shrinking import simpler
 from schedref.conformance.components.delay.story import NARRATOR
 from schedref.conformance.components.delay.variants import VARIANTS
+from schedref.conformance.components.delay.workloads import DelayGenerator
 from schedref.invariants.delay.laws import LAWS
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.invariants.delay.scope import DelayScope

@@ -1,7 +1,7 @@
 """The proof that `ScalingDelay` gives the model's replies."""
 
-from schedref.invariants.proof import EXACT_FLOATS, Bounded
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.delay import Config, State, Wish
 
 # A float can hold no time beyond some limit.

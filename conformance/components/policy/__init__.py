@@ -4,9 +4,9 @@ from schedref.conformance.component import Component, Messages, built_in_scenari
 from schedref.conformance.components.policy.engine import PolicyEngine
 from schedref.conformance.components.policy.faults import FAULTS
 from schedref.conformance.components.policy.features import FEATURES, needs
-from schedref.conformance.components.policy.generator import PolicyGenerator
 from schedref.conformance.components.policy.story import NARRATOR
 from schedref.conformance.components.policy.variants import VARIANTS
+from schedref.conformance.components.policy.workloads import PolicyGenerator
 from schedref.invariants.policy.laws import LAWS
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.scope import PolicyScope

@@ -4,11 +4,11 @@ from schedref.conformance.component import Component, built_in_scenarios
 from schedref.conformance.components.pool.engine import MESSAGES, engine_target
 from schedref.conformance.components.pool.faults import FAULTS
 from schedref.conformance.components.pool.features import FEATURES, needs
-from schedref.conformance.components.pool.generator import PoolGenerator
 from schedref.conformance.components.pool.shrinking import simpler
 from schedref.conformance.components.pool.story import NARRATOR
 from schedref.conformance.components.pool.sweep import Schedules
 from schedref.conformance.components.pool.variants import VARIANTS
+from schedref.conformance.components.pool.workloads import PoolGenerator
 from schedref.invariants.pool.laws import LAWS
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.scope import PoolScope

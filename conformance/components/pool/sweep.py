@@ -8,7 +8,7 @@ it have caused, or after the last. The target's own replies say how many there a
 from collections.abc import Generator, Iterator
 from itertools import product
 
-from schedref.conformance.case import Case, Sweep
+from schedref.conformance.case import Case, ScheduleEnumerator
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, closing, moves
 from schedref.invariants.text import count
@@ -50,7 +50,7 @@ def _bound(finished: tuple[int, int] | None) -> str:
     return f"{count(length - 1, 'move')} among {CALLERS_MAX} callers and {length} among {callers}"
 
 
-class Schedules(Sweep):
+class Schedules(ScheduleEnumerator):
     def __init__(self, features: frozenset[str]) -> None:
         self._features = features
         self._limit_max = LIMIT_MAX if "many" in features else 1

@@ -4,10 +4,10 @@ from schedref.conformance.component import Component, Messages, built_in_scenari
 from schedref.conformance.components.probe.engine import RouterEngine
 from schedref.conformance.components.probe.faults import FAULTS
 from schedref.conformance.components.probe.features import FEATURES, needs
-from schedref.conformance.components.probe.generator import ProbeGenerator
 from schedref.conformance.components.probe.shrinking import simpler
 from schedref.conformance.components.probe.story import NARRATOR
 from schedref.conformance.components.probe.variants import VARIANTS
+from schedref.conformance.components.probe.workloads import ProbeGenerator
 from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants.probe.laws import LAWS
 from schedref.invariants.probe.ledger import ProbeLedger

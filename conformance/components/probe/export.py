@@ -13,7 +13,7 @@ from schedref.conformance.exporting.source import Code, block, call, literal
 from schedref.conformance.formats.trace import Step, Trace
 from schedref.conformance.running.open import TargetSpec
 from schedref.invariants.law import Breach, Event
-from schedref.invariants.probe.book import ProbeEvent
+from schedref.invariants.probe.common import ProbeEvent
 from schedref.invariants.probe.ledger import Rest
 from schedref.model.probe import messages as say
 

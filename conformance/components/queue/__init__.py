@@ -4,10 +4,10 @@ from schedref.conformance.component import Component, Messages, built_in_scenari
 from schedref.conformance.components.queue.engine import QueueEngine
 from schedref.conformance.components.queue.faults import FAULTS, DynamoCredit
 from schedref.conformance.components.queue.features import FEATURES, needs
-from schedref.conformance.components.queue.generator import QueueGenerator
 from schedref.conformance.components.queue.shrinking import simpler
 from schedref.conformance.components.queue.story import NARRATOR
 from schedref.conformance.components.queue.variants import VARIANTS
+from schedref.conformance.components.queue.workloads import QueueGenerator
 from schedref.invariants.queue.laws import LAWS
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.queue.scope import QueueScope

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from schedref import engine
-from schedref.conformance.components.queue.sides import Side
+from schedref.conformance.components.queue.drivers import Side
 from schedref.model.queue.messages import Misuse
 
 REQUESTS: dict[Misuse, dict[str, Any]] = {

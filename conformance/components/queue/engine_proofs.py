@@ -1,8 +1,8 @@
 """The proofs that `PolicyQueue` and `Dispatcher` give the model's replies."""
 
-from schedref.invariants.proof import EXACT_FLOATS, Bounded
+from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
+from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.queue._shape import LIMITS, SHARED, Shape
-from schedref.invariants.symbolic import Path
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
 from schedref.model.queue.bare import State

@@ -1,7 +1,7 @@
 """The reconciler, as the frame sees it."""
 
 from schedref.conformance.component import Component, Messages, Stage, built_in_scenarios
-from schedref.conformance.components.reconciler import diagram, generator
+from schedref.conformance.components.reconciler import diagram, workloads
 from schedref.conformance.components.reconciler.engine import ReconcilerEngine
 from schedref.conformance.components.reconciler.faults import FAULTS
 from schedref.conformance.components.reconciler.features import FEATURES, needs
@@ -31,7 +31,7 @@ COMPONENT = Component(
     model=Staged,
     ledger=ReconcilerLedger,
     own_laws=tuple(LAWS),
-    generator=generator.ReconcilerGenerator,
+    generator=workloads.ReconcilerGenerator,
     engine=ReconcilerEngine,
     narrator=NARRATOR,
     faults=FAULTS,

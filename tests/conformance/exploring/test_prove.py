@@ -17,7 +17,7 @@ from schedref.conformance.formats.trace import write_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.invariants.delay import proofs
-from schedref.invariants.proof import Bounded, Proof
+from schedref.invariants.proving.proof import Bounded, Proof
 from schedref.model.delay import Delay, Wish
 
 DELAY = registry.component("delay")

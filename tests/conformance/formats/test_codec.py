@@ -8,7 +8,7 @@ from attrs import frozen
 from schedref.conformance.formats import codec
 from schedref.conformance.formats.schema import schema
 from schedref.conformance.running.shrink_values import simpler, traits
-from schedref.model.values import EMPTY, Map, Range, gated
+from schedref.model.values import EMPTY, Map, Range, omit_if_default
 
 
 class Colour(Enum):
@@ -126,7 +126,7 @@ def test_a_gated_field_is_sent_only_when_it_is_used():
     @frozen
     class Grown:
         old: int = 0
-        new: int = gated(0)
+        new: int = omit_if_default(0)
 
     plain = [{"old": 0}, {"old": 0, "new": 1}]
     assert codec.encode((Grown(), Grown(new=1)), tuple[Grown, ...]) == plain

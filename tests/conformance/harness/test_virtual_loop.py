@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from schedref.conformance.harness.pool_loop import SteppedLoop
-from schedref.conformance.harness.virtual_loop import Frozen, Restless, VirtualLoop
+from schedref.conformance.harness.virtual_loop import Livelock, LoopBlocked, VirtualLoop
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_task_that_never_yields_is_caught_by_its_work(loop):
             loop.time_module.time()
 
     loop.create_task(spin())
-    with pytest.raises(Frozen, match="without yielding"):
+    with pytest.raises(LoopBlocked, match="without yielding"):
         loop.settle()
 
 
@@ -46,7 +46,7 @@ def test_a_task_that_never_sleeps_is_caught_by_its_turns(loop):
             await asyncio.sleep(0)
 
     loop.create_task(spin())
-    with pytest.raises(Restless):
+    with pytest.raises(Livelock):
         loop.advance(1)
 
 

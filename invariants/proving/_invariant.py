@@ -12,10 +12,10 @@ from typing import Any, cast
 
 import attrs
 
-from schedref.invariants import _formulas as formulas
-from schedref.invariants._formulas import Node
-from schedref.invariants._numbers import Number, Truth, _term
-from schedref.invariants.symbolic import Path
+from schedref.invariants.proving import _formulas as formulas
+from schedref.invariants.proving._formulas import Node
+from schedref.invariants.proving._numbers import SymbolicBool, SymbolicInt, _term
+from schedref.invariants.proving.symbolic import Path
 
 _SEQUENCES, _SETS = (tuple, list), (frozenset, set)
 
@@ -34,7 +34,7 @@ def _outline(value: Any, terms: list[Node], names: Mapping[str, str]) -> Hashabl
     pending = [value]
     while pending:
         kind: Any = type(value := pending.pop())
-        if kind is Number or kind is int:
+        if kind is SymbolicInt or kind is int:
             terms.append(_term(value))
             outline.append(int)
         elif kind is str:
@@ -54,7 +54,7 @@ def _outline(value: Any, terms: list[Node], names: Mapping[str, str]) -> Hashabl
                 outline.append(key)
                 pending.append(each)
         elif not isinstance(value, _SETS):
-            outline.append(bool(value) if kind is Truth else value)
+            outline.append(bool(value) if kind is SymbolicBool else value)
         elif any(attrs.has(type(each)) for each in value):
             # Any order is sound: sets whose members fit in pairs are equal.
             outline.append((frozenset, len(value)))
@@ -141,4 +141,4 @@ class Invariant:
         outline = _outline(value, terms, _one_to_one(names))
         values = tuple(terms)
         fits = [each.fit(values) for each in self._templates.get(outline, ())]
-        return cast(bool, Truth(path, formulas.disjunction(*fits)))
+        return cast(bool, SymbolicBool(path, formulas.disjunction(*fits)))

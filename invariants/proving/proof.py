@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 
 from attrs import frozen
 
-from schedref.invariants._facts import Facts
-from schedref.invariants.symbolic import Impossible, Path, Undecided, _Ended
+from schedref.invariants.proving._facts import Facts
+from schedref.invariants.proving.symbolic import Impossible, Path, Undecided, _Ended
 from schedref.invariants.text import count
 
 # A config, and commands to try after it.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import Any
 
-from schedref.invariants.symmetry import compared_fields
+from schedref.invariants.search.symmetry import compared_fields
 
 
 class Keys:

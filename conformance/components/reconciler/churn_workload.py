@@ -3,7 +3,7 @@
 Each step is likely to meet a boot, a drain or a deletion that is still under way.
 """
 
-from schedref.conformance.components.reconciler.mishaps import GAPS_MS, MishapGenerator
+from schedref.conformance.components.reconciler.failure_workload import GAPS_MS, MishapGenerator
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.world import (
     Command,

@@ -1,6 +1,6 @@
 """Runs ordinary Python on unknown integers, once for each path that it can take.
 
-A comparison gives a `Truth`. Asking for its value (`if`, `min`, `sorted`, `and`) forks the path;
+A comparison gives a `SymbolicBool`. Using it (`if`, `min`, `sorted`, `and`) forks the path;
 `every`, `some`, `implies` and `either` do not, which keeps assumptions and goals cheap.
 """
 
@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any, TypeVar, cast
 
-from schedref.invariants import _formulas as formulas
-from schedref.invariants._facts import Facts
-from schedref.invariants._formulas import SOLVER_TIMEOUT_MS as SOLVER_TIMEOUT_MS
-from schedref.invariants._formulas import Node
-from schedref.invariants._formulas import Undecided as Undecided
-from schedref.invariants._numbers import Number as Number
-from schedref.invariants._numbers import Truth as Truth
-from schedref.invariants._numbers import _formula, _is_within, _term
+from schedref.invariants.proving import _formulas as formulas
+from schedref.invariants.proving._facts import Facts
+from schedref.invariants.proving._formulas import SOLVER_TIMEOUT_MS as SOLVER_TIMEOUT_MS
+from schedref.invariants.proving._formulas import Node
+from schedref.invariants.proving._formulas import Undecided as Undecided
+from schedref.invariants.proving._numbers import SymbolicBool as SymbolicBool
+from schedref.invariants.proving._numbers import SymbolicInt as SymbolicInt
+from schedref.invariants.proving._numbers import _formula, _is_within, _term
 
 Item = TypeVar("Item")
 
@@ -46,7 +46,7 @@ class Path:
         # A claim that sets this assumes that keys with unknowns meet no key with known numbers.
         self.keys_are_unknown = False
         # One that sets this assumes that only messages for people have numbers in them.
-        self.words_are_free = False
+        self.allow_formatting = False
         is_fork = isinstance(decisions, Facts)
         self._facts = cast(Facts, decisions) if is_fork else Facts()
         self._first_decisions = [] if is_fork else list(cast(Sequence[bool], decisions))
@@ -66,7 +66,7 @@ class Path:
             self._assume(formulas.at_most(_term(low), unknown))
         if high is not None:
             self._assume(formulas.at_most(unknown, _term(high)))
-        return cast(int, Number(self, unknown))
+        return cast(int, SymbolicInt(self, unknown))
 
     def choice(self, name: str, options: Iterable[Item]) -> Item:
         """Covers every option, each on its own path."""
@@ -126,7 +126,7 @@ class Path:
         self._prefix = ""
 
     @contextmanager
-    def _plainly(self) -> Iterator[None]:
+    def eager_branching(self) -> Iterator[None]:
         """Comparisons fork at once and give a `bool`, so that even `is` means what it says."""
         self._is_plain = True
         yield
@@ -139,7 +139,7 @@ class Path:
             raise ValueError(f"{name} is drawn twice")
         return name
 
-    def _apart(self, name: str, checks: Sequence[Item]) -> Iterator[Item]:
+    def independent_checks(self, name: str, checks: Sequence[Item]) -> Iterator[Item]:
         """The forks of one check do not multiply those of the next, which starts a fresh run."""
         for place in range(self._facts.chosen.get(name, 0), len(checks)):
             self._facts.chosen[name] = place
@@ -209,7 +209,7 @@ def implies(premise: bool, conclusion: bool) -> bool:
 def either(condition: bool, then: int, otherwise: int) -> int:
     """`then if condition else otherwise`, without forking."""
     truth: Any = condition
-    if not isinstance(truth, Truth):
+    if not isinstance(truth, SymbolicBool):
         return then if condition else otherwise
     node = formulas.either(truth._node, _term(then), _term(otherwise))
-    return cast(int, Number(truth.path, node))
+    return cast(int, SymbolicInt(truth.path, node))

@@ -7,12 +7,12 @@ from fractions import Fraction
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from schedref.invariants import _formulas as formulas
-from schedref.invariants._formulas import Node
+from schedref.invariants.proving import _formulas as formulas
+from schedref.invariants.proving._formulas import Node
 from schedref.invariants.text import Unknown
 
 if TYPE_CHECKING:
-    from schedref.invariants.symbolic import Path
+    from schedref.invariants.proving.symbolic import Path
 
 # An unknown can be a key, an index or a count of repeats if it is no larger than this.
 _VALUES_MAX = 32
@@ -20,7 +20,7 @@ _VALUES_MAX = 32
 _QUOTIENT_MAX = 4
 
 
-class Truth:
+class SymbolicBool:
     __slots__ = ("_node", "path")
 
     def __init__(self, path: "Path", term: Any) -> None:
@@ -34,23 +34,25 @@ class Truth:
     def __bool__(self) -> bool:
         return self.path.decide(self)
 
-    def __and__(self, other: Any) -> "Truth":
-        return Truth(self.path, formulas.conjunction(self._node, _formula(other)))
+    def __and__(self, other: Any) -> "SymbolicBool":
+        return SymbolicBool(self.path, formulas.conjunction(self._node, _formula(other)))
 
-    def __or__(self, other: Any) -> "Truth":
-        return Truth(self.path, formulas.disjunction(self._node, _formula(other)))
+    def __or__(self, other: Any) -> "SymbolicBool":
+        return SymbolicBool(self.path, formulas.disjunction(self._node, _formula(other)))
 
-    def __invert__(self) -> "Truth":
-        return Truth(self.path, formulas.negation(self._node))
+    def __invert__(self) -> "SymbolicBool":
+        return SymbolicBool(self.path, formulas.negation(self._node))
 
     def __eq__(self, other: Any) -> Any:
         # By identity, `!=` would be true of any two, and prove whatever it was asked.
-        if not isinstance(other, Truth | bool):
+        if not isinstance(other, SymbolicBool | bool):
             return bool(self) == other
-        return (self & other) | (~self & Truth(self.path, formulas.negation(_formula(other))))
+        return (self & other) | (
+            ~self & SymbolicBool(self.path, formulas.negation(_formula(other)))
+        )
 
     def __ne__(self, other: Any) -> Any:
-        return ~same if isinstance(same := self == other, Truth) else not same
+        return ~same if isinstance(same := self == other, SymbolicBool) else not same
 
     def __index__(self) -> int:
         return int(bool(self))
@@ -78,7 +80,7 @@ class Truth:
 
 
 def _term(value: Any) -> Node:
-    if type(value) is Number:
+    if type(value) is SymbolicInt:
         return value._node
     return formulas.constant(operator.index(value))
 
@@ -89,7 +91,7 @@ def _is_within(term: Node, size: int) -> Node:
 
 
 def _formula(value: Any) -> Node:
-    if type(value) is Truth:
+    if type(value) is SymbolicBool:
         return value._node
     if hasattr(value, "sexpr"):
         return formulas.foreign(value)
@@ -98,10 +100,10 @@ def _formula(value: Any) -> Node:
 
 def _arithmetic(
     plain: Callable[[Any, Any], Any], term: Callable[[Node, Node], Node]
-) -> Callable[["Number", Any], "Number"]:
-    def apply(self: "Number", other: Any) -> Any:
-        if isinstance(other, Number | int | Truth):
-            return Number(self.path, term(self._node, _term(other)))
+) -> Callable[["SymbolicInt", Any], "SymbolicInt"]:
+    def apply(self: "SymbolicInt", other: Any) -> Any:
+        if isinstance(other, SymbolicInt | int | SymbolicBool):
+            return SymbolicInt(self.path, term(self._node, _term(other)))
         return plain(Ratio(self), other) if isinstance(other, float) else NotImplemented
 
     return apply
@@ -109,22 +111,22 @@ def _arithmetic(
 
 def _comparison(
     plain: Callable[[Any, Any], Any], formula: Callable[[Node, Node], Node]
-) -> Callable[["Number", Any], Any]:
-    def compare(self: "Number", other: Any) -> Any:
-        if type(other) is Number:
+) -> Callable[["SymbolicInt", Any], Any]:
+    def compare(self: "SymbolicInt", other: Any) -> Any:
+        if type(other) is SymbolicInt:
             if other.path is not self.path:
                 raise TypeError("an unknown was kept from an earlier run, as by a cache")
             if self._node.divides_by_unknown or other._node.divides_by_unknown:
                 self, other = self._simplest(), other._simplest()
-        if isinstance(other, Number | int | Truth):
-            truth = Truth(self.path, formula(self._node, _term(other)))
+        if isinstance(other, SymbolicInt | int | SymbolicBool):
+            truth = SymbolicBool(self.path, formula(self._node, _term(other)))
             return self.path.decide(truth) if self.path._is_plain else truth
         return plain(Ratio(self), other) if isinstance(other, float) else NotImplemented
 
     return compare
 
 
-class Number(Unknown):
+class SymbolicInt(Unknown):
     __slots__ = ("_node", "path")
 
     def __init__(self, path: "Path", term: Any) -> None:
@@ -146,18 +148,18 @@ class Number(Unknown):
     __eq__ = _comparison(operator.eq, formulas.equal)
     __ne__ = _comparison(operator.ne, lambda a, b: formulas.negation(formulas.equal(a, b)))
 
-    def __mul__(self, other: Any) -> "Number":
-        if isinstance(other, Number):
+    def __mul__(self, other: Any) -> "SymbolicInt":
+        if isinstance(other, SymbolicInt):
             return self._simplest()._times(other._simplest())
         return self._times(other)
 
     __rmul__ = __mul__
 
-    def _simplest(self) -> "Number":
+    def _simplest(self) -> "SymbolicInt":
         """Z3 is slow on products of unknowns, and a small quotient need not be an unknown."""
         is_worth_it = self.path._is_plain and self._node.divides_by_unknown
         if is_worth_it and (value := self._one_of_few(_QUOTIENT_MAX)) is not None:
-            return Number(self.path, formulas.constant(value))
+            return SymbolicInt(self.path, formulas.constant(value))
         return self
 
     def _one_of_few(self, size: int) -> int | None:
@@ -179,52 +181,52 @@ class Number(Unknown):
 
     def __format__(self, specification: str) -> str:
         # Elsewhere the text might be a name, which would be the same for every value.
-        if self.path._next_check is None and not self.path.words_are_free:
+        if self.path._next_check is None and not self.path.allow_formatting:
             raise TypeError("only a law may put an unknown into words")
         return "an unknown number"
 
     def __str__(self) -> str:
         return format(self)
 
-    def __deepcopy__(self, memo: Any) -> "Number":
+    def __deepcopy__(self, memo: Any) -> "SymbolicInt":
         return self
 
-    def __neg__(self) -> "Number":
+    def __neg__(self) -> "SymbolicInt":
         return self * -1
 
-    def __abs__(self) -> "Number":
+    def __abs__(self) -> "SymbolicInt":
         return self if self >= 0 else -self
 
     def __bool__(self) -> bool:
         return bool(self != 0)
 
-    def __floordiv__(self, divisor: Any) -> "Number":
+    def __floordiv__(self, divisor: Any) -> "SymbolicInt":
         # Z3 rounds down only when the divisor is positive.
         if divisor > 0:
-            return Number(self.path, formulas.quotient(self._node, _term(divisor)))._simplest()
+            return SymbolicInt(self.path, formulas.quotient(self._node, _term(divisor)))._simplest()
         if divisor == 0:
             raise ZeroDivisionError
         return -self // -divisor  # type: ignore[no-any-return]
 
-    def __rfloordiv__(self, dividend: int) -> "Number":
-        return Number(self.path, _term(dividend)) // self
+    def __rfloordiv__(self, dividend: int) -> "SymbolicInt":
+        return SymbolicInt(self.path, _term(dividend)) // self
 
-    def __mod__(self, divisor: Any) -> "Number":
+    def __mod__(self, divisor: Any) -> "SymbolicInt":
         return self - (self // divisor) * divisor  # type: ignore[no-any-return]
 
-    def __rmod__(self, dividend: int) -> "Number":
-        return Number(self.path, _term(dividend)) % self
+    def __rmod__(self, dividend: int) -> "SymbolicInt":
+        return SymbolicInt(self.path, _term(dividend)) % self
 
-    def __divmod__(self, divisor: Any) -> tuple["Number", "Number"]:
+    def __divmod__(self, divisor: Any) -> tuple["SymbolicInt", "SymbolicInt"]:
         return self // divisor, self % divisor
 
-    def __rdivmod__(self, dividend: int) -> tuple["Number", "Number"]:
+    def __rdivmod__(self, dividend: int) -> tuple["SymbolicInt", "SymbolicInt"]:
         return dividend // self, dividend % self
 
     def __truediv__(self, divisor: Any) -> "Ratio":
         return Ratio(self).__truediv__(divisor)
 
-    def __floor__(self) -> "Number":
+    def __floor__(self) -> "SymbolicInt":
         return self
 
     __ceil__ = __trunc__ = __round__ = __pos__ = __floor__
@@ -241,7 +243,7 @@ def _exactly(value: Any) -> tuple[Any, int]:
 
 def _on_ratios(operation: Callable[[Any, Any], Any], *, compares: bool = False) -> Any:
     def apply(self: "Ratio", other: Any) -> Any:
-        if not isinstance(other, Ratio | Number | int | float):
+        if not isinstance(other, Ratio | SymbolicInt | int | float):
             return NotImplemented
         if isinstance(other, float) and not math.isfinite(other):
             return operation(0.0, other)
@@ -259,7 +261,7 @@ class Ratio(Unknown):
 
     __slots__ = ("denominator", "numerator")
 
-    def __init__(self, numerator: Number, denominator: int = 1) -> None:
+    def __init__(self, numerator: SymbolicInt, denominator: int = 1) -> None:
         common = math.gcd(denominator, *(weight for _, weight in numerator._node.parts))
         self.numerator = numerator // common
         self.denominator = denominator // common
@@ -293,17 +295,17 @@ class Ratio(Unknown):
     def __bool__(self) -> bool:
         return bool(self.numerator)
 
-    def __floor__(self) -> Number:
+    def __floor__(self) -> SymbolicInt:
         return self.numerator // self.denominator
 
-    def __ceil__(self) -> Number:
+    def __ceil__(self) -> SymbolicInt:
         return -(-self).__floor__()
 
-    def __trunc__(self) -> Number:
+    def __trunc__(self) -> SymbolicInt:
         return self.__floor__() if self.denominator == 1 or self >= 0 else self.__ceil__()
 
-    def __round__(self) -> Number:
-        nearest: Number = (self + 0.5).__floor__()
+    def __round__(self) -> SymbolicInt:
+        nearest: SymbolicInt = (self + 0.5).__floor__()
         return nearest - 1 if nearest - self == 0.5 and nearest % 2 else nearest
 
     def __hash__(self) -> int:
@@ -318,5 +320,5 @@ class Ratio(Unknown):
         return self
 
 
-Integral.register(Number)
+Integral.register(SymbolicInt)
 Real.register(Ratio)

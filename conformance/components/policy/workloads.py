@@ -6,7 +6,7 @@ from typing import get_args
 from attrs import evolve
 
 from schedref.conformance.case import Generator
-from schedref.conformance.components.policy import drafts
+from schedref.conformance.components.policy import yaml_generator
 from schedref.conformance.components.policy.features import command_needs
 from schedref.invariants.policy.laws import SIZE_LIMITS
 from schedref.invariants.policy.ledger import PolicyLedger
@@ -58,7 +58,9 @@ class PolicyGenerator(Generator[PolicyLedger]):
         asks = self.choose.chance(65 if self.ledger.file else 10)
         command = self._question() if asks else self._load()
         if command_needs(command, self._latest) - self.features:
-            command = Load(tuple(drafts.lay_out(drafts.draft(self.choose), self.choose)))
+            command = Load(
+                tuple(yaml_generator.lay_out(yaml_generator.draft(self.choose), self.choose))
+            )
         if isinstance(command, Load):
             self._latest = read(command)
         return command
@@ -85,15 +87,15 @@ class PolicyGenerator(Generator[PolicyLedger]):
             return self._near_a_limit(choose.integer(0, 1))
         if choose.chance(1):
             return Load(None)
-        top = drafts.draft(choose)
+        top = yaml_generator.draft(choose)
         if choose.enabled("anchors", 15):
-            drafts.share_quanta(top, choose)
+            yaml_generator.share_quanta(top, choose)
         elif choose.enabled("slips", 80):
             for _ in range(choose.pick((0, 1, 1, 1, 2))):
-                drafts.slip(top, choose)
-        lines = drafts.lay_out(top, choose)
+                yaml_generator.slip(top, choose)
+        lines = yaml_generator.lay_out(top, choose)
         if choose.enabled("smudges", 40) and choose.chance(60):
-            lines = drafts.smudge(lines, choose)
+            lines = yaml_generator.smudge(lines, choose)
         if not choose.enabled("editors", 30):
             return Load(tuple(lines))
         return Load(tuple(lines), choose.pick(get_args(LineEnd)), choose.pick(get_args(Encoding)))

@@ -6,10 +6,10 @@ from typing import get_args
 from attrs import evolve
 
 from schedref.conformance.case import Generator
-from schedref.conformance.components.reconciler.contests import ContestGenerator
-from schedref.conformance.components.reconciler.mishaps import MishapGenerator
-from schedref.conformance.components.reconciler.squeezes import SqueezeGenerator
-from schedref.conformance.components.reconciler.turnovers import TurnoverGenerator
+from schedref.conformance.components.reconciler.churn_workload import TurnoverGenerator
+from schedref.conformance.components.reconciler.failure_workload import MishapGenerator
+from schedref.conformance.components.reconciler.packing_workload import ContestGenerator
+from schedref.conformance.components.reconciler.scale_down_workload import SqueezeGenerator
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
 from schedref.model.reconciler.flaws import FLAWS
 from schedref.model.reconciler.messages import Config, Option

@@ -4,8 +4,8 @@ from math import inf
 
 from attrs import Factory, define
 
-from schedref.invariants import _formulas as formulas
-from schedref.invariants._formulas import Node
+from schedref.invariants.proving import _formulas as formulas
+from schedref.invariants.proving._formulas import Node
 
 ANY = (-inf, inf)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from attrs import frozen
 
-from schedref.invariants._invariant import Invariant
 from schedref.invariants.law import HELD, Breach, Event, Law
-from schedref.invariants.proof import _CONTRADICTORY, Bounded, Induction, _doubt, _paths
-from schedref.invariants.symbolic import Impossible, Path, Undecided, _Ended, _Replay
+from schedref.invariants.proving._invariant import Invariant
+from schedref.invariants.proving.proof import _CONTRADICTORY, Bounded, Induction, _doubt, _paths
+from schedref.invariants.proving.symbolic import Impossible, Path, Undecided, _Ended, _Replay
 from schedref.model.machine import Machine
 
 NOT_AT_THE_START = "the invariant does not hold at the start"
@@ -137,7 +137,7 @@ class Prover:
 
     def _start(self, path: Path) -> tuple[Any, Any]:
         self._config, self._commands = self.proof.config(path), []
-        with path._plainly():
+        with path.eager_branching():
             state = self._subject.machine.start(self._config)
             return state, self._subject.open_ledger(self._config)
 
@@ -155,7 +155,7 @@ class Prover:
             command = self.proof.commands(path, state, ledger)
         state, event = self._step(path, state, ledger, command)
         # The laws come first, since a breach says more than a lost invariant.
-        for law in path._apart("check", [*self.laws, None]):
+        for law in path.independent_checks("check", [*self.laws, None]):
             if law:
                 self._judge(path, law, event, self._inductive_step)
             else:
@@ -172,20 +172,20 @@ class Prover:
                 with path._within(f"{place + 1}."):
                     command = self.proof.commands(path, state, ledger)
             state, event = self._step(path, state, ledger, command)
-            for law in path._apart(f"check {place}", self.laws):
+            for law in path.independent_checks(f"check {place}", self.laws):
                 self._judge(path, law, event, self._run)
             ledger = event.after
 
     def _step(self, path: Path, state: Any, ledger: Any, command: Any) -> tuple[Any, Any]:
         self._commands.append(command)
-        with path._plainly():
+        with path.eager_branching():
             state, reply = self._subject.machine.step(state, command)
             return state, Event(ledger, command, reply, ledger.record(command, reply))
 
     def _judge(self, path: Path, law: Law, event: Any, run: Callable[[Path], None]) -> None:
         if law.name not in self.open:
             return
-        with path._plainly():
+        with path.eager_branching():
             verdict = law.judge(event)
         if isinstance(path, _Replay):
             if isinstance(verdict, Breach):

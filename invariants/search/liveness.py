@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Set
 
 from attrs import frozen
 
-from schedref.invariants.graph import StateGraph
+from schedref.invariants.search.graph import StateGraph
 
 # The state that an edge leads to, and its action.
 Edge = tuple[int, int]

@@ -9,9 +9,9 @@ from typing import Any
 
 from attrs import Factory, define
 
-from schedref.invariants._steps import Steps
 from schedref.invariants.law import Ledger
 from schedref.invariants.scope import Scope
+from schedref.invariants.search._steps import Steps
 from schedref.model.machine import Machine
 
 # A case goes on for this long after it has reached its first new edge.
@@ -55,7 +55,7 @@ class _Node:
         return None
 
 
-class Tours:
+class EdgeCover:
     """`fits(config, commands)` says whether the target can take them. The rest is left out."""
 
     def __init__(

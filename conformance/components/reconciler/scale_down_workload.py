@@ -4,7 +4,7 @@ Drains are refused or hang, and deletions stall, while other groups want the roo
 counted on a stop meets the limits without it.
 """
 
-from schedref.conformance.components.reconciler.mishaps import MishapGenerator
+from schedref.conformance.components.reconciler.failure_workload import MishapGenerator
 from schedref.invariants.reconciler.needs import is_over_limit
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.world import (

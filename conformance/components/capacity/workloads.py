@@ -74,7 +74,7 @@ class CapacityGenerator(Generator[CapacityLedger]):
         may_be_bad = "bad-input" in self.features and self.choose.enabled("bad input", 10)
         if may_be_bad and self.choose.chance(20):
             return BadInput(self.choose.pick(get_args(BadQueueCall)))
-        if is_routed and (blow := self._blow()):
+        if is_routed and (blow := self._inject_failure()):
             # A router that has lost its way shows it only if nothing else happens for a while.
             self._planned = [Wait(PATIENCE_MS)] if self.choose.chance(60) else []
             return blow
@@ -127,7 +127,7 @@ class CapacityGenerator(Generator[CapacityLedger]):
         leaker = CALLERS[0] if self.choose.enabled("leak", 35) else None
         return sorted(caller for caller in self.ledger.holds if caller != leaker)
 
-    def _blow(self) -> Command | None:
+    def _inject_failure(self) -> Command | None:
         """Something that goes wrong while a request is on its way."""
         choose, ledger = self.choose, self.ledger
         if not ledger.waiters:

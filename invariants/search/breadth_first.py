@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from attrs import Factory, define, frozen
 
-from schedref.invariants._keys import Keys
-from schedref.invariants._steps import Steps
-from schedref.invariants.graph import DISTURBANCE, NO_PARENT, StateGraph
 from schedref.invariants.law import Breach, Event, Law, Ledger
-from schedref.invariants.liveness import Cycle, fair_cycle
 from schedref.invariants.scope import Progress, Scope
+from schedref.invariants.search._keys import Keys
+from schedref.invariants.search._steps import Steps
+from schedref.invariants.search.graph import DISTURBANCE, NO_PARENT, StateGraph
+from schedref.invariants.search.liveness import Cycle, fair_cycle
 from schedref.model.machine import Machine
 
 STATES_MAX = 2_000_000

@@ -1,0 +1,1 @@
+"""Proofs by symbolic execution and Z3."""
