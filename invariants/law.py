@@ -1,10 +1,13 @@
 """Laws: named promises, judged only from the history of commands and replies."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, StrEnum
 from typing import Any, Generic, Protocol, Self, TypeVar
 
+from attrs import field
+
 from schedref.model.immutable import frozen
+from schedref.model.values import EMPTY
 
 
 class Ledger(Protocol):
@@ -40,12 +43,14 @@ class Breach:
     """How a law was broken, in words for the person who reads the trace.
 
     `kind` is a short fixed label that tells different ways of breaking one law apart. Each kind
-    is searched for, shrunk and reported on its own.
+    is searched for, shrunk and reported on its own. `subjects` has what the words are about, for
+    programs, as in {"request": "q1", "replica": "a"}.
     """
 
     expected: str
     actual: str
     kind: str = ""
+    subjects: Mapping[str, Any] = field(default=EMPTY, eq=False)
 
 
 class Held(Enum):

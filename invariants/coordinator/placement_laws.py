@@ -64,6 +64,7 @@ class Opening:
             f"node {self.node.id} has {resources(free)} free{condition}",
             f"{job} holds {'only ' + resources(held) if held else 'nothing'}",
             kind,
+            {"job": job},
         )
 
 

@@ -52,9 +52,13 @@ def results_applied_first(event: ProbeEvent) -> Verdict:
     if not is_at_rest(event) or not scene.listed:
         return None
     if kept := scene.buried & reply.members:
-        return Breach(f"dead replica {min(kept)} is evicted", "it is still a member", "kept")
+        name = min(kept)
+        actual = "it is still a member"
+        return Breach(f"dead replica {name} is evicted", actual, "kept", {"replica": name})
     if lost := scene.listed - scene.doubted - reply.members:
-        return Breach(f"replica {min(lost)} stays a member", "it was evicted", "evicted")
+        name = min(lost)
+        actual = "it was evicted"
+        return Breach(f"replica {name} stays a member", actual, "evicted", {"replica": name})
     if scene.config.cache_ms is None:
         return HELD
     breaches = (
@@ -78,6 +82,7 @@ def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
         f"the cached queue length of {replica} is {allowed or 'none'}",
         f"it is {'none' if cached is None else cached}",
         "cache",
+        {"replica": replica, "allowed": sorted(lengths) + [None] * may_lack},
     )
 
 
@@ -167,7 +172,10 @@ def cancellation_prompt(event: ProbeEvent) -> Verdict:
                 return Breach(f"cancelled batch {number} ends at once", "it waits", "delayed")
         for caller in scene.callers:
             if caller.is_cancelled:
-                return Breach(f"{caller.request} ends at once", "it still waits", "request")
+                name = caller.request
+                return Breach(
+                    f"{name} ends at once", "it still waits", "request", {"request": name}
+                )
     return HELD if event.after.moments(RequestCancelled) else None
 
 

@@ -1,5 +1,7 @@
 """What a router promises its callers."""
 
+from attrs import asdict
+
 from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.probe.common import ProbeEvent, at_every, is_at_rest
@@ -48,6 +50,7 @@ def no_stranded_request(scene: Scene, passed: TimePassed) -> Verdict:
         f"{scene.callers[0].request} is routed, since replica {roomy[0]} has room",
         f"it still waits after {seconds(stalled_ms)}",
         "for a model" if scene.callers[0].has_model else _order(scene.config),
+        {"request": scene.callers[0].request},
     )
 
 
@@ -78,10 +81,11 @@ def _knows(scene: Scene, replica: str, says: str) -> bool:
 def never_to_the_dead(scene: Scene, routed: Routed) -> Verdict:
     expected = f"{routed.request} does not go to {routed.replica}"
     if routed.replica not in scene.lately_listed:
-        return Breach(f"{expected}, which is not on the list", "it did", "left")
+        return Breach(f"{expected}, which is not on the list", "it did", "left", asdict(routed))
     if _knows(scene, routed.replica, "dead"):
         kind = "dead" if routed.replica in scene.doubted else "listed again"
-        return Breach(f"{expected}, which the router has found dead", "it did", kind)
+        expected += ", which the router has found dead"
+        return Breach(expected, "it did", kind, asdict(routed))
     return HELD
 
 
@@ -94,7 +98,8 @@ def never_to_the_dead(scene: Scene, routed: Routed) -> Verdict:
 def never_to_the_full(scene: Scene, routed: Routed) -> Verdict:
     if not _knows(scene, routed.replica, "answer"):
         return HELD
-    return Breach(f"{routed.request} does not go to {routed.replica}, which is full", "it did")
+    expected = f"{routed.request} does not go to {routed.replica}, which is full"
+    return Breach(expected, "it did", subjects=asdict(routed))
 
 
 @LAWS.should(
@@ -108,7 +113,8 @@ def room_was_seen(scene: Scene, routed: Routed) -> Verdict:
         return HELD
     if _knows(scene, routed.replica, "dead") or _knows(scene, routed.replica, "answer"):
         return None
-    return Breach(f"{routed.replica} is probed first", f"{routed.request} went there unchecked")
+    actual = f"{routed.request} went there unchecked"
+    return Breach(f"{routed.replica} is probed first", actual, subjects=asdict(routed))
 
 
 @LAWS.must(
@@ -126,6 +132,7 @@ def requests_in_order(event: ProbeEvent) -> Verdict:
                 return Breach(
                     f"{caller.request} is routed before {caller.overtaken_by}",
                     f"{caller.overtaken_by} was routed, and {caller.request} still waits",
+                    subjects={"request": caller.request, "overtaker": caller.overtaken_by},
                 )
     return HELD if any(scene.callers[1:] for scene, _ in event.after.moments(Routed)) else None
 
