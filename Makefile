@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Some defects need the asyncio of Python 3.12.
 MATRIX_PYTHON ?= python3.12
 BIN := .venv/bin
-PACKAGES := model invariants conformance engine audit simulation cli pools
+PACKAGES := model invariants conformance engine audit simulation cli $(wildcard descriptions/*)
 READY := .venv/ready
 PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 
@@ -23,7 +23,7 @@ test: $(READY)
 lint: $(READY) build/links
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
-	$(BIN)/mypy $(PACKAGES:%=-p schedref.%)
+	$(BIN)/mypy $(addprefix -p schedref.,$(notdir $(PACKAGES)))
 	$(BIN)/mypy benchmarks tools
 	PYTHONPATH=build/links $(BIN)/lint-imports
 
@@ -121,5 +121,5 @@ $(READY): pyproject.toml
 # mypy and import-linter look for packages on disk, under the names that they install as.
 build/links: Makefile
 	mkdir -p $@/schedref
-	for package in $(PACKAGES); do ln -sfn ../../../$$package $@/schedref/$$package; done
+	for package in $(PACKAGES); do ln -sfn ../../../$$package $@/schedref/$${package##*/}; done
 	touch $@

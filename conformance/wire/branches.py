@@ -14,7 +14,8 @@ from typing import Any
 from schedref.conformance.errors import CannotJudge
 
 _OURS = Path(__file__).parents[2]
-_OUR_FOLDERS = ("conformance", "engine", "invariants", "model", "pools")
+_OUR_FOLDERS = ["conformance", "engine", "invariants", "model", "descriptions"]
+_OUR_FOLDERS += ["balancers", "described", "pools", "queues", "scalers"]
 
 
 class Meter:

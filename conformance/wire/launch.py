@@ -31,7 +31,9 @@ def main() -> None:
         sys.exit(f"--python needs Python 3.10 or later, and this is {sys.version.split()[0]}")
     # Only our own package becomes visible, never the packages that are installed beside it.
     package = sys.modules["schedref"] = ModuleType("schedref")
-    package.__path__ = [str(Path(__file__).parents[2])]
+    root = Path(__file__).parents[2]
+    # In a checkout, the descriptions have a folder of their own.
+    package.__path__ = [str(root), str(root / "descriptions")]
     sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parent.resolve()]
     sys.meta_path.append(_LentPackage)  # type: ignore[arg-type]
 

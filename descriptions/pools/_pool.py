@@ -3,12 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from schedref.described import Description
 from schedref.pools._server import Connection
 
 Errors = type[BaseException] | tuple[type[BaseException], ...]
 
 
-class Pool:
+class Pool(Description):
     """Define `create`, and either `acquire` and `release`, or `use`.
 
     create(limit)           a new pool that admits `limit` holders at once

@@ -1,0 +1,1 @@
+"""Describes a load balancer, so that `schedref check` can judge it."""

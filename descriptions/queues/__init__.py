@@ -1,0 +1,1 @@
+"""Describes a queue, so that `schedref check` can judge it."""

@@ -1,0 +1,1 @@
+"""Describes an autoscaler, so that `schedref check` can judge it."""
