@@ -1,16 +1,11 @@
 """Makes an adapter of a user's `Pool`, after a first look at what it can do."""
 
-import copy
-import gc
-import random
 import traceback
-from contextlib import suppress
 from typing import Any
 
 from schedref.conformance.errors import CannotJudge, InputError
-from schedref.conformance.harness.pool_loop import SteppedLoop
-from schedref.conformance.harness.pool_sandbox import sandbox
-from schedref.conformance.harness.pool_world import Plain, PoolWorld, describe
+from schedref.conformance.harness.described import DescribedAdapter, Plain, describe
+from schedref.conformance.harness.pool_world import PoolWorld
 from schedref.pools import Pool
 
 _OPTIONAL_METHODS = ("discard", "resize", "close", "free")
@@ -18,57 +13,26 @@ _OPTIONAL_METHODS = ("discard", "resize", "close", "free")
 _CALLERS = "ABCDEFGH"
 
 
-class PoolAdapter:
-    def __init__(self, user: Pool) -> None:
-        _check_shape(user)
-        self.name: str = getattr(user, "name", type(user).__name__)
-        self.component = user.component
-        self._user = user
-        self._loop = SteppedLoop()
-        self._world: PoolWorld | None = None
-        self._undo = sandbox()
-        self._undo.callback(random.setstate, random.getstate())
-        # The collector runs only when the world asks for it, so that a case replays exactly.
-        # Freezing what is older than the cases keeps that quick.
-        self._resume_collector = gc.enable if gc.isenabled() else gc.disable
-        self._undo.callback(gc.unfreeze)
-        gc.freeze()
-        try:
-            self.features = _declared(user) | self._first_look()
-        except BaseException:
-            self.close()
-            raise
-        gc.freeze()
+class PoolAdapter(DescribedAdapter):
+    methods = (
+        "create(self, limit)",
+        "acquire(self, pool)",
+        "release(self, pool, held)",
+        "use(self, pool)",
+        "discard(self, pool, held)",
+        "resize(self, pool, limit)",
+        "close(self, pool)",
+        "free(self, pool)",
+        "resource(self, held)",
+    )
 
-    def reset(self, config: Plain) -> None:
-        self._end_case()
-        self._loop = SteppedLoop()
+    def _begin(self, user: Any, config: Plain) -> PoolWorld:
         self._loop.creeps = config.get("clock_creeps", False)
-        gc.disable()
-        random.seed(0)
-        with self._loop.entered():
-            self._world = PoolWorld(copy.copy(self._user), self._loop, config)
-
-    def step(self, command: Plain) -> Plain:
-        if self._world is None:
-            raise CannotJudge("a step needs a reset before it")
-        with self._loop.entered():
-            return self._world.step(command)
-
-    def close(self) -> None:
-        self._end_case()
-        self._undo.close()
-
-    def _end_case(self) -> None:
-        if self._world is not None:
-            with suppress(CannotJudge), self._loop.entered():
-                self._world.abandon()
-        self._world = None
-        self._loop.close()
-        self._resume_collector()
+        return PoolWorld(user, self._loop, config)
 
     def _first_look(self) -> frozenset[str]:
         """Uses the pool with nothing going wrong. An error here is most likely the class's."""
+        _check_shape(self._user)
         errors: list[BaseException] = []
         try:
             found = self._use_calmly(errors)
@@ -87,7 +51,7 @@ class PoolAdapter:
             raise CannotJudge(
                 "it admits one holder whatever the limit. If it is a lock, set `is_lock = True`"
             )
-        return found
+        return _declared(self._user) | found
 
     def _admitted(self, limit: int) -> Any:
         self.reset({"limit": limit, "timeout_ms": None, "is_slow": False})

@@ -2,30 +2,17 @@
 
 import asyncio
 import gc
-import inspect
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+from schedref.conformance.harness.described import Plain, called, describe
 from schedref.conformance.harness.pool_loop import SteppedLoop
 from schedref.pools._server import Connection, Server
-
-Plain = dict[str, Any]
 
 # How long a calm stretch waits for what is owed, and through how many timers at most.
 PATIENCE_MS = 600_000
 TIMERS_MAX = 20_000
-ERROR_CHARACTERS_MAX = 200
-
-
-async def _called(function: Callable[..., Any], *arguments: Any) -> Any:
-    result = function(*arguments)
-    # What `create` returns may be a pool that is to be awaited, as asyncpg's is.
-    return await result if inspect.isawaitable(result) else result
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")[:ERROR_CHARACTERS_MAX]
 
 
 class _Caller:
@@ -62,7 +49,7 @@ class PoolWorld:
         self._has_refused = self._is_closed = False
         user.timeout = None if self._timeout_ms is None else self._timeout_ms / 1000
         user.connect = self._connect
-        creating = loop.create_task(_called(user.create, self._limit))
+        creating = loop.create_task(called(user.create, self._limit))
         self._wait_while(lambda: not creating.done())
         if not creating.done():
             loop.refuse("never returns from `create`")
@@ -123,7 +110,7 @@ class PoolWorld:
         async def resize(earlier: "list[asyncio.Task[None]]") -> None:
             for task in earlier:
                 await task
-            await _called(self._user.resize, self._pool, command["limit"])
+            await called(self._user.resize, self._pool, command["limit"])
             self._limit = command["limit"]
             self._note("", "resized", limit=self._limit)
 
@@ -165,7 +152,7 @@ class PoolWorld:
     def _close(self, command: Plain) -> Plain:
         self._send_all_away()
         self._is_closed = True
-        closing = self._loop.create_task(_called(self._user.close, self._pool))
+        closing = self._loop.create_task(called(self._user.close, self._pool))
         self._wait_while(lambda: bool(self.server.open or self._tasks_of_the_pool()))
         if closing.done():
             closing.result()
@@ -188,13 +175,13 @@ class PoolWorld:
             async with user.use(pool) as held:
                 await self._hold(caller, held)
                 if caller.is_broken:
-                    await _called(user.discard, pool, held)
+                    await called(user.discard, pool, held)
             return
-        held = await _called(user.acquire, pool)
+        held = await called(user.acquire, pool)
         try:
             await self._hold(caller, held)
         finally:
-            await _called(user.discard if caller.is_broken else user.release, pool, held)
+            await called(user.discard if caller.is_broken else user.release, pool, held)
 
     async def _hold(self, caller: _Caller, held: Any) -> None:
         caller.stage = "holding"

@@ -5,6 +5,7 @@ Code that runs anywhere else gets the real functions.
 
 import asyncio
 import gc
+import random
 import socket
 import subprocess
 import sys
@@ -67,6 +68,13 @@ def sandbox() -> ExitStack:
 
     for owner, name, deed in _METHODS:
         replace(owner, name, partialmethod(_Diverted(getattr(owner, name), _refusing(deed))))
+    seed = random.Random.seed
+
+    def seed_repeatably(self: random.Random, a: Any = None, version: int = 2) -> None:
+        is_ours = a is None and isinstance(asyncio._get_running_loop(), SteppedLoop)
+        seed(self, random.getrandbits(64) if is_ours else a, version)
+
+    replace(random.Random, "seed", seed_repeatably)
     # A library may have bound a clock to a name of its own, or made it a default argument.
     diverted = {id(real): _Diverted(real, how) for reals, how in _FUNCTIONS for real in reals}
     for module in list(sys.modules.values()):
