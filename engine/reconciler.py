@@ -12,8 +12,7 @@ from attrs.validators import instance_of
 from schedref.engine._inputs import UNIT, Clock, all_of, callback, non_negative, units, whole_number
 from schedref.engine._instances import Instance, Instances, Status
 from schedref.engine._instances import Transition as Transition
-from schedref.engine.demand import Cause, Demand, Gang, NodeType, Plan, Worker
-from schedref.engine.scheduler import DemandScheduler
+from schedref.engine.scheduler import Cause, Demand, DemandScheduler, Gang, NodeType, Plan, Worker
 
 _Answer = TypeVar("_Answer")
 

@@ -1,4 +1,4 @@
-"""The lanes of one class, and a heap of the pinned heads that are not parked.
+"""Entries, the lanes of one class in which they wait, and a heap of unparked pinned heads.
 
 Removal is lazy. A lane is rebuilt once most of it is dead, and its head is always alive.
 """
@@ -8,7 +8,44 @@ from collections.abc import Callable, Hashable, Iterator
 from heapq import heappop, heappush
 from typing import Generic
 
-from schedref.engine.queue.classes import Payload, PolicyClass, QueueEntry, QueueFull
+from schedref.engine.queue.classes import Payload, PolicyClass, QueueFull
+
+
+class QueueEntry(Generic[Payload]):
+    """A request, and the handle by which it is cancelled. Read its fields; do not set them."""
+
+    __slots__ = (
+        "_key",
+        "_lane",
+        "cached_tokens",
+        "cost",
+        "deadline",
+        "payload",
+        "policy_class",
+        "tokens",
+        "worker",
+    )
+
+    payload: Payload
+    policy_class: PolicyClass
+    tokens: int
+    cached_tokens: int
+    cost: int
+    # The worker that it is pinned to, if any.
+    worker: Hashable
+    # On the queue's clock; infinite if there is none.
+    deadline: float
+    _lane: "Lane[Payload] | None"
+    # Its place in the order, noted when it leaves as a lane's head, so that it can be put back.
+    _key: tuple[int, float, float, int]
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._lane is not None
+
+    def __repr__(self) -> str:
+        return f"<QueueEntry {self.payload!r} in {self.policy_class.name}, cost {self.cost}>"
+
 
 # Negated strict priority, deadline, negated score, sequence number, entry.
 Item = tuple[int, float, float, int, QueueEntry[Payload]]

@@ -1,15 +1,11 @@
-"""Policy classes, the entries that wait in them, and the ways a request is turned away."""
+"""Policy classes, their counters, and the ways a request is turned away."""
 
 import math
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from attrs import field, frozen
 
 from schedref.engine._inputs import non_negative, whole_number
-
-if TYPE_CHECKING:
-    from schedref.engine.queue._lanes import Lane
 
 Payload = TypeVar("Payload")
 POLICIES = ("fcfs", "lcfs", "wspt")
@@ -40,42 +36,6 @@ class PolicyClass:
         for name in ("busy_tokens", "request_limit", "raw_token_limit", "cached_token_limit"):
             if getattr(self, name) is not None:
                 whole_number(getattr(self, name), name)
-
-
-class QueueEntry(Generic[Payload]):
-    """A request, and the handle by which it is cancelled. Read its fields; do not set them."""
-
-    __slots__ = (
-        "_key",
-        "_lane",
-        "cached_tokens",
-        "cost",
-        "deadline",
-        "payload",
-        "policy_class",
-        "tokens",
-        "worker",
-    )
-
-    payload: Payload
-    policy_class: PolicyClass
-    tokens: int
-    cached_tokens: int
-    cost: int
-    # The worker that it is pinned to, if any.
-    worker: Hashable
-    # On the queue's clock; infinite if there is none.
-    deadline: float
-    _lane: "Lane[Payload] | None"
-    # Its place in the order, noted when it leaves as a lane's head, so that it can be put back.
-    _key: tuple[int, float, float, int]
-
-    @property
-    def is_waiting(self) -> bool:
-        return self._lane is not None
-
-    def __repr__(self) -> str:
-        return f"<QueueEntry {self.payload!r} in {self.policy_class.name}, cost {self.cost}>"
 
 
 @frozen

@@ -7,14 +7,13 @@ from numbers import Real
 from typing import Generic, NoReturn
 
 from schedref.engine._inputs import Clock, all_of, callback, non_negative, whole_number
-from schedref.engine.queue._lanes import Backlog, Lane, Test
+from schedref.engine.queue._lanes import Backlog, Lane, QueueEntry, Test
 from schedref.engine.queue.classes import (
     NEVER,
     ClassStats,
     DeadlinePassed,
     Payload,
     PolicyClass,
-    QueueEntry,
 )
 
 # Scores are floats, which must hold a count of tokens.

@@ -10,12 +10,12 @@ from typing import Generic, Literal, NamedTuple
 from attrs import Factory, define
 
 from schedref.engine._inputs import CALLBACK_ERRORS, Clock, callback, non_negative, whole_number
+from schedref.engine.queue._lanes import QueueEntry
 from schedref.engine.queue.classes import (
     NEVER,
     ClassStats,
     Payload,
     PolicyClass,
-    QueueEntry,
     QueueFull,
 )
 from schedref.engine.queue.core import PolicyQueue, Ring

@@ -12,8 +12,16 @@ from ray.core.generated.common_pb2 import LabelSelectorOperator
 from ray.core.generated.instance_manager_pb2 import Instance, NodeKind
 
 from schedref.engine._inputs import UNIT
-from schedref.engine.demand import IMPLICIT_PREFIX, Demand, Gang, NodeType, Plan, Strategy, Worker
 from schedref.engine.scheduler import DemandScheduler
+from schedref.engine.scheduler._values import (
+    IMPLICIT_PREFIX,
+    Demand,
+    Gang,
+    NodeType,
+    Plan,
+    Strategy,
+    Worker,
+)
 
 # No node type has this name, so the engine neither counts nor stops the head.
 _HEAD = ""

@@ -4,8 +4,8 @@ import logging
 from functools import partial
 from typing import Any
 
-from schedref.engine._probe_round import probe_round
 from schedref.engine.ray._releases import require_ray
+from schedref.engine.router._round import probe_round
 
 TESTED_RELEASES = ("2.61",)
 require_ray("DrainingRouter", TESTED_RELEASES)

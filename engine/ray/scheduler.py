@@ -17,8 +17,8 @@ from ray.autoscaler.v2 import autoscaler
 from ray.autoscaler.v2.scheduler import IResourceScheduler, ResourceDemandScheduler, SchedulingReply
 from ray.core.generated.instance_manager_pb2 import Instance, LaunchRequest, TerminationRequest
 
-from schedref.engine.demand import Cause, Plan
 from schedref.engine.ray._scheduling_request import Problem
+from schedref.engine.scheduler import Cause, Plan
 
 __all__ = ["Scheduler", "install"]
 

@@ -15,8 +15,8 @@ from ray.core.generated.instance_manager_pb2 import Instance, TerminationRequest
 
 from benchmarks._scheduling_requests import HEAD, ray_request
 from schedref.engine import Demand, Gang, NodeType, Worker
-from schedref.engine._cluster import Cluster
 from schedref.engine.ray.scheduler import Scheduler, install
+from schedref.engine.scheduler._cluster import Cluster
 
 INPUTS = 1000
 HEAD_NODE = Worker("head", HEAD, {"CPU": 0})

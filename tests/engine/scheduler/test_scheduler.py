@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Worker
-from schedref.engine.demand import IMPLICIT_PREFIX
+from schedref.engine.scheduler._values import IMPLICIT_PREFIX
 
 CPU = {"CPU": 1}
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from schedref.engine._bins import label_rank
 from schedref.engine._inputs import UNIT
-from schedref.engine.demand import NodeType, Reason, Shape, _unlisted
+from schedref.engine.scheduler._bins import label_rank
+from schedref.engine.scheduler._values import NodeType, Reason, Shape, unlisted
 
 
 def explain(
@@ -16,7 +16,7 @@ def explain(
     large = [
         one
         for one in types
-        if all(one._total.get(name, _unlisted(name)) >= parts for name, parts in amounts)
+        if all(one._total.get(name, unlisted(name)) >= parts for name, parts in amounts)
     ]
     if not large:
         asked = " and ".join(f"{_figure(parts)} {name}" for name, parts in amounts if parts)

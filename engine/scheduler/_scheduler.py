@@ -1,12 +1,12 @@
-"""Decides which machines to launch and which workers to stop, as Ray's autoscaler does."""
+"""The scheduler's public class."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 
-from schedref.engine._bins import mean
-from schedref.engine._cluster import Cluster
 from schedref.engine._inputs import all_of, whole_number
-from schedref.engine.demand import (
+from schedref.engine.scheduler._bins import mean
+from schedref.engine.scheduler._cluster import Cluster
+from schedref.engine.scheduler._values import (
     WORKERS_MAX,
     Cause,
     Demand,

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import NamedTuple
 
-from schedref.engine._auction import Auction
-from schedref.engine._bins import Bin, Layout, Need, fitting_any
+from schedref.engine.scheduler._auction import Auction
+from schedref.engine.scheduler._bins import Bin, Layout, Need, fitting_any
 
 
 class Run(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import define
 
 from schedref.engine._labels import Selector, matches
-from schedref.engine.demand import Shape, _unlisted
+from schedref.engine.scheduler._values import Shape, unlisted
 
 Score = tuple[int, bool, int, float, float, int]
 
@@ -120,7 +120,7 @@ class Layout:
         self._frames: dict[object, Frame] = {}
         self._bins: dict[object, Bin] = {}
         self.needs = {shape: self._need(shape) for shape in dict.fromkeys(shapes)}
-        self._unlisted = [(name, _unlisted(name)) for name in self._positions]
+        self._unlisted = [(name, unlisted(name)) for name in self._positions]
         self.width = len(self._positions)
 
     def _need(self, shape: Shape) -> Need:
@@ -133,7 +133,7 @@ class Layout:
         return Need(
             amounts,
             self._selectors.setdefault(selectors, len(self._selectors)),
-            sum(1 << self._positions[name] for name, n in resources if n and not _unlisted(name)),
+            sum(1 << self._positions[name] for name, n in resources if n and not unlisted(name)),
             any(name == "GPU" for name, _ in resources),
             bool(selectors),
         )
@@ -160,7 +160,7 @@ class Layout:
         key = (tuple(sorted(totals)), tuple(sorted(others)), ranks, priority, running, avoided_by)
         if not (frame := self._frames.get(key)):
             frame = self._frames[key] = Frame(*key)
-        amounts = tuple([free.get(name, unlisted) for name, unlisted in self._unlisted])
+        amounts = tuple([free.get(name, default) for name, default in self._unlisted])
         return self.shared(frame, amounts, bool(total.get("GPU")), 0, 0)
 
     def shared(

@@ -22,7 +22,7 @@ WORKERS_MAX = 1_000_000
 IMPLICIT_PREFIX = "node:__internal_implicit_resource_"
 
 
-def _unlisted(name: str) -> int:
+def unlisted(name: str) -> int:
     """What a node has of a resource that it does not list."""
     return UNIT if name.startswith(IMPLICIT_PREFIX) else 0
 
@@ -129,7 +129,7 @@ class Worker:
         if self.free is not None:
             free = _amounts(_without_residue(self.free, self.total), "free")
         for name, amount in free.items():
-            if amount > total.get(name, 0) and (name in total or amount > _unlisted(name)):
+            if amount > total.get(name, 0) and (name in total or amount > unlisted(name)):
                 raise ValueError(f"worker {self.id!r} has more {name} free than in total")
         _store(
             self,

@@ -1,4 +1,4 @@
-"""Routes requests by power of two choices, with a cache of queue lengths."""
+"""The router's public class."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from schedref.engine._inputs import Clock, callback, non_negative, whole_number
-from schedref.engine._probe_round import probe_round
+from schedref.engine.router._round import probe_round
 
 _LOGGER = logging.getLogger("schedref.router")
 _SEARCHES_MAX = 50

@@ -15,8 +15,8 @@ from operator import or_
 
 from attrs import define
 
-from schedref.engine._bins import Bin, Layout, Need, Score
-from schedref.engine._ceilings import Reach
+from schedref.engine.scheduler._bins import Bin, Layout, Need, Score
+from schedref.engine.scheduler._ceilings import Reach
 
 # A score, the bidder's turn, which breaks ties, and its offer. A ceiling has only the bidder.
 Bid = tuple[*Score, int, "Offer | int"]

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Literal
 
-from schedref.engine._bins import Bin, Layout, fitting_any
-from schedref.engine._explanations import explain
 from schedref.engine._inputs import UNIT
-from schedref.engine._packing import Packing, Run
-from schedref.engine.demand import Demand, Gang, NodeType, Shape, Unplaced, Worker
+from schedref.engine.scheduler._bins import Bin, Layout, fitting_any
+from schedref.engine.scheduler._explanations import explain
+from schedref.engine.scheduler._packing import Packing, Run
+from schedref.engine.scheduler._values import Demand, Gang, NodeType, Shape, Unplaced, Worker
 
 # Shapes in the order of packing, each with its count and a demand that has its selectors.
 Batch = list[tuple[Shape, int, Demand]]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import permutations
 
-from schedref.engine._bins import Bin, Layout, Need, Score
+from schedref.engine.scheduler._bins import Bin, Layout, Need, Score
 
 # A score, the bidder's turn, and the bidder.
 Ceiling = tuple[*Score, int, int]
