@@ -80,8 +80,6 @@ def _conclusion(report: Report, proofs: list[dict[str, Any]]) -> tuple[int, str]
         return 1, f"{count(refuted, 'proof')} refuted"
     if any(result.status is Status.INCONCLUSIVE for result in report.results):
         return NOT_JUDGED, "a proof was left undecided"
-    if proofs and all(proof["kind"] == "lemma" for proof in proofs):
-        return 0, "every lemma holds, which proves no law"
     return report.conclusion(strict=True)
 
 

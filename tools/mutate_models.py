@@ -32,7 +32,7 @@ from tools._pages import ROOT
 from tools._suite import Modules
 
 MODELS = ROOT / "model"
-# Always tried. Each breaks a law from outside the arithmetic that a lemma would cover.
+# Always tried. Each breaks a law by how the rules are put together, and by no rule alone.
 EDITS = {
     "delay": (
         "delay.py",

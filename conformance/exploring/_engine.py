@@ -58,21 +58,21 @@ def beside_the_model(component: Component, engine: Target) -> tuple[Subject, Law
     return subject, evolve(component.matches_reference, judge=judge)
 
 
-class _StandIn(type):
+class _Surrogate(type):
     covers: tuple[type, type]
 
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, cls.covers)
 
 
-class _Int(int, metaclass=_StandIn):
+class _Int(int, metaclass=_Surrogate):
     covers = int, SymbolicInt
 
     def __new__(cls, value: Any = 0, *base: int) -> Any:
         return math.trunc(value) if isinstance(value, SymbolicInt | Ratio) else int(value, *base)
 
 
-class _Float(float, metaclass=_StandIn):
+class _Float(float, metaclass=_Surrogate):
     covers = float, Ratio
 
     def __new__(cls, value: Any = 0) -> Any:

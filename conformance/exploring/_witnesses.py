@@ -5,7 +5,7 @@ beyond the refuting values themselves, it tries seeded cases, and short runs wit
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import islice
 from typing import Any
@@ -46,18 +46,11 @@ class Witnesses:
         self._wanted: set[str] = set()
         self._target: Target
 
-    def follow(
-        self, provers: list[Prover], lemmas: Iterable[tuple[Any, Mapping[str, int] | None]]
-    ) -> None:
-        lemmas = [(lemma, values) for lemma, values in lemmas if values is not None]
+    def follow(self, provers: list[Prover]) -> None:
         provers = [prover for prover in provers if prover.refutations]
-        if not (provers or lemmas):
+        if not provers:
             return
         with closing(open_target(self._component, TargetSpec(self._name))) as self._target:
-            for lemma, values in lemmas:
-                if lemma.witness:
-                    config, commands = lemma.witness(values)
-                    self._try(config, commands, [lemma.law])
             for prover in provers:
                 self._try_refutations(prover)
             self._walk(range(CASES), self._missing())

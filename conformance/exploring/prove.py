@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
@@ -17,30 +17,19 @@ from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.formats.trace import Trace
 from schedref.invariants.law import Law
 from schedref.invariants.proving.induction import BREACHED, Prover, Subject
-from schedref.invariants.proving.proof import AnyProof, Attempt, Bounded, Induction, Proof, attempt
+from schedref.invariants.proving.proof import AnyProof, Bounded, Induction
 from schedref.invariants.text import count
 
 # In CPU time.
 BUDGET_SECONDS_PER_PROOF = 120.0
-PROVED, BOUNDED, LEMMA = "proved", "bounded", "lemma"
+PROVED, BOUNDED = "proved", "bounded"
 # Strongest first.
-STRENGTHS = {Induction.kind: PROVED, Bounded.kind: BOUNDED, Proof.kind: LEMMA}
+STRENGTHS = {Induction.kind: PROVED, Bounded.kind: BOUNDED}
 _REMARKS = {
     PROVED: "proved, for runs of any length",
     BOUNDED: "bounded: shown for short runs only",
-    LEMMA: "not proved: there are only lemmas",
     None: "not proved",
 }
-
-
-@frozen
-class _Part:
-    """What one proof says about one law."""
-
-    proof: AnyProof
-    outcome: Attempt
-    # Why it was refuted.
-    reason: str = ""
 
 
 def strength(proofs: Iterable[AnyProof], law: str) -> str | None:
@@ -65,11 +54,7 @@ def prove(
     subject = Subject(machine, lambda config: component.ledger.open(config, features), features)
     name = f"fault:{fault}" if fault else "model"
     proofs = component.proofs()
-    # A lemma may be about a law that only the runner judges.
-    known = (
-        law for law in component.laws if law in component.own_laws or strength(proofs, law.name)
-    )
-    chosen = [law for law in known if laws is None or law.name in laws]
+    chosen = [law for law in component.own_laws if laws is None or law.name in laws]
     return _section(
         component,
         name,
@@ -110,36 +95,26 @@ def _section(
     if strays := {law for proof in proofs for law in proof.laws if not component.law(law)}:
         raise InputError(f"a proof of {component.name} is about {min(strays)}, which is no law")
     proofs = [proof for proof in proofs if any(law.name in proof.laws for law in laws)]
-    provers = [
-        Prover(proof, subject, laws, BUDGET_SECONDS_PER_PROOF)
-        for proof in proofs
-        if not isinstance(proof, Proof)
-    ]
+    provers = [Prover(proof, subject, laws, BUDGET_SECONDS_PER_PROOF) for proof in proofs]
     with setting(), _collecting_rarely():
         _take_turns(provers, on_progress, is_quick)
-    lemmas = [
-        _Part(proof, attempt(proof, subject.machine, BUDGET_SECONDS_PER_PROOF))
-        for proof in proofs
-        if isinstance(proof, Proof)
-    ]
     witnesses = Witnesses(component, name, subject)
     if not is_quick:
-        witnesses.follow(provers, [(part.proof, part.outcome.refuted_by) for part in lemmas])
+        witnesses.follow(provers)
     # Each small shape leans on the others, so a machine that fails in one may fail between them.
     lost = next((one.proof.name for one in provers if one.is_lost or one.refutations), None)
     if looks_outside and not lost:
         witnesses.look_outside([law for law in laws if any(law in one.laws for one in provers)])
     results = []
     for law in laws:
-        parts = [_part(prover, law.name) for prover in provers if law.name in prover.proof.laws]
-        parts += [part for part in lemmas if law.name in part.proof.laws]
-        result = _conclude(law, parts, witnesses.traces.get(law.name, []))
+        own = [prover for prover in provers if law.name in prover.proof.laws]
+        result = _conclude(law, own, witnesses.traces.get(law.name, []))
         if lost and result.status is Status.PASSED:
             result = evolve(result, status=Status.INCONCLUSIVE, reason=f"{lost} is refuted")
         results.append(result)
     if component.responds not in laws and (hung := witnesses.traces.get(component.responds.name)):
         results.append(Result(component.responds, Status.FAILED, 1, hung))
-    paths = sum(prover.paths for prover in provers) + sum(part.outcome.paths for part in lemmas)
+    paths = sum(prover.paths for prover in provers)
     facts = {"proofs": len(proofs), "paths": paths, **tally(results)}
     summary = f"{name}: {count(len(proofs), 'proof')}, {count(paths, 'path')}"
     return Section(component.name, summary, results, facts)
@@ -180,42 +155,36 @@ def _take_turns(provers: list[Prover], on_progress: Callable[[str], None], is_qu
                 other.open = other.open - prover.refutations.keys()
 
 
-def _part(prover: Prover, law: str) -> _Part:
-    if refutation := prover.refutations.get(law):
-        return _Part(prover.proof, Attempt(prover.paths, refutation.values), refutation.reason)
-    return _Part(prover.proof, Attempt(prover.paths, undecided=prover.doubt(law)))
-
-
-def _conclude(law: Law, parts: list[_Part], traces: list[Trace]) -> Result:
-    paths = sum(part.outcome.paths for part in parts)
-    details: dict[str, Any] = {"proofs": [_plain(part) for part in parts]}
-    refuted = [part for part in parts if part.outcome.refuted_by is not None]
+def _conclude(law: Law, provers: list[Prover], traces: list[Trace]) -> Result:
+    paths = sum(prover.paths for prover in provers)
+    details: dict[str, Any] = {"proofs": [_plain(prover, law.name) for prover in provers]}
+    refuted = [one.refutations[law.name].reason for one in provers if law.name in one.refutations]
     if traces:
         reason = "refuted" if refuted else "broken outside the shapes of its proofs"
         return Result(law, Status.FAILED, paths, traces, reason, details)
-    if any(part.reason in ("", BREACHED) for part in refuted):
+    if BREACHED in refuted:
         reason = "refuted, but no run was found that reaches those values"
         return Result(law, Status.FAILED, paths, (), reason, details)
-    doubts = [part.reason for part in refuted] or [part.outcome.undecided for part in parts]
-    if any(doubts):
-        reason = "; ".join(dict.fromkeys(filter(None, doubts)))
+    reasons = refuted or [prover.inconclusive_reason(law.name) for prover in provers]
+    if any(reasons):
+        reason = "; ".join(dict.fromkeys(filter(None, reasons)))
         return Result(law, Status.INCONCLUSIVE, paths, (), reason, details)
-    word = strength((part.proof for part in parts), law.name)
-    status = Status.PASSED if word in (PROVED, BOUNDED) else Status.SKIPPED
+    word = strength((prover.proof for prover in provers), law.name)
+    status = Status.PASSED if word else Status.SKIPPED
     return Result(law, status, paths, (), _REMARKS[word], {**details, "strength": word})
 
 
-def _plain(part: _Part) -> dict[str, Any]:
-    proof, outcome = part.proof, part.outcome
-    is_refuted, word = outcome.refuted_by is not None, STRENGTHS[proof.kind]
+def _plain(prover: Prover, law: str) -> dict[str, Any]:
+    proof, refutation = prover.proof, prover.refutations.get(law)
+    reason = refutation.reason if refutation else prover.inconclusive_reason(law)
     return {
         "name": proof.name,
         "kind": proof.kind,
         "statement": proof.statement,
         "shape": proof.shape,
         "assumptions": list(proof.assumptions),
-        "outcome": "refuted" if is_refuted else "unknown" if outcome.undecided else word,
-        "paths": outcome.paths,
-        **({"refuted_by": outcome.refuted_by} if is_refuted else {}),
-        **({"reason": why} if (why := part.reason or outcome.undecided) else {}),
+        "outcome": "refuted" if refutation else "unknown" if reason else STRENGTHS[proof.kind],
+        "paths": prover.paths,
+        **({"refuted_by": refutation.values} if refutation else {}),
+        **({"reason": reason} if reason else {}),
     }

@@ -1,144 +1,211 @@
-"""The coordinator's inductions, and lemmas about the allocator's two steps on larger shapes."""
+"""The shapes for which the coordinator's laws are proved. Each is small, and tests other laws."""
 
-from collections.abc import Mapping
-from functools import partial
-from itertools import permutations
+from collections.abc import Callable
 
-from schedref.invariants.coordinator._inductions import INDUCTIONS, SLOW_CALLS
-from schedref.invariants.proving.proof import Proof
-from schedref.invariants.proving.symbolic import Path, every, some
-from schedref.model.coordinator.allocator import Allocator, Amounts, Dealing
-from schedref.model.coordinator.messages import Bundle, Command, Config, Node, Request, Tick, total
-from schedref.model.values import UNIT, Map
+from schedref.invariants.coordinator._shapes import Asks, Shape
+from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.symbolic import Path
+from schedref.model.coordinator.messages import (
+    SUBCLUSTER_KEY,
+    Bundle,
+    Cancel,
+    Command,
+    Config,
+    Lag,
+    Listings,
+    Node,
+    Priority,
+    Request,
+    Strategy,
+    Tick,
+)
+from schedref.model.immutable import evolve
+from schedref.model.values import EMPTY, Map
 
-RESOURCES = ("CPU", "GPU")
-NODES = ("n1", "n2", "n3")
-SHARER_COUNTS = (1, 2, 3, 4)
-
-PLACING = f"one bundle, {len(NODES)} nodes, {len(RESOURCES)} resources; amounts unbounded"
-DEALING = f"one node and resource, 1 to {max(SHARER_COUNTS)} sharers; amounts unbounded"
-NOT_NEGATIVE = ("free and wanted amounts are not negative",)
-FAIR_SO_FAR = ("the leftover is not negative", "earlier pieces differ by less than one unit")
-
-
-def _place_one(
-    machine: Allocator, path: Path
-) -> tuple[dict[str, Amounts], dict[str, Amounts], Amounts, list[str]]:
-    """Free amounts before and after, the bundle, and the nodes that it was granted on."""
-    before: dict[str, Amounts] = {
-        node: {name: path.integer(f"{node} {name}") for name in RESOURCES} for node in NODES
-    }
-    wanted = Map({name: path.integer(f"wanted {name}") for name in RESOURCES})
-    after = dict(before)
-    nodes = [Node(node, Map(before[node])) for node in NODES]
-    awards = machine.place(Request("A", (Bundle(wanted),)), nodes, after)
-    return before, after, wanted, [node for _, node, _ in awards]
+CPU = frozenset({"CPU"})
+IN_X: Map[str, str] = Map({SUBCLUSTER_KEY: "x"})
 
 
-def _placing_conserves(machine: Allocator, path: Path) -> bool:
-    before, after, wanted, chosen = _place_one(machine, path)
-    return every(
-        (after[node][name] >= 0)
-        & (after[node][name] + wanted[name] * chosen.count(node) == before[node][name])
-        for node in NODES
-        for name in RESOURCES
+def _nodes(*labels: Map[str, str]) -> Callable[[Path], tuple[Node, ...]]:
+    return lambda path: tuple(
+        Node(f"n{number}", Map(CPU=path.integer(f"n{number} CPU")), each)
+        for number, each in enumerate(labels, 1)
     )
 
 
-def _placing_loses_nothing(machine: Allocator, path: Path) -> bool:
-    before, _, wanted, chosen = _place_one(machine, path)
-    return len(chosen) == 1 or every(
-        some(wanted[name] > before[node][name] for name in RESOURCES) for node in NODES
+def _maybe_gpus(path: Path) -> tuple[Node, ...]:
+    names = ("CPU", "GPU") if path.flag("has GPUs") else ("CPU",)
+    amounts = Map({name: path.integer(f"n1 {name}") for name in names})
+    return (Node("n1", amounts, head=path.flag("is head")),)
+
+
+def _bundle(path: Path, name: str) -> Bundle:
+    return Bundle(Map(CPU=path.integer(f"{name} CPU")))
+
+
+def _one_bundle(path: Path, name: str) -> Request:
+    return Request("", (_bundle(path, name),))
+
+
+def _urgent(path: Path, name: str) -> Request:
+    priority = path.choice(f"{name} priority", (Priority.MEDIUM, Priority.HIGH))
+    return evolve(_one_bundle(path, name), priority=priority)
+
+
+def _sharing(path: Path, name: str) -> Request:
+    return Request("", shares=CPU)
+
+
+def _sharing_gpus(path: Path, name: str) -> Request:
+    return Request("", shares=frozenset({"GPU"}))
+
+
+def _any_strategy(path: Path, name: str) -> Request:
+    pair = evolve(_bundle(path, name), count=2)
+    return Request("", (pair,), strategy=path.choice(f"{name} strategy", Strategy))
+
+
+def _strictly_spread(path: Path, name: str) -> Request:
+    return evolve(_one_bundle(path, name), strategy=Strategy.STRICT_SPREAD)
+
+
+def _cpus_and_gpus(path: Path, name: str) -> Request:
+    amounts = Map({each: path.integer(f"{name} {each}") for each in ("CPU", "GPU")})
+    return Request("", (Bundle(amounts),))
+
+
+def _choosy(path: Path, name: str) -> Request:
+    subcluster = path.choice(f"{name} subcluster", (None, "x"))
+    selector = path.choice(f"{name} selector", (EMPTY, IN_X, Map(zone="a"), Map(zone="!in(a, b)")))
+    return Request("", (evolve(_bundle(path, name), selector=selector),), subcluster=subcluster)
+
+
+def _sharing_at_home(path: Path, name: str) -> Request:
+    return Request("", shares=CPU, subcluster=path.choice(f"{name} subcluster", (None, "x")))
+
+
+def _induction(name: str, words: str, laws: str, shape: Shape) -> Induction:
+    refusals = "a bad request comes only once the last has been followed by a tick"
+    valid = "every request is well formed, and keeps the terms of the one that it replaces"
+    return Induction(
+        name=name,
+        laws=tuple(f"coordinator.{law}" for law in f"{_ALWAYS} {laws}".split()),
+        shape=f"{words}; amounts of any size",
+        invariant="The grants are the allocation for the standing requests on the nodes of the "
+        "last tick, and the ledger knows those requests.",
+        assumptions=(refusals if shape.has_bad_requests else valid,),
+        config=shape.config,
+        states=shape.states,
+        commands=shape.commands,
     )
 
 
-def _placing_witness(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    def amounts(owner: str) -> Map[str, int]:
-        return Map({name: values[f"{owner} {name}"] for name in RESOURCES})
-
-    nodes = tuple(Node(node, total([amounts(node)])) for node in NODES)
-    return Config(nodes), [Request("A", (Bundle(amounts("wanted")),)), Tick()]
+def _two(first: Asks, second: Asks) -> dict[str, Asks]:
+    return {"A": first, "B": second}
 
 
-def _deal_one(machine: Allocator, path: Path) -> tuple[int, list[int], Dealing, Dealing]:
-    """The leftover, the parts, and the dealing before and after."""
-    chosen = path.integer("sharers", min(SHARER_COUNTS), max(SHARER_COUNTS))
-    sharers = next(number for number in SHARER_COUNTS if chosen == number)
-    unknown_turn = path.integer("turn", 0, sharers - 1)
-    turn = next(seat for seat in range(sharers) if unknown_turn == seat)
-    before = Dealing(turn, tuple(path.integer(f"pieces {seat}") for seat in range(sharers)))
-    path.assume(_are_close(before.fractions))
-    leftover = path.integer("leftover")
-    parts, after = machine.deal(leftover, before)
-    return leftover, parts, before, after
+def _two_jobs_and_a_lag(path: Path, config: Config) -> list[Command]:
+    expiring = evolve(_one_bundle(path, "A"), job="A", expire_after_ms=path.integer("A expiry"))
+    return [expiring, evolve(_one_bundle(path, "B"), job="B"), Lag(path.integer("lag"))]
 
 
-def _are_close(amounts: tuple[int, ...]) -> bool:
-    return every(one - other < UNIT for one, other in permutations(amounts, 2))
+def _any_call(path: Path, state: object, ledger: object) -> Command:
+    renewal = evolve(_one_bundle(path, "new"), job="B")
+    commands: list[Command] = [Tick(), Cancel("B"), renewal, Listings(fail=True)]
+    return path.choice("command", commands)
 
 
-def _dealing_stays_within(machine: Allocator, path: Path) -> bool:
-    leftover, parts, _, _ = _deal_one(machine, path)
-    return every(part >= 0 for part in parts) & (sum(parts) <= leftover)
+_ALWAYS = (
+    "no-over-allocation cancel-releases grants-match-requests valid-calls-succeed "
+    "arguments-untouched demand-is-sent"
+)
 
-
-def _dealing_is_whole_and_even(machine: Allocator, path: Path) -> bool:
-    leftover, parts, before, after = _deal_one(machine, path)
-
-    def lead(dealing: Dealing, seat: int) -> int:
-        """How far a sharer is ahead of one who has had only the common whole units."""
-        return dealing.fractions[seat] + (UNIT if seat < dealing.turn else 0)
-
-    common = [lead(before, seat) + part - lead(after, seat) for seat, part in enumerate(parts)]
-    evenly = every(amount == common[0] for amount in common)
-    return (sum(parts) >= leftover) & evenly & _are_close(after.fractions)
-
-
-def _dealing_witness(values: Mapping[str, int], nodes: int) -> tuple[Config, list[Command]]:
-    resources = Map({"CPU": values["leftover"]})
-    config = Config(tuple(Node(f"n{number + 1}", resources) for number in range(nodes)))
-    sharers = [Request(job, shares=frozenset({"CPU"})) for job in "ABCD"[: values["sharers"]]]
-    return config, [*sharers, Tick()]
-
+SLOW_CALLS = Bounded(
+    name="slow-calls",
+    laws=tuple(f"coordinator.{law}" for law in _ALWAYS.split()),
+    shape="after 2 jobs have asked for a bundle each on 1 node, one with any expiry: a call that "
+    "takes any time, and listings that fail; amounts of any size",
+    config=lambda path: Config(_nodes(EMPTY)(path)),
+    opening=_two_jobs_and_a_lag,
+    commands=_any_call,
+    length=2,
+)
 
 PROOFS = (
-    *INDUCTIONS,
+    _induction(
+        "contest",
+        "2 jobs of equal or unequal priority, with a bundle each, on 1 node",
+        "what-fits-is-granted priority-goes-first",
+        Shape(nodes=_nodes(EMPTY), jobs=_two(_one_bundle, _urgent)),
+    ),
+    _induction(
+        "bundle-beside-a-sharer",
+        "a job with a bundle and one that shares the leftover, on 2 nodes",
+        "what-fits-is-granted leftover-is-shared",
+        Shape(nodes=_nodes(EMPTY, EMPTY), jobs=_two(_one_bundle, _sharing)),
+    ),
+    _induction(
+        "two-sharers",
+        "2 jobs that share the leftover of 2 nodes",
+        "leftover-is-shared",
+        Shape(nodes=_nodes(EMPTY, EMPTY), jobs=_two(_sharing, _sharing)),
+    ),
+    _induction(
+        "strategies",
+        "a job with 2 equal bundles and any strategy, on 2 nodes",
+        "what-fits-is-granted strategies-respected",
+        Shape(nodes=_nodes(EMPTY, EMPTY), jobs={"A": _any_strategy}),
+    ),
+    _induction(
+        "spread-beside-another",
+        "2 jobs with a bundle each, one of them STRICT_SPREAD, on 1 node",
+        "what-fits-is-granted strategies-respected",
+        Shape(nodes=_nodes(EMPTY), jobs=_two(_one_bundle, _strictly_spread)),
+    ),
+    _induction(
+        "two-resources",
+        "a job with a bundle of CPUs and GPUs, on a node with or without GPUs",
+        "what-fits-is-granted zero-means-absent",
+        Shape(nodes=_maybe_gpus, jobs={"A": _cpus_and_gpus}),
+    ),
+    _induction(
+        "sharing-another-resource",
+        "a job with a bundle of CPUs and one that shares GPUs, on a node with or without GPUs",
+        "leftover-is-shared",
+        Shape(nodes=_maybe_gpus, jobs=_two(_one_bundle, _sharing_gpus)),
+    ),
+    _induction(
+        "subclusters",
+        "a job in or out of a subcluster, with a bundle and a selector, on a node inside and one "
+        "outside",
+        "what-fits-is-granted subclusters-isolated selectors-respected",
+        Shape(nodes=_nodes(IN_X, Map(zone="a")), jobs={"A": _choosy}),
+    ),
+    _induction(
+        "sharing-in-subclusters",
+        "a job in or out of a subcluster that shares, on a node inside and one outside",
+        "subclusters-isolated leftover-is-shared",
+        Shape(nodes=_nodes(IN_X, EMPTY), jobs={"A": _sharing_at_home}),
+    ),
+    _induction(
+        "expiry",
+        "a job with a bundle and one that shares, on 1 node, with any expiries and waits",
+        "expiry-releases what-fits-is-granted leftover-is-shared",
+        Shape(nodes=_nodes(EMPTY), jobs=_two(_one_bundle, _sharing), has_time=True),
+    ),
+    _induction(
+        "bad-requests",
+        "a job with a bundle and one that shares, on 1 node, with negative and NaN amounts, "
+        "malformed calls and changes of terms",
+        "bad-amounts-do-no-harm refusal-changes-nothing bad-requests-refused",
+        Shape(nodes=_nodes(EMPTY), jobs=_two(_one_bundle, _sharing), has_bad_requests=True),
+    ),
+    _induction(
+        "mishaps",
+        "a job with a bundle, on 2 nodes that join and die, with sends that fail",
+        "what-fits-is-granted dead-nodes-not-granted ticks-survive-errors "
+        "failed-send-blocks-nothing",
+        Shape(nodes=_nodes(EMPTY), jobs={"A": _one_bundle}, has_mishaps=True),
+    ),
     SLOW_CALLS,
-    Proof(
-        "placing-conserves",
-        "coordinator.no-over-allocation",
-        "Placing a bundle takes exactly the bundle from its node, and leaves nothing negative.",
-        PLACING,
-        NOT_NEGATIVE,
-        _placing_conserves,
-        _placing_witness,
-    ),
-    Proof(
-        "placing-loses-nothing",
-        "coordinator.what-fits-is-granted",
-        "A bundle is placed exactly once, unless it fits on no node.",
-        PLACING,
-        NOT_NEGATIVE,
-        _placing_loses_nothing,
-        _placing_witness,
-    ),
-    Proof(
-        "dealing-stays-within",
-        "coordinator.no-over-allocation",
-        "No share is negative, and together they are at most the leftover.",
-        DEALING,
-        FAIR_SO_FAR,
-        _dealing_stays_within,
-        partial(_dealing_witness, nodes=1),
-    ),
-    Proof(
-        "dealing-loses-nothing",
-        "coordinator.leftover-is-shared",
-        "Shares use up the leftover, and sharers' totals stay less than two units apart.",
-        DEALING,
-        FAIR_SO_FAR,
-        _dealing_is_whole_and_even,
-        # A loss on one node must be repeated before it passes the law's allowance.
-        partial(_dealing_witness, nodes=50),
-    ),
 )

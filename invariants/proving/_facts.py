@@ -21,11 +21,11 @@ class Facts:
     # The place of the option that each choice took.
     chosen: dict[str, int] = Factory(dict)
     # A check has narrowed this path for itself, so the path ends with that check.
-    is_aside: bool = False
+    is_narrowed: bool = False
 
     def copy(self) -> "Facts":
         parts = self.groups.copy(), self.known.copy(), self.ranges.copy(), self.chosen.copy()
-        return Facts(*parts, self.is_aside)
+        return Facts(*parts, self.is_narrowed)
 
     @property
     def formulas(self) -> list[Node]:
@@ -69,8 +69,6 @@ class Facts:
         if formula.kind == "and":
             truths = {self._plain_truth(part) for part in formula.parts}
             return False if False in truths else None if None in truths else True
-        if formula.kind == "foreign":
-            return None
         term, value = formula.parts
         low, high = self.ranges.get(term, ANY)
         if formula.kind == "at most":

@@ -39,8 +39,6 @@ class Node:
     def unknowns(self) -> frozenset[str]:
         if self.kind == "unknown":
             return frozenset(self.parts)
-        if self.kind == "foreign":
-            return frozenset(str(each) for each in z3.z3util.get_vars(self.z3))
         inner = [f for factors, _ in self.parts for f in factors] if self.kind == "sum" else []
         nodes = inner or [part for part in self.parts if isinstance(part, Node)]
         return frozenset().union(*(node.unknowns for node in nodes))
@@ -103,13 +101,6 @@ def constant(value: int) -> Node:
 @cache
 def unknown(name: str) -> Node:
     return _alone(_node("unknown", name))
-
-
-def foreign(term: Any) -> Node:
-    """A term or formula that the caller built with Z3."""
-    node = Node("foreign", ())
-    node.z3 = term
-    return node if z3.is_bool(term) else _alone(node)
 
 
 @cache

@@ -134,7 +134,7 @@ class Invariant:
         """`value` was just drawn on `path`."""
         terms: list[Node] = []
         outline = _outline(value, terms, _one_to_one(names))
-        self._templates.setdefault(outline, []).append(_Template(terms, path._facts.formulas))
+        self._templates.setdefault(outline, []).append(_Template(terms, path.facts.formulas))
 
     def holds(self, path: Path, value: Any, names: Mapping[str, str]) -> bool:
         terms: list[Node] = []

@@ -1,18 +1,16 @@
-"""Stand-ins for `bool`, `int` and `float` whose values are unknown."""
+"""Surrogates for `bool`, `int` and `float` whose values are unknown."""
 
 import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from schedref.invariants.proving import _formulas as formulas
+from schedref.invariants.proving._branching import Branching
 from schedref.invariants.proving._formulas import Node
 from schedref.invariants.text import Unknown
-
-if TYPE_CHECKING:
-    from schedref.invariants.proving.symbolic import Path
 
 # An unknown can be a key, an index or a count of repeats if it is no larger than this.
 _VALUES_MAX = 32
@@ -23,16 +21,12 @@ _QUOTIENT_MAX = 4
 class SymbolicBool:
     __slots__ = ("_node", "path")
 
-    def __init__(self, path: "Path", term: Any) -> None:
+    def __init__(self, path: Branching, node: Node) -> None:
         self.path = path
-        self._node: Node = term if type(term) is Node else formulas.foreign(term)
-
-    @property
-    def term(self) -> Any:
-        return self._node.z3
+        self._node = node
 
     def __bool__(self) -> bool:
-        return self.path.decide(self)
+        return self.path.decide(self._node)
 
     def __and__(self, other: Any) -> "SymbolicBool":
         return SymbolicBool(self.path, formulas.conjunction(self._node, _formula(other)))
@@ -93,8 +87,6 @@ def _is_within(term: Node, size: int) -> Node:
 def _formula(value: Any) -> Node:
     if type(value) is SymbolicBool:
         return value._node
-    if hasattr(value, "sexpr"):
-        return formulas.foreign(value)
     return formulas.TRUE if value else formulas.FALSE
 
 
@@ -119,8 +111,8 @@ def _comparison(
             if self._node.divides_by_unknown or other._node.divides_by_unknown:
                 self, other = self._simplest(), other._simplest()
         if isinstance(other, SymbolicInt | int | SymbolicBool):
-            truth = SymbolicBool(self.path, formula(self._node, _term(other)))
-            return self.path.decide(truth) if self.path._is_plain else truth
+            node = formula(self._node, _term(other))
+            return self.path.decide(node) if self.path.is_eager else SymbolicBool(self.path, node)
         return plain(Ratio(self), other) if isinstance(other, float) else NotImplemented
 
     return compare
@@ -129,13 +121,9 @@ def _comparison(
 class SymbolicInt(Unknown):
     __slots__ = ("_node", "path")
 
-    def __init__(self, path: "Path", term: Any) -> None:
+    def __init__(self, path: Branching, node: Node) -> None:
         self.path = path
-        self._node: Node = term if type(term) is Node else formulas.foreign(term)
-
-    @property
-    def term(self) -> Any:
-        return self._node.z3
+        self._node = node
 
     __add__ = __radd__ = _arithmetic(operator.add, formulas.plus)
     _times = _arithmetic(operator.mul, formulas.times)
@@ -157,7 +145,7 @@ class SymbolicInt(Unknown):
 
     def _simplest(self) -> "SymbolicInt":
         """Z3 is slow on products of unknowns, and a small quotient need not be an unknown."""
-        is_worth_it = self.path._is_plain and self._node.divides_by_unknown
+        is_worth_it = self.path.is_eager and self._node.divides_by_unknown
         if is_worth_it and (value := self._one_of_few(_QUOTIENT_MAX)) is not None:
             return SymbolicInt(self.path, formulas.constant(value))
         return self
@@ -166,7 +154,7 @@ class SymbolicInt(Unknown):
         """Covers each value on its own path, if none can be larger than `size`."""
         if self._node.value is not None:
             return self._node.value
-        if self.path._facts.allows(formulas.negation(_is_within(self._node, size))):
+        if self.path.facts.allows(formulas.negation(_is_within(self._node, size))):
             return None
         return next(value for value in sorted(range(-size, size + 1), key=abs) if self == value)
 
@@ -181,7 +169,7 @@ class SymbolicInt(Unknown):
 
     def __format__(self, specification: str) -> str:
         # Elsewhere the text might be a name, which would be the same for every value.
-        if self.path._next_check is None and not self.path.allow_formatting:
+        if self.path.next_check is None and not self.path.allow_formatting:
             raise TypeError("only a law may put an unknown into words")
         return "an unknown number"
 

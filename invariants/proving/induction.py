@@ -8,17 +8,20 @@ from typing import Any
 from attrs import frozen
 
 from schedref.invariants.law import HELD, Breach, Event, Law
+from schedref.invariants.proving._branching import CheckEnded
+from schedref.invariants.proving._formulas import Undecided
 from schedref.invariants.proving._invariant import Invariant
-from schedref.invariants.proving.proof import _CONTRADICTORY, Bounded, Induction, _doubt, _paths
-from schedref.invariants.proving.symbolic import Impossible, Path, Undecided, _Ended, _Replay
+from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.symbolic import Impossible, Path, _Replay, paths
 from schedref.model.machine import Machine
 
 NOT_AT_THE_START = "the invariant does not hold at the start"
 NOT_KEPT = "a step does not keep the invariant"
 BREACHED = "a step breaks the law"
+CONTRADICTORY = "the assumptions contradict each other"
 RAISES = "a step raises"
 # One undecided path is enough to lose a proof. It goes on a little, as another may refute it.
-DOUBTS_MAX = 5
+UNDECIDED_PATHS_MAX = 5
 
 
 @frozen
@@ -42,15 +45,15 @@ class Refutation:
 
 
 @frozen(kw_only=True)
-class Closure(Induction):
+class AbstractReachability(Induction):
     """An induction whose invariant is too long to write, and so is found step by step.
 
-    `skeleton` gives a state without its amounts, and `states` gives any amounts to the one that
-    stands in for its config. The invariant is that the skeleton is among those found, which are
+    `abstraction` gives a state without its amounts, and `states` gives any amounts to the one that
+    stands in for its config. The invariant is that the abstraction is among those found, which are
     that of the start and all that a step makes of one of them.
     """
 
-    skeleton: Callable[[Any, Any], Hashable]
+    abstraction: Callable[[Any, Any], Hashable]
 
 
 class _Lost(Exception):
@@ -76,18 +79,18 @@ class Prover:
         self._subject = subject
         self._budget_s = budget_s
         self._invariant = Invariant()
-        self._doubts: list[str] = []
-        # Of a closure: the skeletons that were found, those yet to be tried, and the present one.
-        self._skeletons: set[Hashable] = set()
+        self._undecided_paths: list[str] = []
+        # The abstractions that were found, those yet to be tried, and the present one.
+        self._abstractions: set[Hashable] = set()
         self._untried: deque[Hashable] = deque()
-        self._skeleton: Hashable = None
+        self._abstraction: Hashable = None
         # What the current path has drawn.
         self._config: Any = None
         self._commands: list[Any] = []
         # The laws that the last replay broke.
         self._confirmed: set[str] = set()
 
-    def doubt(self, law: str) -> str:
+    def inconclusive_reason(self, law: str) -> str:
         """Why a law that was not refuted is not shown either."""
         return self.undecided or ("" if self.tested[law] else "no path puts the law to the test")
 
@@ -104,36 +107,36 @@ class Prover:
                 began = time.process_time()
                 if not self.open:
                     return
-            self.undecided = next(iter(self._doubts), "" if self.paths else _CONTRADICTORY)
+            self.undecided = next(iter(self._undecided_paths), "" if self.paths else CONTRADICTORY)
         except _Lost:
             self.is_lost = True
         except Exception as error:
-            self.undecided = _doubt(error)
+            self.undecided = _reason(error)
 
     def _bounded(self) -> Iterator[Path]:
-        return _paths(self._watched(self._run))
+        return paths(self._watched(self._run))
 
     def _induction(self) -> Iterator[Path]:
-        if isinstance(self.proof, Closure):
-            yield from _paths(self._watched(self._base))
+        if isinstance(self.proof, AbstractReachability):
+            yield from paths(self._watched(self._base))
             while self._untried:
-                self._skeleton = self._untried.popleft()
-                yield from _paths(self._watched(self._inductive_step))
+                self._abstraction = self._untried.popleft()
+                yield from paths(self._watched(self._inductive_step))
             return
         starts = []
-        for path in _paths(self._admit):
-            starts.append(path._facts)
+        for path in paths(self._admit):
+            starts.append(path.facts)
             yield path
-        yield from _paths(self._watched(self._base))
+        yield from paths(self._watched(self._base))
         if starts:
-            yield from _paths(self._watched(self._inductive_step), starts)
+            yield from paths(self._watched(self._inductive_step), starts)
 
     def _any_state(self, path: Path) -> tuple[Any, Any]:
         assert isinstance(self.proof, Induction)
         self._config, self._commands = self.proof.config(path), []
         path.features = self._subject.features
-        is_closure = isinstance(self.proof, Closure)
-        return self.proof.states(path, self._skeleton if is_closure else self._config)
+        is_abstract = isinstance(self.proof, AbstractReachability)
+        return self.proof.states(path, self._abstraction if is_abstract else self._config)
 
     def _start(self, path: Path) -> tuple[Any, Any]:
         self._config, self._commands = self.proof.config(path), []
@@ -203,10 +206,10 @@ class Prover:
         assert isinstance(self.proof, Induction)
         if isinstance(path, _Replay):
             return
-        if isinstance(self.proof, Closure):
-            if (skeleton := self.proof.skeleton(*pair)) not in self._skeletons:
-                self._skeletons.add(skeleton)
-                self._untried.append(skeleton)
+        if isinstance(self.proof, AbstractReachability):
+            if (abstraction := self.proof.abstraction(*pair)) not in self._abstractions:
+                self._abstractions.add(abstraction)
+                self._untried.append(abstraction)
             return
         values = path.refute(self._invariant.holds(path, pair, self.proof.rename(*pair)))
         if values is not None:
@@ -219,11 +222,11 @@ class Prover:
         def watched(path: Path) -> None:
             try:
                 run(path)
-            except (Impossible, _Ended, _Lost):
+            except (Impossible, CheckEnded, _Lost):
                 raise
             except Undecided as error:
-                self._doubts.append(_doubt(error))
-                if len(self._doubts) > DOUBTS_MAX:
+                self._undecided_paths.append(_reason(error))
+                if len(self._undecided_paths) > UNDECIDED_PATHS_MAX:
                     raise
             except Exception as error:
                 values = path.refute(False) or {}
@@ -251,6 +254,12 @@ class Prover:
         found = Refutation(reason, values, self._config, tuple(self._commands), is_reached)
         self.refutations |= dict.fromkeys(laws, found)
         self.open = self.open - self.refutations.keys()
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, Undecided):
+        return f"the answer is unknown ({error})"
+    return f"the proof raised {error!r}"
 
 
 def from_the_start(proof: Induction, length: int) -> Bounded:

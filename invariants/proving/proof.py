@@ -1,18 +1,11 @@
-"""The three things that Z3 can be asked to show, and the search through a claim's paths.
+"""What Z3 can be asked to show: laws in runs of any length, or in short runs."""
 
-An `Induction` proves laws. A `Bounded` proof covers them for short runs. A `Proof` is a lemma about
-one function, and settles no law.
-"""
-
-import random
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from attrs import frozen
 
-from schedref.invariants.proving._facts import Facts
-from schedref.invariants.proving.symbolic import Impossible, Path, Undecided, _Ended
+from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.text import count
 
 # A config, and commands to try after it.
@@ -21,28 +14,6 @@ Witness = Callable[[Mapping[str, int]], tuple[Any, Sequence[Any]]]
 Commands = Callable[[Path, Any, Any], Any]
 
 EXACT_FLOATS = "floats are not rounded"
-
-
-@frozen
-class Proof:
-    """A lemma. `claim` draws unknowns, calls the machine, and returns what must be true.
-
-    `witness` turns refuting values into a config and commands that break `law`.
-    """
-
-    kind: ClassVar[str] = "lemma"
-
-    name: str
-    law: str
-    statement: str
-    shape: str
-    assumptions: tuple[str, ...]
-    claim: Callable[[Any, Path], bool]
-    witness: Witness | None = None
-
-    @property
-    def laws(self) -> tuple[str, ...]:
-        return (self.law,)
 
 
 @frozen(kw_only=True)
@@ -99,56 +70,4 @@ class Bounded:
         return f"Every run of the shape, with up to {count(self.length, 'command')} chosen freely."
 
 
-AnyProof = Proof | Induction | Bounded
-
-
-@frozen
-class Attempt:
-    """Proved if it has neither refuting values nor a reason for being undecided."""
-
-    paths: int
-    refuted_by: Mapping[str, int] | None = None
-    undecided: str = ""
-
-
-def _paths(run: Callable[[Path], None], starts: Iterable[Facts] = ()) -> Iterator[Path]:
-    """Runs every path, and yields each that is possible.
-
-    The order is shuffled, so that a refutation does not wait behind one corner of the shape.
-    """
-    pending, pick = list(starts) or [Facts()], random.Random(0).randrange
-    while pending:
-        path = Path(pending.pop(pick(len(pending))))
-        try:
-            run(path)
-        except Impossible:
-            continue
-        except _Ended:
-            pass
-        finally:
-            pending += path.forks
-        yield path
-
-
-def _doubt(error: Exception) -> str:
-    if isinstance(error, Undecided):
-        return f"the answer is unknown ({error})"
-    return f"the claim raised {error!r}"
-
-
-_CONTRADICTORY = "the assumptions contradict each other"
-
-
-def attempt(proof: Proof, machine: Any, budget_seconds: float) -> Attempt:
-    """The budget is in CPU time, so that a busy machine gives the same verdict."""
-    deadline = time.process_time() + budget_seconds
-    refutations: list[Mapping[str, int] | None] = []
-    try:
-        for _ in _paths(lambda path: refutations.append(path.refute(proof.claim(machine, path)))):
-            if refutations[-1] is not None:
-                return Attempt(len(refutations), refuted_by=refutations[-1])
-            if time.process_time() > deadline:
-                return Attempt(len(refutations), undecided="out of budget")
-    except Exception as error:
-        return Attempt(len(refutations), undecided=_doubt(error))
-    return Attempt(len(refutations), undecided="" if refutations else _CONTRADICTORY)
+AnyProof = Induction | Bounded

@@ -5,25 +5,26 @@ A comparison gives a `SymbolicBool`. Using it (`if`, `min`, `sorted`, `and`) for
 """
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any, TypeVar, cast
 
 from schedref.invariants.proving import _formulas as formulas
+from schedref.invariants.proving._branching import Branching, CheckEnded
 from schedref.invariants.proving._facts import Facts
-from schedref.invariants.proving._formulas import SOLVER_TIMEOUT_MS as SOLVER_TIMEOUT_MS
 from schedref.invariants.proving._formulas import Node
-from schedref.invariants.proving._formulas import Undecided as Undecided
-from schedref.invariants.proving._numbers import SymbolicBool as SymbolicBool
-from schedref.invariants.proving._numbers import SymbolicInt as SymbolicInt
-from schedref.invariants.proving._numbers import _formula, _is_within, _term
+from schedref.invariants.proving._numbers import (
+    SymbolicBool,
+    SymbolicInt,
+    _formula,
+    _is_within,
+    _term,
+)
 
 Item = TypeVar("Item")
 
-# Past these, a loop is taken to have no end.
-_FORKS_MAX = 100
-_DECISIONS_MAX = 100_000
 # A counterexample keeps its values below the first of these that it can.
 _SIZES = (3, 10, 1000, 10**5, 10**6, 10**9, 10**12)
 
@@ -32,31 +33,16 @@ class Impossible(Exception):
     """The assumptions rule this path out."""
 
 
-class _Ended(Exception):
-    """The path was narrowed for one check, which is done."""
+class Path(Branching):
+    """One run of a proof. It starts afresh, or from one of the `forks` of an earlier run."""
 
-
-class Path:
-    """One run of a claim. It starts from one of the `forks` of an earlier run, or from `[]`."""
-
-    def __init__(self, decisions: Facts | Sequence[bool]) -> None:
-        self.forks: list[Facts] = []
+    def __init__(self, facts: Facts | None = None) -> None:
+        super().__init__(facts)
         # Those that the ledger was opened with, for an invariant to put into the one it draws.
         self.features: frozenset[str] = frozenset()
-        # A claim that sets this assumes that keys with unknowns meet no key with known numbers.
-        self.keys_are_unknown = False
-        # One that sets this assumes that only messages for people have numbers in them.
-        self.allow_formatting = False
-        is_fork = isinstance(decisions, Facts)
-        self._facts = cast(Facts, decisions) if is_fork else Facts()
-        self._first_decisions = [] if is_fork else list(cast(Sequence[bool], decisions))
         self._unknowns: list[str] = []
         self._choices: dict[str, int] = {}
         self._prefix = ""
-        self._decisions = self._open_decisions = 0
-        self._is_plain = False
-        # While one of several checks runs: their name, and the place of the next.
-        self._next_check: tuple[str, int] | None = None
 
     def integer(self, name: str, low: int | None = 0, high: int | None = None) -> int:
         """An unknown integer. It is typed as `int` so that models accept it."""
@@ -73,11 +59,11 @@ class Path:
         name, options = self._named(name), list(options)
         if not options:
             raise Impossible
-        if name not in self._facts.chosen:
+        if name not in self.facts.chosen:
             for place in range(1, len(options)):
                 self._fork().chosen[name] = place
-            self._facts.chosen[name] = 0
-        self._choices[name] = place = self._facts.chosen[name]
+            self.facts.chosen[name] = 0
+        self._choices[name] = place = self.facts.chosen[name]
         return options[place]
 
     def flag(self, name: str) -> bool:
@@ -93,29 +79,11 @@ class Path:
     def assume(self, condition: bool) -> None:
         self._assume(_formula(condition))
 
-    def decide(self, condition: Any) -> bool:
-        formula = _formula(condition)
-        self._decisions += 1
-        if self._decisions > _DECISIONS_MAX:
-            raise Undecided("a loop does not end")
-        truth = self._facts.known.get(formula)
-        if truth is None and (truth := self._facts.truth(formula)) is None:
-            if self._first_decisions:
-                truth = self._first_decisions.pop(0)
-            else:
-                truth = True
-                self._open_decisions += 1
-                if self._open_decisions > _FORKS_MAX:
-                    raise Undecided("a loop runs as often as an unknown says")
-                self._fork().add(formulas.negation(formula))
-            self._facts.add(formula if truth else formulas.negation(formula))
-        return truth
-
     def refute(self, goal: bool) -> dict[str, int] | None:
         """Values on this path for which the goal is false, if there are any."""
         for part in formulas.conjuncts(_formula(goal)):
-            if self._facts.allows(doubt := formulas.negation(part)):
-                return self._example([*self._facts.formulas, doubt]) | self._choices
+            if self.facts.allows(failure := formulas.negation(part)):
+                return self._example([*self.facts.formulas, failure]) | self._choices
         return None
 
     @contextmanager
@@ -125,13 +93,6 @@ class Path:
         yield
         self._prefix = ""
 
-    @contextmanager
-    def eager_branching(self) -> Iterator[None]:
-        """Comparisons fork at once and give a `bool`, so that even `is` means what it says."""
-        self._is_plain = True
-        yield
-        self._is_plain = False
-
     def _named(self, name: str) -> str:
         name = self._prefix + name
         # Two parts of a command that shared an unknown by mistake would leave cases out.
@@ -139,31 +100,11 @@ class Path:
             raise ValueError(f"{name} is drawn twice")
         return name
 
-    def independent_checks(self, name: str, checks: Sequence[Item]) -> Iterator[Item]:
-        """The forks of one check do not multiply those of the next, which starts a fresh run."""
-        for place in range(self._facts.chosen.get(name, 0), len(checks)):
-            self._facts.chosen[name] = place
-            self._next_check = name, place + 1
-            yield checks[place]
-            self._next_check = None
-            if self._facts.is_aside:
-                raise _Ended
-        self._facts.chosen[name] = len(checks)
-
-    def _fork(self) -> Facts:
-        if self._next_check and not self._facts.is_aside:
-            name, place = self._next_check
-            self.forks.append(self._facts.copy())
-            self.forks[-1].chosen[name] = place
-            self._facts.is_aside = True
-        self.forks.append(self._facts.copy())
-        return self.forks[-1]
-
     def _assume(self, formula: Node) -> None:
-        if not self._facts.known.get(formula):
-            if not self._facts.allows(formula):
+        if not self.facts.known.get(formula):
+            if not self.facts.allows(formula):
                 raise Impossible
-            self._facts.add(formula)
+            self.facts.add(formula)
 
     def _example(self, facts: list[Node]) -> dict[str, int]:
         """Each value is as small as those before it allow, so that the run reads well."""
@@ -185,9 +126,28 @@ class _Replay(Path):
         super().__init__(Facts(chosen=dict(values)))
 
     def integer(self, name: str, low: int | None = 0, high: int | None = None) -> int:
-        if self._prefix + name not in self._facts.chosen:
+        if self._prefix + name not in self.facts.chosen:
             raise Impossible
-        return self._facts.chosen[self._prefix + name]
+        return self.facts.chosen[self._prefix + name]
+
+
+def paths(run: Callable[[Path], object], starts: Iterable[Facts] = ()) -> Iterator[Path]:
+    """Runs every path, and yields each that is possible.
+
+    The order is shuffled, so that a refutation does not wait behind one corner of the shape.
+    """
+    pending, pick = list(starts) or [Facts()], random.Random(0).randrange
+    while pending:
+        path = Path(pending.pop(pick(len(pending))))
+        try:
+            run(path)
+        except Impossible:
+            continue
+        except CheckEnded:
+            pass
+        finally:
+            pending += path.forks
+        yield path
 
 
 def every(conditions: Iterable[bool]) -> bool:

@@ -1,21 +1,25 @@
 """The proofs of the policy queue: one invariant, over shapes that each open up a few features."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from schedref.invariants.proving.proof import Induction
-from schedref.invariants.queue._lemmas import CLASSES as CLASSES
-from schedref.invariants.queue._lemmas import LEMMAS, unequal_sizes
-from schedref.invariants.queue._lemmas import ONE_POP as ONE_POP
-from schedref.invariants.queue._lemmas import ROUNDS_MAX as ROUNDS_MAX
-from schedref.invariants.queue._lemmas import UNBOUNDED as UNBOUNDED
-from schedref.invariants.queue._lemmas import WITHIN_ROUNDS as WITHIN_ROUNDS
 from schedref.invariants.queue._shape import LIMITS, SHARED, Shape
 from schedref.invariants.queue._states import any_state, usual_names
+from schedref.model.queue.messages import Command, Config, Finish, PolicyClass, Submit
 
 _PINNED = SHARED, (1, None)
 _LEAVING = "leaves-exactly-once", "removal-is-free"
 _SERVING = *_LEAVING, "order-within-class", "serves-only-runnable", "work-conserving"
 _VIEWS = "counters-add-up", "credit-is-bounded", "memory-is-bounded"
+
+
+def _unequal_sizes(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
+    """One wrong step is within the allowance. A breach takes two backlogs that repeat it."""
+    classes = tuple(PolicyClass(name, 30, busy_tokens=0) for name in "ab")
+    costs = {"a": 70, "b": 100}
+    arrivals = [Submit(f"{name}{at}", name, costs[name]) for at in range(1, 16) for name in costs]
+    return Config(classes), [*arrivals, *[Finish()] * len(arrivals)]
 
 
 def _induction(name: str, shape: Shape, *laws: str) -> Induction:
@@ -37,7 +41,7 @@ def _induction(name: str, shape: Shape, *laws: str) -> Induction:
         states=partial(any_state, shape),
         commands=shape.command,
         rename=usual_names,
-        witness=unequal_sizes if "shares-follow-weights" in laws else None,
+        witness=_unequal_sizes if "shares-follow-weights" in laws else None,
     )
 
 
@@ -127,5 +131,4 @@ PROOFS = (
         "work-conserving",
         "least-loaded-with-room",
     ),
-    *LEMMAS,
 )

@@ -1,12 +1,12 @@
 """The inductions for the limits: minimum, maximum, throttle and lifecycle.
 
-A skeleton is the world and the autoscaler's records without their times, counters and settings.
+An abstraction is the world and the autoscaler's records without their times, counters and settings.
 Machines and records count by their position, since a rule only ever compares their names.
 """
 
 from collections.abc import Callable
 
-from schedref.invariants.proving.induction import Closure
+from schedref.invariants.proving.induction import AbstractReachability
 from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
@@ -82,22 +82,24 @@ def _by_position(world: World, records: Records) -> State:
     return State(world, Records(tuple(unfinished), len(records.unfinished)))
 
 
-def _skeleton(state: State, ledger: ReconcilerLedger) -> State:
+def _abstraction(state: State, ledger: ReconcilerLedger) -> State:
     if state.world != ledger.world:
         raise ValueError("the ledger has lost track of the world")
     return _with_amounts(_by_position(state.world, state.records), lambda name: 0)
 
 
-def _states(path: Path, skeleton: State) -> tuple[State, ReconcilerLedger]:
+def _states(path: Path, abstraction: State) -> tuple[State, ReconcilerLedger]:
     """The ledger is the strictest that there can be: nothing is excused, and an excess is due."""
-    state = _with_amounts(skeleton, path.integer)
+    state = _with_amounts(abstraction, path.integer)
     lasted = Map({Concern.EXCESS: SPACED_ROUNDS_MAX - 1})
     sizes = Map({GROUP: (0, MACHINES_MAX)})
     calm = Calm(state.world.now_ms - SPACING_MS, 0, lasted, sizes)
     return state, ReconcilerLedger(state.world, calm, is_cold=False)
 
 
-def _closure(name: str, words: str, laws: str, machines: int, *others: Command) -> Closure:
+def _closure(
+    name: str, words: str, laws: str, machines: int, *others: Command
+) -> AbstractReachability:
     def config(path: Path) -> Config:
         speed, launches = path.integer("speed"), 1 + path.integer("further launches")
         return Config(
@@ -112,7 +114,7 @@ def _closure(name: str, words: str, laws: str, machines: int, *others: Command) 
             return evolve(command, apart_ms=path.integer("apart"))
         return command
 
-    return Closure(
+    return AbstractReachability(
         name=name,
         laws=tuple(f"reconciler.{law}" for law in laws.split()),
         shape=f"one group of up to {count(machines, 'machine')}, tasks that come and go, {words}; "
@@ -126,7 +128,7 @@ def _closure(name: str, words: str, laws: str, machines: int, *others: Command) 
             "no ledger is stricter than one that excuses nothing, which every step starts from",
         ),
         config=config,
-        skeleton=_skeleton,
+        abstraction=_abstraction,
         states=_states,
         commands=commands,
     )

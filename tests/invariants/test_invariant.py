@@ -28,7 +28,7 @@ STATES = [
 
 
 def fits(drawn, state):
-    invariant, path = Invariant(), Path([])
+    invariant, path = Invariant(), Path()
     invariant.admit(path, drawn, {})
     return bool(invariant.holds(path, state, {}))
 

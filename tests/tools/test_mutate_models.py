@@ -14,7 +14,7 @@ def mutate(tmp_path, *options):
     return json.loads(counts.read_text())
 
 
-def test_the_edits_that_no_lemma_would_see_are_refuted(tmp_path):
+def test_the_edits_between_the_rules_are_refuted(tmp_path):
     names = "delay", "coordinator", "queue"
     assert mutate(tmp_path, *names, "--sample", "0", "--cases", "40") == {
         name: {"refuted": 1} for name in names

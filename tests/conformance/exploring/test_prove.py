@@ -17,7 +17,7 @@ from schedref.conformance.formats.trace import write_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.invariants.delay import proofs
-from schedref.invariants.proving.proof import Bounded, Proof
+from schedref.invariants.proving.proof import Bounded
 from schedref.model.delay import Delay, Wish
 
 DELAY = registry.component("delay")
@@ -58,7 +58,7 @@ def test_a_fault_is_refuted_under_each_proved_law_that_it_breaks(component, faul
     with closing(open_target(component, TargetSpec(f"fault:{fault}"))) as target:
         for result in results:
             parts = result.details["proofs"]
-            assert any(part["kind"] != "lemma" and "refuted_by" in part for part in parts)
+            assert any("refuted_by" in part for part in parts)
             outcomes = replay(component, target, result.traces[0], strict=True)
             assert result.law.name in {each.verdict.law for each in outcomes if each.verdict}
 
@@ -75,10 +75,6 @@ def with_proofs(monkeypatch):
     return results
 
 
-def lemma(claim):
-    return Proof("lemma", NEVER_EARLY, "", "", (), lambda machine, path: claim(path.integer("a")))
-
-
 def instant_wish(path, state, ledger):
     return Wish(path.integer("replicas"), path.integer("after"))
 
@@ -86,15 +82,6 @@ def instant_wish(path, state, ledger):
 def bounded(length):
     draws = {"config": INDUCTION.config, "commands": instant_wish}
     return Bounded(name="short", laws=(NEVER_EARLY,), shape="", length=length, **draws)
-
-
-def test_a_lemma_never_makes_its_law_pass(with_proofs):
-    result = with_proofs(lemma(lambda a: a >= 0))[NEVER_EARLY]
-    assert (result.status, result.details["proofs"][0]["outcome"]) == (Status.SKIPPED, "lemma")
-
-
-def test_a_false_lemma_fails(with_proofs):
-    assert with_proofs(lemma(lambda a: a > 0))[NEVER_EARLY].status is Status.FAILED
 
 
 def test_short_runs_are_never_called_proved(with_proofs):
@@ -174,6 +161,11 @@ def test_an_invariant_that_leaves_out_a_state_proves_nothing(with_proofs, restri
 def test_renaming_cannot_make_two_names_one(with_proofs):
     merging = evolve(INDUCTION, rename=lambda state, ledger: {"a": "c", "b": "c"})
     assert "renamed alike" in with_proofs(merging)[FOLLOWS].reason
+
+
+def test_out_of_budget_proves_nothing(with_proofs, monkeypatch):
+    monkeypatch.setattr("schedref.conformance.exploring.prove.BUDGET_SECONDS_PER_PROOF", -1)
+    assert with_proofs(INDUCTION)[FOLLOWS].reason == "out of budget"
 
 
 def test_contradictory_assumptions_prove_nothing(with_proofs):

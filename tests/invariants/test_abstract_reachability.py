@@ -1,7 +1,7 @@
-"""A closure must find every skeleton, however many steps away."""
+"""Abstract reachability must find every abstraction, however many steps away."""
 
 from schedref.invariants.law import HELD, Breach, Law, Level
-from schedref.invariants.proving.induction import Closure, Prover, Subject
+from schedref.invariants.proving.induction import AbstractReachability, Prover, Subject
 from schedref.model.machine import Machine
 
 LAW = Law("echoes", Level.MUST, "", "", lambda e: HELD if e.reply == e.command else Breach("", ""))
@@ -28,14 +28,14 @@ class Forgetful:
         return self
 
 
-def proved(machine, skeleton=lambda state, ledger: state[0]):
-    proof = Closure(
+def proved(machine, abstraction=lambda state, ledger: state[0]):
+    proof = AbstractReachability(
         name="",
         laws=(LAW.name,),
         shape="",
         invariant="",
         config=lambda path: None,
-        skeleton=skeleton,
+        abstraction=abstraction,
         states=lambda path, phase: ((phase, path.integer("total")), Forgetful()),
         commands=lambda path, state, ledger: path.integer("amount"),
     )
@@ -46,12 +46,16 @@ def proved(machine, skeleton=lambda state, ledger: state[0]):
 
 def test_a_sound_machine_is_judged_in_every_phase():
     prover = proved(Echo())
-    assert (prover.refutations, prover.doubt(LAW.name), prover.tested[LAW.name]) == ({}, "", PHASES)
+    assert (prover.refutations, prover.inconclusive_reason(LAW.name), prover.tested[LAW.name]) == (
+        {},
+        "",
+        PHASES,
+    )
 
 
 def test_one_wrong_value_in_the_last_phase_is_refuted():
     assert proved(Echo(wrong_in=PHASES - 1)).refutations[LAW.name].values["total"] == 987_654
 
 
-def test_a_skeleton_that_keeps_an_amount_proves_nothing():
-    assert proved(Echo(), lambda state, ledger: state[0] + state[1]).doubt(LAW.name)
+def test_an_abstraction_that_keeps_an_amount_proves_nothing():
+    assert proved(Echo(), lambda state, ledger: state[0] + state[1]).inconclusive_reason(LAW.name)

@@ -1,24 +1,18 @@
-"""Lemmas about the ring alone, which reach further than the inductions: to three classes, and to
-any number of laps.
-"""
+"""Lemmas about the ring alone, for three classes and any number of laps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from schedref.invariants.proving.proof import Proof
+import pytest
+
+from schedref.conformance import registry
 from schedref.invariants.proving.symbolic import Path, every, implies
 from schedref.invariants.queue.shares import allowance
 from schedref.model.queue.machine import Queue
-from schedref.model.queue.messages import Command, Config, Finish, Inspect, PolicyClass, Submit
 from schedref.model.queue.ring import Ring
 
 CLASSES = 3
+
 ROUNDS_MAX = 3
-UNBOUNDED = "quanta, credits and costs unbounded"
-ONE_POP = f"one pop from any turn; {CLASSES} classes; {UNBOUNDED}"
-WITHIN_ROUNDS = (
-    f"a cost exceeds its class's credit by at most {ROUNDS_MAX} quanta; "
-    "skipping-equals-running carries the result to any number"
-)
 
 
 def _unknowns(path: Path, name: str, low: int) -> tuple[int, ...]:
@@ -115,80 +109,16 @@ def _balance_is_confined(machine: Queue, path: Path) -> bool:
     )
 
 
-def _contest(quanta: tuple[int, int], costs: tuple[int, int]) -> tuple[Config, list[Command]]:
-    """Two backlogs behind one worker, which frees one slot at a time."""
-    classes = tuple(
-        PolicyClass(name, each, busy_tokens=0) for name, each in zip("ab", quanta, strict=True)
-    )
-    arrivals = [
-        Submit(f"{name}{number}", name, cost)
-        for number in range(1, 16)
-        for name, cost in zip("ab", costs, strict=True)
-    ]
-    return Config(classes), [*arrivals, *[Finish()] * len(arrivals)]
-
-
-# One wrong step is within the allowance. A breach takes many, in a contest that repeats it.
-def _interrupted_turns(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    return _contest((30, 10), (10, 10))
-
-
-def unequal_sizes(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    return _contest((30, 30), (70, 100))
-
-
-def _one_class_blocked(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
-    """Class a waits for the worker, while class b, which never waits, takes turn after turn."""
-    classes = PolicyClass("a", busy_tokens=0), PolicyClass("b")
-    names = "b1", "a1", "b2", "b3", "b4", "b5"
-    return Config(classes), [*(Submit(name, name[0]) for name in names), Inspect()]
-
-
-LEMMAS = (
-    Proof(
-        "credit-stays-bounded",
-        "queue.credit-is-bounded",
-        "Credit stays at or above 0, and below the greater of the quantum and the largest cost.",
-        f"one visit of the turn, in a ring of any size; {UNBOUNDED}",
-        ("the bound held before",),
+@pytest.mark.parametrize(
+    "claim",
+    [
         _credit_stays_bounded,
-        _one_class_blocked,
-    ),
-    Proof(
-        "skipping-equals-running",
-        "queue.shares-follow-weights",
-        "A class sits out exactly (cost - credit - 1) // quantum laps, each of which only adds "
-        "its quantum. So adding that many quanta at once gives what running the laps gives.",
-        f"one lap; {CLASSES} classes, any of them blocked; {UNBOUNDED}",
-        ("candidates stay the same during a pop",),
         _skipping_equals_running,
-        unequal_sizes,
-    ),
-    Proof(
-        "blocked-pop-changes-nothing",
-        "queue.shares-follow-weights",
-        "A pop that finds every class blocked changes no credit and no turn.",
-        ONE_POP,
-        (),
         _blocked_pop_changes_nothing,
-        _interrupted_turns,
-    ),
-    Proof(
-        "lead-follows-balance",
-        "queue.shares-follow-weights",
-        "A pop changes one runnable class's lead over another by just the change in their balance "
-        "of top-ups and credit.",
-        ONE_POP,
-        (WITHIN_ROUNDS,),
         _lead_follows_balance,
-        unequal_sizes,
-    ),
-    Proof(
-        "balance-is-confined",
-        "queue.shares-follow-weights",
-        "No two balances differ by more than the lead that the law allows.",
-        f"two classes; {UNBOUNDED}",
-        ("credit is bounded, as credit-stays-bounded shows",),
         _balance_is_confined,
-    ),
+    ],
 )
+def test_a_lemma_holds(counterexample, claim):
+    machine = registry.component("queue").model()
+    assert counterexample(lambda path: claim(machine, path)) is None

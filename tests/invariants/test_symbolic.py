@@ -3,21 +3,26 @@
 import operator
 import random
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 import z3
 
-from schedref.invariants.proving.proof import Proof, attempt
-from schedref.invariants.proving.symbolic import SymbolicInt, either, every, implies, some
+from schedref.invariants.proving.symbolic import either, every, implies, paths, some
 
 
-def tried(claim, budget=60):
-    proof = Proof("name", "law", "", "", (), lambda machine, path: claim(path))
-    return attempt(proof, None, budget)
+def tried(claim):
+    found, undecided = [], ""
+    try:
+        list(paths(lambda path: found.append(path.refute(claim(path)))))
+    except Exception as error:
+        undecided = repr(error)
+    refuted_by = next((values for values in found if values is not None), None)
+    return SimpleNamespace(paths=len(found), refuted_by=refuted_by, undecided=undecided)
 
 
 def is_proved(outcome):
-    return outcome.refuted_by is None and not outcome.undecided
+    return outcome.paths and outcome.refuted_by is None and not outcome.undecided
 
 
 def exactly(path, name, value):
@@ -86,20 +91,16 @@ def test_contradictory_assumptions_prove_nothing():
         path.assume(path.integer("a") < 0)
         return True
 
-    assert "contradict" in tried(claim).undecided
+    assert tried(claim).paths == 0
 
 
 def test_empty_bounds_prove_nothing():
-    assert "contradict" in tried(lambda path: path.integer("a", 2, 1) == 7).undecided
-
-
-def test_out_of_budget_proves_nothing():
-    assert tried(lambda path: True, budget=-1).undecided == "out of budget"
+    assert tried(lambda path: path.integer("a", 2, 1) == 7).paths == 0
 
 
 def test_an_unknown_answer_proves_nothing(monkeypatch):
     monkeypatch.setattr(z3.Solver, "check", lambda *arguments: z3.unknown)
-    assert "unknown" in tried(lambda path: path.integer("never asked before") > 5).undecided
+    assert "Undecided" in tried(lambda path: path.integer("never asked before") > 5).undecided
 
 
 def test_a_claim_that_raises_proves_nothing():
@@ -127,14 +128,6 @@ def test_a_loop_without_a_bound_proves_nothing():
         return True
 
     assert "loop" in tried(claim).undecided
-
-
-def test_a_claim_may_build_its_own_terms():
-    def claim(path):
-        a = path.integer("a", None)
-        return SymbolicInt(path, z3.If(a.term < 0, -a.term, a.term)) >= 1
-
-    assert tried(claim).refuted_by == {"a": 0}
 
 
 def test_paths_split_the_values_just_as_python_does():
