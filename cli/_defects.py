@@ -77,7 +77,7 @@ def _print_known(entry: Entry, *, is_roomy: bool) -> None:
     defect = entry.known
     click.secho(f"{entry.label.capitalize()} ({defect.severity}): {defect.title}", bold=True)
     laws = listing(law.removeprefix(f"{defect.component}.") for law in entry.laws)
-    click.echo(f"  {defect.id}, in {defect.function}; {defect.mending}", nl=is_roomy)
+    click.echo(f"  {defect.id}, in {defect.function}; {defect.fix_status}", nl=is_roomy)
     click.echo(printable(f"{'  ' if is_roomy else '; '}breaks {laws}: {entry.first.path}"))
 
 

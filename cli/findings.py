@@ -71,7 +71,7 @@ def _print(defect: Defect, status: str | None, verbose: bool) -> None:
     reach = "" if defect.reachable else ", out of production's reach"
     click.echo(
         f"  {defect.id}: {defect.kind} ({defect.severity}){reach}; "
-        f"{defect.system} {defect.releases}, {defect.mending}"
+        f"{defect.system} {defect.releases}, {defect.fix_status}"
     )
     if not verbose:
         return

@@ -92,7 +92,7 @@ class Defect:
     # Regular expressions, all of which are found in the JSON of any trace that it causes.
     signs: tuple[str, ...] = ()
     also_breaks: tuple[str, ...] = ()
-    # Whether the stand-in for its target has it too, and so gives the same replies.
+    # Whether the surrogate for its target has it too, and so gives the same replies.
     is_imitated: bool = False
     module: str = ""
     fix: tuple[Change, ...] = ()
@@ -119,8 +119,8 @@ class Defect:
         return "-".join(dict.fromkeys(".".join(map(str, end)) for end in (ends[0], ends[-1])))
 
     @property
-    def mending(self) -> str:
-        return f"mended in {self.mended_in}" if self.mended_in else "not mended yet"
+    def fix_status(self) -> str:
+        return f"fixed in {self.mended_in}" if self.mended_in else "not fixed yet"
 
     @property
     def rank(self) -> tuple[bool, int, int]:

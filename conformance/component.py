@@ -108,9 +108,7 @@ class Component:
     simpler: Callable[[Case], Iterable[Case]] = lambda case: ()
     # For a slow adapter, by its name, a quick machine that may behave like it. It only proposes
     # smaller cases.
-    stand_ins: Mapping[str, Callable[[], AnyMachine]] = Factory(dict)
-    # The same, for every target in another process.
-    stand_in: Callable[[], AnyMachine] | None = None
+    surrogates: Mapping[str, Callable[[], AnyMachine]] = Factory(dict)
     scope: Scope | None = None
     # The `module:attribute` of its proofs, so that only their users import Z3.
     proofs_at: str | None = None

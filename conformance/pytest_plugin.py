@@ -77,7 +77,8 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
 
     from schedref.conformance import registry
     from schedref.conformance.checking.baseline import Baseline, compare
-    from schedref.conformance.checking.one_component import Plan, check
+    from schedref.conformance.checking.one_component import check
+    from schedref.conformance.checking.plan import Plan
     from schedref.conformance.errors import CannotJudge, InputError
     from schedref.conformance.formats import known_failing
     from schedref.conformance.formats.report import NOT_JUDGED, Report

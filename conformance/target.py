@@ -11,8 +11,8 @@ from typing import Any
 
 from schedref.model.machine import Machine
 
-PATIENCE_SECONDS = 10.0
-BRIEF_PATIENCE_SECONDS = 0.5
+TIMEOUT_SECONDS = 10.0
+SHORT_TIMEOUT_SECONDS = 0.5
 
 
 class Hangs(Enum):
@@ -23,7 +23,7 @@ class Hangs(Enum):
     CONFIRMED = auto()
 
 
-class Patience:
+class TimeoutPolicy:
     """How long a target is waited for. A stage shares it with the target that it drives."""
 
     def __init__(self) -> None:
@@ -32,8 +32,12 @@ class Patience:
         self.deadline = math.inf
 
     @property
-    def is_spent(self) -> bool:
+    def is_expired(self) -> bool:
         return time.monotonic() >= self.deadline
+
+    @property
+    def has_hung(self) -> bool:
+        return self.hangs is not Hangs.NONE
 
     def saw_hang(self) -> None:
         if self.hangs is Hangs.NONE:
@@ -63,13 +67,13 @@ class Target(ABC):
     name = ""
     features: frozenset[str] = frozenset()
     # How long one step may take before it counts as a hang.
-    patience_seconds = PATIENCE_SECONDS
+    timeout_seconds = TIMEOUT_SECONDS
     # For a stage, the target that it drives.
     staged: "Target | None" = None
     # The version of the Python that runs it, if that is known.
     python = ""
     # A quick machine that may behave like this slow target. It only proposes smaller cases.
-    stand_in: Callable[[], Machine[Any, Any, Any, Any]] | None = None
+    surrogate: Callable[[], Machine[Any, Any, Any, Any]] | None = None
 
     @abstractmethod
     def reset(self, config: Any) -> None: ...
@@ -94,30 +98,14 @@ class Target(ABC):
         return self.staged.recording() if self.staged else nullcontext()
 
     @cached_property
-    def patience(self) -> Patience:
-        return self.staged.patience if self.staged else Patience()
-
-    @property
-    def is_hurried(self) -> bool:
-        return self.patience.hangs is not Hangs.NONE
-
-    @is_hurried.setter
-    def is_hurried(self, is_hurried: bool) -> None:
-        self.patience.hangs = Hangs.SUSPECTED if is_hurried else Hangs.NONE
+    def timeouts(self) -> TimeoutPolicy:
+        return self.staged.timeouts if self.staged else TimeoutPolicy()
 
     @property
     def wait_seconds(self) -> float:
-        if self.is_hurried:
-            return min(self.patience_seconds, BRIEF_PATIENCE_SECONDS)
-        return self.patience_seconds
-
-
-def hurry(target: Target, is_hurried: bool = True) -> None:
-    target.is_hurried = is_hurried
-
-
-def hurried(target: Target, is_hurried: bool) -> AbstractContextManager[None]:
-    return target.patience.meanwhile(Hangs.SUSPECTED if is_hurried else Hangs.NONE)
+        if self.timeouts.has_hung:
+            return min(self.timeout_seconds, SHORT_TIMEOUT_SECONDS)
+        return self.timeout_seconds
 
 
 class MachineTarget(Target):

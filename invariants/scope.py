@@ -31,7 +31,7 @@ class Scope(ABC):
     progress: ClassVar[tuple[Progress, ...]] = ()
     # The assumptions of `fair_action` and `is_calm`, in words.
     fairness: ClassVar[str] = ""
-    # The sizes for `--size deep`: over a million states before symmetry, in minutes.
+    # The sizes for `--size deep`: a search of minutes.
     deep: ClassVar[Mapping[str, int]] = {}
 
     @abstractmethod
@@ -48,10 +48,6 @@ class Scope(ABC):
     def key(self, state: Any, ledger: Any) -> Hashable:
         """Two points with equal keys have the same future. Override it to factor out the clock."""
         return state, ledger
-
-    def namings(self, state: Any, ledger: Any) -> int:
-        """For how many points this one stands, if `key` leaves interchangeable names out."""
-        return 1
 
     def world(self, config: Any) -> Hashable:
         """Configs of different worlds share no key, so different workers can search them."""

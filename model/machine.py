@@ -2,12 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from enum import Enum
+from typing import Final, Generic, TypeVar
 
 Config = TypeVar("Config")
 State = TypeVar("State")
 Command = TypeVar("Command")
 Reply = TypeVar("Reply")
+
+
+class NoOpinion(Enum):
+    """What `follow` gives in place of a reply where only the laws say what is right."""
+
+    NO_OPINION = "no opinion"
+
+
+NO_OPINION: Final = NoOpinion.NO_OPINION
 
 
 class Machine(ABC, Generic[Config, State, Command, Reply]):
@@ -33,10 +43,12 @@ class Machine(ABC, Generic[Config, State, Command, Reply]):
         """Override it where a target may leave part of a reply out, or word it differently."""
         return expected == observed
 
-    def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
+    def follow(
+        self, state: State, command: Command, observed: Reply
+    ) -> tuple[State, Reply | NoOpinion]:
         """The right outcome that a target chose or, if it chose none, the model's own.
 
-        An override returns `observed` itself to say that the model has no opinion on this step.
+        An override may give `NO_OPINION`. The step then does not count for `matches-reference`.
         """
         for after, reply in self.outcomes(state, command):
             if self.agrees(reply, observed):

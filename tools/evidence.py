@@ -12,7 +12,8 @@ import click
 
 from schedref.conformance import registry
 from schedref.conformance.checking.every_edge import explore_target
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.component import Component
 from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, prove_engine

@@ -18,7 +18,8 @@ import click
 from schedref.conformance import catalogue, registry
 from schedref.conformance.catalogue import Defect, Symptom
 from schedref.conformance.checking.attribution import Attribution, entries_for, shows
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.checking.survey import survey
 from schedref.conformance.errors import NotOffered
 from schedref.conformance.formats import files
@@ -94,8 +95,8 @@ def _idle_fixes(defects: list[Defect], python: str) -> list[str]:
                 for defect in filter(attribution.is_fixed, entries_for(component, spec))
                 for symptom in defect.symptoms
                 if symptom.component == name
-                and attribution.mended
-                and shows(component, attribution.mended, symptom)
+                and attribution.fixed
+                and shows(component, attribution.fixed, symptom)
             ]
     return problems
 

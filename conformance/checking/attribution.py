@@ -25,6 +25,7 @@ from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.shrink_values import traits
 from schedref.conformance.target import Target
+from schedref.model.machine import NO_OPINION
 
 
 def entries_for(component: Component, spec: TargetSpec) -> list[Defect]:
@@ -42,7 +43,7 @@ def shows(component: Component, target: Target, symptom: Symptom) -> bool | None
     if law is None or not component.needs(trace.case) | law.needs <= target.features:
         return None
     # Evidence that is cut short would read as no evidence.
-    with target.patience.meanwhile(deadline=math.inf):
+    with target.timeouts.meanwhile(deadline=math.inf):
         found = run_case(component, target, trace.case, [law]).findings
     return (law.name, _verdict(trace).kind) in found
 
@@ -62,8 +63,8 @@ class Attribution:
         self._stack.close()
 
     def prepare(self) -> None:
-        """Starts the mended target now, and not when the first breach needs it."""
-        _ = self.mended
+        """Starts the fixed target now, and not when the first breach needs it."""
+        _ = self.fixed
 
     def has(self, defect: Defect) -> bool:
         """Whether one of the entry's own traces breaks the target."""
@@ -75,13 +76,13 @@ class Attribution:
         return self._presence[defect.id]
 
     @property
-    def mended(self) -> Target | None:
+    def fixed(self) -> Target | None:
         """The target with the fix of each defect that it has, if any fits."""
-        return self._mending[0]
+        return self._fixing[0]
 
     def is_fixed(self, defect: Defect) -> bool:
-        """Whether `mended` has this entry's fix."""
-        return bool(defect.fix) and defect.id in self._mending[1]
+        """Whether `fixed` has this entry's fix."""
+        return bool(defect.fix) and defect.id in self._fixing[1]
 
     def gone(self, names: Collection[str]) -> list[str]:
         """Those of these entries that belong to this component, and that the target lacks."""
@@ -129,13 +130,13 @@ class Attribution:
         return self.has(defect) and (not defect.is_imitated or self._is_imitated(trace))
 
     def _is_imitated(self, trace: Trace) -> bool:
-        if self._target.stand_in is None:
+        if self._target.surrogate is None:
             return False
-        machine = self._target.stand_in()
+        machine = self._target.surrogate()
         state = machine.start(trace.config)
         for step in trace.steps:
             state, expected = machine.follow(state, step.command, step.reply)
-            if not machine.agrees(expected, step.reply):
+            if expected is NO_OPINION or not machine.agrees(expected, step.reply):
                 return False
         return True
 
@@ -158,22 +159,22 @@ class Attribution:
         )
 
     def _is_cured(self, trace: Trace) -> bool:
-        assert self.mended
+        assert self.fixed
         name, kind = _key(trace)
         laws = [law for law in self._component.laws if law.name == name]
-        run = run_case(self._component, self.mended, trace.case, laws)
+        run = run_case(self._component, self.fixed, trace.case, laws)
         return run.alive and (name, kind) not in run.findings
 
     @cached_property
-    def _mending(self) -> tuple[Target | None, set[str]]:
+    def _fixing(self) -> tuple[Target | None, set[str]]:
         fixable = [one for one in self._entries if one.fix and self.has(one)]
         if fixable:
             # Where the edited interpreter does not start, signs alone decide.
             with suppress(CannotJudge):
-                return self._mend(fixable)
+                return self._fix(fixable)
         return None, set()
 
-    def _mend(self, defects: Iterable[Defect]) -> tuple[Target | None, set[str]]:
+    def _fix(self, defects: Iterable[Defect]) -> tuple[Target | None, set[str]]:
         fixes = {defect.id: defect.edits for defect in defects}
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix="schedref-")))
         python = self._spec.python or sys.executable

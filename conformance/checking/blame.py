@@ -56,7 +56,7 @@ def coverages(component: Component, target: Target, trace: Trace) -> Iterator[Co
     spent, tried = 0, set[Case]()
     with target.recording() as read_lines:
         for case in cases if read_lines else ():
-            if spent > EFFORT_MAX or target.patience.is_spent:
+            if spent > EFFORT_MAX or target.timeouts.is_expired:
                 return
             if case in tried or not component.needs(case) <= target.features:
                 continue

@@ -54,7 +54,7 @@ class Findings:
         self._known: dict[Key, dict[frozenset[str], Trace]] = defaultdict(dict)
         self._shrinks: Counter[Key] = Counter()
         self._label = label
-        # Whether a step once outlasted our patience, but not when it was repeated.
+        # Whether a step once timed out, but not when it was repeated.
         self.has_unconfirmed_hang = False
         self.shrinking_seconds = 0.0
 
@@ -73,12 +73,12 @@ class Findings:
             return
         share = FURTHER_SHRINK_SHARE if self._shrinks[key] else FIRST_SHRINK_SHARE
         self._shrinks[key] += 1
-        so_far, started, patience = [trace], time.monotonic(), self._target.patience
+        so_far, started, timeouts = [trace], time.monotonic(), self._target.timeouts
         allowed_seconds = share * (self.shrinking_seconds_max - self.shrinking_seconds)
         # Shrinking must not trade a new defect for a known one.
         accept = None if trace.defect else lambda smaller: not self._label(smaller).defect
         try:
-            with patience.meanwhile(deadline=min(patience.deadline, started + allowed_seconds)):
+            with timeouts.meanwhile(deadline=min(timeouts.deadline, started + allowed_seconds)):
                 smallest = shrink(
                     self._component, self._target, trace, so_far.append, accept=accept
                 )
@@ -91,7 +91,7 @@ class Findings:
             raise
         self.shrinking_seconds += time.monotonic() - started
         if is_hang:
-            patience.retried(has_hung=smallest is not None)
+            timeouts.retried(has_hung=smallest is not None)
         if smallest:
             self.keep(smallest)
         else:
@@ -115,7 +115,7 @@ class Findings:
         shrunk = {key[:2] for key in self._shrinks}
         for key, known in self._known.items():
             for present in _most_telling(known) if known and key[:2] in shrunk else ():
-                if not self._target.patience.is_spent and not known[present].is_unstable:
+                if not self._target.timeouts.is_expired and not known[present].is_unstable:
                     trace = known[present]
                     known[present] = checked_for_stability(self._component, self._target, trace)
 

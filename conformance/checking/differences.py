@@ -55,11 +55,11 @@ class Side:
         """None if it cannot be given the case. A run is never cut short for lack of time."""
         if not self.component.needs(case) <= self.target.features:
             return None
-        patience = self.target.patience
-        with patience.meanwhile(deadline=math.inf):
+        timeouts = self.target.timeouts
+        with timeouts.meanwhile(deadline=math.inf):
             run = run_case(self.component, self.target, case, laws)
         if run.has_hung:
-            patience.saw_hang()
+            timeouts.saw_hang()
         self.broken |= run.findings.keys()
         self.effort += effort(run)
         return run
@@ -126,7 +126,7 @@ class Differences:
         self._suspects[key].remove(suspect)
         self.examined[key] += 1
         target = self._own.target
-        with target.patience.meanwhile(deadline=time.monotonic() + seconds_max):
+        with target.timeouts.meanwhile(deadline=time.monotonic() + seconds_max):
             smallest = shrink(self._component, target, suspect, accept=self._tells_apart)
         if smallest is None:
             return None

@@ -13,8 +13,7 @@ from schedref.conformance.case import Case
 from schedref.conformance.checking.attribution import Attribution
 from schedref.conformance.checking.blame import blame
 from schedref.conformance.checking.counterexamples import Findings
-from schedref.conformance.checking.plan import CaseOutcome, outcome_of, walks
-from schedref.conformance.checking.plan import Plan as Plan
+from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of, walks
 from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.component import Component
 from schedref.conformance.formats.report import GONE, Result, Section, conclude
@@ -103,7 +102,7 @@ class Check:
                 while outcomes:
                     self._add(outcomes.pop(0), shrink=True)
                 # A target that hangs, or is traced, cannot be timed.
-                is_slowed = self._target.is_hurried or self._plan.coverage is not None
+                is_slowed = self._target.timeouts.has_hung or self._plan.coverage is not None
                 if self._plan.measurements and not is_slowed:
                     outcomes += self._measurements()
         finally:
@@ -113,11 +112,11 @@ class Check:
 
     def search(self, outcomes: Iterator[CaseOutcome]) -> None:
         """Takes outcomes in the order of their cases, so it matters not who ran them."""
-        seconds, patience = 0.0, self._target.patience
+        seconds, timeouts = 0.0, self._target.timeouts
         with self._until(self._deadline):
             while seconds < self._plan.seconds_max and self._hung_cases < HUNG_CASES_MAX:
                 started = self._search_clock()
-                if patience.is_spent or (outcome := next(outcomes, None)) is None:
+                if timeouts.is_expired or (outcome := next(outcomes, None)) is None:
                     break
                 self._cases += 1
                 self._hung_cases += outcome.has_hung
@@ -193,11 +192,11 @@ class Check:
 
     @contextmanager
     def _until(self, deadline: float) -> Iterator[None]:
-        self._target.patience.deadline = deadline
+        self._target.timeouts.deadline = deadline
         try:
             yield
         finally:
-            self._target.patience.deadline = math.inf
+            self._target.timeouts.deadline = math.inf
 
     def _scenarios(self) -> Iterator[CaseOutcome]:
         for path in scenario_paths(self._component) if self._plan.scenarios else ():
@@ -219,7 +218,7 @@ class Check:
     def _obstacle(self, case: Case) -> str:
         if missing := sorted(self._component.needs(case) - self._target.features):
             return f"needs {' and '.join(missing)}"
-        return OUT_OF_TIME if self._target.patience.is_spent else ""
+        return OUT_OF_TIME if self._target.timeouts.is_expired else ""
 
     def _run(self, case: Case) -> CaseOutcome:
         return outcome_of(run_case(self._component, self._target, case, self._laws.values()))

@@ -75,7 +75,7 @@ class CaseOutcome:
 
 def outcome_of(run: Run) -> CaseOutcome:
     if run.has_hung:
-        run.target.patience.saw_hang()
+        run.target.timeouts.saw_hang()
     failures = tuple(map(run.trace, run.findings.values()))
     return CaseOutcome(len(run.steps), dict(run.exercised), failures, run.has_hung)
 

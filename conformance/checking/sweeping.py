@@ -39,7 +39,7 @@ class Sweeping:
                 self._covered = self._sweep.covered()
             run = run_case(self._component, self._target, case, self._laws)
             self._swept += 1
-            self._is_over = run.has_hung or self._target.patience.is_spent
+            self._is_over = run.has_hung or self._target.timeouts.is_expired
             self._answer = (run.ledger, run.steps[-1].reply) if run.alive and run.steps else None
             yield outcome_of(run)
 

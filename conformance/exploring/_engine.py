@@ -15,7 +15,7 @@ from schedref.conformance.target import Target
 from schedref.invariants.law import HELD, Breach, Event, Law, Verdict
 from schedref.invariants.proving._numbers import Ratio, SymbolicInt
 from schedref.invariants.proving.induction import Subject
-from schedref.model.machine import Machine
+from schedref.model.machine import NO_OPINION, Machine
 
 # The engine, and the targets and worlds that call it.
 _MODULES = ("schedref.engine.", "schedref.conformance.components.", "schedref.conformance.harness.")
@@ -39,7 +39,7 @@ class _Beside(Machine[Any, Any, Any, Verdict]):
     def step(self, state: Any, command: Any) -> tuple[Any, Verdict]:
         observed = self._engine.step(command)
         state, expected = self._model.follow(state, command, observed)
-        if expected is observed and type(self._model).follow is not Machine.follow:
+        if expected is NO_OPINION:
             return state, None
         is_allowed = self._model.agrees(expected, observed)
         return state, HELD if is_allowed else Breach(repr(expected), repr(observed))

@@ -97,7 +97,6 @@ def _search(
 def _merged(parts: Sequence[Exploration], scope: Scope) -> Exploration:
     whole = Exploration(
         states=sum(part.states for part in parts),
-        states_before_symmetry=sum(part.states_before_symmetry for part in parts),
         edges=sum(part.edges for part in parts),
         depth=max(part.depth for part in parts),
         finished=all(part.finished for part in parts),
@@ -108,7 +107,7 @@ def _merged(parts: Sequence[Exploration], scope: Scope) -> Exploration:
         whole.counterexamples.setdefault(key, path)
     for part in parts:
         whole.exercised += part.exercised
-        whole.doubts |= part.doubts
+        whole.unconfirmed |= part.unconfirmed
         for law, lasso in part.lassos.items():
             progress = scope.progress[cast(int, lasso.progress)]
             whole.lassos.setdefault(law, evolve(lasso, progress=progress))

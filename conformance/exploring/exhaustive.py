@@ -72,12 +72,9 @@ def section_of(
     if found.crash:
         crash = _trace(component, name, component.responds, found.crash, CRASH)
         results.append(conclude(component.responds, features, found.edges + 1, [crash]))
-    states = count(found.states, "state")
-    if found.states_before_symmetry > found.states:
-        states += f" ({found.states_before_symmetry:,} before symmetry)"
     return Section(
         component.name,
-        f"{name}: {states}, {count(found.edges, 'edge')}, "
+        f"{name}: {count(found.states, 'state')}, {count(found.edges, 'edge')}, "
         f"depth {found.depth}, {'finished' if found.finished else 'out of budget'}",
         results,
         {
@@ -85,7 +82,6 @@ def section_of(
             "sizes": sizes_of(scope),
             **({"fairness": scope.fairness} if scope.progress else {}),
             "states": found.states,
-            "states_before_symmetry": found.states_before_symmetry,
             "edges": found.edges,
             "depth": found.depth,
             "finished": found.finished,
@@ -124,10 +120,10 @@ def _conclude(
     if law.name in found.lassos:
         traces.append(lasso.as_trace(component, target, found.lassos[law.name]))
     traces.sort(key=lambda trace: len(trace.steps))
-    doubt = found.doubts.get(law.name, "") if found.finished else "out of budget"
+    reason = found.unconfirmed.get(law.name, "") if found.finished else "out of budget"
     if found.crash:
-        doubt = "the search could not go on past a crash"
-    result = conclude(law, frozenset(component.features), found.exercised[law.name], traces, doubt)
+        reason = "the search could not go on past a crash"
+    result = conclude(law, frozenset(component.features), found.exercised[law.name], traces, reason)
     is_progress = any(progress.law == law.name for progress in scope.progress)
     return evolve(result, details={"liveness": True}) if is_progress else result
 

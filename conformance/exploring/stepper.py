@@ -18,6 +18,7 @@ from schedref.conformance.target import Target
 from schedref.invariants.law import Law, Level
 from schedref.invariants.scope import Scope
 from schedref.invariants.text import count, listing
+from schedref.model.machine import NO_OPINION
 
 OPTIONS_MAX = 40
 SAMPLES = 12
@@ -69,7 +70,7 @@ class Stepper:
         if self.run.alive:
             reply = self.run.steps[-1].reply
             self.model_state, own = self._model.follow(self.model_state, command, reply)
-            self.expected = None if self._model.agrees(own, reply) else own
+            self.expected = None if own is NO_OPINION or self._model.agrees(own, reply) else own
 
     def _check_features(self, commands: Sequence[Any]) -> None:
         if missing := self._missing_features(commands):

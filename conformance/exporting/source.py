@@ -16,6 +16,7 @@ from schedref.conformance.errors import InputError
 from schedref.conformance.formats.trace import Trace
 from schedref.invariants.law import Event
 from schedref.invariants.text import printable
+from schedref.model.machine import NO_OPINION
 
 WIDTH = 88
 INDENT = " " * 4
@@ -107,7 +108,7 @@ def model_reply(component: Component, trace: Trace) -> Any:
     state, reply = model.start(trace.config), None
     for step in trace.steps:
         state, reply = model.follow(state, step.command, step.reply)
-    return reply
+    return trace.steps[-1].reply if reply is NO_OPINION else reply
 
 
 def broken_law(trace: Trace) -> tuple[str, str]:

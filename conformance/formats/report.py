@@ -105,15 +105,15 @@ class Result:
 
 
 def conclude(
-    law: Law, features: frozenset[str], exercised: int, traces: Sequence[Trace], doubt: str = ""
+    law: Law, features: frozenset[str], exercised: int, traces: Sequence[Trace], reason: str = ""
 ) -> Result:
-    """`doubt` says why finding no breach does not amount to a pass."""
+    """`reason` says why finding no breach does not amount to a pass."""
     if traces:
         return Result(law, Status.FAILED, exercised, traces)
     if missing := sorted(law.needs - features):
         return Result(law, Status.SKIPPED, reason=f"needs {listing(missing)}")
-    if doubt or not exercised:
-        return Result(law, Status.INCONCLUSIVE, exercised, reason=doubt or "never exercised")
+    if reason or not exercised:
+        return Result(law, Status.INCONCLUSIVE, exercised, reason=reason or "never exercised")
     return Result(law, Status.PASSED, exercised)
 
 

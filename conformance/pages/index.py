@@ -97,7 +97,7 @@ def _defect(entry: defects.Entry) -> Markup:
     lines = _found(first.trace)
     if known:
         lines = [
-            f"{known.id}, in {known.function}; {known.severity}; {known.mending}",
+            f"{known.id}, in {known.function}; {known.severity}; {known.fix_status}",
             known.cause,
             f"In production: {known.production_path}",
         ]

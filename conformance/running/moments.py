@@ -9,6 +9,7 @@ from schedref.conformance import registry
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.referee import Referee
 from schedref.invariants.law import Breach
+from schedref.model.machine import NO_OPINION
 
 
 @frozen
@@ -39,6 +40,7 @@ def history(trace: Trace) -> list[Moment]:
     moments = [Moment(0, referee.ledger, referee.model_state)]
     for number, step in enumerate(trace.steps, 1):
         expected = referee.follow(step.command, step.reply)
+        expected = step.reply if expected is NO_OPINION else expected
         is_borrowed = step.reply is None and number != silent_at
         reply = expected if is_borrowed else step.reply
         breaches = {} if reply is None else referee.judge(step.command, reply)

@@ -6,7 +6,7 @@ from typing import Any
 
 from schedref.conformance.component import Component
 from schedref.invariants.law import HELD, Breach, Event, Law
-from schedref.model.machine import Machine
+from schedref.model.machine import NO_OPINION
 
 
 class Referee:
@@ -47,8 +47,7 @@ class Referee:
 
     def _compare_with_model(self, command: Any, reply: Any) -> Breach | None:
         expected = self.follow(command, reply)
-        if expected is reply and type(self.model).follow is not Machine.follow:
-            # The model has no opinion on this step.
+        if expected is NO_OPINION:
             return None
         self.exercised[self.component.matches_reference.name] += 1
         if self.model.agrees(expected, reply):

@@ -47,7 +47,7 @@ class Run:
 
     def apply(self, command: Any) -> None:
         """Does nothing once the target has hung or crashed, or its time is up."""
-        if not self.alive or self.target.patience.is_spent:
+        if not self.alive or self.target.timeouts.is_expired:
             self.alive = False
             return
         responds = self.component.responds.name

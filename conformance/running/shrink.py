@@ -11,18 +11,16 @@ from schedref.conformance.errors import HANG, CannotJudge
 from schedref.conformance.formats.trace import UNSTABLE, Trace
 from schedref.conformance.running.run import Run
 from schedref.conformance.running.shrink_values import simpler
-from schedref.conformance.running.watchdog import Guarded
 from schedref.conformance.target import Hangs, MachineTarget, Target
 
 # Effort is counted in steps, not seconds, so that a seed gives the same trace on any machine.
 STEPS_MAX = 20_000
 # One step may hold an hour of events, so a long reply counts as many.
 REPLY_CHARACTERS_PER_STEP = 1_000
-STEPS_AFTER_STAND_IN_MAX = 500
+STEPS_AFTER_SURROGATE_MAX = 500
 # Hangs and refusals, each of which costs a wait or a new process.
 STALLS_MAX = 12
 REPEATS = 3
-FLAKY = UNSTABLE
 
 
 def shrink(
@@ -42,22 +40,22 @@ def shrink(
     allowed = target.features if features is None else features
     shrinker = _Shrinker(component, target, trace, on_smaller, allowed)
     shrinker.accept = accept or shrinker.accept
-    patience = target.patience
-    with patience.meanwhile(Hangs.SUSPECTED if shrinker.is_hang else None):
-        shrinker.borrow_from_stand_in()
+    timeouts = target.timeouts
+    with timeouts.meanwhile(Hangs.SUSPECTED if shrinker.is_hang else None):
+        shrinker.borrow_from_surrogate()
         shrinker.minimise()
     if not shrinker.is_hang:
         return checked_for_stability(component, target, shrinker.best)
-    with patience.meanwhile(Hangs.NONE, deadline=math.inf):
+    with timeouts.meanwhile(Hangs.NONE, deadline=math.inf):
         return shrinker.replay(shrinker.best.case)
 
 
 def checked_for_stability(component: Component, target: Target, trace: Trace) -> Trace:
     """The trace, marked as unstable unless its steps break its law each time that they run."""
     shrinker = _Shrinker(component, target, trace, lambda trace: None, target.features)
-    with target.patience.meanwhile():
+    with target.timeouts.meanwhile():
         for _ in range(0 if shrinker.is_hang else REPEATS):
-            if not shrinker.replay(trace.case) and not target.patience.is_spent:
+            if not shrinker.replay(trace.case) and not target.timeouts.is_expired:
                 return evolve(trace, note=UNSTABLE)
     return trace
 
@@ -90,19 +88,18 @@ class _Shrinker:
         self._steps_left = STEPS_MAX
         self._stalls_left = STALLS_MAX
 
-    def borrow_from_stand_in(self) -> None:
-        """Shrinks on the stand-in, if it fails alike. The result counts once the target agrees."""
-        # A target in this process is as quick as its stand-in.
-        stand_in = self._target.stand_in or self._component.stand_in
-        if stand_in is None or isinstance(self._target, Guarded):
+    def borrow_from_surrogate(self) -> None:
+        """Shrinks on the surrogate, if it fails alike. The result counts once the target agrees."""
+        surrogate = self._target.surrogate
+        if surrogate is None:
             return
-        likeness = MachineTarget(stand_in, self._target.features)
-        likeness.patience = self._target.patience
+        likeness = MachineTarget(surrogate, self._target.features)
+        likeness.timeouts = self._target.timeouts
         quick = _Shrinker(self._component, likeness, self.best, lambda trace: None, self._features)
         if quick.replay(self.best.case):
             quick.minimise()
             if quick.best is self.best or self._adopt_first([quick.best.case]):
-                self._steps_left = STEPS_AFTER_STAND_IN_MAX
+                self._steps_left = STEPS_AFTER_SURROGATE_MAX
 
     def minimise(self) -> None:
         before = None
@@ -122,12 +119,14 @@ class _Shrinker:
         self._steps_left -= effort(run)
         if run.has_hung:
             self._stalls_left -= 1
-            self._target.patience.saw_hang()
+            self._target.timeouts.saw_hang()
         finding = run.findings.get(self._goal)
         return run.trace(finding) if finding else None
 
     def _has_effort_left(self) -> bool:
-        return self._steps_left > 0 and self._stalls_left > 0 and not self._target.patience.is_spent
+        return (
+            self._steps_left > 0 and self._stalls_left > 0 and not self._target.timeouts.is_expired
+        )
 
     def _adopt_first(self, candidates: Iterable[Case]) -> bool:
         for case in candidates:

@@ -16,12 +16,12 @@ from schedref.conformance.target import Target
 REPEAT_SECONDS = 0.1
 
 
-class _OutOfPatience(SystemExit):
+class _TimedOut(SystemExit):
     """A SystemExit, because asyncio swallows every other exception but Ctrl-C."""
 
 
 def _interrupt(*signal_and_frame: Any) -> None:
-    raise _OutOfPatience
+    raise _TimedOut
 
 
 class Guarded(Target):
@@ -48,7 +48,7 @@ class Guarded(Target):
         logging.getLogger("asyncio").addHandler(self._listener)
         if self._has_alarm:
             signal.signal(signal.SIGALRM, _interrupt)
-        self._call(self.patience_seconds, self._inner.reset, config)
+        self._call(self.timeout_seconds, self._inner.reset, config)
 
     def step(self, command: Any) -> Any:
         return self._call(self.wait_seconds, self._inner.step, command)
@@ -82,7 +82,7 @@ class Guarded(Target):
         except (CannotJudge, TargetFailed, KeyboardInterrupt):
             self._failed = True
             raise
-        except _OutOfPatience:
+        except _TimedOut:
             self._failed = True
             raise TargetFailed(HANG, f"no reply within {wait_seconds:g} s") from None
         except BaseException as error:

@@ -55,8 +55,8 @@ def judged() -> tuple[Release, Release]:
 
 def describe(defect: Defect) -> str:
     reports = f"; {', '.join(defect.reports)}" if defect.reports else ""
-    mended = f"Ray {defect.mended_in} mends it" if defect.mended_in else "No release mends it yet"
-    return f"{defect.title} ({defect.id}, in Ray {defect.releases}{reports}). {mended}."
+    fixed = f"Ray {defect.mended_in} fixes it" if defect.mended_in else "No release fixes it yet"
+    return f"{defect.title} ({defect.id}, in Ray {defect.releases}{reports}). {fixed}."
 
 
 def plain(defect: Defect) -> dict[str, str | None]:

@@ -71,9 +71,9 @@ class Child:
         lines = [line for line in self.log.splitlines() if line[:1].strip()]
         return " | ".join(lines[-2:])[-300:]
 
-    def exchange(self, line: bytes, patience_seconds: float) -> bytes:
+    def exchange(self, line: bytes, timeout_seconds: float) -> bytes:
         """Sends a line and returns the next. Raises TimeoutError, or EOFError if it has gone."""
-        deadline = time.monotonic() + patience_seconds
+        deadline = time.monotonic() + timeout_seconds
         self._unsent = line
         searched = 0
         while True:

@@ -176,7 +176,7 @@ class WireTarget(Target):
             # What a reset runs is judged code too.
             self.reset(config)
         if self._is_recording:
-            self._conversation.step(lines.START, self.patience_seconds)
+            self._conversation.step(lines.START, self.timeout_seconds)
 
     def step(self, command: Any) -> Any:
         plain = self._encode_command(command)
@@ -204,7 +204,7 @@ class WireTarget(Target):
             return
         self._is_recording = True
         try:
-            yield lambda: self._conversation.step(lines.READ, self.patience_seconds)
+            yield lambda: self._conversation.step(lines.READ, self.timeout_seconds)
         finally:
             self._is_recording = False
 

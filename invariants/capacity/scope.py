@@ -125,10 +125,6 @@ class CapacityScope(Scope):
         names = self._interchangeable(ledger.config)
         return symmetry.standardised((state, ledger), names) if names else (state, ledger)
 
-    def namings(self, state: State, ledger: CapacityLedger) -> int:
-        names = self._interchangeable(ledger.config)
-        return symmetry.namings((state, ledger), names) if names else 1
-
     def _interchangeable(self, config: Config) -> str:
         is_about_order = len(config.replicas) == 1 and not config.ttl_ms
         callers = self.routed_callers if config.router else self.callers - (not is_about_order)

@@ -96,9 +96,6 @@ class CoordinatorScope(Scope):
         point = _ageless_point(state, ledger)
         return symmetry.standardised(point, self._alike) if self.twins else point
 
-    def namings(self, state: State, ledger: CoordinatorLedger) -> int:
-        return symmetry.namings(_ageless_point(state, ledger), self._alike) if self.twins else 1
-
 
 def _ageless_point(state: State, ledger: CoordinatorLedger) -> Hashable:
     """Only the short expiry is in scope, so how far a long one has run down is left out."""

@@ -57,6 +57,3 @@ class PoolScope(Scope):
 
     def key(self, state: State, ledger: PoolLedger) -> Hashable:
         return symmetry.standardised((state, ledger), self._names)
-
-    def namings(self, state: State, ledger: PoolLedger) -> int:
-        return symmetry.namings((state, ledger), self._names)

@@ -1,6 +1,5 @@
 """The scope in which request routing is searched exhaustively."""
 
-import math
 from collections.abc import Hashable, Iterable
 from itertools import count
 from typing import Any
@@ -79,9 +78,6 @@ class ProbeScope(Scope):
             evolve(state, searches=searches, waiting=()),
             evolve(ledger.scene, callers=callers, stalled_ms=0, idle_ms=0),
         )
-
-    def namings(self, state: State, ledger: ProbeLedger) -> int:
-        return math.perm(max(self.requests, len(state.waiting)), len(state.waiting))
 
     def fair_action(self, command: Any) -> Hashable | None:
         return "time" if isinstance(command, say.Wait) else None

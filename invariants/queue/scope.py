@@ -4,8 +4,6 @@ One world with everything in it would be far too large, so there are three: lane
 queue, credit in a bare queue, and shares in a host.
 """
 
-import math
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Annotated, ClassVar
 
@@ -137,11 +135,6 @@ class QueueScope(Scope):
         waiting = tuple(sorted(entry.policy_class for entry in state.entries))
         is_busy = bool(state.fleet.running)
         return state.config, state.ring, waiting, len(ledger.entries), is_busy, ledger.leads
-
-    def namings(self, state: State, ledger: QueueLedger) -> int:
-        """The orders in which each class's waiting requests can bear their names."""
-        waiting = Counter(entry.policy_class for entry in state.entries)
-        return 1 if state.config.bare else math.prod(map(math.factorial, waiting.values()))
 
     def fair_action(self, command: Command) -> Hashable | None:
         return "pop" if command == Pop() else None

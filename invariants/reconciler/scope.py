@@ -1,6 +1,5 @@
 """The scope in which the reconciler is searched exhaustively."""
 
-import math
 from collections.abc import Hashable, Iterable
 from typing import ClassVar
 
@@ -120,9 +119,6 @@ class ReconcilerScope(Scope):
             (calm.rounds, calm.lasted, calm.extremes, calm.unasked_rounds),
             (ledger.is_cold, min(ledger.disturbances, self.disturbances)),
         )
-
-    def namings(self, state: State, ledger: ReconcilerLedger) -> int:
-        return math.factorial(len(ledger.world.hosts))
 
     def fair_action(self, command: Command) -> Hashable | None:
         return "round" if command == ROUND else "recovery" if command == Stall() else None

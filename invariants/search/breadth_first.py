@@ -60,8 +60,7 @@ class Exploration:
     crash: Counterexample | None = None
     lassos: dict[str, Lasso] = Factory(dict)
     # Why a progress law without a lasso has not passed.
-    doubts: dict[str, str] = Factory(dict)
-    states_before_symmetry: int = 0
+    unconfirmed: dict[str, str] = Factory(dict)
 
 
 class _Point(NamedTuple):
@@ -233,7 +232,6 @@ class Search:
             self._graph.parents.append(parent)
             self._frontier.append((depth, point))
             self._result.states += 1
-            self._result.states_before_symmetry += self._scope.namings(*point)
             self._result.depth = depth
         return state_id
 
@@ -267,7 +265,7 @@ class Search:
             if lasso := self._confirm(progress, cycle, thing):
                 self._result.lassos.setdefault(progress.law, lasso)
                 return
-            self._result.doubts[progress.law] = FALSE_CYCLE
+            self._result.unconfirmed[progress.law] = FALSE_CYCLE
 
     def _confirm(self, progress: Progress, cycle: Cycle, thing: Hashable) -> Lasso | None:
         """Goes round on the machine itself, since the graph knows only keys."""

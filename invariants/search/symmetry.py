@@ -1,7 +1,6 @@
 """Gives interchangeable names a standard order, so that search takes each pattern only once."""
 
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -24,13 +23,6 @@ def standardised(value: Hashable, names: Sequence[str]) -> Hashable:
     pairs = tuple(pair for pair in zip(in_order, names, strict=True) if pair[0] != pair[1])
     renamed: Hashable = _renamed(value, pairs, frozenset(names))
     return renamed
-
-
-def namings(value: Hashable, names: Sequence[str]) -> int:
-    """At least so many different values come of exchanging the names."""
-    roles = _outline(value, frozenset(names))[1]
-    alike = Counter(map(roles.get, names)).values()
-    return math.factorial(len(names)) // math.prod(map(math.factorial, alike))
 
 
 @cache

@@ -25,7 +25,7 @@ from schedref.model.capacity.messages import (
 from schedref.model.capacity.queue import QueueRules
 from schedref.model.capacity.router import RoutedCallers
 from schedref.model.immutable import evolve
-from schedref.model.machine import Machine
+from schedref.model.machine import NO_OPINION, Machine, NoOpinion
 from schedref.model.values import EMPTY, Map
 
 
@@ -81,10 +81,12 @@ class Capacity(Machine[Config, State, Command, Reply]):
         for replica in replicas:
             yield from self._ties(state, command, order, picks.set(ticket, replica))
 
-    def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
+    def follow(
+        self, state: State, command: Command, observed: Reply
+    ) -> tuple[State, Reply | NoOpinion]:
         if state.config.router or state.config.clock_creeps:
             # When a router asks, or a clock is read, is its own affair: only the laws judge it.
-            return state, observed
+            return state, NO_OPINION
         picks = Map({one.caller: one.replica for one in observed.answers if one.replica})
         for order in orders(command):
             after, reply = self.conclude(self.run(state, command, order, picks))

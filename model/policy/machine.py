@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.machine import Machine
+from schedref.model.machine import NO_OPINION, Machine, NoOpinion
 from schedref.model.policy.grammar import Entry, Profile, Reading, pasted_lines, read
 from schedref.model.policy.messages import (
     Accepted,
@@ -86,9 +86,11 @@ class Policy(Machine[Config, State, Command, Reply]):
             yield State(state.config), Refused()
             yield State(state.config, Reading(traits=frozenset({Trait.OPEN}))), Accepted()
 
-    def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
+    def follow(
+        self, state: State, command: Command, observed: Reply
+    ) -> tuple[State, Reply | NoOpinion]:
         if Trait.OPEN in state.file.traits and not isinstance(command, Load):
-            return state, observed
+            return state, NO_OPINION
         return super().follow(state, command, observed)
 
     def agrees(self, expected: Reply, observed: Reply) -> bool:

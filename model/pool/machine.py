@@ -10,7 +10,7 @@ A callback is one caller's next step. Callbacks run in the order in which they b
 from enum import Enum
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.machine import Machine
+from schedref.model.machine import NO_OPINION, Machine, NoOpinion
 from schedref.model.pool.messages import (
     Answer,
     Ask,
@@ -209,12 +209,14 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
     def agrees(self, expected: Reply, observed: Reply) -> bool:
         return _gist(expected) == _gist(observed)
 
-    def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
+    def follow(
+        self, state: State, command: Command, observed: Reply
+    ) -> tuple[State, Reply | NoOpinion]:
         """After a race, or with slow connects, the laws alone say what is right."""
         if state.has_raced or state.config.is_slow:
-            return state, observed
+            return state, NO_OPINION
         after, reply = self.step(state, command)
-        return after, observed if after.has_raced else reply
+        return after, NO_OPINION if after.has_raced else reply
 
     def move(self, state: State, move: Move) -> State:
         if isinstance(move, Ask):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count, islice
 
 from schedref.model.immutable import evolve
-from schedref.model.machine import Machine
+from schedref.model.machine import NO_OPINION, Machine, NoOpinion
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import HAPPENINGS_MAX, Command, Config, Happening, Reply
 from schedref.model.probe.picks import Picks
@@ -63,7 +63,9 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
     def is_invalid(self, command: Command) -> bool:
         return isinstance(command, say.BadInput)
 
-    def follow(self, state: State, command: Command, observed: Reply) -> tuple[State, Reply]:
+    def follow(
+        self, state: State, command: Command, observed: Reply
+    ) -> tuple[State, Reply | NoOpinion]:
         """Takes the moves that were observed, if each was open.
 
         How far a loop gets in a turn is each implementation's own affair. So once a command has
@@ -72,7 +74,7 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
         """
         is_beyond_it = state.config.clock_creeps or state.config.locality == "first"
         if state.has_raced or is_beyond_it or command.turns is not None:
-            return evolve(state, has_raced=True), observed
+            return evolve(state, has_raced=True), NO_OPINION
         after = self.obey(state, command)
         wait_ms = command.ms if isinstance(command, say.Wait) else 0
         for move in observed.happenings:

@@ -155,7 +155,7 @@ class Simulation:
         deadline, cap = time.monotonic() + budget_seconds, self._config.max_workers
         spent = f"its budget of {budget_seconds:g} s of real time ran out"
         while (left_seconds := deadline - time.monotonic()) > 0:
-            autoscaler.patience_seconds = min(left_seconds, ROUND_SECONDS_MAX)
+            autoscaler.timeout_seconds = min(left_seconds, ROUND_SECONDS_MAX)
             try:
                 if not self._round(autoscaler, rounds):
                     return ""

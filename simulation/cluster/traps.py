@@ -90,7 +90,7 @@ def _restart_policies(
 ) -> Iterator[Trap]:
     defects = map(catalogue.defect, _AFTER_A_RESTART)
     risks = listing(
-        f"{one.id} ({one.mending})" for one in defects if not release or release.has(one)
+        f"{one.id} ({one.fix_status})" for one in defects if not release or release.has(one)
     )
     for pod in map(pods.pod_of, groups):
         policy = pod.text("restartPolicy")

@@ -31,7 +31,7 @@ def test_a_known_defect_leads_the_terminal_the_page_and_the_json(check, tmp_path
     assert "Defects: 0 new, 1 known" in done.stdout
     for text in (done.stdout, page):
         assert "delay/slow-loop, in _apply_delay_logic" in text
-        assert "mended in 2.55" in text
+        assert "fixed in 2.55" in text
     first = json.loads((tmp_path / "report.json").read_text())["defects"][0]
     assert (first["defect"], first["laws"]) == (SLOW_LOOP.id, ["delay.granted-on-time"])
 

@@ -30,8 +30,8 @@ def adapters(tmp_path):
 @pytest.fixture
 def impatient(monkeypatch):
     """Only for targets that would never answer: a busy machine then changes no result."""
-    monkeypatch.setattr(target.Target, "patience_seconds", 1.0)
-    monkeypatch.setattr(target, "BRIEF_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(target.Target, "timeout_seconds", 1.0)
+    monkeypatch.setattr(target, "SHORT_TIMEOUT_SECONDS", 0.1)
     monkeypatch.setattr(client, "STARTUP_SECONDS", 1.0)
 
 

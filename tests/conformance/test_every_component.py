@@ -9,7 +9,8 @@ from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from schedref.conformance import registry, specs
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.formats import codec
 from schedref.conformance.formats.report import Status

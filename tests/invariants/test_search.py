@@ -224,7 +224,7 @@ def test_a_cycle_that_exists_only_among_keys_is_not_reported(merged):
 
     edges = (f"{here} T {there}" for here, there in itertools.pairwise(f"a{merged}z"))
     found = search(Blurred(*edges, waiting=merged))
-    assert (found.lassos, found.doubts) == ({}, {"served": FALSE_CYCLE})
+    assert (found.lassos, found.unconfirmed) == ({}, {"served": FALSE_CYCLE})
 
 
 def reachable(edges, start):

@@ -1,6 +1,6 @@
 """Symmetry merges just the points that differ only in names, and counts no more than there are."""
 
-from itertools import pairwise, product
+from itertools import pairwise, permutations, product
 
 import pytest
 from attrs import evolve, frozen
@@ -33,7 +33,13 @@ LINES = [
 def test_the_patterns_stand_for_all_values_and_no_more():
     patterns = {symmetry.standardised(line, NAMES) for line in LINES}
     assert patterns < set(LINES)
-    assert sum(symmetry.namings(pattern, NAMES) for pattern in patterns) == len(LINES)
+    renamings = [tuple(zip(NAMES, order, strict=True)) for order in permutations(NAMES)]
+    renamed = [
+        {symmetry._renamed(pattern, pairs, frozenset(NAMES)) for pairs in renamings}
+        for pattern in patterns
+    ]
+    assert set().union(*renamed) == set(LINES)
+    assert sum(map(len, renamed)) == len(LINES)
 
 
 def test_packed_keys_are_equal_only_for_equal_keys():
@@ -43,7 +49,7 @@ def test_packed_keys_are_equal_only_for_equal_keys():
     assert keys.packed(evolve(LINES[5])) == packed[5]
 
 
-def test_a_search_with_symmetry_counts_the_states_of_one_without():
+def test_symmetry_between_two_names_saves_at_most_half_of_the_states():
     class Plain(CoordinatorScope):
         def key(self, state, ledger):
             return _ageless_point(state, ledger)
@@ -51,7 +57,7 @@ def test_a_search_with_symmetry_counts_the_states_of_one_without():
     component, sizes = registry.component("coordinator"), {"jobs": 1, "failing_sends": 0}
     reduced = explore(component, scope=CoordinatorScope(twins=1, **sizes)).facts
     whole = explore(component, scope=Plain(twins=1, **sizes)).facts
-    assert reduced["states"] < reduced["states_before_symmetry"] == whole["states"]
+    assert whole["states"] / 2 <= reduced["states"] < whole["states"]
 
 
 @pytest.mark.parametrize("name", sorted(set(registry.component_names()) - {"policy"}))

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from schedref.conformance import catalogue, edits, registry
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.exporting.export import export, run_test
 from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import read_trace

@@ -14,7 +14,8 @@ import pytest
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.components.pool import export
 from schedref.conformance.errors import CannotJudge, InputError
 from schedref.conformance.formats.report import Status

@@ -6,7 +6,7 @@ from schedref.model.reconciler.stage import WorldReply, ends_in_restart, play
 from schedref.model.reconciler.world import Command, World
 
 # A timed round is large on purpose. If it is slow, that is for the laws on cost to say.
-TIMED_PATIENCE = 12
+TIMED_TIMEOUT_FACTOR = 12
 
 
 class InTheWorld(Target):
@@ -29,11 +29,11 @@ class InTheWorld(Target):
         self._autoscaler.close()
 
     def _act(self, view: Round) -> Actions:
-        patience_seconds = self._autoscaler.patience_seconds
+        timeout_seconds = self._autoscaler.timeout_seconds
         if view.timed:
-            self._autoscaler.patience_seconds *= TIMED_PATIENCE
+            self._autoscaler.timeout_seconds *= TIMED_TIMEOUT_FACTOR
         try:
             actions: Actions = self._autoscaler.step(view)
         finally:
-            self._autoscaler.patience_seconds = patience_seconds
+            self._autoscaler.timeout_seconds = timeout_seconds
         return actions

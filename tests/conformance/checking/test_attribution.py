@@ -49,7 +49,7 @@ def test_each_fix_fits_and_cures_the_traces_of_its_entry(name, ray_python):
         assert fixable
         assert [one.id for one in fixable if not evidence.is_fixed(one)] == []
         symptoms = [each for one in fixable for each in one.symptoms if each.component == name]
-        assert [each.trace for each in symptoms if shows(component, evidence.mended, each)] == []
+        assert [each.trace for each in symptoms if shows(component, evidence.fixed, each)] == []
 
 
 def with_planted_bug(law, python, folder):

@@ -11,16 +11,18 @@ from attrs import evolve
 
 from schedref.conformance.case import Case
 from schedref.conformance.checking import one_component as checking
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.component import Stage
 from schedref.conformance.errors import HANG, CannotJudge, TargetFailed
 from schedref.conformance.formats.report import Status
+from schedref.conformance.formats.trace import UNSTABLE
 from schedref.conformance.running import shrink as shrinking
 from schedref.conformance.running.open import on_stage
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.shrink import shrink
 from schedref.conformance.running.watchdog import Guarded
-from schedref.conformance.target import MachineTarget, hurried
+from schedref.conformance.target import Hangs, MachineTarget
 from schedref.model.delay import Config, Decision, Delay, Wish
 
 
@@ -98,13 +100,13 @@ def test_a_candidate_that_the_adapter_refuses_does_not_lose_the_finding(delay):
 
 
 @pytest.mark.parametrize("needs_a_seven", [False, True])
-def test_a_stand_in_saves_steps_but_only_the_target_gives_verdicts(delay, needs_a_seven):
+def test_a_surrogate_saves_steps_but_only_the_target_gives_verdicts(delay, needs_a_seven):
     class Likeness(Delay):
         def step(self, state, command):
             after, reply = super().step(state, command)
             return after, Decision(98) if command.replicas == 9 else reply
 
-    def shrunk(component):
+    def shrunk(surrogate):
         steps = count()
 
         def defect(target, wish):
@@ -113,11 +115,11 @@ def test_a_stand_in_saves_steps_but_only_the_target_gives_verdicts(delay, needs_
             return Decision(99) if is_due else None
 
         trace = failure(delay, Planted(defect), [*range(8), *[3] * 50, 9])
-        return shrink(component, Planted(defect), trace), next(steps)
+        target = Planted(defect)
+        target.surrogate = surrogate
+        return shrink(delay, target, trace), next(steps)
 
-    (alone, steps_alone), (helped, steps_helped) = map(
-        shrunk, (delay, evolve(delay, stand_in=Likeness))
-    )
+    (alone, steps_alone), (helped, steps_helped) = map(shrunk, (None, Likeness))
     assert helped == alone
     assert (steps_helped < steps_alone) != needs_a_seven
 
@@ -125,7 +127,7 @@ def test_a_stand_in_saves_steps_but_only_the_target_gives_verdicts(delay, needs_
 def test_a_breach_that_never_recurs_is_reported_as_such(delay):
     steps = count()
     found = results(delay, Planted(lambda *_: Decision(99) if next(steps) == 50 else None))
-    assert [trace.note for trace in found["follows-the-wish"].traces] == [shrinking.FLAKY]
+    assert [trace.note for trace in found["follows-the-wish"].traces] == [UNSTABLE]
 
 
 def test_a_common_defect_does_not_hide_a_rare_one_under_the_same_law(delay):
@@ -169,8 +171,8 @@ def test_hangs_met_while_shrinking_something_else_are_waited_for_once(delay):
 
     target = Planted(defect)
     assert shrink(delay, target, failure(delay, target, [5, *range(10)]))
-    assert len(target.waits) > 1 == target.waits.count(target.patience_seconds)
-    assert not target.is_hurried
+    assert len(target.waits) > 1 == target.waits.count(target.timeout_seconds)
+    assert not target.timeouts.has_hung
 
 
 def test_one_slow_step_is_neither_a_hang_nor_a_pass(delay):
@@ -178,14 +180,14 @@ def test_one_slow_step_is_neither_a_hang_nor_a_pass(delay):
     target = Planted(lambda target, wish: target.hang() if next(steps) == 50 else None)
     responds = results(delay, target)["responds"]
     assert (responds.status, responds.reason) == (Status.INCONCLUSIVE, checking.UNCONFIRMED_HANG)
-    assert not target.is_hurried
+    assert not target.timeouts.has_hung
 
 
-def test_a_stage_passes_the_hurry_on_to_its_actor(delay):
+def test_a_stage_shares_its_timeouts_with_its_actor(delay):
     actor = Planted()
     staged = evolve(delay, stage=Stage(delay.messages, lambda actor: Planted(), lambda same: same))
-    with hurried(on_stage(staged, actor), True):
-        assert actor.wait_seconds < actor.patience_seconds
+    with on_stage(staged, actor).timeouts.meanwhile(Hangs.SUSPECTED):
+        assert actor.wait_seconds < actor.timeout_seconds
 
 
 def test_unexercised_and_unsupported_laws_are_not_passes(delay):
@@ -229,11 +231,11 @@ def test_the_guard_turns_misdeeds_into_failures_and_builds_afresh(misdeed, kind)
     defects = iter([lambda *_: misdeed(), lambda *_: None])
     guarded = Guarded(lambda: Planted(next(defects)), "planted")
     guarded.reset(Config(1))
-    guarded.patience_seconds = 0.05 if kind == "hang" else 60
+    guarded.timeout_seconds = 0.05 if kind == "hang" else 60
     with pytest.raises(TargetFailed) as caught:
         guarded.step(Wish(2))
     assert caught.value.kind == kind
-    guarded.patience_seconds = 60
+    guarded.timeout_seconds = 60
     guarded.reset(Config(1))
     assert guarded.step(Wish(2)) == Decision(2)
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)

@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from schedref.conformance import registry
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.formats.report import Status
 from schedref.conformance.running.open import TargetSpec, open_target

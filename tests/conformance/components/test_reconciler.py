@@ -5,7 +5,8 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.checking.attribution import entries_for, shows
-from schedref.conformance.checking.one_component import Plan, check
+from schedref.conformance.checking.one_component import check
+from schedref.conformance.checking.plan import Plan
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.formats.trace import read_trace

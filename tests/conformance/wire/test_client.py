@@ -123,7 +123,7 @@ def test_mangled_answers_raise_only_our_own_errors(delay, monkeypatch):
             words[chance.randrange(len(words))] = chance.choice(pieces + words)
             self.lines[which] = b"".join(words)
 
-        def exchange(self, line, patience_seconds):
+        def exchange(self, line, timeout_seconds):
             return self.lines.pop()
 
         def stop(self, farewell_seconds):

@@ -58,7 +58,7 @@ def test_blocking_spinning_and_exiting_are_findings(
     schedref, adapters, tmp_path, all_gone, monkeypatch, misdeed, actual
 ):
     if actual == "no reply":
-        monkeypatch.setattr(target.Target, "patience_seconds", 1.0)
+        monkeypatch.setattr(target.Target, "timeout_seconds", 1.0)
         monkeypatch.setattr(check, "HUNG_CASES_MAX", 1)
         monkeypatch.setattr(shrink, "STALLS_MAX", 1)
     adapters(MISBEHAVING.format(misdeed))

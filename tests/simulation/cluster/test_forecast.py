@@ -79,7 +79,7 @@ def test_a_replica_that_is_never_launched_comes_before_the_ramp(simulate):
     result = simulate(manifest(numOfHosts=2), "--demand 1:GPU=1 --html page.html")
     before, _, after = result["printed"].partition("engine (without those defects): ")
     assert "Ray 2.61 never launches a node of workers" in before
-    assert "No release mends it yet" in before
+    assert "No release fixes it yet" in before
     assert after.startswith("1 task running after 60 s")
     assert "never launches a node" in Path("page.html").read_text()
 
