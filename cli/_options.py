@@ -79,8 +79,9 @@ def check_outputs(out: Path, *paths: Path | None) -> None:
 def target_spec(name: str | None, python: str | None, program: tuple[str, ...] = ()) -> TargetSpec:
     if program and (name or python):
         raise InputError("give either --target or a program after --, not both")
-    if python and (name or "engine").partition(":")[0] in ("engine", "model", "fault", "variant"):
+    spec = TargetSpec(name or "engine", python, program)
+    if python and spec.is_ours:
         raise InputError(
             "--python goes with a real system, such as --target ray, or module:attribute"
         )
-    return TargetSpec(name or "engine", python, program)
+    return spec

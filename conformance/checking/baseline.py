@@ -56,12 +56,12 @@ def baseline_spec(spec: TargetSpec, old: str) -> TargetSpec:
             return TargetSpec(program=tuple(shlex.split(old)))
         except ValueError as error:
             raise InputError(f"--baseline is not a command line: {error}") from error
-    if spec.name.partition(":")[0] in ("engine", "model", "fault", "variant"):
+    if spec.is_ours:
         raise InputError(
             "--baseline goes with a real system, such as --target ray, with module:attribute, "
             "or with a program"
         )
-    return evolve(spec, python=old)
+    return evolve(spec, python=old, is_baseline=True)
 
 
 def compare(

@@ -41,15 +41,18 @@ class TargetSpec:
     name: str = "engine"
     python: str | None = None
     program: tuple[str, ...] = ()
+    # The current folder holds the new version, so a baseline looks there last.
+    is_baseline: bool = False
 
     @property
-    def is_python_object(self) -> bool:
-        return self.location is not None
+    def is_ours(self) -> bool:
+        """Whether it is the engine, the model, a fault or a variant."""
+        return not self.program and (self.name == "engine" or _is_machine(self.name))
 
     @property
     def location(self) -> str | None:
         """The `module:attribute` of a user's adapter, given as such or by its entry point."""
-        if self.program or self.name == "engine" or _is_machine(self.name):
+        if self.program or self.is_ours:
             return None
         return self.name if ":" in self.name else registry.installed_targets().get(self.name)
 
@@ -101,7 +104,8 @@ def program_of(spec: TargetSpec, components: Sequence[str]) -> Program | None:
             "from its folder, or with that folder on PYTHONPATH"
         )
     if spec.python:
-        arguments = [spec.python, str(LAUNCHER), "--host", spec.location]
+        mode = "--baseline" if spec.is_baseline else "--host"
+        arguments = [spec.python, str(LAUNCHER), mode, spec.location]
     else:
         # As with `python -m`, a module in the current folder is found.
         search_path = os.pathsep.join(["", *sys.path])
@@ -129,7 +133,7 @@ def blaming_the_call(spec: TargetSpec) -> Iterator[None]:
     try:
         yield
     except CannotJudge as error:
-        if spec.is_python_object and not isinstance(error, NotOffered):
+        if spec.location and not isinstance(error, NotOffered):
             raise InputError(str(error)) from error
         raise
 
@@ -137,8 +141,7 @@ def blaming_the_call(spec: TargetSpec) -> Iterator[None]:
 def open_target(component: Component, spec: TargetSpec) -> Target:
     """The target, ready for the component's cases. The caller closes it."""
     if not spec.program and _is_machine(spec.name):
-        machine = machine_of(component, spec.name)
-        return Guarded(partial(MachineTarget, machine, frozenset(component.features)), spec.name)
+        return _guarded(component, machine_of(component, spec.name), spec.name)
     return on_stage(component, open_actor(component, spec))
 
 
@@ -178,7 +181,7 @@ def open_actor(component: Component, spec: TargetSpec) -> Target:
         machine = machine_of(component, spec.name)
         if component.stage:
             machine = partial(component.stage.actor, machine())
-        return Guarded(partial(MachineTarget, machine, frozenset(component.features)), spec.name)
+        return _guarded(component, machine, spec.name)
     if location := registry.adapters(component).get(spec.name):
         arguments = [spec.python or sys.executable, str(LAUNCHER), component.name, location]
         environment = ADAPTER_ENVIRONMENT | _lend_package_of(location)
@@ -214,6 +217,10 @@ def machine_of(component: Component, name: str) -> Callable[[], AnyMachine]:
     if name not in machines:
         raise InputError(f"{component.name} has no {name}; there are: {listing(machines)}")
     return machines[name]
+
+
+def _guarded(component: Component, machine: Callable[[], AnyMachine], name: str) -> Target:
+    return Guarded(partial(MachineTarget, machine, frozenset(component.features)), name)
 
 
 def _is_machine(name: str) -> bool:

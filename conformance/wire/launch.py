@@ -2,6 +2,7 @@
 
 Usage: python launch.py COMPONENT MODULE:ATTRIBUTE        one of a component's own adapters
        python launch.py --host ARGUMENT...                a user's, as for host.py
+       python launch.py --baseline ARGUMENT...            the same, with the current folder last
 """
 
 import os
@@ -39,8 +40,8 @@ def main() -> None:
 
     from schedref.conformance.wire import host
 
-    if sys.argv[1] == "--host":
-        host.main(sys.argv[2], os.pathsep.join(["", *sys.path]), *sys.argv[3:])
+    if search_path := {"--host": ["", *sys.path], "--baseline": [*sys.path, ""]}.get(sys.argv[1]):
+        host.main(sys.argv[2], os.pathsep.join(search_path), *sys.argv[3:])
         return
     component, location = sys.argv[1:]
     host.serve_here({component: lambda: host.adapted(pkgutil.resolve_name(location)())})
