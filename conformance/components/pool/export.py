@@ -98,7 +98,7 @@ def _import_order(line: str) -> tuple[bool, bool, bool, str]:
 def _subject(spec: TargetSpec) -> _Subject:
     """A module that only describes a pool is copied. One that may implement it is imported."""
     ready_made = registry.component("pool").adapters.get(spec.name)
-    if not (ready_made or spec.is_python_object):
+    if not (ready_made or spec.location):
         raise InputError("export needs a ready-made --target, or a Pool class as module:attribute")
     module, _, attribute = (ready_made or spec.name).partition(":")
     if not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
