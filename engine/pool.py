@@ -2,13 +2,14 @@
 
 import asyncio
 import inspect
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, Self, TypeVar
 
-from schedref.engine._inputs import CALLBACK_ERRORS, non_negative, whole_number
+from schedref.engine._inputs import CALLBACK_ERRORS, callback, non_negative, whole_number
 
 Connection = TypeVar("Connection")
+Errors = type[BaseException] | tuple[type[BaseException], ...]
 
 
 class PoolClosed(Exception):
@@ -27,10 +28,19 @@ class Pool(Generic[Connection]):
         disconnect: Callable[[Connection], object],
         *,
         limit: int,
+        keep_on: Errors = (),
+        is_alive: Callable[[Connection], bool] | None = None,
+        disconnect_timeout_s: float = 5.0,
     ) -> None:
         for name, function in (("connect", connect), ("disconnect", disconnect)):
             if not callable(function):
                 raise TypeError(f"{name} must be a function, not {function!r}")
+        for kind in keep_on if isinstance(keep_on, tuple) else (keep_on,):
+            if not (isinstance(kind, type) and issubclass(kind, BaseException)):
+                raise TypeError(f"keep_on must be a class of exception or a tuple, not {kind!r}")
+        self._keep_on = keep_on
+        self._is_alive = None if is_alive is None else callback(is_alive, "is_alive")
+        self._disconnect_timeout_s = non_negative(disconnect_timeout_s, "disconnect_timeout_s")
         self._connect = connect
         self._disconnect = disconnect
         self._limit = whole_number(limit, "limit", minimum=1)
@@ -40,7 +50,9 @@ class Pool(Generic[Connection]):
         # By the connection's id, an object that stands for this one loan of it.
         self._held: dict[int, list[Connection]] = {}
         self._line: OrderedDict[asyncio.Future[None], None] = OrderedDict()
-        self._closing: set[asyncio.Future[Any]] = set()
+        # The first is the one with which `disconnect` is being called.
+        self._retiring: deque[Connection] = deque()
+        self._closing: dict[asyncio.Future[Any], asyncio.TimerHandle] = {}
         self._is_closed = False
         self._emptied = asyncio.Event()
 
@@ -57,14 +69,14 @@ class Pool(Generic[Connection]):
         return len(self._line)
 
     def hold(self, timeout_s: float | None = None) -> "_Hold[Connection]":
-        """For `async with`: acquires, and releases unless the block has given it back."""
+        """For `async with`. An exception in the block closes the connection, but for `keep_on`."""
         return _Hold(self, timeout_s)
 
     async def acquire(self, timeout_s: float | None = None) -> Connection:
         """Raises TimeoutError if waiting and connecting together outlast `timeout_s`."""
         if timeout_s is not None:
             timeout_s = non_negative(timeout_s, "timeout_s")
-        if self._idle and self._taken < self._limit:
+        if self._idle and self._taken < self._limit and self._is_alive is None:
             self._taken += 1
             connection = self._idle.pop()
             self._held[id(connection)] = [connection]
@@ -93,7 +105,8 @@ class Pool(Generic[Connection]):
         is_lower, self._limit = limit < self._limit, limit
         if is_lower:
             self._retire_idle(self._taken + len(self._idle) - limit)
-        self._hand_over()
+        else:
+            self._hand_over()
 
     async def close(self) -> None:
         """Turns every waiter away, and returns once all connections are back and closed."""
@@ -129,6 +142,8 @@ class Pool(Generic[Connection]):
                     self._line.pop(waiter, None)
                 raise
         try:
+            if self._is_alive is not None:
+                self._retire_dead(self._is_alive)
             if self._is_closed:
                 raise PoolClosed
             connection = self._idle.pop() if self._idle else await self._connect()
@@ -164,46 +179,93 @@ class Pool(Generic[Connection]):
                 waiter.set_result(None)
 
     def _retire_idle(self, number: int) -> None:
-        for _ in range(min(number, len(self._idle))):
+        oldest = self._idle[: max(0, number)]
+        del self._idle[: len(oldest)]
+        self._taken += len(oldest)
+        self._retire(*oldest)
+
+    def _retire_dead(self, is_alive: Callable[[Connection], bool]) -> None:
+        """Until the newest idle connection is a living one, or none is left."""
+        while self._idle:
+            connection = self._idle.pop()
+            try:
+                if is_alive(connection):
+                    self._idle.append(connection)
+                    return
+            except CALLBACK_ERRORS as error:
+                _report("check", error)
             self._taken += 1
-            self._retire(self._idle.pop(0))
+            self._retire(connection)
 
-    def _retire(self, connection: Connection) -> None:
-        try:
-            result = self._disconnect(connection)
-        except CALLBACK_ERRORS as error:
-            result = None
-            _report(error)
-        if inspect.isawaitable(result):
-            self._closing.add(closing := asyncio.ensure_future(result))
-            closing.add_done_callback(self._retired)
-        else:
+    def _retire(self, *connections: Connection) -> None:
+        """Each has a slot. If `disconnect` calls back in, its own call ends before the next."""
+        is_nested = bool(self._retiring)
+        self._retiring.extend(connections)
+        while self._retiring and not is_nested:
+            try:
+                self._start_closing(self._retiring[0])
+            except CALLBACK_ERRORS as error:
+                self._give_back()
+                _report("close", error)
+            finally:
+                self._retiring.popleft()
+
+    def _start_closing(self, connection: Connection) -> None:
+        result = self._disconnect(connection)
+        if not inspect.isawaitable(result):
             self._give_back()
+            return
+        loop, closing = asyncio.get_running_loop(), asyncio.ensure_future(result)
+        self._closing[closing] = loop.call_later(self._disconnect_timeout_s, self._give_up, closing)
+        closing.add_done_callback(self._closed)
 
-    def _retired(self, closing: "asyncio.Future[Any]") -> None:
-        self._closing.remove(closing)
-        self._give_back()
+    def _give_up(self, closing: "asyncio.Future[Any]") -> None:
+        """The slot comes back even if `disconnect` ignores its cancellation."""
+        if closing.cancel():
+            del self._closing[closing]
+            self._give_back()
+            _report("close", TimeoutError(f"disconnect took {self._disconnect_timeout_s:g} s"))
+
+    def _closed(self, closing: "asyncio.Future[Any]") -> None:
+        if timer := self._closing.pop(closing, None):
+            timer.cancel()
+            self._give_back()
         if not closing.cancelled() and (error := closing.exception()):
-            _report(error)
+            _report("close", error)
 
 
-def _report(error: BaseException) -> None:
-    context = {"message": "A pool could not close a connection", "exception": error}
+def _report(deed: str, error: BaseException) -> None:
+    context = {"message": f"A pool could not {deed} a connection", "exception": error}
     asyncio.get_running_loop().call_exception_handler(context)
 
 
 class _Hold(Generic[Connection]):
-    __slots__ = ("_loan", "_pool", "_timeout_s")
+    __slots__ = ("_is_entered", "_loan", "_pool", "_timeout_s")
 
     def __init__(self, pool: Pool[Connection], timeout_s: float | None) -> None:
         self._pool = pool
         self._timeout_s = timeout_s
+        self._is_entered = False
 
     async def __aenter__(self) -> Connection:
-        connection = await self._pool.acquire(self._timeout_s)
+        if self._is_entered:
+            raise RuntimeError("this hold() is already entered; call hold() once for each block")
+        self._is_entered = True
+        try:
+            connection = await self._pool.acquire(self._timeout_s)
+        except BaseException:
+            self._is_entered = False
+            raise
         self._loan = self._pool._held[id(connection)]
         return connection
 
-    async def __aexit__(self, *error: object) -> None:
-        if self._pool._held.get(id(connection := self._loan[0])) is self._loan:
-            self._pool.release(connection)
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        pool, connection = self._pool, self._loan[0]
+        self._is_entered = False
+        if pool._held.get(id(connection)) is not self._loan:
+            return  # The block has given it back.
+        if error is None or isinstance(error, pool._keep_on):
+            pool.release(connection)
+        else:
+            # A reply may be on its way, which the next holder would take for its own.
+            pool.discard(connection)

@@ -79,7 +79,13 @@ class PoolAdapter(DescribedAdapter):
 
 def _declared(user: Pool) -> frozenset[str]:
     features = {"creeping-clock", *(each for each in _OPTIONAL_METHODS if hasattr(user, each))}
-    flags = {"first-come": user.first_come, "many": not user.is_lock, "timeout": user.timeout_error}
+    flags = {
+        "first-come": user.first_come,
+        "many": not user.is_lock,
+        "timeout": user.timeout_error,
+        "raising": hasattr(user, "use"),
+        "drops-interrupted": user.drops_interrupted,
+    }
     return frozenset(features | {feature for feature, is_set in flags.items() if is_set})
 
 
@@ -93,6 +99,8 @@ def _check_shape(user: Pool) -> None:
             f"{name} needs either acquire(self, pool) and release(self, pool, held), or "
             f"use(self, pool); it has {' and '.join(ways) or 'none of them'}"
         )
+    if user.drops_interrupted and ways != ["use"]:
+        raise InputError(f"{name}.drops_interrupted needs use(self, pool): release sees no error")
     if user.is_lock and hasattr(user, "resize"):
         raise InputError(f"{name} cannot both be a lock and have resize")
     if getattr(user, "timeout", None) is not None:

@@ -15,6 +15,16 @@ PATIENCE_MS = 600_000
 TIMERS_MAX = 20_000
 
 
+class BlockError(Exception):
+    """What a holder raises in its block."""
+
+
+def _is_the_blocks(error: BaseException) -> bool:
+    """A task group around the block wraps it."""
+    inner = getattr(error, "exceptions", ())
+    return isinstance(error, BlockError) or (len(inner) == 1 and _is_the_blocks(inner[0]))
+
+
 class _Caller:
     task: "asyncio.Task[None]"
 
@@ -24,7 +34,7 @@ class _Caller:
         self.stage = "asking"
         self.resource: int | None = None
         self.told_to_release = asyncio.Event()
-        self.is_broken = False
+        self.is_broken = self.raises = False
         self.is_cancelled = False
 
 
@@ -86,6 +96,7 @@ class PoolWorld:
         caller = self._callers.get(command["caller"])
         if caller and caller.stage == "holding" and not caller.told_to_release.is_set():
             caller.is_broken = command["is_broken"]
+            caller.raises = command.get("raises", False) and not caller.is_broken
             caller.told_to_release.set()
         return self._run(command["then"])
 
@@ -189,12 +200,16 @@ class PoolWorld:
         self._note_of(caller, "granted", resource=caller.resource)
         try:
             await caller.told_to_release.wait()
-        except asyncio.CancelledError:
+            if caller.raises:
+                raise BlockError
+        except BaseException as error:
             caller.is_broken = False
+            self._note_of(caller, "releasing", error=type(error).__name__)
             raise
+        else:
+            self._note_of(caller, "discarding" if caller.is_broken else "releasing")
         finally:
             caller.stage = "releasing"
-            self._note_of(caller, "discarding" if caller.is_broken else "releasing")
 
     def _number_of(self, resource: object) -> int | None:
         if resource is None or isinstance(resource, Connection):
@@ -215,7 +230,7 @@ class PoolWorld:
             del self._callers[caller.name]
             if caller.task.cancelled():
                 self._note(caller.name, "cancelled")
-            elif (error := caller.task.exception()) is None:
+            elif (error := caller.task.exception()) is None or _is_the_blocks(error):
                 self._note(caller.name, "done")
             elif isinstance(error, self._user.timeout_error):
                 self._note(caller.name, "timed_out", error=describe(error))

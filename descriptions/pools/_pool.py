@@ -31,6 +31,8 @@ class Pool(Description):
     first_come: bool = False
     # Whether the limit is always one, as for a lock.
     is_lock: bool = False
+    # Whether a connection is never lent again once a block of `use` has ended by an exception.
+    drops_interrupted: bool = False
     # What a caller gets once it has waited for `self.timeout`. Setting it declares a timeout.
     timeout_error: Errors = ()
     # What a caller gets from a pool that refuses it instead of letting it wait.

@@ -95,6 +95,28 @@ def discarded_stays_out(event: PoolEvent) -> Verdict:
 
 
 @LAWS.must(
+    "interrupted-stays-out",
+    "A resource whose block ended by an exception is never handed out again.",
+    ground=DECLARED,
+    needs=["resources", "drops-interrupted"],
+)
+def interrupted_stays_out(event: PoolEvent) -> Verdict:
+    # The ledger learns of one as its block ends, so only a later grant in the step counts.
+    ledger = event.before
+    verdict: Verdict = None
+    grants = (Happening("a newcomer", What.GRANTED, each) for each in event.reply.resources)
+    for happening in (*event.reply.events, *grants):
+        if happening.what is What.GRANTED and ledger.interrupted:
+            if happening.resource in ledger.interrupted:
+                actual = f"{happening.caller} gets #{happening.resource}, whose block had raised"
+                return Breach("another resource", actual)
+            verdict = HELD
+        if event.after.interrupted != ledger.interrupted:
+            ledger = ledger.after(happening)
+    return verdict
+
+
+@LAWS.must(
     "no-idle-wait",
     "Once all is calm, nobody waits while a slot is free.",
     ground="A waiter that nothing will wake is a hang.",

@@ -46,6 +46,8 @@ class PoolLedger:
     resizing: int = 0
     callers: Map[str, Seen] = EMPTY
     discarded: frozenset[int] = frozenset()
+    # What was held by a block that ended by an exception.
+    interrupted: frozenset[int] = frozenset()
     connecting: int = 0
     now_ms: int = 0
     is_idle: bool = True
@@ -75,7 +77,7 @@ class PoolLedger:
             return self
         ledger = self.told(command)
         for event in reply.events:
-            ledger = ledger._after(event)
+            ledger = ledger.after(event)
         if isinstance(command, (Refill, Close)):
             is_closed = isinstance(command, Close)
             ledger = evolve(ledger, callers=EMPTY, resizing=0, is_closed=is_closed)
@@ -120,14 +122,17 @@ class PoolLedger:
         ahead = frozenset(other for other, seen in self.callers.items() if seen.is_in_line)
         return self._with(name, Seen(deadline_ms=deadline_ms, ahead=ahead))
 
-    def _after(self, event: Happening) -> Self:
+    def after(self, event: Happening) -> Self:
         name, what = event.caller, event.what
         if what is What.RESIZED:
             return evolve(self, resizing=max(0, self.resizing - 1))
         if (seen := self.callers.get(name)) is None:
             return self
         if what in (What.RELEASING, What.DISCARDING):
-            return self._with(name, evolve(seen, stage=what.value))
+            ledger = self._with(name, evolve(seen, stage=what.value))
+            if event.error and seen.resource is not None and "drops-interrupted" in self.features:
+                return evolve(ledger, interrupted=self.interrupted | {seen.resource})
+            return ledger
         callers = dict(self.callers)
         for other, each in self.callers.items():
             if name in each.ahead:

@@ -39,6 +39,8 @@ def moves(ledger: PoolLedger, limit_max: int) -> Iterator[Move]:
         yield Release(name)
         if "discard" in features:
             yield Release(name, is_broken=True)
+        if "raising" in features:
+            yield Release(name, raises=True)
     yield from map(Cancel, sorted(ledger.callers))
     for name in ledger.at(ASKING):
         if (seen := ledger.callers[name]).deadline_ms is not None and not ledger.is_overdue(seen):

@@ -2,7 +2,8 @@
 
 A caller takes a free slot, or joins the line. A slot that comes back is handed to the first in
 line at once, though that caller wakes only later. With its slot, a caller takes an idle connection
-or opens one. However a caller leaves, its slot comes back.
+or opens one. However a caller leaves, its slot comes back. If its block ends by an exception, its
+connection is closed.
 
 A callback is one caller's next step. Callbacks run in the order in which they became ready.
 """
@@ -50,6 +51,7 @@ class Caller:
     # How it is to end, if something has gone wrong for it.
     fate: What | None = None
     is_broken: bool = False
+    raises: bool = False
 
 
 @frozen
@@ -138,9 +140,14 @@ class PoolRules:
     def release(self, state: State, name: str) -> State:
         caller = state.callers[name]
         is_discarded = caller.is_broken and caller.fate is None
-        state = state.noting(Happening(name, What.DISCARDING if is_discarded else What.RELEASING))
+        if is_discarded:
+            state, put = state.noting(Happening(name, What.DISCARDING)), self.discard
+        else:
+            error = "CancelledError" if caller.fate else "BlockError" * caller.raises
+            state = state.noting(Happening(name, What.RELEASING, error=error))
+            put = self.drop_interrupted if error else self.keep
         if caller.connection is not None:
-            state = (self.discard if is_discarded else self.keep)(state, caller.connection)
+            state = put(state, caller.connection)
         return self.end(self.give_back(state), name, caller.fate or What.DONE)
 
     def keep(self, state: State, connection: int) -> State:
@@ -148,6 +155,9 @@ class PoolRules:
 
     def discard(self, state: State, connection: int) -> State:
         return evolve(state, closed=state.closed + 1)
+
+    def drop_interrupted(self, state: State, connection: int) -> State:
+        return self.discard(state, connection)
 
     def give_back(self, state: State) -> State:
         return self.hand_over(evolve(state, taken=state.taken - 1))
@@ -237,7 +247,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
             return self.move_clock(state, max(state.now_ms, caller.deadline_ms))
         is_at_rest = caller.phase is Phase.HOLDING and move.caller not in state.ready
         if isinstance(move, Release) and is_at_rest:
-            caller = evolve(caller, is_broken=move.is_broken)
+            caller = evolve(caller, is_broken=move.is_broken, raises=move.raises)
             return state.changing(move.caller, caller).waking(move.caller)
         return state
 

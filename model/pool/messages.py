@@ -45,11 +45,12 @@ class Ask:
 
 @frozen
 class Release:
-    """A holder is told to release or, if its resource is broken, to discard it."""
+    """A holder is told to release, to discard a broken resource, or to raise in its block."""
 
     caller: str
     is_broken: bool = False
     then: Pause | None = None
+    raises: bool = omit_if_default(False)
 
 
 @frozen
@@ -129,7 +130,7 @@ ENDINGS = (What.DONE, What.CANCELLED, What.TIMED_OUT, What.REFUSED, What.FAILED)
 
 @frozen
 class Happening:
-    """`at_ms` counts from the start of the step."""
+    """`at_ms` counts from the start of the step. With `releasing`, `error` is the block's."""
 
     caller: str
     what: What

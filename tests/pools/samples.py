@@ -227,6 +227,25 @@ class KeepsBroken(Connections):
         self.idle.append(connection)
 
 
+class KeepsInterrupted(Connections):
+    drops_interrupted = True
+
+
+class LeaksWhenTheBlockRaises(Pool):
+    create = Fair.create
+    slots = Slots
+
+    @asynccontextmanager
+    async def use(self, pool):
+        await pool.acquire()
+        try:
+            yield
+        except asyncio.CancelledError:
+            pool.release()
+            raise
+        pool.release()
+
+
 class LeavesItsReaper(Fair):
     def create(self, limit):
         self.reaper = asyncio.create_task(asyncio.sleep(10**6))

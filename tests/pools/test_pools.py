@@ -86,6 +86,18 @@ def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound, monkeyp
         run_exported(trace, sound)
 
 
+@pytest.mark.parametrize(
+    ("name", "law"),
+    [
+        ("KeepsInterrupted", "interrupted-stays-out"),
+        ("LeaksWhenTheBlockRaises", "no-lost-slot"),
+    ],
+)
+def test_a_mistake_is_found(name, law):
+    trace = judged(getattr(samples, name), laws=(law,)).results[0].traces[0]
+    assert len(trace.steps) <= 4
+
+
 def run_exported(trace, name):
     namespace = {}
     text = export.export(trace, TargetSpec(f"samples:{name}"))

@@ -15,6 +15,7 @@ MESSAGES = Messages(Config, Command, Reply)
 
 class EnginePool(Pool):
     first_come = True
+    drops_interrupted = True
     timeout_error = TimeoutError
 
     def create(self, limit: int) -> engine.Pool[Connection]:

@@ -47,11 +47,27 @@ class ReturnsSlotItNeverHad(PoolModel):
 class PoolsTwice(PoolModel):
     """A cancelled holder's connection is put back twice."""
 
+    def drop_interrupted(self, state: State, connection: int) -> State:
+        if state.news[-1].error != "CancelledError":
+            return super().drop_interrupted(state, connection)
+        return self.keep(self.keep(state, connection), connection)
+
+
+@_BOOK.plant("keeps-interrupted", "interrupted-stays-out")
+class KeepsInterrupted(PoolModel):
+    """Pools a connection whose block raised, with a reply perhaps still on its way."""
+
+    def drop_interrupted(self, state: State, connection: int) -> State:
+        return self.keep(state, connection)
+
+
+@_BOOK.plant("leaks-when-the-block-raises", "no-lost-slot")
+class LeaksWhenTheBlockRaises(PoolModel):
+    """Gives a slot back after a cancellation, but not after an error in the block."""
+
     def release(self, state: State, name: str) -> State:
-        caller = state.callers[name]
-        if caller.fate is What.CANCELLED and caller.connection is not None:
-            state = self.keep(state, caller.connection)
-        return super().release(state, name)
+        is_leaked = state.callers[name].raises and state.callers[name].fate is None
+        return super().release(evolve(state, taken=state.taken + is_leaked), name)
 
 
 @_BOOK.plant("keeps-broken", "discarded-stays-out")

@@ -10,6 +10,8 @@ FEATURES = {
     "connections": "Opens its connections with the fake `connect`.",
     "resources": "Hands out things that can be told apart.",
     "discard": "Lets a holder give up a broken resource.",
+    "raising": "Has a block of its own, in which a holder can raise.",
+    "drops-interrupted": "Never lends again what was held by a block that ended by an exception.",
     "resize": "Lets the limit be changed.",
     "close": "Can be closed.",
     "free": "Reports how many slots are free.",
@@ -25,6 +27,7 @@ def needs(case: Case) -> frozenset[str]:
         "connections": config.is_slow,
         "creeping-clock": config.clock_creeps,
         "discard": any(isinstance(each, Release) and each.is_broken for each in commands),
+        "raising": any(isinstance(each, Release) and each.raises for each in commands),
         "resize": any(isinstance(each, Resize) for each in commands),
         "close": any(isinstance(each, Close) for each in commands),
     }

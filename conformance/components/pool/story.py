@@ -51,6 +51,8 @@ def deed(command: Command) -> str:
     if isinstance(command, Ask):
         later = f"{seconds(command.after_ms)} later, " if command.after_ms else ""
         return f"{later}{command.caller} asks"
+    if isinstance(command, Release) and command.raises and not command.is_broken:
+        return f"{command.caller}'s block raises"
     if isinstance(command, Release):
         return f"{command.caller} {'discards what it holds' if command.is_broken else 'releases'}"
     if isinstance(command, Cancel):
@@ -80,7 +82,7 @@ def _command(command: Command) -> str:
     if isinstance(command, (Calm, Drain, Refill, Close)):
         return deed(command)
     if isinstance(command, Release) and command.then == Pause():
-        verb = "discard" if command.is_broken else "release"
+        verb = "discard" if command.is_broken else "raise" if command.raises else "release"
         return f"{command.caller} is about to {verb}, and in the same turn"
     return deed(command) + _when_next(command)
 

@@ -19,6 +19,7 @@ WEIGHTS = {
     "Expire": 3,
     "Resize": 2,
     "discard": 2,
+    "raise": 2,
     "failure": 3,
     "Calm": 1,
 }
@@ -28,8 +29,8 @@ ALWAYS = ("Ask", "Release", "Answer", "Expire", "Calm")
 
 
 def _kind(move: Command) -> str:
-    if isinstance(move, Release) and move.is_broken:
-        return "discard"
+    if isinstance(move, Release) and (move.is_broken or move.raises):
+        return "discard" if move.is_broken else "raise"
     return "failure" if isinstance(move, Answer) and move.fails else type(move).__name__
 
 
