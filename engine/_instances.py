@@ -40,6 +40,8 @@ class Instance:
     since: float
     machine: str | None
     attempts: int = 0
+    # Since when its node, which had joined, has been named in no round.
+    missing_since: float | None = None
 
 
 class Instances:

@@ -1,7 +1,7 @@
 """Keeps a cluster at the size that its demand needs, one round at a time."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
@@ -15,9 +15,12 @@ from schedref.engine._instances import Transition as Transition
 from schedref.engine.scheduler import Cause, Demand, DemandScheduler, Gang, NodeType, Plan, Worker
 
 _Answer = TypeVar("_Answer")
+# The replicas of a node type, and its machines to delete.
+_Wish = tuple[int, tuple[str, ...]]
 
 _STAYING: tuple[Status, ...] = ("REQUESTED", "ALLOCATED", "RAY_RUNNING")
 _LEAVING: tuple[Status, ...] = ("RAY_STOP_REQUESTED", "RAY_STOPPING")
+_REPRIEVABLE: tuple[Status, ...] = ("RAY_STOPPING", "TERMINATION_FAILED")
 _ATTEMPTS_MAX = 4
 # Clock readings are floats, so a timeout may seem to end a hair early.
 _TOLERANCE_S = 1e-6
@@ -71,6 +74,7 @@ class Reconciler:
         request_timeout_s: float = 600,
         boot_timeout_s: float = 3600,
         stop_timeout_s: float = 300,
+        missing_timeout_s: float = 300,
         clock: Clock = time.monotonic,
     ) -> None:
         for method in ("machines", "scale", "drain"):
@@ -81,6 +85,7 @@ class Reconciler:
         self._speed = units(upscaling_speed, "upscaling_speed")
         self._concurrent = whole_number(concurrent_launches, "concurrent_launches", minimum=1)
         stop_s = non_negative(stop_timeout_s, "stop_timeout_s")
+        self._missing_s = non_negative(missing_timeout_s, "missing_timeout_s")
         self._timeouts: dict[Status, tuple[float, Status]] = {
             "REQUESTED": (non_negative(request_timeout_s, "request_timeout_s"), "QUEUED"),
             "ALLOCATED": (non_negative(boot_timeout_s, "boot_timeout_s"), "ALLOCATION_TIMEOUT"),
@@ -93,6 +98,9 @@ class Reconciler:
         self._interruption: BaseException | None = None
         self._unconfirmed: Counter[str] = Counter()
         self._is_in_round = False
+        self._types: Mapping[str, NodeType] = {}
+        # Removed types whose open requests the cloud has yet to drop, with the tries made so far.
+        self._withdrawals: dict[str, tuple[_Wish, int]] = {}
         self.configure(scheduler)
 
     def configure(self, scheduler: DemandScheduler) -> None:
@@ -105,10 +113,14 @@ class Reconciler:
         self._next_scheduler = scheduler
         if self._is_in_round:
             return
-        self._scheduler = scheduler
-        self._types: Mapping[str, NodeType] = scheduler._types
+        for name, node_type in self._types.items():
+            if name not in scheduler._types and self._instances.count(name, "REQUESTED"):
+                machines = self._instances.count(name, "ALLOCATED", "RAY_RUNNING", *_LEAVING)
+                wish = -(-machines // node_type.hosts), self._doomed(name)
+                self._withdrawals[name] = wish, 0
+        self._scheduler, self._types = scheduler, scheduler._types
         # What the cloud is known to have been told, by node type.
-        self._told: dict[str, tuple[int, tuple[str, ...]]] = {}
+        self._told: dict[str, _Wish] = {}
 
     def reconcile(
         self,
@@ -120,7 +132,10 @@ class Reconciler:
         draining: Iterable[str] = (),
         dead: Iterable[str] = (),
     ) -> RoundReport:
-        """One round. `workers` are all live nodes, each with its machine's name as its id."""
+        """One round. `workers` are all live nodes, each with its machine's name as its id.
+
+        A node that is named nowhere keeps its machine for `missing_timeout_s`.
+        """
         if self._is_in_round:
             raise RuntimeError("the provider cannot start a round inside a round")
         live = _by_machine(workers)
@@ -160,6 +175,7 @@ class Reconciler:
             self._stop(staying[worker_id], plan.stop[worker_id])
         self._launch(plan.launch)
         self._tell_cloud()
+        self._withdraw_requests()
         if self._interruption is not None:
             raise self._interruption
         return RoundReport(tuple(self._instances.changes), plan, tuple(self._errors))
@@ -193,16 +209,20 @@ class Reconciler:
         types = {name: machine.type for name, machine in self._listing.items()}
         types.update((name, worker.type) for name, worker in live.items())
         unowned = {name: kind for name, kind in types.items() if kind in self._types}
+        unseen: defaultdict[str, list[Instance]] = defaultdict(list)
         for one in instances.all():
             if one.machine is None:
                 if one.type not in self._types:
                     self._cancel(one)
                 continue
             # It restarted in place, or joined while its deletion was failing, and may run work.
-            is_up = health.get(one.machine) == "RAY_RUNNING"
-            is_reprieved = is_up and one.status in ("RAY_STOPPING", "TERMINATION_FAILED")
+            state = health.get(one.machine)
+            is_reprieved = state == "RAY_RUNNING" and one.status in _REPRIEVABLE
             if unowned.get(one.machine) == one.type and not is_reprieved:
                 del unowned[one.machine]
+            elif one.status == "RAY_RUNNING" and one.type in self._types and not state:
+                # Both lists may come from one source, and be wrong together.
+                unseen[one.type].append(one)
             else:
                 instances.move(one, "TERMINATED")
         requests = {kind: iter(instances.of(kind, "REQUESTED")) for kind in set(unowned.values())}
@@ -213,19 +233,26 @@ class Reconciler:
                 request.machine = name
                 instances.move(request, "ALLOCATED")
             else:
+                if unseen[kind]:
+                    # Nobody asked for this machine, so the cloud has replaced one that is gone.
+                    instances.move(unseen[kind].pop(), "TERMINATED")
                 instances.add(kind, "ALLOCATED", name)
 
     def _advance(self, instance: Instance, health: Status | None) -> None:
         """Follows the instance's node and its timeout, and sends what is spent to be deleted."""
         instances, status = self._instances, instance.status
+        if health:
+            instance.missing_since = None
+        elif status in ("RAY_RUNNING", *_LEAVING):
+            if instance.missing_since is None:
+                instance.missing_since = instances.now
+            if instances.now - instance.missing_since > self._missing_s + _TOLERANCE_S:
+                health = "RAY_STOPPED"
         if health == "RAY_RUNNING":
             if status == "ALLOCATED":
                 instances.move(instance, health)
-        elif health or status in ("RAY_RUNNING", *_LEAVING):
-            # A node that had joined, and is now named nowhere, has stopped.
-            health = health or "RAY_STOPPED"
-            if health != status and status in (*_STAYING, *_LEAVING):
-                instances.move(instance, health)
+        elif health and health != status and status in (*_STAYING, *_LEAVING):
+            instances.move(instance, health)
         if instance.status in self._timeouts:
             limit_s, after = self._timeouts[instance.status]
             if instances.now - instance.since > limit_s + _TOLERANCE_S:
@@ -239,10 +266,17 @@ class Reconciler:
         instances, workers = {}, []
         for one in self._instances.all():
             if one.status in _STAYING:
-                worker = live.get(one.machine or "") or Worker(one.number, one.type)
+                worker = live.get(one.machine or "") or self._surrogate(one)
                 instances[worker.id] = one
                 workers.append(worker)
         return instances, workers + [one for one in live.values() if one.type not in self._types]
+
+    def _surrogate(self, instance: Instance) -> Worker:
+        """A missing node counts as full. Any other machine is on its way, or will be replaced."""
+        if instance.status != "RAY_RUNNING" or instance.machine not in self._listing:
+            return Worker(instance.number, instance.type)
+        kind = self._types[instance.type]
+        return Worker(instance.number, kind.name, kind.resources, {}, labels=kind.labels)
 
     def _stop(self, instance: Instance, cause: Cause) -> None:
         if instance.machine is None:
@@ -312,16 +346,25 @@ class Reconciler:
             machines = min(machines, node_type.max_workers)
         return max(machines, node_type.min_workers) // node_type.hosts
 
+    def _doomed(self, name: str) -> tuple[str, ...]:
+        return tuple(one.machine for one in self._instances.of(name, "TERMINATING") if one.machine)
+
+    def _withdraw_requests(self) -> None:
+        """Otherwise the cloud would go on to create machines that nobody looks after."""
+        due, self._withdrawals = self._withdrawals, {}
+        for name, (wish, tries) in due.items():
+            is_done = name in self._types or self._call(partial(self._provider.scale, name, *wish))
+            if not is_done and tries + 1 < _ATTEMPTS_MAX:
+                self._withdrawals[name] = wish, tries + 1
+
     def _tell_cloud(self) -> None:
         """One call for each node type that has news. It states the whole wish, so it may repeat."""
         instances = self._instances
         changed = {transition.instance for transition in instances.changes}
         for name, node_type in self._types.items():
-            doomed = instances.of(name, "TERMINATING")
-            news = [
-                one for one in instances.of(name, "REQUESTED") + doomed if one.number in changed
-            ]
-            wish = self._replicas(node_type), tuple(one.machine for one in doomed if one.machine)
+            pending = instances.of(name, "REQUESTED") + instances.of(name, "TERMINATING")
+            news = [one for one in pending if one.number in changed]
+            wish = self._replicas(node_type), self._doomed(name)
             is_known = self._told.pop(name, None) == wish and not news
             if is_known or self._call(partial(self._provider.scale, name, *wish)):
                 self._told[name] = wish

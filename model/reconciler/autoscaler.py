@@ -163,6 +163,8 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
             node, group = book.nodes.get(record.machine or ""), book.view.config.group(record.group)
             if node and record.status is Status.RAY_RUNNING:
                 workers.append(Worker.running(str(record.number), node))
+            elif group and record.status is Status.RAY_RUNNING:
+                workers.append(Worker.missing(str(record.number), group))
             elif group:
                 workers.append(Worker.pending(str(record.number), group))
         # The nodes of a removed group still take work.

@@ -71,6 +71,11 @@ class Worker:
         return Worker(name, group.name, group.resources, group.resources, group.labels)
 
     @staticmethod
+    def missing(name: str, group: Group) -> "Worker":
+        """A node that the cluster has left out of a round. It counts as full."""
+        return Worker(name, group.name, group.resources, EMPTY, group.labels, joined=True)
+
+    @staticmethod
     def running(name: str, node: Node) -> "Worker":
         return Worker(name, node.group, node.total, node.free, node.labels, True, node.idle_ms or 0)
 

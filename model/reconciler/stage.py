@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from attrs import Factory
 
-from schedref.model.immutable import frozen
+from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.invalid_inputs import with_flaw
@@ -63,9 +63,13 @@ def play(
     """The caller restarts the autoscaler itself."""
     rounds = []
     if isinstance(command, Rounds):
-        for _ in range(command.times):
+        missing: set[str] = set()
+        for number in range(command.times):
             before = world.wait(command.apart_ms)
-            actions = act(before.view(command))
+            view = before.view(command)
+            actions = act(_without_nodes(view, missing) if number % 2 else view)
+            if command.nodes_missing and not (command.stale_listing or command.trouble):
+                missing = _alive(view)
             obeyed = before.obey(command, actions)
             world = obeyed.move()
             rounds.append(Played(actions, effect(before, obeyed, world)))
@@ -75,6 +79,18 @@ def play(
         world = world.change(command)
     reply = WorldReply(tuple(rounds), sum(job.work.size for job in world.waiting))
     return world.with_drains_shown() if ends_in_restart(command, reply) else world, reply
+
+
+def _alive(view: Round) -> set[str]:
+    return {node.machine for node in view.nodes if node.health is Health.ALIVE}
+
+
+def _without_nodes(view: Round, machines: set[str]) -> Round:
+    """A node that has begun to stop is still shown."""
+    if not machines:
+        return view
+    machines = machines & _alive(view)
+    return evolve(view, nodes=tuple(node for node in view.nodes if node.machine not in machines))
 
 
 def ends_in_restart(command: Command, outcome: WorldReply) -> bool:

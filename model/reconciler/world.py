@@ -32,7 +32,7 @@ from schedref.model.reconciler.messages import (
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.values import Map, Milliseconds, Range
 
-# The cluster goes on listing this many dead nodes whose machines are gone.
+# Once it has shown them, the cluster goes on listing this many dead nodes whose machines are gone.
 DEPARTED_MAX = 4
 # A stale listing is at most this far behind.
 STALE_MS_MAX = 60_000
@@ -139,7 +139,10 @@ class Spoil:
 
 @frozen
 class Rounds:
-    """The autoscaler runs. A stale listing lacks the newest machine, if that is a recent one."""
+    """The autoscaler runs. A stale listing lacks the newest machine, if that is a recent one.
+
+    With `nodes_missing`, every second round lacks the live nodes that the round before it showed.
+    """
 
     times: Annotated[int, Range(1, 1000)] = 1
     apart_ms: Milliseconds = ROUND_INTERVAL_MS
@@ -149,11 +152,12 @@ class Rounds:
     timed: bool = False
     drains_slow: bool = False
     trouble: Trouble | None = None
+    nodes_missing: bool = False
 
     @property
     def is_faulty(self) -> bool:
         faults = self.cloud_fails, self.drains_refused, self.stale_listing, self.drains_slow
-        return any(faults) or self.trouble is not None
+        return any(faults) or self.nodes_missing or self.trouble is not None
 
     @property
     def has_failing_call(self) -> bool:
@@ -260,6 +264,8 @@ class World:
     def obey(self, rounds: Rounds, actions: Actions) -> "World":
         """Takes the autoscaler's calls. Nothing has come of them yet."""
         world = self
+        if len(self.departed) > DEPARTED_MAX and not rounds.has_failing_call:
+            world = evolve(world, departed=self.departed[-DEPARTED_MAX:])
         if actions.scales and not rounds.cloud_fails:
             asked = {one.group: one for one in actions.scales if one.group in self.scales}
             world = evolve(world, scales=Map({**self.scales, **asked}))
@@ -396,7 +402,7 @@ class World:
         return evolve(
             self,
             hosts=tuple(host for host in self.hosts if host.name not in names),
-            departed=(*self.departed, *gone)[-DEPARTED_MAX:],
+            departed=(*self.departed, *gone),
         )
 
     def _replace(self, changed: Iterable[Host]) -> "World":

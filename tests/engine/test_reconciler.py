@@ -5,6 +5,8 @@ from schedref.engine import Demand, DemandScheduler, Machine, NodeType, Reconcil
 CPU, GPU = {"CPU": 1}, {"GPU": 1}
 SCHEDULER = DemandScheduler([NodeType("cpu", CPU), NodeType("gpu", GPU)], idle_timeout_s=60)
 
+BUSY = Worker("one", "cpu", CPU, {})
+
 
 class Cloud:
     def __init__(self):
@@ -75,11 +77,66 @@ def test_a_drain_that_raises_counts_as_refused(cloud, reconciler):
     assert cloud.drained == ["two", "one"]
 
 
-def test_a_node_that_is_no_longer_named_has_stopped(cloud, reconciler):
+@pytest.fixture
+def running(cloud, reconciler):
     cloud.listing = [Machine("one", "cpu")]
-    reconciler.reconcile([Worker("one", "cpu", CPU)])
-    assert statuses(reconciler.reconcile([])) == ["RAY_STOPPED", "TERMINATING"]
-    assert cloud.scaled[-1] == ("cpu", 0, ("one",))
+    reconciler.reconcile([BUSY])
+    cloud.scaled.clear()
+    return reconciler
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+@pytest.mark.parametrize("draining", [[], ["one"]])
+def test_a_missing_node_is_not_deleted_for_five_minutes(cloud, running, is_listed, draining):
+    running.reconcile([BUSY], draining=draining)
+    cloud.listing *= is_listed
+    for cloud.now in (1000, 1300):
+        running.reconcile([])
+    assert not any(delete for _, _, delete in cloud.scaled)
+    assert draining or not cloud.scaled
+    cloud.now = 1301
+    running.reconcile([])
+    assert cloud.scaled[-1][:2] == ("cpu", 0)
+    assert not is_listed or cloud.scaled[-1][2] == ("one",)
+
+
+def test_a_node_that_returns_gets_a_new_grace_period(cloud, running):
+    for cloud.now, workers in ((0, []), (200, [BUSY]), (400, []), (600, [])):
+        assert statuses(running.reconcile(workers)) == []
+
+
+def test_a_dead_node_is_deleted_at_once(cloud, running):
+    assert statuses(running.reconcile([], dead=["one"])) == ["RAY_STOPPED", "TERMINATING"]
+    assert cloud.scaled == [("cpu", 0, ("one",))]
+
+
+def test_work_does_not_wait_for_a_missing_node(cloud, running):
+    running.reconcile([], [Demand(CPU)])
+    assert cloud.scaled == [("cpu", 2, ())]
+
+
+def test_a_machine_that_the_cloud_replaces_is_not_replaced_twice(cloud, running):
+    for cloud.listing in ([], [Machine("two", "cpu")]):
+        report = running.reconcile([], [Demand(CPU)])
+    assert (statuses(report), cloud.scaled) == (["TERMINATED", "ALLOCATED"], [])
+
+
+@pytest.mark.parametrize(("failures", "is_told"), [(0, True), (3, True), (4, False)])
+def test_the_open_requests_of_a_removed_type_are_withdrawn(cloud, running, failures, is_told):
+    running.reconcile([BUSY], [Demand(CPU, 5)])
+    running.configure(DemandScheduler([]))
+    for number in range(6):
+        cloud.broken = {"cpu"} if number < failures else set()
+        running.reconcile([BUSY])
+    assert cloud.scaled == [("cpu", 6, ())] + [("cpu", 1, ())] * is_told
+
+
+def test_a_type_that_returns_keeps_its_requests(cloud, running):
+    running.reconcile([BUSY], [Demand(CPU, 5)])
+    running.configure(DemandScheduler([]))
+    running.configure(SCHEDULER)
+    running.reconcile([BUSY], [Demand(CPU, 5)])
+    assert {replicas for name, replicas, _ in cloud.scaled if name == "cpu"} == {6}
 
 
 def test_the_last_listing_stands_while_listing_fails(cloud, reconciler):
@@ -141,6 +198,7 @@ def test_bad_input_changes_nothing(cloud, reconciler, arguments, message):
         {"request_timeout_s": float("nan")},
         {"boot_timeout_s": "1"},
         {"stop_timeout_s": None},
+        {"missing_timeout_s": -1},
     ],
 )
 def test_bad_settings_are_refused_by_name(cloud, arguments):

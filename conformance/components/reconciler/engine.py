@@ -63,6 +63,9 @@ class _ViewProvider:
         return [None, *self._listed]
 
     def scale(self, node_type: str, replicas: int, delete: Sequence[str]) -> None:
+        if not self.view.config.group(node_type):
+            # This cloud has dropped a removed group's orders by itself.
+            return
         if self.view.cloud_fails:
             self._fail("the cloud refused the call")
         if (scale := Scale(node_type, replicas, tuple(delete))) not in self.view.scales:
@@ -100,6 +103,7 @@ class ReconcilerEngine(Target):
             "added-groups",
             "cluster-maximum",
             "labels",
+            "missing-nodes",
             "mixed-gangs",
             "reasons",
             "records",
@@ -115,7 +119,6 @@ class ReconcilerEngine(Target):
     def reset(self, config: Config) -> None:
         self._config: Config | None = config
         self._provider = _ViewProvider()
-        self._alive: set[str] = set()
         self._wishes: dict[str, Scale] = {}
         # The usual settings are left out, so that the engine's defaults are judged too.
         settings: dict[str, Any] = {"clock": lambda: self._provider.now_ms / 1000}
@@ -177,15 +180,11 @@ class ReconcilerEngine(Target):
 
     def _reconcile(self, view: Round) -> RoundReport:
         alive = [node for node in view.nodes if node.health is Health.ALIVE]
-        # A caller need not name a node that has only just died, so this one does not.
-        dead = {node.machine for node in view.nodes if node.health is Health.DEAD} - self._alive
-        report = self._reconciler.reconcile(
+        return self._reconciler.reconcile(
             map(translation.worker, alive),
             [translation.demand(work) for work in view.waiting if work.gang is None],
             [translation.gang(work) for work in view.waiting if work.gang],
             map(translation.demand, view.held),
             draining=[node.machine for node in view.nodes if node.health is Health.DRAINING],
-            dead=dead,
+            dead=[node.machine for node in view.nodes if node.health is Health.DEAD],
         )
-        self._alive = {node.machine for node in alive}
-        return report

@@ -217,6 +217,8 @@ class MishapGenerator(Generator[ReconcilerLedger]):
         choose = self.choose
         if "slow-drains" in self.features and choose.enabled("slow drains", 35):
             rounds = evolve(rounds, drains_slow=choose.chance(70))
+        if "missing-nodes" in self.features and choose.enabled("gaps", 25) and choose.chance(40):
+            return evolve(rounds, times=max(rounds.times, 2), nodes_missing=True)
         if (
             "troubled-calls" in self.features
             and choose.enabled("trouble", 30)

@@ -123,6 +123,17 @@ class DeletesUnlistedNodes(Autoscaler):
         super().follow_cluster(book)
 
 
+@_BOOK.plant("deletes-missing-nodes", "no-busy-node-stopped")
+class DeletesMissingNodes(Autoscaler):
+    """Takes a running node that one round has left out for dead."""
+
+    def follow_cluster(self, book: Book) -> None:
+        super().follow_cluster(book)
+        for record in book.having(Status.RAY_RUNNING):
+            if record.machine not in book.nodes:
+                book.move(record, Status.RAY_STOPPED)
+
+
 @_BOOK.plant("overlooks-booting-machines", "no-over-provisioning")
 class OverlooksBootingMachines(Autoscaler):
     """Launches again for demand whose machines are still booting."""

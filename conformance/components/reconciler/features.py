@@ -17,6 +17,7 @@ FEATURES = {
     "added-groups": "Takes a config that has gained a group.",
     "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
     "labels": "Places work by label selectors.",
+    "missing-nodes": "Takes a round whose `nodes` leave out live ones.",
     "mixed-gangs": "Reads a gang's bundles of `others` shapes.",
     "options": "Takes `options`, which are ways to deploy it that change no scaling.",
     "reasons": "Says why work found no room.",
@@ -54,5 +55,6 @@ def needs(case: Case) -> frozenset[str]:
                 features.add("restarts-in-place")
             case Rounds(timed=timed, drains_slow=slow, trouble=trouble):
                 used = {"timing": timed, "slow-drains": slow, "troubled-calls": trouble}
+                used["missing-nodes"] = command.nodes_missing
                 features |= {feature for feature, is_used in used.items() if is_used}
     return frozenset(features)

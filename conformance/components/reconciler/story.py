@@ -117,6 +117,7 @@ def _rounds(rounds: Rounds) -> str:
         "drains are refused": rounds.drains_refused,
         "the listing lacks the newest machine": rounds.stale_listing,
         "drains take a minute to show": rounds.drains_slow,
+        "every second one lacks the live nodes": rounds.nodes_missing,
     }
     if rounds.trouble:
         faults[_trouble(rounds.trouble)] = True
