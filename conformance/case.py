@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections import abc
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from attrs import frozen
+from attrs import evolve, frozen
+
+from schedref.invariants.actions import Abandoned, Actions
+from schedref.invariants.bounds import DEFAULT, Bounds, Like, drawn
 
 Option = TypeVar("Option")
 Ledger = TypeVar("Ledger")
@@ -84,6 +87,90 @@ class Generator(ABC, Generic[Ledger]):
     def calm(self) -> Iterable[Any]:
         """The closing commands, in which progress laws come due. It makes no choices."""
         return ()
+
+
+class ActionGenerator(Generator[Ledger]):
+    """Draws from a component's actions, with biased workloads on top."""
+
+    actions: ClassVar[type[Actions[Any]]]
+    # The action to take next if it is possible, as when Hypothesis has chosen it.
+    chosen: str | None = None
+
+    @abstractmethod
+    def bounds(self) -> Bounds:
+        """Those of this case. They are asked for once."""
+
+    def workload(self) -> Any:
+        """A command that steers the case to where a plain mix seldom gets, or None."""
+        return None
+
+    def config(self) -> Any:
+        self._draw, self._bounds = _Seeded(self.choose), self.bounds()
+        self._kinds = self.actions.kinds_in(self._bounds)
+        return self._bounds.draw_config(self._draw)
+
+    def command(self) -> Any:
+        if command := self.workload():
+            return command
+        chosen, self.chosen = self.chosen, None
+        if chosen in self._kinds and (command := self.act(chosen)):
+            return command
+        kinds = self._kinds.items()
+        usual = {name: one.weight for name, one in kinds if one.always or self.may(name)}
+        for weights in (usual, {name: one.weight for name, one in kinds}):
+            while weights:
+                name = self.choose.swarm(weights, always=weights)
+                if command := self.act(name):
+                    return command
+                del weights[name]
+        raise ValueError(f"no action of {self.actions.__name__} is possible")
+
+    def act(self, name: str, *values: Like) -> Any:
+        """A command of that action, with these values if any. None if it is impossible now."""
+        bounds = evolve(self._bounds, values=values) if values else self._bounds
+        try:
+            return self.actions.kinds[name].make(
+                self.actions(self._draw, self.ledger, bounds, self.features)
+            )
+        except Abandoned:
+            return None
+
+    def may(self, switch: str, percent: int = 50) -> bool:
+        return self.choose.enabled(switch, percent)
+
+    def may_use(self, feature: str, percent: int = 35) -> bool:
+        return feature in self.features and self.choose.enabled(feature, percent)
+
+    def sometimes(self, switch: str, pattern: Any, cases: int = 35, draws: int = 50) -> Any:
+        """A pattern that leaves the field's default in so many percent of cases and draws."""
+
+        def value() -> Any:
+            is_on = self.may(switch, cases) and self.choose.chance(draws)
+            return drawn(self._draw, switch, pattern) if is_on else DEFAULT
+
+        return value
+
+
+@frozen
+class _Seeded:
+    """`Choices` as the `Draw` of an action."""
+
+    choose: Choices
+
+    def integer(self, name: str, low: int | None = 0, high: int | None = None) -> int:
+        if low is None or high is None:
+            raise ValueError(f"{name} needs both ends to be drawn at random")
+        self.assume(low <= high)
+        return self.choose.integer(low, high)
+
+    def choice(self, name: str, options: Iterable[Option]) -> Option:
+        options = list(options)
+        self.assume(bool(options))
+        return self.choose.pick(options) if len(options) > 1 else options[0]
+
+    def assume(self, condition: bool) -> None:
+        if not condition:
+            raise Abandoned
 
 
 class ScheduleEnumerator(ABC):

@@ -1,5 +1,6 @@
 """The value types that every model is built from."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, NoReturn, TypeVar
 
 from attrs import field, frozen
@@ -21,6 +22,35 @@ class Range:
     low: int
     high: int
     unit: int = 1
+
+
+@frozen
+class Name:
+    """Marks a string as the name of a job, a node or the like. Any other name would do as well."""
+
+    kind: str
+
+
+@frozen
+class Needs:
+    """The feature that a field needs unless it is at its default or, if given, `when` it says so.
+
+    A message that needs a feature whatever its fields has the class attribute `feature`.
+    """
+
+    feature: str
+    when: Callable[[Any], object] | None = None
+
+
+@frozen
+class Says:
+    """How a story tells a field that is not at its default.
+
+    `{}` stands for its value, and `{phrase}` for the words so far, which start as the class
+    attribute `phrase`.
+    """
+
+    words: str
 
 
 OMIT_IF_DEFAULT = "omit_if_default"

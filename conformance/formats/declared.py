@@ -25,6 +25,12 @@ def field_types(cls: Any) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in attrs.fields(cls)}
 
 
+def bare(declared: Any) -> Any:
+    """The type without the notes on it, unless one of those is its range."""
+    is_noted = get_origin(declared) is Annotated and not range_of(declared)
+    return get_args(declared)[0] if is_noted else declared
+
+
 def default_of(field: "attrs.Attribute[Any]") -> Any:
     """The field's default, or `attrs.NOTHING`."""
     factory = getattr(field.default, "factory", None)

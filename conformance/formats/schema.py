@@ -21,6 +21,7 @@ def schema(declared: Any, title: str) -> Schema:
 
 
 def _describe(declared: Any, definitions: dict[str, Schema]) -> Schema:
+    declared = shapes.bare(declared)
     origin = get_origin(declared)
     if declared is Any:
         return {}

@@ -16,6 +16,7 @@ def simpler(value: Any, declared: Any) -> Iterator[Any]:
     """Values that differ in one place, boldest first. Following them always comes to an end."""
     if value is None:
         return
+    declared = shapes.bare(declared)
     if shapes.is_optional(declared):
         declared = shapes.members(declared)[0]
     if attrs.has(type(value)):

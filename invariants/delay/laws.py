@@ -4,7 +4,7 @@ from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.delay.ledger import DelayLedger
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
 from schedref.invariants.text import count, seconds
-from schedref.model.delay import Decision, Wish
+from schedref.model.delay.messages import Decision, Wish
 
 DelayEvent = Event[DelayLedger, Wish, Decision]
 

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from schedref.model.delay import Config, Decision, Wish
+from schedref.model.delay.messages import Config, Decision, Wish
 from schedref.model.immutable import evolve, frozen
 
 

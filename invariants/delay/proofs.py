@@ -3,20 +3,29 @@
 from collections.abc import Mapping
 from typing import get_args
 
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.delay.actions import DelayActions
 from schedref.invariants.delay.laws import LAWS
 from schedref.invariants.delay.ledger import DelayLedger, Streak
 from schedref.invariants.proving.proof import Induction
 from schedref.invariants.proving.symbolic import Path
-from schedref.model.delay import BadDelayCall, Config, State, Wish
+from schedref.model.delay.machine import State
+from schedref.model.delay.messages import BadDelayCall, Config, Wish
 
 SHAPE = "any config and any wishes"
 ASSUMPTIONS = ("counts and times are not negative",)
 
 
-def _config(path: Path) -> Config:
-    return Config(
-        path.integer("first"), path.integer("up"), path.integer("down"), path.optional("to_zero")
-    )
+BOUNDS = Bounds(
+    Like(
+        Config,
+        replicas=Span(),
+        upscale_delay_ms=Span(),
+        downscale_delay_ms=Span(),
+        downscale_to_zero_delay_ms=OneOf(None, Span()),
+    ),
+    (Like(Wish, after_ms=Span(), flaw=OneOf(None, *get_args(BadDelayCall)), takes_ms=Span()),),
+)
 
 
 def _states(path: Path, config: Config) -> tuple[State, DelayLedger]:
@@ -26,11 +35,6 @@ def _states(path: Path, config: Config) -> tuple[State, DelayLedger]:
     streak = Streak(path.flag("upward"), path.integer("waited"), path.integer("slack"))
     state = State(config, replicas, 1 if streak.upward else -1, streak.lasted_ms)
     return state, DelayLedger(config, replicas, streak)
-
-
-def _wish(path: Path, state: State, ledger: DelayLedger) -> Wish:
-    flaw = path.choice("flaw", (None, *get_args(BadDelayCall)))
-    return Wish(path.integer("replicas"), path.integer("after"), flaw, path.integer("takes"))
 
 
 def _slow_loop(values: Mapping[str, int]) -> tuple[Config, list[Wish]]:
@@ -46,9 +50,9 @@ PROOFS = (
         invariant="The model has waited just as long, and in the same direction, as the wishes "
         "have lasted.",
         assumptions=ASSUMPTIONS,
-        config=_config,
+        config=BOUNDS.draw_config,
         states=_states,
-        commands=_wish,
+        commands=DelayActions.within(BOUNDS),
         witness=_slow_loop,
     ),
 )

@@ -23,7 +23,7 @@ from schedref.engine.queue import dispatcher
 from schedref.invariants.law import Level
 from schedref.model.capacity import messages as capacity
 from schedref.model.coordinator.messages import Request
-from schedref.model.delay import Delay
+from schedref.model.delay.machine import Delay
 from schedref.model.values import Map
 
 

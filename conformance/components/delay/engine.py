@@ -3,10 +3,9 @@
 import math
 from typing import Any
 
-from schedref.conformance.components.delay.features import FEATURES
 from schedref.conformance.target import Target
 from schedref.engine import ScalingDelay
-from schedref.model.delay import Config, Decision, Wish
+from schedref.model.delay.messages import FEATURES, Config, Decision, Wish
 
 _BAD_DELAYS = {"negative_delay": -1, "nan_delay": math.nan}
 _BAD_WISHES: dict[str, Any] = {"negative_wish": -1, "fractional_wish": 1.5, "text_as_wish": "2"}

@@ -2,7 +2,8 @@
 
 from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
 from schedref.invariants.proving.symbolic import Path
-from schedref.model.delay import Config, State, Wish
+from schedref.model.delay.machine import State
+from schedref.model.delay.messages import Config, Wish
 
 # A float can hold no time beyond some limit.
 MS_MAX = 2**53

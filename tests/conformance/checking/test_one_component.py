@@ -23,7 +23,8 @@ from schedref.conformance.running.run import run_case
 from schedref.conformance.running.shrink import shrink
 from schedref.conformance.running.watchdog import Guarded
 from schedref.conformance.target import Hangs, MachineTarget
-from schedref.model.delay import Config, Decision, Delay, Wish
+from schedref.model.delay.machine import Delay
+from schedref.model.delay.messages import Config, Decision, Wish
 
 
 class Planted(MachineTarget):

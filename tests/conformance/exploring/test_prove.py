@@ -18,7 +18,8 @@ from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.invariants.delay import proofs
 from schedref.invariants.proving.proof import Bounded
-from schedref.model.delay import Delay, Wish
+from schedref.model.delay.machine import Delay
+from schedref.model.delay.messages import Wish
 
 DELAY = registry.component("delay")
 [INDUCTION] = proofs.PROOFS

@@ -4,8 +4,8 @@ from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.conformance.running.open import open_given
 from schedref.conformance.running.run import run_case
 from schedref.model.capacity.messages import Acquire, Config, Router
-from schedref.model.delay import Config as DelayConfig
-from schedref.model.delay import Wish
+from schedref.model.delay.messages import Config as DelayConfig
+from schedref.model.delay.messages import Wish
 from schedref.model.values import Map
 
 

@@ -9,7 +9,7 @@ import pytest
 from schedref.conformance.errors import CannotJudge, TargetFailed
 from schedref.conformance.wire import client
 from schedref.conformance.wire.server import LINE_BYTES_MAX
-from schedref.model.delay import Config, Wish
+from schedref.model.delay.messages import Config, Wish
 
 WELCOME = {"type": "welcome", "id": 0, "protocol": 1, "components": {"delay": []}}
 READY = {"type": "ready", "id": 1}

@@ -5,48 +5,9 @@ granted once wishes in that direction have lasted their delay on the clock. Any 
 the wait again. Going down stops at one replica; the last goes after a wait of its own.
 """
 
-from typing import Annotated, Literal
-
+from schedref.model.delay.messages import Config, Decision, Wish
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
-from schedref.model.values import Milliseconds, Range, omit_if_default
-
-Replicas = Annotated[int, Range(0, 1_000_000)]
-BadDelayCall = Literal[
-    "negative_wish", "fractional_wish", "text_as_wish", "negative_delay", "nan_delay"
-]
-
-
-@frozen
-class Config:
-    """Without a delay of its own, the last replica waits the downscale delay."""
-
-    replicas: Replicas
-    upscale_delay_ms: Milliseconds = 0
-    downscale_delay_ms: Milliseconds = 0
-    downscale_to_zero_delay_ms: Milliseconds | None = None
-
-
-@frozen
-class Wish:
-    """One pass of the control loop, some time after the one before.
-
-    With a `flaw`, the adapter first makes up a malformed call of that kind. The clock moves by
-    `takes_ms` just after the pass first reads it.
-    """
-
-    replicas: Replicas
-    after_ms: Milliseconds = 0
-    flaw: BadDelayCall | None = omit_if_default(None)
-    takes_ms: Milliseconds = omit_if_default(0)
-
-
-@frozen
-class Decision:
-    """The number of replicas from now on, and whether a malformed call was refused."""
-
-    replicas: Replicas
-    invalid: bool = omit_if_default(False)
 
 
 @frozen

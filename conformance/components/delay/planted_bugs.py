@@ -1,16 +1,17 @@
-"""Scaling delays, each with one planted bug."""
+"""Planted bugs of `delay`, and correct variants that choose otherwise than the model."""
 
 from schedref.conformance.planting import FaultBook
-from schedref.model.delay import Delay, State, Wish
+from schedref.model.delay.machine import Delay, State
+from schedref.model.delay.messages import Wish
 from schedref.model.immutable import evolve
 
 ASSUMED_PASS_MS = 100
 
 
-_BOOK = FaultBook("delay")
+BOOK = FaultBook("delay")
 
 
-@_BOOK.plant("counts-passes", "granted-on-time", "matches-reference")
+@BOOK.plant("counts-passes", "granted-on-time", "matches-reference")
 class CountsPasses(Delay):
     """Credits each pass of the loop with at most 0.1 s, so a slow loop stretches the delay."""
 
@@ -18,7 +19,7 @@ class CountsPasses(Delay):
         return super().wait(state, evolve(wish, after_ms=min(wish.after_ms, ASSUMED_PASS_MS)))
 
 
-@_BOOK.plant("keeps-wait-on-reversal", "never-early")
+@BOOK.plant("keeps-wait-on-reversal", "never-early")
 class KeepsWaitOnReversal(Delay):
     """Counts time spent wishing to go up towards going down, and the reverse."""
 
@@ -27,7 +28,7 @@ class KeepsWaitOnReversal(Delay):
         return evolve(after, waited_ms=max(after.waited_ms, state.waited_ms * abs(after.direction)))
 
 
-@_BOOK.plant("ignores-last-replica-delay", "never-early", "granted-on-time")
+@BOOK.plant("ignores-last-replica-delay", "never-early", "granted-on-time")
 class IgnoresLastReplicaDelay(Delay):
     """Gives the last replica the ordinary downscale delay."""
 
@@ -35,7 +36,7 @@ class IgnoresLastReplicaDelay(Delay):
         return super().delay_ms(evolve(state, replicas=2))
 
 
-@_BOOK.plant("overshoots", "follows-the-wish")
+@BOOK.plant("overshoots", "follows-the-wish")
 class Overshoots(Delay):
     """Adds one replica more than was wished for."""
 
@@ -43,7 +44,7 @@ class Overshoots(Delay):
         return super().grant(state, wish) + (state.direction > 0)
 
 
-@_BOOK.plant("straight-to-zero", "stops-at-one")
+@BOOK.plant("straight-to-zero", "stops-at-one")
 class StraightToZero(Delay):
     """Removes all replicas in one step."""
 
@@ -51,7 +52,7 @@ class StraightToZero(Delay):
         return wish.replicas
 
 
-@_BOOK.plant("takes-negative-wish", "bad-input-refused")
+@BOOK.plant("takes-negative-wish", "bad-input-refused")
 class _TakesNegativeWish(Delay):
     """Lets a wish for fewer than no replicas pass without an error."""
 
@@ -59,4 +60,25 @@ class _TakesNegativeWish(Delay):
         return super().is_invalid(wish) and wish.flaw != "negative_wish"
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("waits-past-the-instant")
+class WaitsPastTheInstant(Delay):
+    """Grants only after the delay has ended."""
+
+    def has_lasted(self, state: State) -> bool:
+        return state.waited_ms > self.delay_ms(state)
+
+
+@BOOK.variant("one-at-a-time")
+class OneAtATime(Delay):
+    """Moves by one replica for each grant."""
+
+    def grant(self, state: State, wish: Wish) -> int:
+        return state.replicas + state.direction
+
+
+@BOOK.variant("down-by-halves")
+class DownByHalves(Delay):
+    """Removes about half of the replicas at most."""
+
+    def grant(self, state: State, wish: Wish) -> int:
+        return max(wish.replicas, state.replicas // 2)

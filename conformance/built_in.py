@@ -1,0 +1,67 @@
+"""Puts a built-in component together from the files that bear its name."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from schedref.conformance.case import Case
+from schedref.conformance.component import Component, Messages, Narrator
+from schedref.invariants import fields
+
+_PARTS = "schedref.conformance.components"
+
+
+def component(name: str, summary: str, **given: Any) -> Component:
+    """A field of `Component` that is not given comes from the file that is named for it here."""
+    model, laws, own = f"schedref.model.{name}", f"schedref.invariants.{name}", f"{_PARTS}.{name}"
+    messages = import_module(f"{model}.messages")
+    parts: dict[str, Callable[[], Any]] = {
+        "messages": lambda: Messages(messages.Config, messages.Command, messages.Reply),
+        "features": lambda: getattr(messages, "FEATURES", {}),
+        "needs": lambda: needs,
+        "model": lambda: _class_with("step", f"{model}.machine"),
+        "ledger": lambda: _class_with("record", f"{laws}.ledger"),
+        "own_laws": lambda: tuple(_value(f"{laws}.laws", "LAWS")),
+        "scope": lambda: _class_with("configs", f"{laws}.scope")(),
+        "generator": lambda: _class_with("command", f"{own}.workloads"),
+        "faults": lambda: tuple(_value(f"{own}.planted_bugs", "BOOK")),
+        "variants": lambda: tuple(_value(f"{own}.planted_bugs", "BOOK").variants),
+        "narrator": lambda: _value(f"{own}.story", "NARRATOR") or Narrator(*[fields.phrase] * 3),
+        "simpler": lambda: partial(_simpler, _value(f"{own}.shrinking", "simpler")),
+        "scenarios": lambda: Path(__file__).parents[1] / "specs" / name / "scenarios",
+        "proofs_at": lambda: _place(f"{laws}.proofs", "PROOFS"),
+        "engine_proofs_at": lambda: _place(f"{own}.engine_proofs", "PROOFS"),
+        "picture_at": lambda: _place(f"{own}.picture", "PICTURE"),
+        "exporter_at": lambda: _place(f"{own}.export", "export"),
+    }
+    found = {field: find() for field, find in parts.items() if field not in given}
+    return Component(name=name, summary=summary, **found, **given)
+
+
+def needs(case: Case) -> frozenset[str]:
+    """The features that the case's fields ask for."""
+    return frozenset(fields.needs((case.config, case.commands)))
+
+
+def _simpler(own: Callable[[Case], Iterable[Case]] | None, case: Case) -> Iterator[Case]:
+    if own:
+        yield from own(case)
+    yield Case(*fields.in_order((case.config, case.commands)))
+
+
+def _place(module: str, attribute: str) -> str | None:
+    return f"{module}:{attribute}" if find_spec(module) else None
+
+
+def _value(module: str, attribute: str) -> Any:
+    return getattr(import_module(module), attribute) if find_spec(module) else None
+
+
+def _class_with(method: str, module: str) -> Any:
+    """The last class that the module defines with that method."""
+    classes = filter(inspect.isclass, vars(import_module(module)).values())
+    return [one for one in classes if one.__module__ == module and hasattr(one, method)][-1]

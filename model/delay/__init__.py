@@ -1,0 +1,1 @@
+"""Holds a scaling decision until it has lasted."""
