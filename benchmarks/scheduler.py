@@ -4,11 +4,6 @@ Beside Ray, ours is the drop-in: both get the same request in Ray's messages, an
 Ray runs once, as it takes seconds. Both must launch and stop the same nodes and leave the same
 requests without room. Nodes have 15 CPUs and requests ask for one, except in "mixed".
 
-Ray takes too long where everything is distinct, so those rows are beside our last release. Each of
-1,000 workers of 64 CPUs and 256 GiB has another amount free. Random shapes ask for 1 to 8 CPUs and
-1 to 32 GiB, once each; close shapes ask ten times for 1 CPU and 1 to 2 GiB. A gang has up to eight
-random bundles. The time includes building every input, and both sides must make the same plan.
-
 In the growth rows the baseline is ours at a tenth of the size. A running node there has 100 CPUs, a
 label and a resource of its own, and a different amount of memory in use.
 """
@@ -19,40 +14,8 @@ from functools import partial
 from typing import Any
 
 from benchmarks._measure import Row, cost, cpu_seconds, peak_bytes, published, ready, size, speedup
-from benchmarks._released import RELEASE, beside_release
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Plan, Worker
 
-DISTINCT = """
-import hashlib, json, random, time
-from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Worker
-
-def workers():
-    for number in range(1000):
-        total = {"CPU": 64, "memory": 2**38, f"node:{number}": 1}
-        free = {"CPU": dice.randint(4, 64), "memory": dice.randint(2**14, 2**18) * 2**20}
-        yield Worker(number, "a", total, total | free, idle_s=100)
-
-def shape(count):
-    return Demand({"CPU": dice.randint(1, 8), "memory": dice.randint(2**10, 2**15) * 2**20}, count)
-
-def gang():
-    bundles = [shape(dice.randint(1, 4)) for _ in range(dice.randint(1, 2))]
-    return Gang(bundles, dice.choice(["PACK", "STRICT_PACK", "STRICT_SPREAD"]))
-
-times = {}
-for name, kind, one in [
-    ("random shapes", "tasks", lambda n: shape(1)),
-    ("close shapes", "tasks", lambda n: Demand({"CPU": 1, "memory": 2**30 + n * 2**20}, 10)),
-    ("gangs", "gangs", lambda n: gang()),
-]:
-    dice, started = random.Random(0), time.process_time()
-    scheduler = DemandScheduler([NodeType("a", {"CPU": 64, "memory": 2**38})], idle_timeout_s=60)
-    plan = scheduler.schedule(list(workers()), **{kind: list(map(one, range(1000)))})
-    digest = hashlib.sha256(repr((plan.launch, plan.stop, plan.unplaced)).encode()).hexdigest()
-    times[name] = time.process_time() - started
-    times[f"{name}: plan"] = int(digest[:12], 16)
-print(json.dumps(times))
-"""
 GIB = 2**30
 # The node types, and the arguments of `schedule`.
 Problem = tuple[list[NodeType], dict[str, Any]]
@@ -137,15 +100,6 @@ def beside_ray(name: str, build: Callable[[], Problem]) -> Row:
     return speedup(name, drop_in_s, rays_s)
 
 
-def distinct() -> Iterator[Row]:
-    measured = beside_release(DISTINCT, repeats=1)
-    for name in ("random shapes", "close shapes", "gangs"):
-        if len(set(measured[f"{name}: plan"])) > 1:
-            raise RuntimeError(f"{name}: the two sides planned differently")
-        work = f"1,000 distinct {name} on 1,000 distinct workers, beside commit {RELEASE}"
-        yield published(speedup(work, *measured[name]))
-
-
 def growth(kind: str) -> Iterator[Row]:
     works = [partial(ours, partial(large, kind, nodes)) for nodes in (10_000, 1000)]
     if works[0]().unplaced:
@@ -161,7 +115,6 @@ def rows() -> Iterator[Row]:
     yield published(beside_ray("Plan 3,999 requests, no workers yet", partial(one_cpu, 3999, 350)))
     yield published(beside_ray("Plan 3,999 held requests on 267 nodes", held))
     yield beside_ray("Plan 4,000 mixed requests: 20 shapes over 8 types", mixed)
-    yield from distinct()
     for kind in ("cold", "waiting", "held"):
         yield from growth(kind)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from schedref.conformance import catalogue
-from schedref.conformance.catalogue import Defect, Kind
+from schedref.conformance.catalogue import Defect, Kind, Symptom
 from schedref.conformance.formats import files
 from schedref.conformance.specs import table
 from tools._pages import ROOT, filled
@@ -31,10 +31,15 @@ def pages() -> dict[Path, str]:
     return {path: HEADLINE.sub(str(len(chosen["bugs"])), text) for path, text in texts.items()}
 
 
+def script_of(symptom: Symptom) -> Path:
+    """Where a trace that cannot be exported may have a script that uses upstream alone."""
+    return ROOT / "tests" / "reproductions" / symptom.component / f"{symptom.path.stem}.py"
+
+
 def _row(defect: Defect) -> list[str]:
     first = defect.symptoms[0]
-    script = Path(first.trace).with_suffix(".py")
-    link = f" ([script](../specs/{script}))" if (catalogue.SPECS / script).is_file() else ""
+    script = script_of(first)
+    link = f" ([script](../{script.relative_to(ROOT)}))" if script.is_file() else ""
     mended = f"; mended in {defect.mended_in}" if defect.mended_in else ""
     return [
         f"[{defect.title}](../specs/{first.trace}){link}",
