@@ -115,7 +115,7 @@ def _new_defects(defects: list[Defect], seconds: float, python: str) -> list[str
 
 def _passing_scripts(system: str, defects: list[Defect]) -> Iterator[str]:
     for symptom in (symptom for defect in defects for symptom in defect.symptoms):
-        script = symptom.path.with_suffix(".py")
+        script = _findings.script_of(symptom)
         release = list(filter(symptom.shows_on, RELEASES[system]))[-1]
         if script.is_file() and not _fails(script, interpreter(WHOLE[system].format(release))):
             yield f"{script} does not fail its assertion on {release}"
