@@ -14,8 +14,8 @@ from types import CodeType
 from typing import Any, Protocol
 
 from schedref.conformance.errors import CannotJudge, InputError
-from schedref.conformance.harness.pool_loop import SteppedLoop
 from schedref.conformance.harness.sandbox import sandbox
+from schedref.conformance.harness.virtual_loop import EPOCH_SECONDS, VirtualLoop
 from schedref.described import Description
 
 Plain = dict[str, Any]
@@ -44,7 +44,7 @@ class DescribedAdapter:
         self.name: str = getattr(user, "name", type(user).__name__)
         self.component = user.component
         self._user: Any = user
-        self._loop = SteppedLoop()
+        self._loop = _new_loop()
         self._world: World | None = None
         self._patches = ExitStack()
         self._undo = sandbox()
@@ -71,7 +71,7 @@ class DescribedAdapter:
 
     def reset(self, config: Plain) -> None:
         self._end_case()
-        self._loop = SteppedLoop()
+        self._loop = _new_loop()
         gc.disable()
         random.seed(config.get("seed", 0))
         user = copy.copy(self._user)
@@ -97,6 +97,10 @@ class DescribedAdapter:
         self._loop.close()
         self._patches.close()
         self._resume_collector()
+
+
+def _new_loop() -> VirtualLoop:
+    return VirtualLoop(turns_max=2000, start_seconds=EPOCH_SECONDS, keeps_errors=False)
 
 
 async def called(method: Callable[..., Any], *arguments: Any) -> Any:

@@ -11,6 +11,8 @@ from schedref.pools import Pool
 _OPTIONAL_METHODS = ("discard", "resize", "close", "free")
 # As many as any case has.
 _CALLERS = "ABCDEFGH"
+# In a whole case, so that it never adds up to a millisecond.
+_CREEP_US = 900
 
 
 class PoolAdapter(DescribedAdapter):
@@ -27,7 +29,7 @@ class PoolAdapter(DescribedAdapter):
     )
 
     def _begin(self, user: Any, config: Plain) -> PoolWorld:
-        self._loop.creeps = config.get("clock_creeps", False)
+        self._loop.creep_us = _CREEP_US * config.get("clock_creeps", False)
         return PoolWorld(user, self._loop, config)
 
     def _first_look(self) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""Callers that use a real pool on the stepped loop, and do what the commands of `pool` say."""
+"""Callers that use a real pool on the virtual loop, and do what the commands of `pool` say."""
 
 import asyncio
 import gc
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from schedref.conformance.harness.described import Plain, called, describe
-from schedref.conformance.harness.pool_loop import SteppedLoop
+from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.pools._server import Connection, Server
 
 # How long a calm stretch waits for what is owed, and through how many timers at most.
@@ -21,7 +21,7 @@ class BlockError(Exception):
 
 def _is_the_blocks(error: BaseException) -> bool:
     """A task group around the block wraps it."""
-    inner = getattr(error, "exceptions", ())
+    inner: list[BaseException] = getattr(error, "exceptions", [])
     return isinstance(error, BlockError) or (len(inner) == 1 and _is_the_blocks(inner[0]))
 
 
@@ -41,7 +41,7 @@ class _Caller:
 class PoolWorld:
     """One case. It is made and used inside `loop.entered()`."""
 
-    def __init__(self, user: Any, loop: SteppedLoop, config: Plain) -> None:
+    def __init__(self, user: Any, loop: VirtualLoop, config: Plain) -> None:
         self.server = Server()
         # Only the first look at a pool keeps errors: a traceback keeps what a finalizer may free.
         self.on_error: Callable[[BaseException], None] = lambda error: None

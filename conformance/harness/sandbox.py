@@ -1,4 +1,4 @@
-"""Gives the code on a `SteppedLoop` that loop's clock, and keeps it from sockets and threads.
+"""Gives the code on a `VirtualLoop` that loop's clock, and keeps it from sockets and threads.
 
 Code that runs anywhere else gets the real functions.
 """
@@ -17,10 +17,10 @@ from functools import partialmethod
 from types import FunctionType, ModuleType
 from typing import Any
 
-from schedref.conformance.harness import pool_loop
-from schedref.conformance.harness.pool_loop import SteppedLoop
+from schedref.conformance.harness import refusals
+from schedref.conformance.harness.virtual_loop import VirtualLoop
 
-OnLoop = Callable[[SteppedLoop], Any]
+OnLoop = Callable[[VirtualLoop], Any]
 
 
 class _Diverted:
@@ -32,7 +32,7 @@ class _Diverted:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         loop = asyncio._get_running_loop()
-        if isinstance(loop, SteppedLoop):
+        if isinstance(loop, VirtualLoop):
             return self._on_loop(loop)
         return self._real(*arguments, **keywords)
 
@@ -41,20 +41,20 @@ def _refusing(deed: str) -> OnLoop:
     return lambda loop: loop.refuse(deed)
 
 
-def _nanoseconds(loop: SteppedLoop) -> int:
+def _nanoseconds(loop: VirtualLoop) -> int:
     return round(loop.time() * 1e6) * 1000
 
 
 _FUNCTIONS: tuple[tuple[tuple[Callable[..., Any], ...], OnLoop], ...] = (
-    ((time.monotonic, time.time, time.perf_counter), SteppedLoop.time),
+    ((time.monotonic, time.time, time.perf_counter), VirtualLoop.time),
     ((time.monotonic_ns, time.time_ns, time.perf_counter_ns), _nanoseconds),
     ((time.sleep,), _refusing("blocks the event loop with time.sleep")),
-    ((socket.getaddrinfo, socket.gethostbyname), _refusing(pool_loop.OPENS_A_SOCKET)),
+    ((socket.getaddrinfo, socket.gethostbyname), _refusing(refusals.OPENS_A_SOCKET)),
 )
 _METHODS = (
-    (socket.socket, "__init__", pool_loop.OPENS_A_SOCKET),
-    (threading.Thread, "start", pool_loop.STARTS_A_THREAD),
-    (subprocess.Popen, "__init__", pool_loop.STARTS_A_PROCESS),
+    (socket.socket, "__init__", refusals.OPENS_A_SOCKET),
+    (threading.Thread, "start", refusals.STARTS_A_THREAD),
+    (subprocess.Popen, "__init__", refusals.STARTS_A_PROCESS),
 )
 
 
@@ -71,7 +71,7 @@ def sandbox() -> ExitStack:
     seed = random.Random.seed
 
     def seed_repeatably(self: random.Random, a: Any = None, version: int = 2) -> None:
-        is_ours = a is None and isinstance(asyncio._get_running_loop(), SteppedLoop)
+        is_ours = a is None and isinstance(asyncio._get_running_loop(), VirtualLoop)
         seed(self, random.getrandbits(64) if is_ours else a, version)
 
     replace(random.Random, "seed", seed_repeatably)

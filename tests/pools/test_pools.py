@@ -19,7 +19,7 @@ from schedref.conformance.checking.plan import Plan
 from schedref.conformance.components.pool import export
 from schedref.conformance.errors import CannotJudge, InputError
 from schedref.conformance.formats.report import Status
-from schedref.conformance.harness import pool_loop
+from schedref.conformance.harness import refusals
 from schedref.conformance.pytest_plugin import LawTests
 from schedref.conformance.running.open import TargetSpec, open_given
 from schedref.conformance.running.run import run_case
@@ -147,7 +147,7 @@ def test_the_bound_that_was_covered_is_printed():
 )
 def test_what_no_schedule_can_decide_gets_no_verdict(name, cause, monkeypatch):
     if name == "Blocks":
-        monkeypatch.setattr(pool_loop, "ALARM_SECONDS", 0.5)
+        monkeypatch.setattr(refusals, "ALARM_SECONDS", 0.5)
     with pytest.raises(CannotJudge, match=cause):
         judged(getattr(samples, name))
 

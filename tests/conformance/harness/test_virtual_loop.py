@@ -3,7 +3,6 @@ from contextlib import closing
 
 import pytest
 
-from schedref.conformance.harness.pool_loop import SteppedLoop
 from schedref.conformance.harness.virtual_loop import Livelock, LoopBlocked, VirtualLoop
 
 
@@ -68,14 +67,13 @@ def test_an_infinite_delay_never_ends():
     assert fired == []
 
 
-@pytest.mark.parametrize("loop_class", [VirtualLoop, SteppedLoop])
-def test_a_set_of_tasks_and_futures_has_the_same_order_in_every_case(loop_class):
+def test_a_set_of_tasks_and_futures_has_the_same_order_in_every_case():
     def make(loop):
         tasks = [loop.create_task(asyncio.sleep(0)) for _ in range(20)]
         return tasks + [loop.create_future() for _ in range(20)]
 
     # All stay alive, so no two have the same address.
-    loops = [loop_class() for _ in range(5)]
+    loops = [VirtualLoop() for _ in range(5)]
     made = [make(loop) for loop in loops]
     for loop in loops:
         loop.settle()
@@ -93,3 +91,16 @@ def test_an_error_is_logged_once_nobody_can_retrieve_it(loop, caplog):
     for _ in range(2):
         loop.advance(50)
     assert [record.message for record in caplog.records] == ["Task exception was never retrieved"]
+
+
+def test_overdue_timers_fire_by_deadline_and_a_turn_can_stop_between_them(loop):
+    fired = []
+    loop.advance(5000)
+    loop.call_at(4, fired.append, "later")
+    loop.call_at(3, fired.append, "earlier")
+    assert (loop.is_idle, loop.next_timer_ms()) == (False, 0)
+    loop.call(loop.run_turn, 1)
+    loop.call_soon(fired.append, "next turn")
+    assert fired == ["earlier"]
+    loop.turn()
+    assert fired == ["earlier", "later"]
