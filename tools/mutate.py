@@ -16,7 +16,6 @@ import sys
 import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 import click
@@ -24,6 +23,7 @@ import click
 from schedref.conformance import registry
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.formats import files
+from schedref.conformance.running.workers import Processes, in_order
 from schedref.conformance.specs import table
 from tools._mutants import Mutant, mutants_of
 from tools._pages import ROOT, fill
@@ -52,25 +52,19 @@ class Trial:
             registry.components(names)
         gc.freeze()
         everything = {suite: range(min(cases, TRIAL_CASES)) for suite in self._suites}
-        if os.waitpid(_fork(lambda: self._dies(None, everything)), 0)[1]:
+        if any(_deaths(lambda number: self._dies(None, everything), 1, 1)):
             raise CannotJudge("the engine dies unmutated, once it is imported again")
 
     def fates(self, mutants: Iterable[Mutant], workers: int) -> Iterator[tuple[Mutant, str]]:
-        running: dict[int, Mutant] = {}
-
-        def next_to_end() -> tuple[Mutant, str]:
-            process, status = os.wait()
-            return running.pop(process), KILLED if status else SURVIVED
-
+        reached = []
         for mutant in mutants:
             if cases := self._cases_that_reach(mutant):
-                running[_fork(partial(self._dies, mutant, cases))] = mutant
+                reached.append((mutant, cases))
             else:
                 yield mutant, UNREACHED
-            if len(running) == workers:
-                yield next_to_end()
-        while running:
-            yield next_to_end()
+        deaths = _deaths(lambda number: self._dies(*reached[number]), len(reached), workers)
+        for has_died, (mutant, _) in zip(deaths, reached, strict=True):
+            yield mutant, KILLED if has_died else SURVIVED
 
     def _cases_that_reach(self, mutant: Mutant) -> Cases:
         lines = [(mutant.path, number) for number in mutant.lines]
@@ -88,18 +82,16 @@ class Trial:
         return any(suite.kills(numbers) for suite, numbers in cases.items())
 
 
-def _fork(dies: Callable[[], bool]) -> int:
-    """Starts a process that exits with 0 only if `dies` returns False."""
-    if process := os.fork():
-        return process
-    status = 1
-    try:
+def _deaths(dies: Callable[[int], bool], total: int, workers: int) -> Iterator[bool]:
+    """Tries each number in a process of its own. One that is lost has died."""
+
+    def work(number: int) -> bool:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES_MAX, MEMORY_BYTES_MAX))
         signal.setitimer(signal.ITIMER_PROF, CASE_CPU_SECONDS_MAX)
-        status = int(dies())
-    finally:
-        os._exit(status)
+        return dies(number)
+
+    return in_order(Processes(work, workers, is_single_use=True), range(total), if_lost=True)
 
 
 def _engine_files(given: Iterable[Path]) -> list[Path]:

@@ -5,13 +5,12 @@ breaks a law that `prove` still calls proved or bounded. The exit status is 1 if
 """
 
 import json
-import os
 import random
 import resource
 import signal
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -26,6 +25,7 @@ from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import Run, run_case, walk
+from schedref.conformance.running.workers import Processes, in_order
 from schedref.conformance.specs import table
 from tools._mutants import Mutant, edited, mutants_of
 from tools._pages import ROOT
@@ -120,16 +120,16 @@ def _fates(name: str, mutants: list[Mutant], cases: int, states: int) -> Iterato
     registry.component(name).proofs()
     layers = ("model", "invariants", "conformance.components")
     modules = Modules(tuple(f"schedref.{layer}.{name}" for layer in layers))
-    for mutant in mutants:
-        if (process := os.fork()) == 0:
-            status = 1
-            try:
-                resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES_MAX, MEMORY_BYTES_MAX))
-                modules.reload({mutant.path: mutant.code()})
-                status = _fate(name, mutant, cases, states)
-            finally:
-                os._exit(status)
-        yield FATES.get(os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]), BROKEN)
+
+    def work(number: int) -> str:
+        mutant = mutants[number]
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES_MAX, MEMORY_BYTES_MAX))
+        with suppress(Exception):
+            modules.reload({mutant.path: mutant.code()})
+            return FATES.get(_fate(name, mutant, cases, states), BROKEN)
+        return BROKEN
+
+    return in_order(Processes(work, 1, is_single_use=True), range(len(mutants)), if_lost=BROKEN)
 
 
 @click.command(help=__doc__)

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from functools import partial
+from itertools import chain, islice
 
 from schedref.conformance import registry
 from schedref.conformance.checking import reach
 from schedref.conformance.checking.baseline import Baseline, Comparison
+from schedref.conformance.checking.batches import Worker, spread
 from schedref.conformance.checking.one_component import Check, OnProgress
 from schedref.conformance.checking.plan import Plan, matches, walks
-from schedref.conformance.checking.workers.batches import InOrder, Job, Pool
-from schedref.conformance.checking.workers.processes import Processes
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge, InputError, NotOffered
 from schedref.conformance.formats.report import Report, Result, Section, Status
 from schedref.conformance.running.open import TargetSpec, components_for, open_target, refusals
+from schedref.conformance.running.workers import Pool, Processes
 from schedref.conformance.target import Target
 from schedref.invariants.text import listing
 
 Progress = Callable[[str], AbstractContextManager[OnProgress]]
-OpenPool = Callable[[Job], Pool]
+OpenPool = Callable[[Worker], Pool]
 
 
 def _silently(label: str) -> AbstractContextManager[OnProgress]:
@@ -100,11 +100,10 @@ class Campaign:
             check.run_fixed_cases()
             outcomes = walks(component, target, self._plan, self._plan.indices)
             if open_pool:
-                job = Job(component.name, self._spec, self._plan)
-                spread = InOrder(stack.enter_context(closing(open_pool(job))), self._plan.indices)
+                pool = open_pool(Worker(component.name, self._spec, self._plan))
+                shared = stack.enter_context(closing(spread(pool, self._plan.indices)))
                 with check.off_the_clock():
-                    spread.warm_up()
-                outcomes = spread.outcomes()
+                    outcomes = chain(list(islice(shared, 1)), shared)
             check.search(outcomes)
             if read_coverage:
                 with check.off_the_clock():
@@ -155,7 +154,9 @@ def _with_chosen_laws(components: Sequence[Component], plan: Plan) -> list[Compo
 
 def _pools(workers: int | None, cluster: str | None) -> AbstractContextManager[OpenPool | None]:
     if cluster is not None:
-        from schedref.conformance.checking.workers.cluster import connected
+        from schedref.conformance.checking.cluster import connected
 
         return connected(cluster, workers)
-    return nullcontext(partial(Processes, size=workers) if workers and workers > 1 else None)
+    if workers and workers > 1:
+        return nullcontext(lambda worker: Processes(worker.run, workers, worker.close))
+    return nullcontext()

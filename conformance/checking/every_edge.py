@@ -12,6 +12,7 @@ from schedref.conformance.case import Case
 from schedref.conformance.checking.one_component import Check
 from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of
 from schedref.conformance.component import Component
+from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.scope_sizes import sizes_of
 from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.running.run import run_case
@@ -42,16 +43,16 @@ def explore_target(
     def open_ledger(config: Any) -> Any:
         return component.ledger.open(config, frozenset(component.features))
 
-    tours, deadline = (
-        EdgeCover(component.model(), scope, open_ledger, fits),
-        time.monotonic() + budget_seconds,
-    )
-    tours.map_states(lambda: tours.states <= states_max and time.monotonic() < deadline)
+    cover, deadline = EdgeCover(component.model(), scope, fits), time.monotonic() + budget_seconds
+    configs = (config for config in scope.configs() if fits(config, ()))
+    mapped = cover.run(open_ledger, budget_seconds, states_max=states_max, configs=configs)
+    if mapped.crash:
+        raise CannotJudge(f"the model of {component.name} raised {mapped.crash.breach.actual}")
     covered = 0
 
     def outcomes() -> Iterator[CaseOutcome]:
         nonlocal covered
-        for config, commands, fresh in tours.cases():
+        for config, commands, fresh in cover.cases():
             if component.needs(case := Case(config, commands)) <= target.features:
                 run = run_case(component, target, case)
                 covered += fresh if run.alive else 0
@@ -63,15 +64,15 @@ def explore_target(
     check.search(outcomes())
     check.confirm()
     section = check.section()
-    is_finished = tours.is_mapped and covered >= tours.edges
-    summary = f"{section.summary}; {covered:,} of {count(tours.edges, 'edge')}"
-    summary += f" between {count(tours.states, 'state')}, {'' if is_finished else 'not '}finished"
+    is_finished = mapped.finished and covered >= cover.edges
+    summary = f"{section.summary}; {covered:,} of {count(cover.edges, 'edge')}"
+    summary += f" between {count(mapped.states, 'state')}, {'' if is_finished else 'not '}finished"
     if lacking:
         summary += f"; without the commands that need {listing(sorted(lacking))}"
     facts = {
         "scope": scope.describe(),
         "sizes": sizes_of(scope),
-        "states": tours.states,
+        "states": mapped.states,
         "edges": covered,
         "finished": is_finished,
     }

@@ -1,7 +1,6 @@
 """Counterexamples that never end: how they are written as traces, and judged again."""
 
-from collections.abc import Hashable, Sequence
-from enum import Enum
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import evolve
@@ -23,25 +22,16 @@ STEPS_MAX = 5_000
 
 def as_trace(component: Component, target: str, lasso: Lasso) -> Trace:
     steps = tuple(Step(command, reply) for command, reply in (*lasso.stem, *lasso.cycle))
-    if not lasso.cycle:
-        when = "and nothing has to change that"
-    else:
-        when = "in every round" if lasso.progress.and_stays else "however often the cycle repeats"
-    actual = f"{lasso.progress.phrase.format(_name(lasso.waiting))}, {when}"
     return Trace(
         component=component.name,
         target=target,
         features=frozenset(component.features),
-        verdict=Finding(lasso.progress.law, len(steps), "progress in the end", actual, FOR_EVER),
+        verdict=Finding(lasso.law, len(steps), "progress in the end", lasso.actual, FOR_EVER),
         note=f"Assumed:  {component.scope.fairness}" if component.scope else "",
         loop=len(lasso.stem) + 1 if lasso.cycle else None,
         config=lasso.config,
         steps=steps,
     )
-
-
-def _name(thing: Hashable) -> str:
-    return str(thing.value if isinstance(thing, Enum) else thing)
 
 
 def is_lasso(trace: Trace) -> bool:

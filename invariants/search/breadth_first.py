@@ -6,6 +6,7 @@ from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum
 from typing import Any, NamedTuple
 
 from attrs import Factory, define, frozen
@@ -44,8 +45,9 @@ class Lasso:
     config: Any
     stem: tuple[tuple[Any, Any], ...]
     cycle: tuple[tuple[Any, Any], ...]
-    progress: Progress
-    waiting: Hashable
+    law: str
+    # In words: what is still waited for, and when.
+    actual: str
 
 
 @define
@@ -62,8 +64,26 @@ class Exploration:
     # Why a progress law without a lasso has not passed.
     unconfirmed: dict[str, str] = Factory(dict)
 
+    def joined(self, other: "Exploration") -> "Exploration":
+        """With the search of other configs, which share no state with these."""
+        paths = [*self.counterexamples.items(), *other.counterexamples.items()]
+        shortest: dict[tuple[str, str], Counterexample] = {}
+        for key, path in sorted(paths, key=lambda pair: len(pair[1].steps)):
+            shortest.setdefault(key, path)
+        return Exploration(
+            self.states + other.states,
+            self.edges + other.edges,
+            max(self.depth, other.depth),
+            self.finished and other.finished,
+            self.exercised + other.exercised,
+            shortest,
+            self.crash or other.crash,
+            other.lassos | self.lassos,
+            other.unconfirmed | self.unconfirmed,
+        )
 
-class _Point(NamedTuple):
+
+class Point(NamedTuple):
     state: Any
     ledger: Ledger
 
@@ -105,11 +125,11 @@ class Search:
         self._ids_by_number: dict[tuple[int, int], int] = {}
         self._actions: dict[int, int] = {}
         self._graph = StateGraph()
-        self._starts: list[tuple[Any, _Point]] = []
-        self._frontier: deque[tuple[int, _Point]] = deque()
+        self._starts: list[tuple[Any, Point]] = []
+        self._frontier: deque[tuple[int, Point]] = deque()
         # For each progress law, the explored states in which each thing waits.
-        self._waits: list[defaultdict[Hashable, array[int]]] = [
-            defaultdict(lambda: array("i")) for _ in scope.progress
+        self._waits: list[tuple[Progress, defaultdict[Hashable, array[int]]]] = [
+            (progress, defaultdict(lambda: array("i"))) for progress in scope.progress
         ]
         self._result = Exploration()
 
@@ -136,7 +156,7 @@ class Search:
             for config in self._scope.configs() if configs is None else configs:
                 if not may_go_on():
                     return self._result
-                start = _Point(self._machine.start(config), open_ledger(config))
+                start = Point(self._machine.start(config), open_ledger(config))
                 if self._visit(start, NO_PARENT, 0) == len(self._starts):
                     self._starts.append((config, start))
             while self._frontier and may_go_on():
@@ -145,17 +165,17 @@ class Search:
                     on_progress(self._result)
             self._result.finished = not self._frontier
             self._result.exercised = self._steps.exercised()
-            for progress, waits in zip(self._scope.progress, self._waits, strict=True):
+            for progress, waits in self._waits:
                 self._judge_progress(progress, waits)
         return self._result
 
-    def _expand(self, depth: int, point: _Point) -> None:
+    def _expand(self, depth: int, point: Point) -> None:
         steps, source = self._steps, len(self._graph.explored)
         if steps.forget_if_full():
             self._ids_by_number.clear()
             self._actions.clear()
         state, ledger = steps.number(point.state), steps.number(point.ledger)
-        for command in map(steps.number, self._scope.commands(*point)):
+        for position, command in enumerate(map(steps.number, self._commands(source, point))):
             try:
                 outcomes = steps.outcomes(state, command)
             except Exception as error:
@@ -166,21 +186,28 @@ class Search:
                 verdicts.edges += 1
                 target = self._ids_by_number.get((next_state, next_ledger))
                 if target is None:
-                    after = _Point(steps.values[next_state], steps.values[next_ledger])
-                    target = self._visit(after, source, depth + 1)
+                    after = Point(steps.values[next_state], steps.values[next_ledger])
+                    target = self._visit(after, source, depth + 1, steps.values[command])
                     self._ids_by_number[next_state, next_ledger] = target
-                if self._waits:
-                    if command not in self._actions:
-                        self._actions[command] = self._action(steps.values[command])
-                    self._graph.add_edge(target, self._actions[command])
+                self._add_edge(target, command, position)
                 if verdicts.broken or self._on_edge:
                     step = steps.values[command], steps.values[reply]
                     self._note_edge(source, target, point.ledger, *step, verdicts.broken)
             self._result.edges += len(outcomes)
         self._graph.close_state()
-        for progress, waits in zip(self._scope.progress, self._waits, strict=True):
+        for progress, waits in self._waits:
             for thing in progress.waiting(point.ledger):
                 waits[thing].append(source)
+
+    def _commands(self, source: int, point: Point) -> Iterable[Any]:
+        return self._scope.commands(*point)
+
+    def _add_edge(self, target: int, command: int, position: int) -> None:
+        """Only the search for cycles needs edges, so a scope without progress keeps none."""
+        if self._waits:
+            if command not in self._actions:
+                self._actions[command] = self._action(self._steps.values[command])
+            self._graph.add_edge(target, self._actions[command])
 
     def _note_edge(
         self,
@@ -212,7 +239,7 @@ class Search:
     def _action(self, command: Any) -> int:
         return self._graph.number_of(self._scope.fair_action(command), self._scope.is_calm(command))
 
-    def _outcomes(self, point: _Point, command: Any) -> Iterator[tuple[AnyEvent, _Point]]:
+    def _outcomes(self, point: Point, command: Any) -> Iterator[tuple[AnyEvent, Point]]:
         try:
             outcomes = tuple(self._machine.outcomes(point.state, command))
         except Exception:
@@ -220,12 +247,12 @@ class Search:
             return
         for state, reply in outcomes:
             event = _event(point.ledger, command, reply)
-            yield event, _Point(state, event.after)
+            yield event, Point(state, event.after)
 
-    def _key(self, point: _Point) -> bytes:
+    def _key(self, point: Point) -> bytes:
         return self._keys.packed(self._scope.key(*point))
 
-    def _visit(self, point: _Point, parent: int, depth: int) -> int:
+    def _visit(self, point: Point, parent: int, depth: int, command: Any = None) -> int:
         fresh_id = len(self._ids)
         state_id = self._ids.setdefault(self._key(point), fresh_id)
         if state_id == fresh_id:
@@ -235,7 +262,7 @@ class Search:
             self._result.depth = depth
         return state_id
 
-    def _retrace(self, state_id: int) -> tuple[Any, tuple[tuple[Any, Any], ...], _Point]:
+    def _retrace(self, state_id: int) -> tuple[Any, tuple[tuple[Any, Any], ...], Point]:
         """Runs the machine again along the path by which a state was first reached."""
         first, *rest = self._graph.path_to(state_id)
         config, point = self._starts[first]
@@ -245,7 +272,7 @@ class Search:
             steps.append((event.command, event.reply))
         return config, tuple(steps), point
 
-    def _moves_to(self, point: _Point, target: int) -> Iterator[tuple[AnyEvent, _Point]]:
+    def _moves_to(self, point: Point, target: int) -> Iterator[tuple[AnyEvent, Point]]:
         for command in self._scope.commands(point.state, point.ledger):
             for event, after in self._outcomes(point, command):
                 if self._ids.get(self._key(after)) == target:
@@ -283,4 +310,7 @@ class Search:
                     break
             else:
                 return None
-        return Lasso(config, stem, tuple(steps[: len(cycle.edges)]), progress, thing)
+        when = "in every round" if progress.and_stays else "however often the cycle repeats"
+        waits = progress.phrase.format(thing.value if isinstance(thing, Enum) else thing)
+        actual = f"{waits}, {when if steps else 'and nothing has to change that'}"
+        return Lasso(config, stem, tuple(steps[: len(cycle.edges)]), progress.law, actual)

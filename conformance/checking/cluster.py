@@ -1,27 +1,31 @@
 """Batches as ordinary tasks on a Ray cluster, whose nodes have this release of schedref."""
 
 import logging
+import os
 import signal
 import socket
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from schedref.conformance.checking.workers.batches import Answer, Job, Lost, Pool, Worker
+from schedref.conformance.checking.batches import Worker
 from schedref.conformance.errors import CannotJudge, InputError
+from schedref.conformance.running.workers import Lost, Pool
 
 CONNECT_SECONDS = 10.0
 # Ray's wait does not always hear a signal, so it is done in pieces.
 WAIT_SECONDS = 0.2
 
-# In a Ray worker process: the job that it served last, with its target still open.
+# In a Ray worker process: the worker that it ran last, with its target still open.
 _current: list[Worker] = []
 
 
 @contextmanager
-def connected(address: str, size: int | None) -> Iterator[Callable[[Job], Pool]]:
+def connected(address: str, size: int | None) -> Iterator[Callable[[Worker], Pool]]:
     """Gives a way to open pools of `size` tasks at a time; by default, one for each CPU."""
     _check_reachable(address)
     try:
@@ -37,7 +41,7 @@ def connected(address: str, size: int | None) -> Iterator[Callable[[Job], Pool]]
         # Ray puts in a handler of its own, which would end us without a report.
         signal.signal(signal.SIGTERM, on_terminate)
         tasks = size or max(1, int(ray.cluster_resources().get("CPU", 0)))
-        yield lambda job: _Tasks(ray, job, tasks)
+        yield lambda worker: _Tasks(ray, worker, tasks)
     finally:
         ray.shutdown()
 
@@ -59,43 +63,50 @@ def _check_reachable(address: str) -> None:
         raise CannotJudge(f"no Ray cluster answers at {address}: {error}") from error
 
 
-def _run_batch(release: str, job: Job, indices: range) -> Answer:
-    if not _current or _current[0].job != job:
+def _run_batch(caller: tuple[str, str, list[str]], worker: Worker, indices: range) -> Any:
+    release, folder, search_path = caller
+    if _current != [worker]:
         if (here := version("schedref")) != release:
-            return [CannotJudge(f"a node has schedref {here}, and this is {release}")]
+            return CannotJudge(f"a node has schedref {here}, and this is {release}")
+        # On another machine the folder may not exist, which matters only to a relative path.
+        with suppress(OSError):
+            os.chdir(folder)
+        sys.path.extend(entry for entry in search_path if entry not in sys.path)
         while _current:
             _current.pop().close()
-        _current.append(Worker(job))
-    return _current[0].run(indices)
+        _current.append(worker)
+    try:
+        return _current[0].run(indices)
+    except (CannotJudge, InputError) as error:
+        return error
 
 
 class _Tasks(Pool):
-    def __init__(self, ray: Any, job: Job, size: int) -> None:
+    def __init__(self, ray: Any, worker: Worker, size: int) -> None:
         self.size = size
         self._ray = ray
-        self._job = job
-        self._release = version("schedref")
-        self._batches: dict[Any, range] = {}
+        self._numbers: dict[Any, int] = {}
+        caller = version("schedref"), str(Path.cwd()), list(sys.path)
 
         # Ray sends a task's globals by value, so the state must stay behind an import.
-        def schedref_batch(release: str, job: Job, indices: range) -> Answer:
-            return _run_batch(release, job, indices)
+        def schedref_batch(indices: range) -> Any:
+            return _run_batch(caller, worker, indices)
 
         self._task = ray.remote(num_cpus=1, max_retries=0)(schedref_batch)
 
-    def submit(self, indices: range) -> None:
-        self._batches[self._task.remote(self._release, self._job, indices)] = indices
+    def submit(self, number: int, task: range) -> None:
+        self._numbers[self._task.remote(task)] = number
 
-    def collect(self) -> tuple[range, Answer | Lost]:
+    def collect(self) -> tuple[int, Any]:
         ready: list[Any] = []
         while not ready:
-            ready, _ = self._ray.wait(list(self._batches), timeout=WAIT_SECONDS)
-        indices = self._batches.pop(ready[0])
+            ready, _ = self._ray.wait(list(self._numbers), timeout=WAIT_SECONDS)
+        number = self._numbers.pop(ready[0])
         try:
-            return indices, self._ray.get(ready[0])
+            return number, self._ray.get(ready[0])
         except self._ray.exceptions.RayError as error:
-            return indices, Lost(str(error))
+            return number, Lost(str(error))
 
     def close(self) -> None:
-        for task in self._batches:
+        for task in self._numbers:
             self._ray.cancel(task)
