@@ -94,7 +94,7 @@ class ProbeWorld(ABC):
         self._behaviours: dict[str, Plain] = {}
         self._labels: dict[str, str] = {}
         self._listed: set[str] = set()
-        self._callers: dict[str, asyncio.Task[str]] = {}
+        self._callers: dict[str, asyncio.Task[None]] = {}
         self._happenings: list[Plain] = []
         self._told_ms = self._rounds_started = 0
         self._open_rounds: set[int] = set()
@@ -171,19 +171,25 @@ class ProbeWorld(ABC):
         elif kind == "report" and name in self._behaviours:
             self.report(name, command["news"], command["queue_length"])
         elif kind == "request" and name not in self._callers:
-            self._callers[name] = self.loop.create_task(self.choose(command))
-            self._callers[name].add_done_callback(partial(self._caller_ended, name))
+            task = self.loop.create_task(self._call(command))
+            task.add_done_callback(partial(self._caller_ended, name))
+            if not task.done():
+                self._callers[name] = task
         elif kind == "cancel" and name in self._callers:
             self._callers[name].cancel()
 
-    def _caller_ended(self, request: str, task: "asyncio.Task[str]") -> None:
-        del self._callers[request]
+    async def _call(self, request: Plain) -> None:
+        """Tells of the replica in the very step in which the caller gets it."""
+        self._tell("routed", request=request["request"], replica=await self.choose(request))
+        self._callers.pop(request["request"], None)
+
+    def _caller_ended(self, request: str, task: "asyncio.Task[None]") -> None:
         if task.cancelled():
             self._tell("request_cancelled", request=request)
         elif (error := task.exception()) is not None:
             self._tell("request_failed", request=request, error=repr(error))
-        else:
-            self._tell("routed", request=request, replica=task.result())
+        if self._callers.get(request) is task:
+            del self._callers[request]
 
     def drew(self, replicas: Iterable[str], attempt: int) -> None:
         self._tell("drew", replicas=list(replicas), attempt=attempt)

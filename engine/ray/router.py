@@ -1,7 +1,7 @@
 """Ray Serve's default request router, with a bounded wait for the probes that it cancels."""
 
+import asyncio
 import logging
-from functools import partial
 from typing import Any
 
 from schedref.engine.ray._releases import require_ray
@@ -20,6 +20,13 @@ _DOUBLINGS_MAX = 64
 class DrainingRouter(PowerOfTwoChoicesRequestRouter):  # type: ignore[misc]
     """For `RequestRouterConfig`. Order, locality, multiplexing and metrics stay Ray's own."""
 
+    # How long a replica that missed the longest deadline is waited for, in the background.
+    slow_deadline_s = 60.0
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._slow_probes: dict[Any, asyncio.Task[Any]] = {}
+
     def on_replica_actor_died(self, replica_id: Any) -> None:
         super().on_replica_actor_died(replica_id)
         # The controller may list the replica again before it learns of the death.
@@ -32,32 +39,38 @@ class DrainingRouter(PowerOfTwoChoicesRequestRouter):  # type: ignore[misc]
         longest_s = max(first_s, self.max_queue_len_response_deadline_s)
         deadline_s = min(first_s * (1 << min(backoff_index, _DOUBLINGS_MAX)), longest_s)
         by_id = {replica.replica_id: replica for replica in replicas}
-        lengths = await probe_round(
-            by_id,
-            lambda replica_id: by_id[replica_id].get_queue_len(deadline_s=deadline_s),
-            deadline_s,
-            partial(self._apply, list(by_id), deadline_s),
-            _LOGGER,
-        )
+        outcomes = await self._round(by_id, deadline_s)
+        for replica_id in by_id.keys() - outcomes.keys():
+            _LOGGER.warning("%s gave no queue length within %g s.", replica_id, deadline_s)
+            if deadline_s == longest_s < self.slow_deadline_s:
+                self._probe_slowly(replica_id, by_id[replica_id])
+        lengths = {
+            replica_id: outcome
+            for replica_id, outcome in outcomes.items()
+            if replica_id in self.curr_replicas and not isinstance(outcome, BaseException)
+        }
         return [(replica, lengths.get(replica.replica_id)) for replica in replicas]
 
-    def _apply(
-        self, replica_ids: list[Any], deadline_s: float, outcomes: dict[Any, Any]
-    ) -> dict[Any, int]:
-        lengths = {}
-        for replica_id in replica_ids:
-            outcome = outcomes.get(replica_id, TimeoutError(f"no answer within {deadline_s} s"))
-            if isinstance(outcome, BaseException):
-                self._note_failure(replica_id, outcome)
-            elif replica_id in self.curr_replicas:
-                lengths[replica_id] = outcome
-                self.replica_queue_len_cache.update(replica_id, outcome)
-                self._update_router_queue_len_gauge(replica_id, outcome)
-        return lengths
+    def _probe_slowly(self, replica_id: Any, replica: Any) -> None:
+        """Its answer goes into the cache, where a later attempt finds it."""
+        if replica_id not in self._slow_probes:
+            task = asyncio.create_task(self._round({replica_id: replica}, self.slow_deadline_s))
+            self._slow_probes[replica_id] = task
+            task.add_done_callback(lambda _: self._slow_probes.pop(replica_id))
 
-    def _note_failure(self, replica_id: Any, error: BaseException) -> None:
-        _LOGGER.warning("The queue length of %s is unknown: %r", replica_id, error)
-        if isinstance(error, ActorDiedError):
-            self.on_replica_actor_died(replica_id)
-        elif isinstance(error, ActorUnavailableError):
-            self.on_replica_actor_unavailable(replica_id)
+    async def _round(self, by_id: dict[Any, Any], deadline_s: float) -> dict[Any, Any]:
+        def probe(replica_id: Any) -> Any:
+            return by_id[replica_id].get_queue_len(deadline_s=deadline_s)
+
+        return await probe_round(by_id, probe, deadline_s, self._apply, _LOGGER)
+
+    def _apply(self, replica_id: Any, outcome: Any) -> None:
+        if isinstance(outcome, BaseException):
+            _LOGGER.warning("The queue length of %s is unknown: %r", replica_id, outcome)
+            if isinstance(outcome, ActorDiedError):
+                self.on_replica_actor_died(replica_id)
+            elif isinstance(outcome, ActorUnavailableError):
+                self.on_replica_actor_unavailable(replica_id)
+        elif replica_id in self.curr_replicas:
+            self.replica_queue_len_cache.update(replica_id, outcome)
+            self._update_router_queue_len_gauge(replica_id, outcome)

@@ -8,19 +8,18 @@ from typing import Any, TypeVar
 
 Key = TypeVar("Key")
 Answer = TypeVar("Answer")
-Applied = TypeVar("Applied")
 
 
 async def probe_round(
     keys: Iterable[Key],
     probe: Callable[[Key], Coroutine[Any, Any, Answer]],
     deadline_s: float,
-    apply: Callable[[dict[Key, Answer | BaseException]], Applied],
+    apply: Callable[[Key, Answer | BaseException], None],
     logger: logging.Logger,
-) -> Applied:
-    """Probes every key at once, and gives `apply` the answers and errors that came in time.
+) -> dict[Key, Answer | BaseException]:
+    """Probes every key at once, and applies and returns the answers and errors that came in time.
 
-    Only then does it wait for the late probes to stop, for at most one more deadline. If the
+    Before it returns, it waits for the late probes to stop, for at most one more deadline. If the
     caller is cancelled, so are the probes, and nothing is waited for.
     """
     tasks = {asyncio.create_task(probe(key)): key for key in keys}
@@ -34,12 +33,14 @@ async def probe_round(
             if task.cancel():
                 late.add(task)
                 task.add_done_callback(partial(_log_cleanup_error, logger, key))
-    applied = apply({key: _outcome(task) for task, key in tasks.items() if task not in late})
+    outcomes = {key: _outcome(task) for task, key in tasks.items() if task not in late}
+    for key, outcome in outcomes.items():
+        apply(key, outcome)
     if late:
         _, stragglers = await asyncio.wait(late, timeout=deadline_s)
         for task in stragglers:
             logger.warning("The probe of %s is still running after its cancellation.", tasks[task])
-    return applied
+    return outcomes
 
 
 def _outcome(task: "asyncio.Task[Answer]") -> Answer | BaseException:

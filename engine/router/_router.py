@@ -5,10 +5,12 @@ import logging
 import random
 import time
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from schedref.engine._inputs import Clock, callback, non_negative, whole_number
+from schedref.engine._inputs import CALLBACK_ERRORS, Clock, callback, non_negative, whole_number
+from schedref.engine.router._line import Line
 from schedref.engine.router._round import probe_round
 
 _LOGGER = logging.getLogger("schedref.router")
@@ -47,6 +49,7 @@ class Router(Generic[ReplicaType]):
         cache_s: float | None = 10.0,
         deadline_s: float = 0.1,
         deadline_max_s: float = 1.0,
+        slow_deadline_s: float = 60.0,
         backoff_s: float = 0.025,
         backoff_max_s: float = 0.5,
         clock: Clock = time.monotonic,
@@ -55,6 +58,7 @@ class Router(Generic[ReplicaType]):
         self._cache_s = None if cache_s is None else non_negative(cache_s, "cache_s") + _ROUNDING_S
         self._deadline_s = _positive(deadline_s, "deadline_s")
         self._deadline_max_s = max(self._deadline_s, _positive(deadline_max_s, "deadline_max_s"))
+        self._slow_deadline_s = non_negative(slow_deadline_s, "slow_deadline_s")
         self._backoff_s = _positive(backoff_s, "backoff_s")
         self._backoff_max_s = _positive(backoff_max_s, "backoff_max_s")
         self._clock = callback(clock, "clock")
@@ -68,10 +72,10 @@ class Router(Generic[ReplicaType]):
         self._cache: dict[ReplicaType, tuple[int, float]] = {}
         # Those whose last known length, trusted or not, was at their limit.
         self._full: set[ReplicaType] = set()
-        self._retries: OrderedDict[asyncio.Future[ReplicaType], None] = OrderedDict()
-        self._newcomers: OrderedDict[asyncio.Future[ReplicaType], None] = OrderedDict()
+        self._line: Line[ReplicaType] = Line()
         # The one that drew last comes last.
         self._searches: OrderedDict[object, asyncio.Task[None]] = OrderedDict()
+        self._slow_probes: dict[ReplicaType, asyncio.Task[None]] = {}
         self._refreshes: set[ReplicaType] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         # The replicas of a refresh that has yet to start, which callers that do not wait add to.
@@ -84,13 +88,14 @@ class Router(Generic[ReplicaType]):
 
     @property
     def waiting(self) -> int:
-        return len(self._retries) + len(self._newcomers)
+        return len(self._line)
 
     def update(self, limits: Mapping[ReplicaType, int]) -> None:
         """Replaces the replicas, each with the number of requests at which it is full."""
         asyncio.get_running_loop()
         checked = _checked(limits)
         new = [replica for replica in checked if replica not in self._limits]
+        self._line.recall((self._limits.keys() - checked.keys()).__contains__)
         self._limits, self._pool = checked, list(checked)
         self._cache = {one: entry for one, entry in self._cache.items() if one in checked}
         self._places = {one: place for place, one in enumerate(checked)}
@@ -102,21 +107,18 @@ class Router(Generic[ReplicaType]):
     async def choose(self, *, retry: bool = False) -> ReplicaType:
         """Waits for a replica with room. A retry goes ahead of those who ask for the first time."""
         candidates = None
-        if self._pool and not self._retries and not self._newcomers:
+        if self._pool and not self._line.callers:
             candidates = self.candidates(0)
             replica = self._from_cache(candidates, None)
             if replica is not None:
                 return replica
-        line = self._retries if retry else self._newcomers
-        waiter: asyncio.Future[ReplicaType] = asyncio.get_running_loop().create_future()
-        line[waiter] = None
-        self._staff(candidates)
+        waiter = self._line.join(retry)
         try:
-            return await waiter
+            self._staff(candidates)
+            return await self._line.wait(waiter)
         finally:
-            line.pop(waiter, None)
-            if len(self._searches) > self.waiting:
-                self._searches.popitem()[1].cancel()
+            self._line.leave(waiter)
+            self._dismiss()
 
     def queue_length(self, replica: ReplicaType) -> int | None:
         """From the cache, while it is trusted."""
@@ -139,6 +141,8 @@ class Router(Generic[ReplicaType]):
         """It must answer a probe before it is chosen again."""
         self._cache.pop(replica, None)
         self._full.discard(replica)
+        if self._line.recall({replica}.__contains__):
+            self._staff()
 
     def report_dead(self, replica: ReplicaType) -> None:
         """It is left out until an update lists it again."""
@@ -146,8 +150,7 @@ class Router(Generic[ReplicaType]):
             place, last = self._places.pop(replica), self._pool.pop()
             if place < len(self._pool):
                 self._pool[place], self._places[last] = last, place
-            self._cache.pop(replica, None)
-            self._full.discard(replica)
+            self.report_unavailable(replica)
 
     def candidates(self, attempt: int) -> Sequence[ReplicaType]:
         """Two distinct random replicas, or the only one. Override it for another policy.
@@ -170,21 +173,38 @@ class Router(Generic[ReplicaType]):
     ) -> dict[ReplicaType, int]:
         """One round, of at most twice `deadline_s`. Returns the lengths that came in time."""
         deadline_s = _positive(deadline_s, "deadline_s")
-        return await probe_round(replicas, _ask, deadline_s, self._apply, _LOGGER)
+        replicas = list(replicas)
+        outcomes = await probe_round(replicas, _ask, deadline_s, self._apply, _LOGGER)
+        if self._line and deadline_s <= self._deadline_max_s < self._slow_deadline_s:
+            for one in replicas:
+                if one not in outcomes and one in self._limits and one not in self._slow_probes:
+                    self._slow_probes[one] = self._start(partial(self._probe_slowly, one))
+        return {one: length for one, length in outcomes.items() if isinstance(length, int)}
 
-    def _apply(self, outcomes: dict[ReplicaType, int | BaseException]) -> dict[ReplicaType, int]:
-        lengths = {}
-        for replica, outcome in outcomes.items():
-            if isinstance(outcome, int):
-                lengths[replica] = outcome
-                self._remember(replica, outcome)
-            elif isinstance(outcome, ReplicaDied):
-                self.report_dead(replica)
-            elif isinstance(outcome, ReplicaUnavailable):
-                self.report_unavailable(replica)
-            else:
-                _LOGGER.warning("The probe of %s failed.", replica, exc_info=outcome)
-        return lengths
+    def _apply(self, replica: ReplicaType, outcome: int | BaseException) -> None:
+        if isinstance(outcome, int):
+            self._remember(replica, outcome)
+        elif isinstance(outcome, ReplicaDied):
+            self.report_dead(replica)
+        elif isinstance(outcome, ReplicaUnavailable):
+            self.report_unavailable(replica)
+        else:
+            _LOGGER.warning("The probe of %s failed.", replica, exc_info=outcome)
+
+    def _start(self, work: Callable[[], Awaitable[None]]) -> "asyncio.Task[None]":
+        async def run() -> None:
+            # An eager task would run in the middle of the change that starts it.
+            if asyncio.current_task() not in self._tasks:
+                await asyncio.sleep(0)
+            try:
+                await work()
+            except Exception:
+                _LOGGER.exception("Probing in the background failed.")
+
+        task = asyncio.create_task(run())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     def _remember(self, replica: ReplicaType, queue_length: int) -> None:
         if self._cache_s is not None and replica in self._limits:
@@ -212,9 +232,9 @@ class Router(Generic[ReplicaType]):
         return best
 
     async def _from_probes(
-        self, candidates: Sequence[ReplicaType], attempt: int
+        self, candidates: Sequence[ReplicaType], deadline_s: float
     ) -> ReplicaType | None:
-        lengths = await self.probe(candidates, self._deadline_at(attempt))
+        lengths = await self.probe(candidates, deadline_s)
         roomy = [one for one, length in lengths.items() if length < self._limits.get(one, 0)]
         return min(roomy, key=lengths.__getitem__, default=None)
 
@@ -230,9 +250,7 @@ class Router(Generic[ReplicaType]):
                 self._gathered += idle
                 return
             self._gathered = idle
-        task = asyncio.create_task(self._run_refresh(idle, attempt or 0))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._start(partial(self._run_refresh, idle, attempt or 0))
 
     async def _run_refresh(self, replicas: list[ReplicaType], attempt: int) -> None:
         if self._gathered is replicas:
@@ -248,21 +266,46 @@ class Router(Generic[ReplicaType]):
     def _staff(self, candidates: Sequence[ReplicaType] | None = None) -> None:
         while len(self._searches) < self._searches_wanted():
             key = object()
-            self._searches[key] = asyncio.create_task(self._search(key, candidates))
+            self._searches[key] = self._start(partial(self._search, key, candidates))
+
+    def _dismiss(self) -> None:
+        """Stops the searches and the slow probes that no caller is left for."""
+        while len(self._searches) > self.waiting:
+            self._searches.popitem()[1].cancel()
+        while self._slow_probes and not self._line:
+            self._slow_probes.popitem()[1].cancel()
+
+    async def _probe_slowly(self, replica: ReplicaType) -> None:
+        """Gives a late replica more time. The searches go on meanwhile, so it holds up nobody."""
+        message = "%s is slow: its probe has taken over %g s, and is given up at %g s."
+        words = message, replica, self._deadline_max_s, self._slow_deadline_s
+        warning = asyncio.get_running_loop().call_later(
+            self._deadline_max_s, _LOGGER.warning, *words
+        )
+        task = self._slow_probes[replica]
+        try:
+            found = await self._from_probes([replica], self._slow_deadline_s)
+        finally:
+            warning.cancel()
+            if self._slow_probes.get(replica) is task:
+                del self._slow_probes[replica]
+        if found is not None:
+            self._line.serve(found)
+            self._dismiss()
 
     async def _search(self, key: object, candidates: Sequence[ReplicaType] | None) -> None:
+        task = self._searches[key]
         while True:
             try:
-                replica = await self._find(key, candidates)
-            except Exception as error:
-                # Only an overridden method can fail. A caller must hear of it, or wait for ever.
-                if waiter := self._next_in_line():
-                    waiter.set_exception(error)
-            else:
-                if waiter := self._next_in_line():
-                    waiter.set_result(replica)
+                self._line.serve(await self._find(key, candidates))
+            except CALLBACK_ERRORS as error:
+                if task.cancelling():
+                    raise
+                # The clock or an overridden method failed. A caller must hear, or wait for ever.
+                self._line.serve(error)
             if len(self._searches) > self._searches_wanted():
                 del self._searches[key]
+                self._dismiss()
                 return
             candidates = None
             # Lets the caller report what it sends before the cache is read again.
@@ -280,19 +323,12 @@ class Router(Generic[ReplicaType]):
                 candidates = self.candidates(attempt)
                 replica = self._from_cache(candidates, attempt)
             if replica is None:
-                replica = await self._from_probes(candidates, attempt)
+                replica = await self._from_probes(candidates, self._deadline_at(attempt))
             if replica is not None:
                 return replica
             if attempt:
                 await asyncio.sleep(_doubled(self._backoff_s, attempt - 1, self._backoff_max_s))
             candidates, attempt = None, attempt + 1
-
-    def _next_in_line(self) -> "asyncio.Future[ReplicaType] | None":
-        while line := self._retries or self._newcomers:
-            waiter, _ = line.popitem(last=False)
-            if not waiter.done():
-                return waiter
-        return None
 
 
 async def _ask(replica: Replica) -> int:

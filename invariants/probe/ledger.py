@@ -68,7 +68,7 @@ class Scene:
             behaviour.result == "answer"
             and behaviour.queue_length < self.replicas[name].limit
             and behaviour.answer_ms is not None
-            and behaviour.answer_ms < self.config.longest_deadline_ms
+            and behaviour.answer_ms < self.config.longest_probe_ms
         )
 
     def told(self, command: Command) -> "Scene":

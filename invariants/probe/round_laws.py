@@ -73,7 +73,7 @@ def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
         return None
     lengths = [news.queue_length for news in beliefs if news.says == "answer"]
     # An answer may have been cached as early as the start of its round.
-    safe_ms = (scene.config.cache_ms or 0) - 2 * scene.config.longest_deadline_ms
+    safe_ms = (scene.config.cache_ms or 0) - 2 * scene.config.longest_probe_ms
     may_lack = any(news.says == "nothing" or news.age_ms >= safe_ms for news in beliefs)
     if cached in lengths or (cached is None and may_lack):
         return None
@@ -128,12 +128,14 @@ def drain_bounded(scene: Scene, passed: TimePassed) -> Verdict:
 
 @LAWS.must(
     "deadline-within-limit",
-    "No batch has a deadline beyond the configured maximum.",
+    "No batch has a deadline beyond the configured maximum, or a slow probe beyond its own.",
     ground="Ray Serve documents the maximum as the limit of the deadline's growth.",
 )
 @at_every(RoundStarted)
 def deadline_within_limit(scene: Scene, started: RoundStarted) -> Verdict:
-    if started.deadline_ms <= (longest_ms := scene.config.longest_deadline_ms):
+    config = scene.config
+    longest_ms = config.longest_deadline_ms if started.replicas[1:] else config.longest_probe_ms
+    if started.deadline_ms <= longest_ms:
         return HELD
     return Breach(f"a deadline of at most {seconds(longest_ms)}", seconds(started.deadline_ms))
 

@@ -32,7 +32,9 @@ def attempt_ms(config: Config) -> int:
 
 
 def patience_ms(scene: Scene) -> int:
-    return (GROWING_ATTEMPTS + ATTEMPTS_PER_REPLICA * len(scene.listed)) * attempt_ms(scene.config)
+    attempts = GROWING_ATTEMPTS + ATTEMPTS_PER_REPLICA * len(scene.listed)
+    # A slow probe may first have to wait for one that hangs, and for that one's clean-up.
+    return attempts * attempt_ms(scene.config) + 3 * (scene.config.slow_deadline_ms or 0)
 
 
 @LAWS.must(
@@ -87,6 +89,19 @@ def never_to_the_dead(scene: Scene, routed: Routed) -> Verdict:
         expected += ", which the router has found dead"
         return Breach(expected, "it did", kind, asdict(routed))
     return HELD
+
+
+@LAWS.should(
+    "alive-on-return",
+    "No request returns with a replica that has left or died, even in the turn before it wakes.",
+    ground="Our own promise.",
+    needs=["recalls"],
+)
+@at_every(Routed)
+def alive_on_return(scene: Scene, routed: Routed) -> Verdict:
+    if routed.replica in scene.listed - scene.buried:
+        return HELD
+    return Breach(f"{routed.request} waits again, since {routed.replica} is gone", "it went there")
 
 
 @LAWS.must(

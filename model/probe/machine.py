@@ -82,6 +82,8 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
                 return self.step(state, command)
             wait_ms -= move.ms if isinstance(move, say.TimePassed) else 0
             after = self.happen(after, move)
+            if after.has_raced:
+                return after, observed
         is_cut_short = wait_ms > 0 and len(observed.happenings) >= HAPPENINGS_MAX
         if any(self.moves(after)) or (wait_ms and not is_cut_short):
             return self.step(state, command)
@@ -126,7 +128,7 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
                 taken = (getattr(one, "request", None) for one in (*state.waiting, *state.notices))
                 return state if command.request in taken else self.enqueue(state, command)
             case say.Cancel():
-                for request in state.waiting:
+                for request in (*state.waiting, *state.served):
                     if request.request == command.request:
                         return self.withdraw(state, request)
         return state
@@ -172,6 +174,8 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
                 return self.cancel_round(state, state.rounds[move.round])
             case say.RoundEnded():
                 return self.end_round(state, state.rounds[move.round])
+            case say.Routed():
+                return state.without_served(move.request)
         return evolve(state, notices=without_first(state.notices, move))
 
     def start_round(self, state: State, move: say.RoundStarted) -> State:
@@ -224,6 +228,12 @@ class ProbeRouter(RoundRules, RoutingRules, Machine[Config, State, Command, Repl
             for probe in self.results(round)
             if probe.behaviour.result == "answer"
         }
+        if round.is_background and state.config.is_slow(round.deadline_ms):
+            replica = self.best(state, lengths)
+            return self.dismiss(self.serve(state, replica)) if replica and state.waiting else state
+        if state.config.is_slow(state.config.longest_probe_ms):
+            for late in round.having("cleaning", "straggling", "stopped"):
+                state = self.probe_slowly(state, late.replica)
         for search in state.searches:
             if search.round == round.number:
                 return self.conclude(state, search, self.best(state, lengths))

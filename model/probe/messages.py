@@ -27,6 +27,7 @@ class Config:
     """`cache_ms` is how long a known queue length is trusted; null turns the cache off.
 
     By `locality`, nearby replicas are tried first, or only win the ties among those drawn.
+    With a `slow_deadline_ms` above the longest deadline, a late replica is probed once more, alone.
     """
 
     policy: Literal["fifo", "unordered", "capacity-fallback"] = "fifo"
@@ -37,10 +38,21 @@ class Config:
     backoff_max_ms: Setting = 500
     clock_creeps: bool = omit_if_default(False)
     locality: Literal["first", "ties"] | None = omit_if_default(None)
+    slow_deadline_ms: Setting | None = omit_if_default(None)
 
     @property
     def longest_deadline_ms(self) -> int:
         return max(self.deadline_ms, self.deadline_max_ms)
+
+    @property
+    def longest_probe_ms(self) -> int:
+        """The deadline of a slow probe, or the longest deadline if there are no slow probes."""
+        if self.slow_deadline_ms is None:
+            return self.longest_deadline_ms
+        return max(self.longest_deadline_ms, self.slow_deadline_ms)
+
+    def is_slow(self, deadline_ms: int) -> bool:
+        return self.slow_deadline_ms is not None and deadline_ms > self.longest_deadline_ms
 
 
 @frozen

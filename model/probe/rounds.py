@@ -65,6 +65,13 @@ class Round:
     def having(self, *phases: str) -> list[Probe]:
         return [probe for probe in self.probes if probe.phase in phases]
 
+    def is_at_rest(self) -> bool:
+        """Whether it waits for a probe, and nothing in it is due."""
+        times = (self.left_ms, *(probe.left_ms for probe in self.probes))
+        return bool(self.having("running", "cleaning")) and not (
+            self.having("unsent") or 0 in times
+        )
+
     def probe(self, replica: str) -> Probe:
         return next(probe for probe in self.probes if probe.replica == replica)
 

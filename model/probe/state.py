@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.probe.messages import Behaviour, Config, Happening, Request
+from schedref.model.probe.messages import Behaviour, Config, Happening, Request, Routed
 from schedref.model.probe.rounds import Round
 from schedref.model.values import EMPTY, Map
 
@@ -57,6 +57,8 @@ class State:
     rounds: Map[int, Round] = EMPTY
     # Decided, but not yet seen from outside.
     notices: tuple[Happening, ...] = ()
+    # The requests of the `Routed` notices.
+    served: tuple[Request, ...] = ()
     unretrieved: tuple[str, ...] = ()
     has_raced: bool = False
 
@@ -69,8 +71,20 @@ class State:
         at = self.searches.index(old)
         return evolve(self, searches=(*self.searches[:at], *new, *self.searches[at + 1 :]))
 
+    def slow_rounds(self) -> list[Round]:
+        """The slow probes that are still waited for."""
+        waiting = (one for one in self.rounds.values() if one.phase in ("probing", "draining"))
+        return [
+            one for one in waiting if one.is_background and self.config.is_slow(one.deadline_ms)
+        ]
+
     def with_notice(self, notice: Happening) -> "State":
         return evolve(self, notices=(*self.notices, notice))
+
+    def without_served(self, request: str) -> "State":
+        notices = (n for n in self.notices if not (isinstance(n, Routed) and n.request == request))
+        served = (one for one in self.served if one.request != request)
+        return evolve(self, notices=tuple(notices), served=tuple(served))
 
     def due_ms(self) -> int | None:
         """How long until something happens by itself."""

@@ -87,6 +87,7 @@ class RayProbe(ProbeWorld):
             create_replica_wrapper_func=self._look_up,
             **self._whereabouts(locality),
         )
+        router.slow_deadline_s = config.get("slow_deadline_ms", 0) / 1000
         router.queue_len_response_deadline_s = config["deadline_ms"] / 1000
         router.max_queue_len_response_deadline_s = config["deadline_max_ms"] / 1000
         first_s, longest_s = config["backoff_ms"] / 1000, config["backoff_max_ms"] / 1000

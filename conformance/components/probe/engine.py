@@ -38,7 +38,10 @@ class _WatchedRouter(Router[_Replica]):
 
 
 class RouterEngine(ProbeWorld):
-    features = ("view", "logs", "races", "counts", "bad-input", "creeping-clock", "interruptions")
+    features = (
+        *("view", "logs", "races", "counts", "bad-input", "creeping-clock", "interruptions"),
+        *("slow-probes", "recalls"),
+    )
 
     def __init__(self) -> None:
         super().__init__(logging.getLogger("schedref.router"))
@@ -46,9 +49,10 @@ class RouterEngine(ProbeWorld):
     def build(self, config: Plain) -> None:
         self._replicas: dict[str, _Replica] = {}
         # The usual settings are left out, so that the engine's defaults are judged too.
+        config = config | {"slow_deadline_ms": config.get("slow_deadline_ms") or 0}
         settings = {
             name.replace("_ms", "_s"): config[name] and config[name] / 1000
-            for name, usual in asdict(Config()).items()
+            for name, usual in asdict(Config(slow_deadline_ms=60_000)).items()
             if name.endswith("_ms") and config[name] != usual
         }
         self._router = _WatchedRouter(clock=self.loop.wall_time, seed=0, **settings)

@@ -1,6 +1,6 @@
 """Routers, each with one planted bug."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve
@@ -161,6 +161,22 @@ class FixedDeadline(ProbeRouter):
 
     def deadline_ms(self, config: Config, attempt: int) -> int:
         return config.deadline_ms
+
+
+@_BOOK.plant("no-slow-probes", "no-stranded-request")
+class NoSlowProbes(ProbeRouter):
+    """Gives a late replica no slow probe, so one that misses every deadline is never chosen."""
+
+    def probe_slowly(self, state: State, replica: str) -> State:
+        return state
+
+
+@_BOOK.plant("hands-out-the-dead", "alive-on-return")
+class HandsOutTheDead(ProbeRouter):
+    """Lets a caller wake with a replica that was lost after it had been chosen."""
+
+    def recall(self, state: State, lost: Collection[str]) -> State:
+        return state
 
 
 @_BOOK.plant("uncapped-deadline", "deadline-within-limit")

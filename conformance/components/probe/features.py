@@ -12,6 +12,8 @@ FEATURES = {
     "locality": "Takes `locality`, and replicas that share the router's node or zone.",
     "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
     "interruptions": "A probe may end `interrupted`, by an error that `except Exception` misses.",
+    "slow-probes": "Takes `slow_deadline_ms`, the time that a late replica gets beside the line.",
+    "recalls": "Takes back a replica that is lost before its caller wakes.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
     "unordered": "It has a policy that keeps no order among requests.",
     "capacity-fallback": "It has a capacity router that falls back to probing.",
@@ -22,6 +24,8 @@ def needs(case: Case) -> frozenset[str]:
     features = {case.config.policy} - {"fifo"}
     if case.config.clock_creeps:
         features.add("creeping-clock")
+    if case.config.slow_deadline_ms:
+        features.add("slow-probes")
     if case.config.locality or any(getattr(one, "shares", None) for one in case.commands):
         features.add("locality")
     for command in case.commands:

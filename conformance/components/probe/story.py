@@ -34,11 +34,12 @@ PHRASES_AT_EACH_END = 4
 
 def _config(config: Config) -> str:
     cache = "no cache" if config.cache_ms is None else f"a cache of {seconds(config.cache_ms)}"
+    slow = config.slow_deadline_ms and f" ({seconds(config.slow_deadline_ms)} for a late replica)"
     return (
         f"{POLICIES[config.policy]}{LOCALITIES[config.locality]}, {cache}, "
         f"deadlines of {seconds(config.deadline_ms)} to "
-        f"{seconds(config.longest_deadline_ms)} and sleeps of {seconds(config.backoff_ms)} to "
-        f"{seconds(config.backoff_max_ms)}"
+        f"{seconds(config.longest_deadline_ms)}{slow or ''} "
+        f"and sleeps of {seconds(config.backoff_ms)} to {seconds(config.backoff_max_ms)}"
     ) + ", on a clock that creeps on between readings" * config.clock_creeps
 
 

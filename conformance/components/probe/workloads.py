@@ -41,6 +41,8 @@ class ProbeGenerator(Generator[ProbeLedger]):
         if self._is_crowded:
             config = Config(choose.pick(policies[1:]), None)
         config = evolve(config, clock_creeps=self._uses("creeping-clock", 10))
+        if self._uses("slow-probes", 40):
+            config = evolve(config, slow_deadline_ms=choose.pick((60_000, 3000, 3000)))
         if self._uses("locality", 20):
             localities: Sequence[Any] = ("first", "first", "ties")
             config = evolve(config, locality=choose.pick(localities))
@@ -71,6 +73,8 @@ class ProbeGenerator(Generator[ProbeLedger]):
             return self._opening.pop(0)
         if self._uses("bad-input", 10) and self.choose.chance(20):
             return say.BadInput(self.choose.pick(get_args(say.BadRouterCall)))
+        if self._uses("recalls", 10) and self.ledger.scene.with_room() and self.choose.chance(50):
+            return self._loss_in_a_race()
         move = self._telling_move()
         if move is None or self.choose.chance(30):
             move = self.choose.swarm(MOVES, always=("request", "wait", "join"))
@@ -78,6 +82,14 @@ class ProbeGenerator(Generator[ProbeLedger]):
         if self._uses("races", 30) and self.choose.chance(50):
             return evolve(command, turns=self.choose.pick((0, 0, 1, 1, 2, 3, 4, 5)))
         return command
+
+    def _loss_in_a_race(self) -> Command:
+        """Requests arrive, and a replica is lost in the few turns that it takes to route them."""
+        name = self.choose.pick(self.ledger.scene.with_room())
+        if self.choose.chance(50):
+            self._opening.append(evolve(self._request(), turns=self.choose.integer(0, 6)))
+        self._opening.append(self.choose.pick((say.Report(name, "dead"), say.Leave(name))))
+        return evolve(self._request(), turns=self.choose.integer(0, 6))
 
     def _telling_move(self) -> str | None:
         """The move that puts a brief and delicate state to the test, where there is one."""
@@ -177,6 +189,8 @@ class ProbeGenerator(Generator[ProbeLedger]):
         answer_ms: int | None = choose.pick((0, 0, 10))
         if mood in ("slow", "silent"):
             slow = (first_ms - 1, first_ms, first_ms + 1, longest_ms - 1, longest_ms)
+            if config.slow_deadline_ms and choose.chance(60):
+                slow = (longest_ms + 50, longest_ms + 50, 2500, 2999, 3000)
             answer_ms = None if mood == "silent" else choose.pick(slow)
         length = 3 if mood == "full" else choose.pick((0, 0, 1, 2))
         behaviour = Behaviour(result, length if result == "answer" else 0, answer_ms)
