@@ -96,9 +96,10 @@ class Coordinator:
         """Does nothing for a job that has no request."""
         with self._lock:
             if job in self._requests:
+                now = self._clock()
                 del self._requests[job], self._deadlines[job]
                 self._note_change()
-                self._publish(self._clock())
+                self._publish(now)
 
     def read(self, job: Hashable, *, fresh: bool = False) -> dict[str, dict[str, float]]:
         """The job's resources by node id, its bundles' nodes first. `fresh` ticks beforehand."""
@@ -132,7 +133,10 @@ class Coordinator:
         interval_s = non_negative(interval_s, "interval_s")
         while True:
             await asyncio.sleep(interval_s)
-            self.tick()
+            try:
+                self.tick()
+            except CALLBACK_ERRORS:
+                logger.exception("Reading the clock failed; the next tick tries again")
 
     def _set_deadline(self, job: Hashable, deadline: float) -> None:
         self._deadlines[job] = deadline

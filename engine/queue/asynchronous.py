@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Collection, Hashable, Iterable
 from contextlib import asynccontextmanager
 
 from schedref.engine._inputs import Clock
+from schedref.engine.queue._lanes import QueueEntry
 from schedref.engine.queue.classes import NEVER, ClassStats, DeadlinePassed, NoWorker, PolicyClass
 from schedref.engine.queue.dispatcher import Dispatcher, Ticket, TicketState
 
@@ -14,6 +15,7 @@ class _Waker(Dispatcher[asyncio.Event]):
     """A ticket counts as told only once its task has woken. Tasks go on in the order of service."""
 
     def is_next(self, ticket: Ticket[asyncio.Event]) -> bool:
+        self._catch_up()
         return next(iter(self._untold), None) is ticket
 
     def note_told(self, ticket: Ticket[asyncio.Event]) -> None:
@@ -29,11 +31,10 @@ class _Waker(Dispatcher[asyncio.Event]):
         if first := next(iter(self._untold), None):
             first.payload.set()
 
-    def _take_back(self, worker: Hashable) -> None:
-        # Those that wait again must set their timers again.
-        for ticket in self._untold:
-            ticket.payload.set()
-        super()._take_back(worker)
+    def _wait_again(self, entry: QueueEntry[Ticket[asyncio.Event]]) -> None:
+        """Its task wakes to set its timer again."""
+        super()._wait_again(entry)
+        entry.payload.payload.set()
 
 
 class AsyncDispatcher:

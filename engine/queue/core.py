@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Hashable, Iterable, Sequence
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from numbers import Real
 from typing import Generic, NoReturn
 
@@ -261,6 +261,7 @@ class PolicyQueue(Generic[Payload]):
         self, matches: Test[Payload], policy_class: str | None = None
     ) -> list[QueueEntry[Payload]]:
         """Removes the matching entries of one class, or of all. If `matches` raises, none goes."""
+        callback(matches, "matches")
         backlogs = (
             self._backlogs.values() if policy_class is None else [self._backlog(policy_class)]
         )
@@ -276,6 +277,7 @@ class PolicyQueue(Generic[Payload]):
         return taken
 
     def retain(self, keep: Test[Payload]) -> None:
+        callback(keep, "keep")
         self.take_if(lambda entry: not keep(entry))
 
     def drain(self) -> list[QueueEntry[Payload]]:
@@ -318,18 +320,14 @@ class PolicyQueue(Generic[Payload]):
             while deadlines and deadlines[0][2]._lane is None:
                 heappop(deadlines)
             if len(deadlines) > 2 * self._deadline_count:
-                self._sweep_deadlines()
-
-    def _sweep_deadlines(self) -> None:
-        self._deadlines = [item for item in self._deadlines if item[2]._lane]
-        heapify(self._deadlines)
+                # An entry that was put back may stand in the heap twice.
+                self._deadlines = sorted({item for item in deadlines if item[2]._lane})
 
     def _ring(self) -> Ring[Payload]:
         return self._turn, self._is_topped_up, [each.credit for each in self._backlogs.values()]
 
     def _undo_pops(self, entries: Sequence[QueueEntry[Payload]], ring: Ring[Payload]) -> None:
         """Puts back what the last pops gave, each in its old place. `ring` is from before them."""
-        self._sweep_deadlines()
         for entry in entries:
             self._backlogs[entry.policy_class.name].add((*entry._key, entry))
             if entry.deadline < NEVER:

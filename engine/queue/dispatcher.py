@@ -4,15 +4,19 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Iterable
-from itertools import dropwhile
 from typing import Generic, Literal, NamedTuple
 
-from attrs import Factory, define
+from attrs import define
 
-from schedref.engine._inputs import CALLBACK_ERRORS, Clock, callback, non_negative, whole_number
+from schedref.engine._inputs import (
+    CALLBACK_ERRORS,
+    Clock,
+    all_of,
+    callback,
+)
 from schedref.engine.queue._lanes import QueueEntry
+from schedref.engine.queue._workers import Worker, Workers
 from schedref.engine.queue.classes import (
-    NEVER,
     ClassStats,
     Payload,
     PolicyClass,
@@ -40,24 +44,6 @@ class Ticket(Generic[Payload]):
     _direct: PolicyClass | None = None
 
 
-@define(eq=False)
-class _Worker(Generic[Payload]):
-    name: Hashable
-    batch_tokens: float
-    load: int = 0
-    running: set[Ticket[Payload]] = Factory(set)
-
-    def release(self, ticket: Ticket[Payload]) -> None:
-        self.running.remove(ticket)
-        self.load -= ticket._load
-
-    def has_room_for(self, policy_class: PolicyClass) -> bool:
-        tokens, fraction = policy_class.busy_tokens, policy_class.busy_fraction
-        if tokens is not None and self.load > tokens:
-            return False
-        return fraction is None or not self.load > fraction * self.batch_tokens
-
-
 class _Pop(NamedTuple, Generic[Payload]):
     """What it takes to undo a pop."""
 
@@ -81,7 +67,7 @@ class Dispatcher(Generic[Payload]):
         *,
         clock: Clock = time.monotonic,
     ) -> None:
-        classes = list(classes)
+        classes = all_of(PolicyClass, classes, "classes")
         self._queue = self._queue_type(classes, worker_count=0, clock=clock)
         self._never_queueing = {
             each.name: each
@@ -89,18 +75,16 @@ class Dispatcher(Generic[Payload]):
             if 0 in (each.request_limit, each.raw_token_limit, each.cached_token_limit)
         }
         self._on_ready = callback(on_ready, "on_ready")
-        self._workers: dict[Hashable, _Worker[Payload]] = {}
+        self._workers = Workers(classes)
         # The tickets whose owners have yet to hear their fate, in order.
         self._untold: OrderedDict[Ticket[Payload], _Pop[Payload] | None] = OrderedDict()
         self._is_reporting = False
+        # After pops were undone, workers may come and go in numbers before one pass serves all.
+        self._is_behind = False
 
     def add_worker(self, worker: Hashable, batch_tokens: int | None = None) -> None:
-        """Without `batch_tokens`, no `busy_fraction` makes it busy. A known worker stays as is."""
-        if worker is None:
-            raise ValueError("a worker cannot be named None")
-        batch = NEVER if batch_tokens is None else whole_number(batch_tokens, "batch_tokens")
-        non_negative(batch, "batch_tokens", allow_infinity=True)
-        self._workers.setdefault(worker, _Worker(worker, batch))
+        """A class that only `busy_fraction` limits needs `batch_tokens`. A known worker stays."""
+        self._workers.join(worker, batch_tokens)
         self._workers_changed(worker)
 
     def remove_worker(self, worker: Hashable) -> None:
@@ -110,12 +94,11 @@ class Dispatcher(Generic[Payload]):
         """
         if worker not in self._workers:
             return
-        self._take_back(worker)
-        gone = self._workers.pop(worker)
-        for ticket in gone.running:
+        direct = self._take_back(self._workers[worker])
+        for ticket in self._workers.leave(worker).running:
             ticket.state = "finished"
         # The class of these may not queue, so they get room elsewhere now or fail.
-        for ticket in [each for each in self._untold if each in gone.running]:
+        for ticket in direct:
             ticket.worker = None
             self._place(ticket, ticket._direct)
         self._workers_changed(worker)
@@ -135,6 +118,7 @@ class Dispatcher(Generic[Payload]):
     ) -> Ticket[Payload]:
         """Raises as `PolicyQueue.enqueue` does. A class with a limit of 0 runs or is refused."""
         ticket = Ticket(payload, _usable(worker, allowed))
+        self._catch_up()
         try:
             ticket._entry = self._queue.enqueue(
                 ticket,
@@ -158,49 +142,69 @@ class Dispatcher(Generic[Payload]):
             if not self._workers:
                 self._queue.cancel(ticket._entry)
                 self._report(ticket, "failed")
-        self.dispatch()
+        try:
+            self._expire()
+        except BaseException:
+            # The clock failed, so the caller never gets this ticket.
+            self._withdraw(ticket)
+            raise
+        self._serve()
+        self._tell()
         return ticket
 
     def cancel(self, ticket: Ticket[Payload]) -> bool:
         """Withdraws a waiting ticket. False for any other."""
-        if ticket._entry is None:
+        if _checked(ticket)._entry is None:
             return False
-        self._queue.cancel(ticket._entry)
-        ticket.state, ticket._entry = "cancelled", None
+        self._withdraw(ticket)
         self.dispatch()
         return True
 
     def finish(self, ticket: Ticket[Payload]) -> bool:
         """Takes a running ticket's load off its worker. False for any other."""
-        worker = self._workers.get(ticket.worker)
+        worker = self._workers.get(_checked(ticket).worker)
         if worker is None or ticket not in worker.running:
             return False
-        worker.release(ticket)
+        self._release(ticket)
         ticket.state = "finished"
-        self._queue.recheck_worker(worker.name)
         self.dispatch()
         return True
 
     def dispatch(self) -> None:
         """Expires what is due and starts what can run. Call it at `next_deadline`."""
+        try:
+            self._expire()
+        finally:
+            self._serve()
+            self._tell()
+
+    def next_deadline(self) -> float:
+        return self._queue.next_deadline()
+
+    def entries(self, policy_class: str) -> list[QueueEntry[Ticket[Payload]]]:
+        self._catch_up()
+        return self._queue.entries(policy_class)
+
+    def stats(self, policy_class: str) -> ClassStats:
+        self._catch_up()
+        return self._queue.stats(policy_class)
+
+    def _expire(self) -> None:
         for due in self._queue.expire():
             self._report(due.payload, "expired")
+
+    def _serve(self) -> None:
+        self._is_behind = False
         while True:
             ring = self._queue._ring()
             if not (entry := self._queue.pop(self._can_run)):
                 break
             self._place(entry.payload, entry.policy_class)
             self._untold[entry.payload] = _Pop(entry, ring)
-        self._tell()
 
-    def next_deadline(self) -> float:
-        return self._queue.next_deadline()
-
-    def entries(self, policy_class: str) -> list[QueueEntry[Ticket[Payload]]]:
-        return self._queue.entries(policy_class)
-
-    def stats(self, policy_class: str) -> ClassStats:
-        return self._queue.stats(policy_class)
+    def _catch_up(self) -> None:
+        if self._is_behind:
+            self._serve()
 
     def _tell(self) -> None:
         # A call made from `on_ready` leaves its reports to this loop, so the stack stays flat.
@@ -214,47 +218,73 @@ class Dispatcher(Generic[Payload]):
                     self._on_ready(ticket)
                 except CALLBACK_ERRORS:
                     _LOGGER.exception("on_ready failed for a ticket that is %s.", ticket.state)
+                self._catch_up()
         finally:
             self._is_reporting = False
 
-    def _take_back(self, worker: Hashable) -> None:
-        """Undoes the untold pops from the first for `worker` on, as if it had left before them."""
-        pops = [pop for ticket, pop in self._untold.items() if pop and ticket.state != "finished"]
-        pops = list(dropwhile(lambda pop: pop.entry.payload.worker != worker, pops))
+    def _withdraw(self, ticket: Ticket[Payload]) -> None:
+        if ticket._entry:
+            self._queue.cancel(ticket._entry)
+        elif ticket.state == "running":
+            self._release(ticket)
+        self._untold.pop(ticket, None)
+        ticket.state, ticket._entry = "cancelled", None
+
+    def _release(self, ticket: Ticket[Payload]) -> None:
+        worker = self._workers[ticket.worker]
+        worker.running.remove(ticket)
+        self._workers.add_load(worker, -ticket._load)
+        self._queue.recheck_worker(worker.name)
+
+    def _take_back(self, worker: Worker) -> list[Ticket[Payload]]:
+        """Undoes the untold pops from the first for `worker` on, as if it had left before them.
+
+        Returns its other untold tickets, which went past the queue.
+        """
+        own = {ticket for ticket in worker.running if ticket in self._untold}
+        direct = {ticket for ticket in own if ticket._direct}
+        own -= direct
+        pops: list[_Pop[Payload]] = []
+        for ticket, pop in reversed(self._untold.items()):
+            if not own:
+                break
+            own.discard(ticket)
+            if pop and ticket.state != "finished":
+                pops.append(pop)
         for entry, _ in pops:
-            ticket = entry.payload
-            if ticket.state == "running":
-                self._workers[ticket.worker].release(ticket)
-            del self._untold[ticket]
-            ticket.state, ticket.worker, ticket._entry = "waiting", None, entry
+            self._withdraw(entry.payload)
+            self._wait_again(entry)
         if pops:
-            self._queue._undo_pops([pop.entry for pop in pops], pops[0].ring_before)
+            self._queue._undo_pops([pop.entry for pop in pops], pops[-1].ring_before)
+            self._is_behind = True
+        return [ticket for ticket in self._untold if ticket in direct] if direct else []
+
+    def _wait_again(self, entry: QueueEntry[Ticket[Payload]]) -> None:
+        ticket = entry.payload
+        ticket.state, ticket.worker, ticket._entry = "waiting", None, entry
 
     def _workers_changed(self, worker: Hashable) -> None:
         self._queue.worker_count = len(self._workers)
         self._queue.recheck_worker(worker)
-        self.dispatch()
-
-    def _eligible(self, ticket: Ticket[Payload]) -> Collection[_Worker[Payload]]:
-        if ticket.allowed is None:
-            return self._workers.values()
-        return [self._workers[name] for name in ticket.allowed if name in self._workers]
+        if not self._is_behind:
+            self.dispatch()
 
     def _can_run(self, entry: QueueEntry[Ticket[Payload]]) -> bool:
         return self._has_room(entry.payload, entry.policy_class)
 
     def _has_room(self, ticket: Ticket[Payload], policy_class: PolicyClass) -> bool:
         """True too if there is no worker to wait for, so that the ticket can fail."""
-        workers = self._eligible(ticket)
-        return not workers or any(worker.has_room_for(policy_class) for worker in workers)
+        workers, allowed = self._workers, ticket.allowed
+        if workers.least_loaded(policy_class, allowed):
+            return True
+        return not workers if allowed is None else workers.keys().isdisjoint(allowed)
 
     def _place(self, ticket: Ticket[Payload], policy_class: PolicyClass | None) -> None:
-        free = [w for w in self._eligible(ticket) if policy_class and w.has_room_for(policy_class)]
-        if not free:
+        worker = self._workers.least_loaded(policy_class, ticket.allowed) if policy_class else None
+        if worker is None:
             self._report(ticket, "failed")
             return
-        worker = min(free, key=lambda each: each.load)
-        worker.load += ticket._load
+        self._workers.add_load(worker, ticket._load)
         worker.running.add(ticket)
         ticket.worker = worker.name
         self._report(ticket, "running")
@@ -262,6 +292,12 @@ class Dispatcher(Generic[Payload]):
     def _report(self, ticket: Ticket[Payload], state: TicketState) -> None:
         ticket.state, ticket._entry = state, None
         self._untold[ticket] = None
+
+
+def _checked(ticket: Ticket[Payload]) -> Ticket[Payload]:
+    if not isinstance(ticket, Ticket):
+        raise TypeError(f"ticket must be what submit returned, not {ticket!r}")
+    return ticket
 
 
 def _usable(worker: Hashable, allowed: Collection[Hashable] | None) -> tuple[Hashable, ...] | None:

@@ -8,7 +8,7 @@ from typing import Literal
 from schedref.engine._inputs import UNIT
 from schedref.engine.scheduler._bins import Bin, Layout, fitting_any
 from schedref.engine.scheduler._explanations import explain
-from schedref.engine.scheduler._packing import Packing, Run
+from schedref.engine.scheduler._packing import Packing, Quota, Run
 from schedref.engine.scheduler._values import Demand, Gang, NodeType, Shape, Unplaced, Worker
 
 # Shapes in the order of packing, each with its count and a demand that has its selectors.
@@ -156,11 +156,8 @@ class Cluster:
         apart = gang is not None and gang.strategy == "STRICT_SPREAD"
         packing = Packing(self._layout, needs, (count for _, count, _ in batch), apart)
         packing.fill(self._runs, number)
-        quotas = {
-            name: self._cap if one.max_workers is None else one.max_workers - size[name]
-            for name, one in self._types.items()
-        }
-        packing.launch(self._empty, quotas, self._cap - size.total())
+        if packing.left:
+            packing.launch(self._empty, Quota(self._types, size, self._cap))
         return packing
 
     def _types_large_enough(self, shape: Shape) -> int:

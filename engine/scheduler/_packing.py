@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from schedref.engine.scheduler._auction import Auction
 from schedref.engine.scheduler._bins import Bin, Layout, Need, fitting_any
+from schedref.engine.scheduler._values import NodeType
 
 
 class Run(NamedTuple):
@@ -23,6 +24,27 @@ class Run(NamedTuple):
     size: int
     first: int | None
     in_use: Bin
+
+
+class Quota:
+    """The machines that may still be launched. A replica that is begun counts as a whole one."""
+
+    def __init__(self, types: Mapping[str, NodeType], size: Counter[str], cap: int) -> None:
+        self._types, self._size = types, size.copy()
+        self._free = cap - sum(size[name] + self._rest_of_replica(name) for name in size)
+
+    def room(self, name: str) -> int:
+        one = self._types[name]
+        room = self._rest_of_replica(name) + self._free - self._free % one.hosts
+        return room if one.max_workers is None else min(room, one.max_workers - self._size[name])
+
+    def take(self, name: str, machines: int) -> None:
+        self._free += self._rest_of_replica(name) - machines
+        self._size[name] += machines
+        self._free -= self._rest_of_replica(name)
+
+    def _rest_of_replica(self, name: str) -> int:
+        return -self._size[name] % self._types[name].hosts
 
 
 class Packing:
@@ -69,22 +91,21 @@ class Packing:
             auction.go_on(winner, turn if nodes < size else following[turn])
         self._extend(runs + back)
 
-    def launch(self, empty: Mapping[str, Bin], quotas: Mapping[str, int], quota: int) -> None:
-        """Adds up to `quota` machines in all, and up to `quotas` of each type."""
-        if not self.left:
-            return
-        names, turns = [name for name in quotas if quotas[name] > 0], count()
+    def launch(self, empty: Mapping[str, Bin], quota: Quota) -> None:
+        """`empty` has a new machine of each type."""
+        names, turns = [name for name in empty if quota.room(name) > 0], count()
         auction = self._auction([empty[name] for name in names], [next(turns) for _ in names])
 
-        while quota > 0 and (winner := auction.pop_best()):
+        while winner := auction.pop_best():
             name, rival = names[winner.bidder], auction.peek()
-            room = quotas[name] - self.launched[name]
+            if (room := quota.room(name)) <= 0:
+                continue
             # Equal types take turns, one machine each.
             is_tied = rival is not None and rival.score == winner.score
-            filled, nodes = auction.accept(winner, 1 if is_tied else min(room, quota))
+            filled, nodes = auction.accept(winner, 1 if is_tied else room)
             self._extend([Run(filled, nodes, None, empty[name])])
             self.launched[name] += nodes
-            quota -= nodes
+            quota.take(name, nodes)
             auction.go_on(winner, next(turns) if nodes < room else None)
 
     def _auction(self, bins: list[Bin], turns: list[int]) -> Auction:

@@ -88,6 +88,8 @@ class NodeType:
         if high is not None:
             high = whole_number(high, "max_workers", minimum=low)
         hosts = whole_number(self.hosts, "hosts", minimum=1)
+        if hosts > WORKERS_MAX:
+            raise ValueError(f"hosts must be at most {WORKERS_MAX:,}, not {hosts:,}")
         if low % hosts or (high or 0) % hosts:
             raise ValueError(f"min_workers and max_workers must be multiples of hosts ({hosts})")
         _store(

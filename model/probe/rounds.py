@@ -68,9 +68,8 @@ class Round:
     def is_at_rest(self) -> bool:
         """Whether it waits for a probe, and nothing in it is due."""
         times = (self.left_ms, *(probe.left_ms for probe in self.probes))
-        return bool(self.having("running", "cleaning")) and not (
-            self.having("unsent") or 0 in times
-        )
+        is_due = bool(self.having("unsent")) or 0 in times
+        return bool(self.having("running", "cleaning")) and not is_due
 
     def probe(self, replica: str) -> Probe:
         return next(probe for probe in self.probes if probe.replica == replica)

@@ -196,6 +196,8 @@ class Misuse(Enum):
     FOREIGN_HANDLE = "foreign_handle"
     NAME_AS_HANDLE = "name_as_handle"
     NULL_WORKER = "null_worker"
+    NAME_AS_TICKET = "name_as_ticket"
+    NO_BATCH = "no_batch"
     NAME_AS_CLASS = "name_as_class"
     NO_CLASSES = "no_classes"
     REPEATED_CLASS = "repeated_class"

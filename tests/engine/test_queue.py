@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import itertools
 import math
 import random
 import tracemalloc
@@ -226,6 +227,80 @@ def test_a_request_that_waits_again_keeps_its_deadline():
             gate.remove_worker("flickers")
             with pytest.raises(DeadlinePassed):
                 await asyncio.wait_for(waiting, 30)
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("build", [lambda classes: Dispatcher(classes, print), AsyncDispatcher])
+def test_a_worker_needs_a_batch_size_if_only_a_share_of_it_limits_a_class(build):
+    both = PolicyClass("both", busy_tokens=5, busy_fraction=0.5)
+    build([both]).add_worker("w")
+    gate = build([both, PolicyClass("share", busy_fraction=0.5)])
+    with pytest.raises(ValueError, match=r"'w' needs batch_tokens: class 'share'"):
+        gate.add_worker("w")
+    gate.add_worker("w", 100)
+
+
+@pytest.mark.parametrize("method", ["finish", "cancel"])
+def test_what_is_no_ticket_is_a_type_error(method):
+    with pytest.raises(TypeError, match="what submit returned"):
+        getattr(Dispatcher(ONE_AT_A_TIME, print), method)("x")
+
+
+@pytest.mark.parametrize("method", ["take_if", "retain"])
+def test_an_async_predicate_is_refused(method):
+    queue = PolicyQueue(ONE_AT_A_TIME)
+    with pytest.raises(TypeError, match="plain function"):
+        getattr(queue, method)(enter)
+
+
+@pytest.mark.parametrize("limit", [None, 0])
+@pytest.mark.parametrize("failing", range(16))
+def test_a_clock_that_raises_once_fails_one_call_and_holds_up_no_other(failing, limit):
+    readings = None
+
+    def clock():
+        if readings and next(readings) == failing:
+            raise OSError
+        return 0
+
+    async def scenario():
+        nonlocal readings
+        gate = AsyncDispatcher([PolicyClass("a", busy_tokens=0, request_limit=limit)], clock=clock)
+        gate.add_worker("w")
+        readings = itertools.count()
+        calls = (enter(gate, timeout_s=100) for _ in range(4))
+        results = await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 30)
+        assert sum(isinstance(result, OSError) for result in results) <= 1
+        readings = None
+        assert gate.stats("a") == EMPTY and await asyncio.wait_for(enter(gate), 30) == "w"
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_workers_that_come_and_go_in_one_turn_leave_the_order_as_it_was(seed):
+    async def scenario():
+        gate, served, choose = gate_with_worker(), [], random.Random(seed)
+
+        async def call(number):
+            async with gate.slot("a", timeout_s=100) as worker:
+                served.append((number, worker in workers))
+                await asyncio.sleep(0)
+
+        workers = ["w"]
+        async with gate.slot("a"):
+            calls = asyncio.gather(*map(call, range(40)))
+            await asyncio.sleep(0)
+            for name in range(20):
+                gate.add_worker(name)
+                workers.append(name)
+                if choose.random() < 0.6:
+                    gate.remove_worker(workers.pop(choose.randrange(1, len(workers))))
+            if seed % 2:
+                assert gate.stats("a").requests == 41 - len(workers)
+        await asyncio.wait_for(calls, 30)
+        assert served == [(number, True) for number in range(40)]
 
     asyncio.run(scenario())
 

@@ -2,11 +2,14 @@
 
 import asyncio
 import gc
+import itertools
 import weakref
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
+from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.engine import ReplicaDied, ReplicaUnavailable, Router
 
 
@@ -176,6 +179,86 @@ async def test_bad_input_changes_nothing(caplog):
     assert (router.replicas, router.queue_length(replica)) == ((replica,), 1)
 
 
+@pytest.mark.parametrize("turns", range(12))
+@pytest.mark.parametrize("loss", ["report_dead", "update"])
+def test_callers_whose_replica_is_lost_before_they_wake_get_a_live_one_in_order(loss, turns):
+    async def scenario():
+        router, dying, healthy, served = Router(cache_s=None), Replica(0), Replica(1), []
+
+        async def call(number):
+            served.append((number, await router.choose() in router.replicas))
+
+        router.update({dying: 5, healthy: 5})
+        callers = asyncio.gather(*map(call, range(3)))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        getattr(router, loss)({healthy: 5} if loss == "update" else dying)
+        await asyncio.wait_for(callers, 30)
+        assert served == [(0, True), (1, True), (2, True)]
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("error", [OSError, asyncio.CancelledError])
+@pytest.mark.parametrize("failing", range(8))
+def test_a_clock_that_raises_once_fails_at_most_one_caller(failing, error):
+    readings = itertools.count()
+
+    def clock():
+        if next(readings) == failing:
+            raise error
+        return 0.0
+
+    async def scenario():
+        router = Router(clock=clock)
+        router.update({Replica(): 5})
+        callers = asyncio.gather(*(router.choose() for _ in range(5)), return_exceptions=True)
+        kinds = Counter(map(type, await asyncio.wait_for(callers, 30)))
+        assert kinds in ({Replica: 5}, {Replica: 4, error: 1})
+
+    asyncio.run(scenario())
+
+
+class Slow(Replica):
+    def __init__(self, seconds):
+        self.seconds, self.running = seconds, 0
+
+    async def probe(self):
+        self.running += 1
+        try:
+            return await asyncio.sleep(self.seconds, 0)
+        finally:
+            self.running -= 1
+
+
+@pytest.fixture
+def loop():
+    with closing(VirtualLoop()) as loop:
+        yield loop
+
+
+@pytest.mark.parametrize("cache_s", [None, 10])
+@pytest.mark.parametrize("seconds", [0.5, 1.05, 59.9])
+def test_a_slow_replica_is_served_and_logged(loop, caplog, seconds, cache_s):
+    router, slow = Router(cache_s=cache_s, clock=loop.time), Slow(seconds)
+    loop.call(router.update, {slow: 1, Replica(1): 1})
+    caller = loop.create_task(router.choose())
+    loop.advance(round(seconds * 1000) + 100)
+    assert caller.result() is slow and not loop.tasks
+    loop.advance(100_000)
+    assert caplog.text.count("is slow: its probe has taken over 1 s") == (seconds > 1)
+
+
+def test_a_silent_replica_holds_up_nobody(loop):
+    router, silent, full = Router(clock=loop.time), Slow(10**6), Replica(1)
+    loop.call(router.update, {silent: 1, full: 1})
+    caller = loop.create_task(router.choose())
+    loop.advance(100_000)
+    full.result = 0
+    loop.advance(2500)
+    assert caller.result() is full and not silent.running and not loop.tasks
+
+
 def test_an_update_outside_the_loop_changes_nothing():
     router = Router()
     with pytest.raises(RuntimeError, match="running event loop"):
@@ -184,7 +267,8 @@ def test_an_update_outside_the_loop_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    "name", ["cache_s", "deadline_s", "deadline_max_s", "backoff_s", "backoff_max_s"]
+    "name",
+    ["cache_s", "deadline_s", "deadline_max_s", "slow_deadline_s", "backoff_s", "backoff_max_s"],
 )
 @pytest.mark.parametrize("value", [-1, float("nan"), float("inf"), "1"])
 def test_a_bad_setting_is_named(name, value):

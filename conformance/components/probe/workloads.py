@@ -50,7 +50,7 @@ class ProbeGenerator(Generator[ProbeLedger]):
         self._has_stragglers = len(self._names) > 1 and choose.chance(5)
         self._ends_in_outage = choose.chance(10)
         self._relieved = choose.integer(0, len(self._names) - 1)
-        self._opening = self._full_house(config) if choose.chance(3) else []
+        self._opening = self._full_house(config) if choose.chance(4) else []
         if self._opening or choose.chance(75):
             return config
         return evolve(

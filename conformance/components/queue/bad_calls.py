@@ -56,5 +56,9 @@ def _misuse_another_queue(flaw: Misuse, name: Any) -> None:
         case Misuse.FOREIGN_HANDLE:
             handle = engine.PolicyQueue[str](classes).enqueue("", name)
             engine.PolicyQueue[str](classes).cancel(handle)
+        case Misuse.NAME_AS_TICKET:
+            engine.Dispatcher(classes, print).finish(name)
+        case Misuse.NO_BATCH:
+            engine.Dispatcher([engine.PolicyClass(name, busy_fraction=0.5)], print).add_worker(1)
         case Misuse.NULL_WORKER:
             engine.Dispatcher(classes, print).add_worker(None)

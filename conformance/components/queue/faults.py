@@ -256,4 +256,14 @@ class TakesZeroQuantum(Queue):
         return super().apply(state, command, picks)
 
 
+@_BOOK.plant("takes-worker-without-batch", "bad-input-refused")
+class TakesWorkerWithoutBatch(Queue):
+    """Accepts a worker without a batch size, which no share of a batch could make busy."""
+
+    def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
+        if command == BadInput(Misuse.NO_BATCH):
+            return state, NOTHING
+        return super().apply(state, command, picks)
+
+
 FAULTS = tuple(_BOOK)

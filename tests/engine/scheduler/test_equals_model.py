@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from schedref.engine import Demand, DemandScheduler, NodeType, Worker, _auction
+from schedref.engine import Demand, DemandScheduler, NodeType, Worker
+from schedref.engine.scheduler import _auction
 from schedref.model.reconciler import demand as model
 from schedref.model.reconciler.messages import Config, Group, Strategy
 from schedref.model.reconciler.scheduler import Scheduler
