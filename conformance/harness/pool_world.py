@@ -4,7 +4,7 @@ import asyncio
 import gc
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from schedref.conformance.harness.described import Plain, called, describe
 from schedref.conformance.harness.virtual_loop import VirtualLoop
@@ -71,7 +71,7 @@ class PoolWorld:
         self._events = []
         self._step_began_ms = self._loop.now_ms
         self.server.is_slow = self._is_slow
-        reply: Plain = getattr(self, f"_{command['type']}")(command)
+        reply: Plain = self._HANDLERS[command["type"]](self, command)
         return {**reply, "took_ms": self._loop.now_ms - self._step_began_ms}
 
     def abandon(self) -> None:
@@ -172,6 +172,19 @@ class PoolWorld:
             for task in self._tasks_of_the_pool()
         )
         return {"unclosed": len(self.server.open), "tasks": sorted(names)}
+
+    _HANDLERS: ClassVar[dict[str, Callable[[Any, Plain], Plain]]] = {
+        "ask": _ask,
+        "release": _release,
+        "cancel": _cancel,
+        "expire": _expire,
+        "answer": _answer,
+        "resize": _resize,
+        "calm": _calm,
+        "drain": _drain,
+        "refill": _refill,
+        "close": _close,
+    }
 
     # A caller's life.
 

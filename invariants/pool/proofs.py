@@ -1,7 +1,8 @@
 """The pool's laws through short runs, for limits and timeouts of any size."""
 
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.pool.actions import PoolActions, closing
 from schedref.invariants.pool.ledger import PoolLedger
-from schedref.invariants.pool.moves import closing, moves
 from schedref.invariants.proving.proof import Bounded
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.pool.machine import State
@@ -69,15 +70,13 @@ def _turnover(path: Path, config: Config) -> list[Command]:
     return run
 
 
-def _small_config(path: Path) -> Config:
-    limit = path.choice("limit", (1, 2))
-    return Config(limit, path.optional("timeout", 100_000), is_slow=path.flag("is slow"))
-
-
-def _any_move(path: Path, state: State, ledger: PoolLedger) -> Command:
-    options: list[Command] = [Calm(), *moves(ledger, limit_max=2)]
-    options += map(Ask, sorted(ledger.callers)[:1])
-    return path.choice("move", options)
+SMALL = Bounds(
+    Like(
+        Config, limit=OneOf(1, 2), timeout_ms=OneOf(None, Span(100_000)), is_slow=OneOf(False, True)
+    ),
+    (Like(Ask, caller="B", after_ms=0), Like(Resize, limit=OneOf(1, 2))),
+    topics=("calm", "resizing"),
+)
 
 
 def _calm(path: Path, state: State, ledger: PoolLedger) -> Command:
@@ -112,9 +111,9 @@ PROOFS = (
         laws=LAWS,
         shape="three callers ask at a limit of 1 or 2, with any timeout; then moves, among them "
         "discards, failed connects and asking twice; then calm, a drain, a refill and the close",
-        config=_small_config,
+        config=SMALL.draw_config,
         opening=lambda path, config: [Ask("A"), Ask("B"), Ask("C")],
-        commands=_any_move,
+        commands=PoolActions.within(SMALL),
         length=2,
         closing=closing(frozenset({"close"})),
     ),

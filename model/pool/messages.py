@@ -4,12 +4,28 @@ from enum import Enum
 from typing import Annotated
 
 from schedref.model.immutable import frozen
-from schedref.model.values import Milliseconds, Range, omit_if_default
+from schedref.model.values import Milliseconds, Name, Needs, Range, Says, omit_if_default
 
+FEATURES = {
+    "many": "Takes a limit above one.",
+    "first-come": "Serves waiters in the order in which they came.",
+    "timeout": "Lets a caller give up after a set time.",
+    "connections": "Opens its connections with the fake `connect`.",
+    "resources": "Hands out things that can be told apart.",
+    "discard": "Lets a holder give up a broken resource.",
+    "raising": "Has a block of its own, in which a holder can raise.",
+    "drops-interrupted": "Never lends again what was held by a block that ended by an exception.",
+    "resize": "Lets the limit be changed.",
+    "close": "Can be closed.",
+    "free": "Reports how many slots are free.",
+    "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
+}
 TURNS_MAX = 2000
 
+Caller = Annotated[str, Name("caller")]
 Limit = Annotated[int, Range(1, 64)]
 Count = Annotated[int, Range(0, 1_000_000)]
+Timeout = Annotated[int, Range(100_000, 100_000_000, unit=1000)]
 Small = Annotated[int, Range(0, 1000)]
 
 
@@ -17,10 +33,16 @@ Small = Annotated[int, Range(0, 1000)]
 class Config:
     """A slow connect lasts until it is answered. Any other takes one turn of the loop."""
 
-    limit: Limit = 1
-    timeout_ms: Annotated[int, Range(100_000, 100_000_000, unit=1000)] | None = None
-    is_slow: bool = False
-    clock_creeps: bool = omit_if_default(False)
+    limit: Annotated[Limit, Needs("many")] = 1
+    timeout_ms: Annotated[Timeout | None, Needs("timeout"), Says("{phrase}, a timeout of {}")] = (
+        None
+    )
+    is_slow: Annotated[bool, Needs("connections"), Says("{phrase}, a slow server")] = False
+    clock_creeps: Annotated[
+        bool, Needs("creeping-clock"), Says("{phrase}, a clock that creeps on between readings")
+    ] = omit_if_default(False)
+
+    phrase = "a limit of {limit}"
 
 
 @frozen
@@ -38,35 +60,41 @@ class Pause:
 class Ask:
     """A new task asks for a slot, and will hold it until it is told to release."""
 
-    caller: str
-    after_ms: Milliseconds = 0
+    caller: Caller
+    after_ms: Annotated[Milliseconds, Says("{} later, {phrase}")] = 0
     then: Pause | None = None
+
+    phrase = "{caller} asks"
 
 
 @frozen
 class Release:
     """A holder is told to release, to discard a broken resource, or to raise in its block."""
 
-    caller: str
-    is_broken: bool = False
+    caller: Caller
+    is_broken: Annotated[bool, Needs("discard")] = False
     then: Pause | None = None
-    raises: bool = omit_if_default(False)
+    raises: Annotated[bool, Needs("raising")] = omit_if_default(False)
 
 
 @frozen
 class Cancel:
     """`task.cancel()`, whatever the caller is doing."""
 
-    caller: str
+    caller: Caller
     then: Pause | None = None
+
+    phrase = "{caller} is cancelled"
 
 
 @frozen
 class Expire:
     """The clock moves to the deadline of a caller that is still asking."""
 
-    caller: str
+    caller: Caller
     then: Pause | None = None
+
+    phrase = "{caller}'s time runs out"
 
 
 @frozen
@@ -85,29 +113,41 @@ class Resize:
     limit: Limit
     then: Pause | None = None
 
+    feature = "resize"
+    phrase = "the limit is set to {limit}"
+
 
 @frozen
 class Calm:
     """Every connect succeeds, and time passes for as long as the pool owes anybody anything."""
+
+    phrase = "all goes calm"
 
 
 @frozen
 class Drain:
     """As calm, and each holder releases in turn until nobody holds."""
 
+    phrase = "every holder releases in turn"
+
 
 @frozen
 class Refill:
     """After a drain, one newcomer more than the limit asks. Then every caller goes away."""
+
+    phrase = "once nobody holds, newcomers ask until one has to wait"
 
 
 @frozen
 class Close:
     """Every caller goes away, and the pool is closed. Later commands do nothing."""
 
+    feature = "close"
+    phrase = "the pool is closed"
+
 
 Move = Ask | Release | Cancel | Expire | Answer | Resize
-Command = Ask | Release | Cancel | Expire | Answer | Resize | Calm | Drain | Refill | Close
+Command = Move | Calm | Drain | Refill | Close
 
 
 class What(Enum):

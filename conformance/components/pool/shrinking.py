@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from schedref.conformance.case import Case
-from schedref.invariants.pool.moves import NAMES
 from schedref.model.immutable import evolve
 from schedref.model.pool.messages import TURNS_MAX, Ask, Pause
 
@@ -13,16 +12,11 @@ def simpler(case: Case) -> Iterator[Case]:
     yield from _without_a_caller(case)
     yield from _without_a_pause(case)
     yield from _in_whole_turns(case)
-    yield from _named_in_order(case)
-
-
-def _callers(case: Case) -> list[str]:
-    return list(dict.fromkeys(each.caller for each in case.commands if isinstance(each, Ask)))
 
 
 def _without_a_caller(case: Case) -> Iterator[Case]:
     """A caller may only be filling a slot, and then it goes together with that slot."""
-    for name in _callers(case):
+    for name in dict.fromkeys(each.caller for each in case.commands if isinstance(each, Ask)):
         rest = tuple(each for each in case.commands if getattr(each, "caller", None) != name)
         yield Case(case.config, rest)
         if case.config.limit > 1:
@@ -45,15 +39,3 @@ def _in_whole_turns(case: Case) -> Iterator[Case]:
             later = evolve(command, then=Pause(min(pause.turns + 1, TURNS_MAX)))
             commands = (*case.commands[:position], later, *case.commands[position + 1 :])
             yield Case(case.config, commands)
-
-
-def _named_in_order(case: Case) -> Iterator[Case]:
-    callers = _callers(case)
-    names = dict(zip(callers, NAMES, strict=False))
-    if len(names) == len(callers) and callers != list(names.values()):
-        commands = (
-            evolve(each, caller=names[each.caller]) if hasattr(each, "caller") else each
-            for each in case.commands
-            if getattr(each, "caller", callers[0]) in names
-        )
-        yield Case(case.config, tuple(commands))

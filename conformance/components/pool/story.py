@@ -1,32 +1,20 @@
 """A pool in plain words."""
 
 from schedref.conformance.component import Narrator
-from schedref.invariants.text import count, listing, seconds
+from schedref.invariants.fields import phrase
+from schedref.invariants.text import count, listing
 from schedref.model.pool.messages import (
     Answer,
-    Ask,
-    Calm,
     Cancel,
-    Close,
     Command,
-    Config,
-    Drain,
-    Expire,
     Happening,
     Move,
     Pause,
-    Refill,
     Release,
     Reply,
     What,
 )
 
-CALM_STRETCHES = {
-    Calm: "all goes calm",
-    Drain: "every holder releases in turn",
-    Refill: "once nobody holds, newcomers ask until one has to wait",
-    Close: "the pool is closed",
-}
 HAPPENINGS = {
     What.GRANTED: "holds",
     What.RELEASING: "is releasing",
@@ -39,30 +27,15 @@ HAPPENINGS = {
 }
 
 
-def _config(config: Config) -> str:
-    timeout = "" if config.timeout_ms is None else f", a timeout of {seconds(config.timeout_ms)}"
-    clock = ", a clock that creeps on between readings" * config.clock_creeps
-    return f"a limit of {config.limit}{timeout}{clock}" + ", and a slow server" * config.is_slow
-
-
 def deed(command: Command) -> str:
-    if isinstance(command, (Calm, Drain, Refill, Close)):
-        return CALM_STRETCHES[type(command)]
-    if isinstance(command, Ask):
-        later = f"{seconds(command.after_ms)} later, " if command.after_ms else ""
-        return f"{later}{command.caller} asks"
-    if isinstance(command, Release) and command.raises and not command.is_broken:
-        return f"{command.caller}'s block raises"
     if isinstance(command, Release):
-        return f"{command.caller} {'discards what it holds' if command.is_broken else 'releases'}"
-    if isinstance(command, Cancel):
-        return f"{command.caller} is cancelled"
-    if isinstance(command, Expire):
-        return f"{command.caller}'s time runs out"
+        if command.is_broken:
+            return f"{command.caller} discards what it holds"
+        return command.caller + ("'s block raises" if command.raises else " releases")
     if isinstance(command, Answer):
         which = f"pending connect {command.position + 1}" if command.position else "the connect"
         return f"{which} {'fails' if command.fails else 'succeeds'}"
-    return f"the limit is set to {command.limit}"
+    return phrase(command)
 
 
 def _when_next(move: Move) -> str:
@@ -79,7 +52,7 @@ def _when_next(move: Move) -> str:
 
 
 def _command(command: Command) -> str:
-    if isinstance(command, (Calm, Drain, Refill, Close)):
+    if not isinstance(command, Move):
         return deed(command)
     if isinstance(command, Release) and command.then == Pause():
         verb = "discard" if command.is_broken else "raise" if command.raises else "release"
@@ -117,4 +90,4 @@ def _reply(reply: Reply) -> str:
     return "; ".join(parts)
 
 
-NARRATOR = Narrator(_config, _command, _reply)
+NARRATOR = Narrator(phrase, _command, _reply)

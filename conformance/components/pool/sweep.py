@@ -9,11 +9,12 @@ from collections.abc import Generator, Iterator
 from itertools import product
 
 from schedref.conformance.case import Case, ScheduleEnumerator
+from schedref.invariants.bounds import Bounds, Like, Span
+from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, PoolActions, closing
 from schedref.invariants.pool.ledger import PoolLedger
-from schedref.invariants.pool.moves import NAMES, TIMEOUT_MS, arrival, closing, moves
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
-from schedref.model.pool.messages import Answer, Ask, Command, Config, Move, Pause, Reply
+from schedref.model.pool.messages import Answer, Ask, Command, Config, Move, Pause, Reply, Resize
 
 CALLERS_MAX = 4
 LIMIT_MAX = 2
@@ -61,6 +62,7 @@ class Schedules(ScheduleEnumerator):
             for is_slow, timeout_ms in product(speeds, timeouts)
             for limit in range(1, self._limit_max + 1)
         ]
+        self._bounds = Bounds(None, (Like(Resize, limit=Span(1, self._limit_max)),), ("resizing",))
         extras = ["a timeout"] * (len(timeouts) - 1) + ["a slow server"] * (len(speeds) - 1)
         self._configs = {"": configs[: self._limit_max]}
         if extras:
@@ -83,6 +85,13 @@ class Schedules(ScheduleEnumerator):
                 yield from self._from_each_start(Case(config, ()), ledger, length, callers)
             self._finished[group] = length, callers
 
+    def _moves(self, ledger: PoolLedger) -> list[Move]:
+        """The first is an arrival."""
+        return list(PoolActions.every(ledger, self._bounds))
+
+    def _arrival(self, ledger: PoolLedger, asked: int) -> Move:
+        return evolve(self._moves(ledger)[0], caller=NAMES[asked])
+
     def _from_each_start(self, case: Case, ledger: PoolLedger, left: int, callers: int) -> Cases:
         for asked in range(callers + 1):
             start, seen = case, ledger
@@ -95,7 +104,7 @@ class Schedules(ScheduleEnumerator):
                 seen = outcome[0]
             if asked == callers:
                 return
-            if (outcome := (yield (case := _and(case, arrival(ledger, NAMES[asked]))))) is None:
+            if (outcome := (yield (case := _and(case, self._arrival(ledger, asked))))) is None:
                 return
             ledger = outcome[0]
 
@@ -105,10 +114,10 @@ class Schedules(ScheduleEnumerator):
         """Every way to add exactly `left` moves, of which `to_come` are arrivals."""
         if to_come > left:
             return
-        options: list[Move] = list(moves(ledger, self._limit_max)) if to_come < left else []
+        options: list[Move] = self._moves(ledger)[1:] if to_come < left else []
         if to_come:
             asked = sum(isinstance(command, Ask) for command in case.commands)
-            options.append(arrival(ledger, NAMES[asked]))
+            options.append(self._arrival(ledger, asked))
         for move in options:
             if left == 1:
                 yield _and(case, move, *closing(self._features))

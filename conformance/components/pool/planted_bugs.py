@@ -1,14 +1,14 @@
-"""Pools, each with one planted bug."""
+"""Planted bugs of `pool`, and correct variants that choose otherwise than the model."""
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve
 from schedref.model.pool.machine import Phase, PoolModel, State
 from schedref.model.pool.messages import Happening, What
 
-_BOOK = FaultBook("pool")
+BOOK = FaultBook("pool")
 
 
-@_BOOK.plant("loses-granted-slot", "no-lost-slot", "no-idle-wait", "true-free-count")
+@BOOK.plant("loses-granted-slot", "no-lost-slot", "no-idle-wait", "true-free-count")
 class LosesGrantedSlot(PoolModel):
     """A waiter that is cancelled just after a slot was handed to it takes the slot along."""
 
@@ -16,7 +16,7 @@ class LosesGrantedSlot(PoolModel):
         return state if state.callers[name].phase is Phase.WOKEN else super().give_up(state, name)
 
 
-@_BOOK.plant("loses-wake-up", "no-idle-wait")
+@BOOK.plant("loses-wake-up", "no-idle-wait")
 class LosesWakeUp(PoolModel):
     """Such a waiter gives the slot back, but wakes nobody in its place."""
 
@@ -26,7 +26,7 @@ class LosesWakeUp(PoolModel):
         return super().give_up(state, name)
 
 
-@_BOOK.plant("loses-slot-on-failure", "no-lost-slot")
+@BOOK.plant("loses-slot-on-failure", "no-lost-slot")
 class LosesSlotOnFailure(PoolModel):
     """A failed connect keeps its slot."""
 
@@ -34,7 +34,7 @@ class LosesSlotOnFailure(PoolModel):
         return state if state.callers[name].fate is What.FAILED else super().give_up(state, name)
 
 
-@_BOOK.plant("returns-slot-it-never-had", "within-limit")
+@BOOK.plant("returns-slot-it-never-had", "within-limit")
 class ReturnsSlotItNeverHad(PoolModel):
     """A waiter that gives up frees a slot."""
 
@@ -43,7 +43,7 @@ class ReturnsSlotItNeverHad(PoolModel):
         return self.give_back(after) if state.callers[name].phase is Phase.WAITING else after
 
 
-@_BOOK.plant("pools-twice", "never-shared")
+@BOOK.plant("pools-twice", "never-shared")
 class PoolsTwice(PoolModel):
     """A cancelled holder's connection is put back twice."""
 
@@ -53,7 +53,7 @@ class PoolsTwice(PoolModel):
         return self.keep(self.keep(state, connection), connection)
 
 
-@_BOOK.plant("keeps-interrupted", "interrupted-stays-out")
+@BOOK.plant("keeps-interrupted", "interrupted-stays-out")
 class KeepsInterrupted(PoolModel):
     """Pools a connection whose block raised, with a reply perhaps still on its way."""
 
@@ -61,7 +61,7 @@ class KeepsInterrupted(PoolModel):
         return self.keep(state, connection)
 
 
-@_BOOK.plant("leaks-when-the-block-raises", "no-lost-slot")
+@BOOK.plant("leaks-when-the-block-raises", "no-lost-slot")
 class LeaksWhenTheBlockRaises(PoolModel):
     """Gives a slot back after a cancellation, but not after an error in the block."""
 
@@ -70,7 +70,7 @@ class LeaksWhenTheBlockRaises(PoolModel):
         return super().release(evolve(state, taken=state.taken + is_leaked), name)
 
 
-@_BOOK.plant("keeps-broken", "discarded-stays-out")
+@BOOK.plant("keeps-broken", "discarded-stays-out")
 class KeepsBroken(PoolModel):
     """Pools a discarded connection."""
 
@@ -78,7 +78,7 @@ class KeepsBroken(PoolModel):
         return self.keep(state, connection)
 
 
-@_BOOK.plant("forgets-to-close", "no-lost-connection")
+@BOOK.plant("forgets-to-close", "no-lost-connection")
 class ForgetsToClose(PoolModel):
     """Drops a discarded connection without closing it."""
 
@@ -86,7 +86,7 @@ class ForgetsToClose(PoolModel):
         return state
 
 
-@_BOOK.plant("swallows-cancellation", "cancellation-ends")
+@BOOK.plant("swallows-cancellation", "cancellation-ends")
 class SwallowsCancellation(PoolModel):
     """A waiter that is cancelled just as it is woken goes on."""
 
@@ -97,7 +97,7 @@ class SwallowsCancellation(PoolModel):
         return super().callback(state, name)
 
 
-@_BOOK.plant("release-hangs", "release-returns")
+@BOOK.plant("release-hangs", "release-returns")
 class ReleaseHangs(PoolModel):
     """Discarding never returns."""
 
@@ -107,7 +107,7 @@ class ReleaseHangs(PoolModel):
         return evolve(after, news=state.news) if is_stuck else after
 
 
-@_BOOK.plant("never-times-out", "timeout-ends")
+@BOOK.plant("never-times-out", "timeout-ends")
 class NeverTimesOut(PoolModel):
     """Ignores the timeout."""
 
@@ -115,7 +115,7 @@ class NeverTimesOut(PoolModel):
         return state if fate is What.TIMED_OUT else super().doom(state, name, fate)
 
 
-@_BOOK.plant("cancels-the-whole-line", "fails-for-a-reason")
+@BOOK.plant("cancels-the-whole-line", "fails-for-a-reason")
 class CancelsTheWholeLine(PoolModel):
     """All waiters share one future, so one that gives up cancels the rest."""
 
@@ -126,7 +126,7 @@ class CancelsTheWholeLine(PoolModel):
         return state
 
 
-@_BOOK.plant("leaves-its-reaper", "no-task-left")
+@BOOK.plant("leaves-its-reaper", "no-task-left")
 class LeavesItsReaper(PoolModel):
     """Closing does not stop a task in the background."""
 
@@ -134,7 +134,7 @@ class LeavesItsReaper(PoolModel):
         return ("reaper",)
 
 
-@_BOOK.plant("newest-first", "first-come", "matches-reference")
+@BOOK.plant("newest-first", "first-come", "matches-reference")
 class NewestFirst(PoolModel):
     """Declares first-come order, but serves the newest waiter."""
 
@@ -142,7 +142,7 @@ class NewestFirst(PoolModel):
         return super().next_in_line(evolve(state, line=state.line[::-1]))
 
 
-@_BOOK.plant("resize-wakes-nobody", "no-idle-wait")
+@BOOK.plant("resize-wakes-nobody", "no-idle-wait")
 class ResizeWakesNobody(PoolModel):
     """Raising the limit wakes no waiter."""
 
@@ -150,7 +150,7 @@ class ResizeWakesNobody(PoolModel):
         return evolve(state, limit=limit)
 
 
-@_BOOK.plant("counts-idle-as-free", "true-free-count")
+@BOOK.plant("counts-idle-as-free", "true-free-count")
 class CountsIdleAsFree(PoolModel):
     """Reports its idle connections as its free slots."""
 
@@ -158,4 +158,25 @@ class CountsIdleAsFree(PoolModel):
         return len(state.idle)
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("oldest-connection-first")
+class OldestConnectionFirst(PoolModel):
+    """Hands out the connection that has been idle longest."""
+
+    def keep(self, state: State, connection: int) -> State:
+        return evolve(state, idle=(connection, *state.idle))
+
+
+@BOOK.variant("never-reuses")
+class NeverReuses(PoolModel):
+    """Closes every connection that comes back."""
+
+    def keep(self, state: State, connection: int) -> State:
+        return self.discard(state, connection)
+
+
+@BOOK.variant("counts-below-zero")
+class CountsBelowZero(PoolModel):
+    """Reports fewer than no free slots after the limit was lowered."""
+
+    def free(self, state: State) -> int:
+        return state.limit - state.taken

@@ -1,0 +1,111 @@
+"""The moves that make sense next, and the calm stretches that end a case."""
+
+from string import ascii_uppercase
+from typing import Any
+
+from schedref.invariants.actions import Actions, Message, action
+from schedref.invariants.bounds import Bounds, Draw, OneOf
+from schedref.invariants.pool.ledger import ASKING, HOLDING, PoolLedger
+from schedref.model.immutable import frozen
+from schedref.model.pool.messages import (
+    Answer,
+    Ask,
+    Calm,
+    Cancel,
+    Close,
+    Command,
+    Drain,
+    Expire,
+    Pause,
+    Refill,
+    Release,
+    Resize,
+)
+
+NAMES = ascii_uppercase
+TIMEOUT_MS = 100_000
+# Callers with a timeout come this far apart, so that one can run out of time alone.
+SPACING_MS = 20_000
+
+
+@frozen
+class NextMove:
+    """In bounds: where the loop may stop after a move. With None, it runs until it is idle."""
+
+    at: Pause | None = None
+
+
+def closing(features: frozenset[str]) -> tuple[Command, ...]:
+    return (Calm(), Drain(), Refill(), *([Close()] if "close" in features else []))
+
+
+class PoolActions(Actions[PoolLedger]):
+    """`at_once` counts callers."""
+
+    def __init__(self, draw: Draw, ledger: PoolLedger, bounds: Bounds, *features: Any) -> None:
+        super().__init__(draw, ledger, bounds, ledger.features)
+
+    def _move(self, kind: type[Message], **patterns: Any) -> Message:
+        return self.fill(kind, **patterns, then=lambda: self.fill(NextMove).at)
+
+    @action(weight=8, always=True)
+    def ask(self) -> Ask:
+        ledger, timeout_ms = self.ledger, self.ledger.config.timeout_ms
+        self.draw.assume(self.has_room(len(ledger.callers)))
+        deadlines = [seen.deadline_ms for seen in ledger.callers.values() if seen.deadline_ms]
+        is_tied = timeout_ms is not None and ledger.now_ms + timeout_ms in deadlines
+        is_spaced = is_tied and ledger.now_ms + SPACING_MS < min(deadlines)
+        name = next(name for name in NAMES if name not in ledger.callers)
+        return self._move(Ask, caller=name, after_ms=SPACING_MS * is_spaced)
+
+    @action(weight=5, always=True)
+    def release(self) -> Release:
+        return self._move(Release, caller=OneOf(*self.ledger.at(HOLDING)))
+
+    @action(weight=2)
+    def discard(self) -> Release:
+        self.draw.assume(self.has("discard"))
+        return self._move(Release, caller=OneOf(*self.ledger.at(HOLDING)), is_broken=True)
+
+    @action(weight=2)
+    def raise_in_the_block(self) -> Release:
+        self.draw.assume(self.has("raising"))
+        return self._move(Release, caller=OneOf(*self.ledger.at(HOLDING)), raises=True)
+
+    @action(weight=5)
+    def cancel(self) -> Cancel:
+        return self._move(Cancel, caller=OneOf(*sorted(self.ledger.callers)))
+
+    @action(weight=3, always=True)
+    def expire(self) -> Expire:
+        ledger = self.ledger
+        self.draw.assume(ledger.config.timeout_ms is not None)
+        names = [name for name in ledger.at(ASKING) if not ledger.is_overdue(ledger.callers[name])]
+        return self._move(Expire, caller=OneOf(*names))
+
+    @action(weight=8, always=True)
+    def connect(self) -> Answer:
+        return self._move(Answer, position=OneOf(*range(self.ledger.connecting)))
+
+    @action(weight=3)
+    def fail_to_connect(self) -> Answer:
+        return self._move(Answer, position=OneOf(*range(self.ledger.connecting)), fails=True)
+
+    @action(weight=2, topic="resizing")
+    def resize(self) -> Resize:
+        self.draw.assume(self.has("many"))
+        resize = self._move(Resize)
+        self.draw.assume(resize.limit != self.ledger.limit)
+        return resize
+
+    @action(topic="calm", always=True)
+    def calm(self) -> Calm:
+        return Calm()
+
+    @action(topic="closing")
+    def refill(self) -> Refill:
+        return Refill()
+
+    @action(topic="closing")
+    def close(self) -> Close:
+        return self.fill(Close)
