@@ -10,12 +10,13 @@ from typing import Any
 
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component, Messages, Narrator
+from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants import fields
 
 _PARTS = "schedref.conformance.components"
 
 
-def component(name: str, summary: str, **given: Any) -> Component:
+def component(name: str, summary: str, engine_adapter: Any = None, **given: Any) -> Component:
     """A field of `Component` that is not given comes from the file that is named for it here."""
     model, laws, own = f"schedref.model.{name}", f"schedref.invariants.{name}", f"{_PARTS}.{name}"
     messages = import_module(f"{model}.messages")
@@ -39,6 +40,8 @@ def component(name: str, summary: str, **given: Any) -> Component:
         "exporter_at": lambda: _place(f"{own}.export", "export"),
     }
     found = {field: find() for field, find in parts.items() if field not in given}
+    if engine_adapter:
+        given["engine"] = lambda: AdapterTarget(engine_adapter(), (found | given)["messages"])
     return Component(name=name, summary=summary, **found, **given)
 
 

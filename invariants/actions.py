@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 from attrs import frozen
 
 from schedref.invariants import fields
-from schedref.invariants.bounds import Bounds, Draw, Item, Like, drawn
+from schedref.invariants.bounds import Bounds, Draw, Item, Like, drawn, spelled
 from schedref.invariants.scope import Scope
 from schedref.invariants.text import listing
 
@@ -46,6 +46,8 @@ class Actions(Generic[Ledger]):
     """
 
     kinds: ClassVar[dict[str, Action]] = {}
+    # What the bounds' `at_once` counts.
+    counted: ClassVar[str] = "callers"
 
     def __init_subclass__(cls) -> None:
         own = {name: one for name, one in vars(cls).items() if isinstance(one, Action)}
@@ -111,8 +113,15 @@ class Actions(Generic[Ledger]):
 
     @classmethod
     def describe(cls, bounds: Bounds) -> str:
-        names = listing(name.replace("_", " ") for name in cls.kinds_in(bounds))
-        return f"{bounds}; any run of: {names}."
+        parts = [f"From {spelled(bounds.config)}"]
+        parts.append(
+            "any run of " + listing(name.replace("_", " ") for name in cls.kinds_in(bounds))
+        )
+        if bounds.values:
+            parts.append(f"with {listing(map(str, bounds.values))}")
+        if bounds.at_once is not None:
+            parts.append(f"{cls.counted}: at most {bounds.at_once}")
+        return "; ".join(parts) + "."
 
 
 class _Exhaustive:

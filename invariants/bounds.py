@@ -11,7 +11,6 @@ from typing import Any, Protocol, TypeVar
 
 import attrs
 
-from schedref.invariants.text import listing
 from schedref.model.values import Map
 
 Item = TypeVar("Item")
@@ -115,11 +114,3 @@ class Bounds:
 
     def draw_config(self, draw: Draw) -> Any:
         return drawn(draw, "config", self.config)
-
-    def __str__(self) -> str:
-        parts = [f"From {spelled(self.config)}"]
-        if self.values:
-            parts.append(f"with {listing(map(str, self.values))}")
-        if self.at_once is not None:
-            parts.append(f"at most {self.at_once} at once")
-        return "; ".join(parts)

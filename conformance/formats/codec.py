@@ -181,13 +181,13 @@ def _class_reader(cls: Any, converter: cattrs.Converter) -> Hook:
     return _exactly(dict, "an object", fields)
 
 
-def _gated_fields(declared: Any) -> list[str]:
+def _omitting_fields(declared: Any) -> list[str]:
     fields = attrs.fields(declared) if attrs.has(declared) else ()
     return [field.name for field in fields if OMIT_IF_DEFAULT in field.metadata]
 
 
-def _gated_writer(cls: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:
-    omitted: dict[str, Any] = dict.fromkeys(_gated_fields(cls), override(omit_if_default=True))
+def _omitting_writer(cls: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:
+    omitted: dict[str, Any] = dict.fromkeys(_omitting_fields(cls), override(omit_if_default=True))
     return make_dict_unstructure_fn(cls, converter, **omitted)
 
 
@@ -198,6 +198,15 @@ def _collection_writer(declared: Any, converter: cattrs.Converter) -> Callable[[
     item = converter.get_unstructure_hook(get_args(declared)[0])
     arrange: Any = sorted if get_origin(declared) is frozenset else list
     return lambda items: arrange(map(item, items))
+
+
+def _has_notes(declared: Any) -> bool:
+    return shapes.bare(declared) is not declared
+
+
+def _noted_reader(declared: Any, converter: cattrs.Converter) -> Hook:
+    hook = converter.get_structure_hook(bare := shapes.bare(declared))
+    return lambda plain, _: hook(plain, bare)
 
 
 def _is(*origins: Any) -> Callable[[Any], bool]:
@@ -218,11 +227,13 @@ def _converter(*, omit_if_default: bool) -> cattrs.Converter:
     read(shapes.is_tagged, _tagged_reader)
     read(_is(tuple, frozenset), _list_reader)
     read(_is(Map), _map_reader)
+    read(_has_notes, _noted_reader)
     write = converter.register_unstructure_hook_factory
     write(shapes.is_tagged, _tagged_writer)
     write(_is(tuple, frozenset, Map), _collection_writer)
+    write(_has_notes, lambda declared: converter.get_unstructure_hook(shapes.bare(declared)))
     if not omit_if_default:
-        write(lambda declared: bool(_gated_fields(declared)), _gated_writer)
+        write(lambda declared: bool(_omitting_fields(declared)), _omitting_writer)
     return converter
 
 

@@ -21,7 +21,6 @@ from schedref.model.coordinator.messages import (
     Request,
     Tick,
     Wait,
-    holdings,
     total,
 )
 from schedref.model.immutable import evolve, frozen
@@ -71,7 +70,7 @@ class CoordinatorLedger:
         seen = evolve(
             self,
             demand=demand,
-            held=holdings(reply),
+            held=reply.holdings,
             garbled=reply.garbled,
             ticked=False,
             steady=False,

@@ -7,7 +7,7 @@ from schedref.model.delay.messages import Wish
 
 
 class DelayActions(Actions[DelayLedger]):
-    """`at_once` counts replicas."""
+    counted = "replicas"
 
     @action(weight=2, always=True)
     def wish_for_fewer(self) -> Wish:

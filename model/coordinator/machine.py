@@ -26,7 +26,6 @@ from schedref.model.coordinator.messages import (
     SendsRecover,
     Tick,
     Wait,
-    holdings,
     tally,
 )
 from schedref.model.immutable import evolve, frozen
@@ -172,4 +171,4 @@ def _listed(request: Request) -> list[tuple[object, ...]]:
 def _essence(reply: Reply) -> tuple[object, ...]:
     sent = None if reply.sent is None else tally(reply.sent)
     flags = reply.error is None, reply.arguments_changed, reply.ticking, reply.garbled
-    return holdings(reply), sent, flags
+    return reply.holdings, sent, flags

@@ -7,14 +7,40 @@ from typing import Annotated
 
 from schedref.model import labels
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, omit_if_default
+from schedref.model.values import (
+    EMPTY,
+    UNIT,
+    Amount,
+    Map,
+    Milliseconds,
+    Name,
+    Needs,
+    Range,
+    Says,
+    omit_if_default,
+)
 
+FEATURES = {
+    "fractions": "Requested amounts are kept as given, not rounded up to whole units.",
+    "node-ids": "Each grant names its node.",
+    "selectors": "Bundles may carry label selectors, and jobs may name a subcluster.",
+    "strategies": "A request may name a strategy other than `pack`.",
+    "share-by-resource": "A job may share some resources' leftovers and not others'.",
+    "fresh-reads": "A read may ask for a tick first.",
+    "slow-calls": "Takes `lag`, by which time passes inside a call.",
+    "failing-listings": "Takes `listings`, by which listing the nodes fails.",
+    "interruptions": "Its sends can be interrupted, by an error that `except Exception` misses.",
+    "debug-logs": "Takes `debug_logs`, which turns on all its logging and changes nothing else.",
+    "bad-input": "Makes the call that a request's own `flaw` stands for.",
+}
 SUBCLUSTER_KEY = "ray-subcluster"
 HOUR_MS = 3_600_000
 
 # A request may carry a negative amount, and a faulty reply may carry anything.
 AnyAmount = Annotated[int, Range(-(10**24), 10**24, unit=UNIT)]
 Count = Annotated[int, Range(1, 100_000)]
+Job = Annotated[str, Name("job")]
+NodeId = Annotated[str, Name("node")]
 
 
 class Priority(Enum):
@@ -64,9 +90,11 @@ def total(amounts: Iterable[Mapping[str, int]]) -> Map[str, int]:
 
 @frozen
 class Node:
-    id: str
+    id: NodeId
     resources: Map[str, Amount]
-    labels: Map[str, str] = EMPTY
+    labels: Annotated[
+        Map[str, str], Needs("selectors", when=lambda keys: SUBCLUSTER_KEY in keys)
+    ] = EMPTY
     head: bool = False
 
     @cached_property
@@ -85,7 +113,7 @@ class Bundle:
 
     resources: Map[str, AnyAmount]
     count: Count = 1
-    selector: Map[str, str] = EMPTY
+    selector: Annotated[Map[str, str], Needs("selectors")] = EMPTY
     flaw: BundleFlaw | None = None
 
     @property
@@ -98,7 +126,7 @@ class Bundle:
 @frozen
 class Config:
     nodes: tuple[Node, ...] = ()
-    debug_logs: bool = omit_if_default(False)
+    debug_logs: Annotated[bool, Needs("debug-logs")] = omit_if_default(False)
 
     def __attrs_post_init__(self) -> None:
         if len({node.id for node in self.nodes}) < len(self.nodes):
@@ -109,14 +137,14 @@ class Config:
 class Request:
     """Replaces the job's whole demand. `shares` names the leftovers that it wants a part of."""
 
-    job: str
+    job: Job
     bundles: tuple[Bundle, ...] = ()
     shares: frozenset[str] = frozenset()
     priority: Priority = Priority.MEDIUM
-    strategy: Strategy = Strategy.PACK
-    subcluster: str | None = None
+    strategy: Annotated[Strategy, Needs("strategies")] = Strategy.PACK
+    subcluster: Annotated[str | None, Needs("selectors")] = None
     expire_after_ms: Milliseconds = HOUR_MS
-    flaw: CallFlaw | None = None
+    flaw: Annotated[CallFlaw | None, Needs("bad-input")] = None
 
     @property
     def terms(self) -> tuple[object, ...]:
@@ -159,20 +187,26 @@ def _can_merge(selectors: list[Mapping[str, str]]) -> bool:
 
 @frozen
 class Cancel:
-    job: str
+    job: Job
+
+    phrase = "{job} cancels"
 
 
 @frozen
 class Read:
     """A fresh read ticks first."""
 
-    job: str
-    fresh: bool = False
+    job: Job
+    fresh: Annotated[bool, Needs("fresh-reads"), Says("{phrase} afresh")] = False
+
+    phrase = "{job} reads its grant"
 
 
 @frozen
 class Tick:
     """The coordinator's periodic work comes due."""
+
+    phrase = "the coordinator ticks"
 
 
 @frozen
@@ -180,6 +214,8 @@ class Wait:
     """The clock moves. No tick happens meanwhile."""
 
     ms: Milliseconds
+
+    phrase = "{ms} pass"
 
 
 @frozen
@@ -191,7 +227,9 @@ class NodeJoins:
 
 @frozen
 class NodeDies:
-    id: str
+    id: NodeId
+
+    phrase = "node {id} dies"
 
 
 @frozen
@@ -201,12 +239,18 @@ class SendsFail:
     If it `is_interrupted`, that is one which `except Exception` misses, such as `CancelledError`.
     """
 
-    is_interrupted: bool = omit_if_default(False)
+    is_interrupted: Annotated[
+        bool, Needs("interruptions"), Says("sends to the autoscaler start to be interrupted")
+    ] = omit_if_default(False)
+
+    phrase = "sends to the autoscaler start to fail"
 
 
 @frozen
 class SendsRecover:
     """Sending demand works again."""
+
+    phrase = "sends work again"
 
 
 @frozen
@@ -215,6 +259,8 @@ class Listings:
 
     fail: bool
 
+    feature = "failing-listings"
+
 
 @frozen
 class Lag:
@@ -222,6 +268,9 @@ class Lag:
 
     ms: Milliseconds
     readings: Annotated[int, Range(1, 10)] = 1
+
+    feature = "slow-calls"
+    phrase = "in the next call, {ms} will pass after reading {readings} of the clock"
 
 
 Call = Request | Cancel | Read | Tick
@@ -268,7 +317,3 @@ def tally(demand: Iterable[Bundle]) -> Map[tuple[Map[str, int], Map[str, str]], 
             shape = amounts, bundle.selector
             counts[shape] = counts.get(shape, 0) + bundle.count
     return Map(counts)
-
-
-def holdings(reply: Reply) -> Map[tuple[str, str | None], Map[str, int]]:
-    return reply.holdings

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from schedref.conformance.components.coordinator.features import FEATURES
 from schedref.conformance.harness.coordinator_world import CoordinatorWorld, Plain, as_numbers
 from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.engine.coordinator import Coordinator, Demand, Node, Priority, Strategy
+from schedref.model.coordinator.messages import FEATURES
 
 TICK_INTERVAL_MS = 20_000
 # By Ray's numbers, as the drop-in passes them.

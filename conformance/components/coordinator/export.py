@@ -14,7 +14,7 @@ from schedref.invariants.coordinator.placement_laws import BYTE_RESOURCES
 from schedref.invariants.coordinator.placements import is_open_to
 from schedref.model import labels
 from schedref.model.coordinator import messages as say
-from schedref.model.coordinator.messages import Bundle, Node, Request, Strategy, holdings, total
+from schedref.model.coordinator.messages import Bundle, Node, Request, Strategy, total
 from schedref.model.values import EMPTY, UNIT
 
 PACKAGE = "ray.data._internal.cluster_autoscaler"
@@ -349,7 +349,7 @@ class _Checks:
         """Only where the target differs from it, unless there is no breach to show."""
         reference, held = self._reference(), self._ledger.held
         expected: dict[tuple[str, str | None], Mapping[str, int]] = {}
-        for (job, node), amounts in holdings(reference).items():
+        for (job, node), amounts in reference.holdings.items():
             key = job, node if self._names_nodes else None
             expected[key] = total([expected.get(key, {}), amounts])
         for job, node in dict.fromkeys([*expected, *held]):

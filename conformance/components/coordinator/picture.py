@@ -14,7 +14,7 @@ from schedref.conformance.running.moments import Moment
 from schedref.invariants.coordinator.common import bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.text import listing, quantity, resources, seconds
-from schedref.model.coordinator.messages import Request, holdings, total
+from schedref.model.coordinator.messages import Request, total
 from schedref.model.values import EMPTY
 
 
@@ -88,7 +88,7 @@ def _strip(pool: _Pool, full: int, tones: Mapping[str, Tone]) -> Strip:
 
 def _views(moment: Moment) -> Iterator[tuple[str, CoordinatorLedger]]:
     yield "What each job holds", moment.ledger
-    if not moment.agrees and (due := holdings(moment.expected)) != moment.ledger.held:
+    if not moment.agrees and (due := moment.expected.holdings) != moment.ledger.held:
         yield "What the reference model grants", evolve(moment.ledger, held=due)
 
 

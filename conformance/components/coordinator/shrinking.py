@@ -1,16 +1,12 @@
 """Ways to make a coordinator case simpler that change more than one field."""
 
 from collections.abc import Iterator
-from string import ascii_uppercase
 
 from attrs import evolve
 
 from schedref.conformance.case import Case
 from schedref.model.coordinator.messages import (
-    Cancel,
-    Command,
     Lag,
-    NodeDies,
     NodeJoins,
     Read,
     Request,
@@ -42,29 +38,3 @@ def simpler(case: Case) -> Iterator[Case]:
             for each in case.commands
         )
         yield Case(case.config, commands)
-    yield _renamed(case)
-
-
-def _renamed(case: Case) -> Case:
-    """Jobs become A, B, ... and nodes n1, n2, ... in order of appearance."""
-    jobs: dict[str, str] = {}
-    nodes: dict[str, str] = {}
-
-    def node_id(old: str) -> str:
-        return nodes.setdefault(old, f"n{len(nodes) + 1}")
-
-    def renamed(command: Command) -> Command:
-        match command:
-            case Request(job) | Cancel(job) | Read(job):
-                letter = ascii_uppercase[len(jobs) % len(ascii_uppercase)]
-                return evolve(command, job=jobs.setdefault(job, letter))
-            case NodeJoins(node):
-                return NodeJoins(evolve(node, id=node_id(node.id)))
-            case NodeDies(old):
-                return NodeDies(node_id(old))
-        return command
-
-    config = evolve(
-        case.config, nodes=tuple(evolve(node, id=node_id(node.id)) for node in case.config.nodes)
-    )
-    return Case(config, tuple(map(renamed, case.commands)))

@@ -4,27 +4,20 @@ from itertools import groupby
 
 from schedref.conformance.component import Narrator
 from schedref.invariants.coordinator.common import bundle_text
+from schedref.invariants.fields import phrase
 from schedref.invariants.text import listing, resources, seconds
 from schedref.model.coordinator.messages import (
     HOUR_MS,
-    Cancel,
     Command,
     Config,
     Grant,
-    Lag,
     Listings,
     Node,
-    NodeDies,
     NodeJoins,
     Priority,
-    Read,
     Reply,
     Request,
-    SendsFail,
-    SendsRecover,
     Strategy,
-    Tick,
-    Wait,
     total,
 )
 
@@ -68,30 +61,11 @@ def _command(command: Command) -> str:
     match command:
         case Request():
             return _request(command)
-        case Cancel(job):
-            return f"{job} cancels"
-        case Read(job, fresh):
-            return f"{job} reads its grant{' afresh' * fresh}"
-        case Tick():
-            return "the coordinator ticks"
-        case Wait(ms):
-            return f"{seconds(ms)} pass"
         case NodeJoins(node):
             return f"node {node.id} joins with {_kind_of(node)}"
-        case NodeDies(name):
-            return f"node {name} dies"
-        case SendsFail(is_interrupted):
-            return (
-                f"sends to the autoscaler start to {'be interrupted' if is_interrupted else 'fail'}"
-            )
         case Listings(fail):
             return f"listing the nodes {'starts to fail' if fail else 'works again'}"
-        case Lag(ms, readings):
-            return (
-                f"in the next call, {seconds(ms)} will pass after reading {readings} of the clock"
-            )
-        case SendsRecover():
-            return "sends work again"
+    return phrase(command)
 
 
 def _holding(job: str, grants: tuple[Grant, ...]) -> str:

@@ -1,24 +1,24 @@
-"""Cases for the coordinator."""
+"""Seeded cases for the coordinator."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from attrs import evolve
 
-from schedref.conformance.case import Generator
+from schedref.conformance.case import ActionGenerator
+from schedref.invariants.bounds import Bounds, Like, OneOf
+from schedref.invariants.coordinator.actions import CoordinatorActions, asks
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.model.coordinator.messages import (
     HOUR_MS,
     SUBCLUSTER_KEY,
     Bundle,
     BundleFlaw,
-    CallFlaw,
-    Cancel,
     Command,
     Config,
     Lag,
     Listings,
     Node,
-    NodeDies,
     NodeJoins,
     Priority,
     Read,
@@ -40,25 +40,39 @@ LIFETIMES_MS = (0, 1, 300, 1000, 180_000)
 SUBCLUSTERS = ("t", "u")
 CONDITIONS = ("a", "b", "!a", "in(a,b)", "in(b, c)", "!in(a,c)", "")
 BAD_SELECTORS = ({"zone": "us east"}, {"bad key": "a"}, {"zone": "in(a"}, {"-x/zone": "a"})
-MOVES = {
-    "request": 10,
-    "renew": 2,
-    "cancel": 2,
-    "read": 1,
-    "wait": 3,
-    "join": 1,
-    "die": 2,
-    "sends": 2,
-    "bad request": 3,
-}
+BAD_SUBCLUSTERS = ("us east", "!t", "in(t,u)")
 
 
-class CoordinatorGenerator(Generator[CoordinatorLedger]):
+class CoordinatorGenerator(ActionGenerator[CoordinatorLedger]):
+    actions = CoordinatorActions
     steps_max = 24
 
-    def config(self) -> Config:
-        debug_logs = "debug-logs" in self.features and self.choose.enabled("debug-logs", 10)
-        return Config(self._first_nodes(), debug_logs)
+    def bounds(self) -> Bounds:
+        sometimes = self.sometimes
+        terms = {
+            "shares": sometimes("sharing", self._shares, 60, 70),
+            "priority": sometimes("priorities", OneOf(*Priority), 50, 100),
+            "strategy": sometimes("strategies", OneOf(*Strategy), 50, 100),
+            "subcluster": self._subcluster,
+            "bundles": self._bundles,
+            "expire_after_ms": sometimes("wait", OneOf(*LIFETIMES_MS), 50, 60),
+        }
+        bad_selector = Like(
+            Bundle, resources=Map(CPU=UNIT), selector=OneOf(*map(Map, BAD_SELECTORS))
+        )
+        values = (
+            *(asks(job, **terms) for job in (JOBS if self.may("many jobs") else JOBS[:2])),
+            Like(Read, fresh=OneOf(False, True)),
+            Like(Wait, ms=self._gap_ms),
+            Like(Lag, ms=lambda: self._gap_ms() + 1, readings=OneOf(1, 1, 2, 3)),
+            Like(NodeJoins, node=self._node),
+            Like(SendsFail, is_interrupted=self.may("interruptions", 25)),
+            Like(Bundle, resources=Map(CPU=OneOf(-1, -UNIT, -4 * UNIT))),
+            Like(Bundle, resources=Map(CPU=UNIT), flaw=OneOf(*BundleFlaw)),
+            *[bad_selector] * ("selectors" in self.features),
+        )
+        config = Like(Config, nodes=self._first_nodes, debug_logs=self.may_use("debug-logs", 10))
+        return Bounds(config, values, topics=None)
 
     def _first_nodes(self) -> tuple[Node, ...]:
         self._node_count = 0
@@ -68,38 +82,18 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
             return (first, *others)
         return tuple(self._node() for _ in range(self.choose.pick((0, 1, 1, 2, 2, 3, 4))))
 
-    def command(self) -> Command:
-        if lag := self._lag():
+    def workload(self) -> Any:
+        choose, ledger = self.choose, self.ledger
+        if self.may_use("slow-calls", 20) and choose.chance(25) and (lag := self.act("lag")):
             return lag
         # Most laws come due at a tick.
-        if self.choose.chance(10 if self.ledger.ticked else 40):
+        if not ledger.ticked and choose.chance(33):
             return Tick()
-        choose, ledger = self.choose, self.ledger
-        job = choose.pick(JOBS if choose.enabled("many jobs") else JOBS[:2])
         if ledger.has_bad_amount and choose.chance(50):
             return self._greedy()
-        match choose.swarm(MOVES, always=["request"]):
-            case "renew" if job in ledger.requests:
-                return evolve(ledger.requests[job], expire_after_ms=self._lifetime_ms())
-            case "cancel":
-                return Cancel(job)
-            case "read":
-                return Read(job, self._may("fresh-reads", 100) and choose.chance(60))
-            case "wait":
-                return Wait(self._gap_ms())
-            case "join":
-                return NodeJoins(self._node())
-            case "die" if ledger.alive:
-                return NodeDies(choose.pick(ledger.alive).id)
-            case "sends" if self._may("failing-listings", 40) and choose.chance(60):
-                return Listings(fail=not ledger.world.listings_fail)
-            case "sends" if ledger.world.sends_fail:
-                return SendsRecover()
-            case "sends":
-                return SendsFail(is_interrupted=self._may("interruptions", 25))
-            case "bad request":
-                return self._spoil(self._request(job))
-        return self._request(job)
+        if self.may_use("selectors") and self.may("bad subclusters", 20) and choose.chance(10):
+            return Request("A", self._bundles(), subcluster=choose.pick(BAD_SUBCLUSTERS))
+        return None
 
     def calm(self) -> Iterable[Command]:
         if self.ledger.world.sends_fail:
@@ -110,16 +104,6 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
 
     def has_failed(self, command: Command, reply: Reply) -> bool:
         return reply.error is not None
-
-    def _lag(self) -> Lag | None:
-        """Mostly so long that a request expires in the middle of the call."""
-        is_open = self.ledger.requests and not self.ledger.world.lag_ms
-        if is_open and self._may("slow-calls", 20) and self.choose.chance(25):
-            return Lag(self._gap_ms() + 1, self.choose.pick((1, 1, 2, 3)))
-        return None
-
-    def _may(self, feature: str, percent: int = 35) -> bool:
-        return feature in self.features and self.choose.enabled(feature, percent)
 
     def _node_id(self) -> str:
         self._node_count += 1
@@ -138,7 +122,7 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
             if choose.enabled(name, 20):
                 resources[name] = choose.pick((1, 2, 8)) * GIB
         labels = {}
-        if self._may("selectors") and choose.chance(70):
+        if self.may_use("selectors") and choose.chance(70):
             labels[self._label_key()] = choose.pick(("a", "b", "c", ""))
         if self._uses_subclusters() and choose.chance(50):
             labels[SUBCLUSTER_KEY] = choose.pick(SUBCLUSTERS)
@@ -151,26 +135,18 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
         return "ray.io/zone" if self.choose.enabled("prefixed labels", 20) else "zone"
 
     def _uses_subclusters(self) -> bool:
-        return self._may("selectors") and self.choose.enabled("subclusters")
+        return self.may_use("selectors") and self.choose.enabled("subclusters")
 
-    def _request(self, job: str) -> Request:
-        standing = self.ledger.requests.get(job)
-        request = standing if standing and self.choose.chance(92) else self._terms(job)
-        bundles = tuple(self._bundle() for _ in range(self.choose.pick((0, 1, 1, 1, 2, 3))))
-        return evolve(request, bundles=bundles, expire_after_ms=self._lifetime_ms())
+    def _shares(self) -> frozenset[str]:
+        is_choosy = self.may_use("share-by-resource")
+        return frozenset(self.choose.subset(RESOURCES, 70) if is_choosy else RESOURCES)
 
-    def _terms(self, job: str) -> Request:
-        choose, request = self.choose, Request(job)
-        if choose.enabled("sharing", 60) and choose.chance(70):
-            shares = choose.subset(RESOURCES, 70) if self._may("share-by-resource") else RESOURCES
-            request = evolve(request, shares=frozenset(shares))
-        if choose.enabled("priorities"):
-            request = evolve(request, priority=choose.pick(list(Priority)))
-        if self._may("strategies", 50):
-            request = evolve(request, strategy=choose.pick(list(Strategy)))
-        if self._uses_subclusters() and choose.chance(50):
-            request = evolve(request, subcluster=choose.pick(SUBCLUSTERS))
-        return request
+    def _subcluster(self) -> str | None:
+        is_pinned = self._uses_subclusters() and self.choose.chance(50)
+        return self.choose.pick(SUBCLUSTERS) if is_pinned else None
+
+    def _bundles(self) -> tuple[Bundle, ...]:
+        return tuple(self._bundle() for _ in range(self.choose.pick((0, 1, 1, 1, 2, 3))))
 
     def _bundle(self) -> Bundle:
         choose = self.choose
@@ -193,7 +169,7 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
 
     def _selector(self) -> Map[str, str]:
         selector = {}
-        if self._may("selectors") and self.choose.chance(40):
+        if self.may_use("selectors") and self.choose.chance(40):
             selector[self._label_key()] = self.choose.pick(CONDITIONS)
         if self._uses_subclusters() and self.choose.chance(20):
             selector[SUBCLUSTER_KEY] = self.choose.pick(SUBCLUSTERS)
@@ -203,27 +179,6 @@ class CoordinatorGenerator(Generator[CoordinatorLedger]):
         """More than any node has, to take whatever room a bad amount has made."""
         most = max((node.resources.get("CPU", 0) for node in self.ledger.alive), default=0)
         return Request("E", (Bundle(Map({"CPU": most + UNIT})),), priority=Priority.LOW)
-
-    def _spoil(self, request: Request) -> Request:
-        choose, bundle = self.choose, self._bundle()
-        if self._may("bad-input") and choose.chance(50):
-            return evolve(request, flaw=choose.pick(list(CallFlaw)))
-        flaws = {"negative": 2, "flaw": 2} | ({"label": 3} if "selectors" in self.features else {})
-        match choose.swarm(flaws, always=["negative", "flaw"]):
-            case "negative":
-                bundle = Bundle(Map({"CPU": -choose.pick((1, UNIT, 4 * UNIT))}))
-            case "flaw":
-                bundle = evolve(bundle, flaw=choose.pick(list(BundleFlaw)))
-            case _ if choose.chance(15):
-                return evolve(request, subcluster=choose.pick(("us east", "!t", "in(t,u)")))
-            case _:
-                bundle = evolve(bundle, selector=Map(choose.pick(BAD_SELECTORS)))
-        return evolve(request, bundles=(bundle, *request.bundles))
-
-    def _lifetime_ms(self) -> int:
-        if self.choose.enabled("wait") and self.choose.chance(60):
-            return self.choose.pick(LIFETIMES_MS)
-        return HOUR_MS
 
     def _gap_ms(self) -> int:
         left = [request.expire_after_ms for request in self.ledger.requests.values()]

@@ -1,4 +1,4 @@
-"""Coordinators, each with one planted bug."""
+"""Planted bugs of `coordinator`, and correct variants that choose otherwise than the model."""
 
 from collections.abc import Sequence
 
@@ -18,10 +18,10 @@ from schedref.model.coordinator.messages import (
 from schedref.model.immutable import evolve
 from schedref.model.values import UNIT, Map
 
-_BOOK = FaultBook("coordinator")
+BOOK = FaultBook("coordinator")
 
 
-@_BOOK.plant("leftover-to-all", "no-over-allocation", "matches-reference")
+@BOOK.plant("leftover-to-all", "no-over-allocation", "matches-reference")
 class LeftoverToAll(Coordinator):
     """Gives every sharer the whole leftover, as Ray 2.53 does."""
 
@@ -29,7 +29,7 @@ class LeftoverToAll(Coordinator):
         return [amount for _ in dealing.fractions], dealing
 
 
-@_BOOK.plant("floors-each-node", "leftover-is-shared")
+@BOOK.plant("floors-each-node", "leftover-is-shared")
 class FloorsEachNode(Coordinator):
     """Rounds each share down on every node, as Ray does from 2.54."""
 
@@ -38,7 +38,7 @@ class FloorsEachNode(Coordinator):
         return [amount // UNIT // sharers * UNIT] * sharers, dealing
 
 
-@_BOOK.plant("odd-units-to-first", "leftover-is-shared")
+@BOOK.plant("odd-units-to-first", "leftover-is-shared")
 class OddUnitsToFirst(Coordinator):
     """Gives each node's odd units to the same sharers."""
 
@@ -46,7 +46,7 @@ class OddUnitsToFirst(Coordinator):
         return super().deal(amount, evolve(dealing, turn=0))
 
 
-@_BOOK.plant("refuses-exact-fit", "what-fits-is-granted")
+@BOOK.plant("refuses-exact-fit", "what-fits-is-granted")
 class RefusesExactFit(Coordinator):
     """Refuses the fraction that would just fill a node, as binary floats can."""
 
@@ -56,7 +56,7 @@ class RefusesExactFit(Coordinator):
         return None if fills else left
 
 
-@_BOOK.plant("zero-needs-the-resource", "zero-means-absent")
+@BOOK.plant("zero-needs-the-resource", "zero-means-absent")
 class ZeroNeedsTheResource(Coordinator):
     """Keeps a bundle that asks for 0 GPUs off nodes that have none."""
 
@@ -64,7 +64,7 @@ class ZeroNeedsTheResource(Coordinator):
         return super().take(free, wanted) if all(name in free for name in wanted) else None
 
 
-@_BOOK.plant("grants-part-of-a-bundle", "grants-match-requests")
+@BOOK.plant("grants-part-of-a-bundle", "grants-match-requests")
 class GrantsPartOfABundle(Coordinator):
     """Grants a bundle without its GPUs."""
 
@@ -75,7 +75,7 @@ class GrantsPartOfABundle(Coordinator):
         ]
 
 
-@_BOOK.plant("accepts-negative-amounts", "bad-amounts-do-no-harm", "bad-requests-refused")
+@BOOK.plant("accepts-negative-amounts", "bad-amounts-do-no-harm", "bad-requests-refused")
 class AcceptsNegativeAmounts(Coordinator):
     """Places a negative amount, which makes room that does not exist."""
 
@@ -87,7 +87,7 @@ class AcceptsNegativeAmounts(Coordinator):
         return super().objection(state, evolve(request, bundles=bundles))
 
 
-@_BOOK.plant("keeps-dead-nodes", "dead-nodes-not-granted")
+@BOOK.plant("keeps-dead-nodes", "dead-nodes-not-granted")
 class KeepsDeadNodes(Coordinator):
     """Grants dead nodes."""
 
@@ -95,7 +95,7 @@ class KeepsDeadNodes(Coordinator):
         return world.nodes
 
 
-@_BOOK.plant("never-expires", "expiry-releases")
+@BOOK.plant("never-expires", "expiry-releases")
 class NeverExpires(Coordinator):
     """Keeps requests past their expiry."""
 
@@ -103,7 +103,7 @@ class NeverExpires(Coordinator):
         return True
 
 
-@_BOOK.plant("ignores-cancel", "cancel-releases")
+@BOOK.plant("ignores-cancel", "cancel-releases")
 class IgnoresCancel(Coordinator):
     """Keeps a cancelled request."""
 
@@ -111,7 +111,7 @@ class IgnoresCancel(Coordinator):
         return self.publish(state)
 
 
-@_BOOK.plant("shares-across-subclusters", "subclusters-isolated")
+@BOOK.plant("shares-across-subclusters", "subclusters-isolated")
 class SharesAcrossSubclusters(Coordinator):
     """Shares out leftovers without regard to subclusters."""
 
@@ -119,7 +119,7 @@ class SharesAcrossSubclusters(Coordinator):
         return resource in request.shares
 
 
-@_BOOK.plant("ignores-priority", "priority-goes-first")
+@BOOK.plant("ignores-priority", "priority-goes-first")
 class IgnoresPriority(Coordinator):
     """Serves by seniority only."""
 
@@ -127,7 +127,7 @@ class IgnoresPriority(Coordinator):
         return requests
 
 
-@_BOOK.plant("strict-spread-doubles-up", "strategies-respected")
+@BOOK.plant("strict-spread-doubles-up", "strategies-respected")
 class StrictSpreadDoublesUp(Coordinator):
     """Goes round the nodes a second time for STRICT_SPREAD."""
 
@@ -135,7 +135,7 @@ class StrictSpreadDoublesUp(Coordinator):
         return super().may_use(request, bundle, node, [])
 
 
-@_BOOK.plant("strict-spread-shuns-other-jobs", "what-fits-is-granted")
+@BOOK.plant("strict-spread-shuns-other-jobs", "what-fits-is-granted")
 class _StrictSpreadShunsOtherJobs(Coordinator):
     """Gives STRICT_SPREAD only nodes of which no other job holds a part."""
 
@@ -147,7 +147,7 @@ class _StrictSpreadShunsOtherJobs(Coordinator):
         return super().place(request, nodes, free)
 
 
-@_BOOK.plant("reads-the-clock-twice", "no-over-allocation")
+@BOOK.plant("reads-the-clock-twice", "no-over-allocation")
 class _ReadsTheClockTwice(Coordinator):
     """Gives away what a request held when it expired in mid-call, but leaves it its grant."""
 
@@ -160,7 +160,7 @@ class _ReadsTheClockTwice(Coordinator):
         return after, reply
 
 
-@_BOOK.plant("strict-pack-splits", "strategies-respected")
+@BOOK.plant("strict-pack-splits", "strategies-respected")
 class StrictPackSplits(Coordinator):
     """Places STRICT_PACK bundles one by one."""
 
@@ -168,7 +168,7 @@ class StrictPackSplits(Coordinator):
         return super().bundles(evolve(request, strategy=Strategy.PACK))
 
 
-@_BOOK.plant("ignores-selectors", "selectors-respected")
+@BOOK.plant("ignores-selectors", "selectors-respected")
 class IgnoresSelectors(Coordinator):
     """Places bundles on nodes that their selectors rule out."""
 
@@ -177,7 +177,7 @@ class IgnoresSelectors(Coordinator):
         return super().may_use(request, evolve(bundle, selector=pin), node, awards)
 
 
-@_BOOK.plant("refuses-unknown-cancel", "valid-calls-succeed")
+@BOOK.plant("refuses-unknown-cancel", "valid-calls-succeed")
 class RefusesUnknownCancel(Coordinator):
     """Raises when a job cancels a request that it does not have."""
 
@@ -186,7 +186,7 @@ class RefusesUnknownCancel(Coordinator):
         return after, reply if state.request_of(job) else evolve(reply, error="no such job")
 
 
-@_BOOK.plant("stores-before-checking", "refusal-changes-nothing")
+@BOOK.plant("stores-before-checking", "refusal-changes-nothing")
 class StoresBeforeChecking(Coordinator):
     """Refuses a change of terms, but keeps the new request."""
 
@@ -197,7 +197,7 @@ class StoresBeforeChecking(Coordinator):
         return after, reply
 
 
-@_BOOK.plant("rounds-in-place", "arguments-untouched")
+@BOOK.plant("rounds-in-place", "arguments-untouched")
 class RoundsInPlace(Coordinator):
     """Rounds amounts in the caller's own list, as Ray does up to 2.55."""
 
@@ -207,7 +207,7 @@ class RoundsInPlace(Coordinator):
         return after, evolve(reply, arguments_changed=any(amount % UNIT for amount in amounts))
 
 
-@_BOOK.plant("tick-dies-on-error", "ticks-survive-errors")
+@BOOK.plant("tick-dies-on-error", "ticks-survive-errors")
 class TickDiesOnError(Coordinator):
     """Lets a failed send end the tick loop, as Ray does up to 2.59."""
 
@@ -217,7 +217,7 @@ class TickDiesOnError(Coordinator):
         return super().step(state, command)
 
 
-@_BOOK.plant("failed-send-aborts", "failed-send-blocks-nothing")
+@BOOK.plant("failed-send-aborts", "failed-send-blocks-nothing")
 class FailedSendAborts(Coordinator):
     """Gives up on a call when its send fails."""
 
@@ -227,7 +227,7 @@ class FailedSendAborts(Coordinator):
         return super().publish(state)
 
 
-@_BOOK.plant("sends-only-what-is-unplaced", "demand-is-sent")
+@BOOK.plant("sends-only-what-is-unplaced", "demand-is-sent")
 class SendsOnlyWhatIsUnplaced(Coordinator):
     """Leaves jobs that hold something out of the demand, so their nodes may be taken away."""
 
@@ -236,4 +236,37 @@ class SendsOnlyWhatIsUnplaced(Coordinator):
         return super().demand(evolve(state, requests=waiting))
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("first-fit-by-id")
+class FirstFitById(Coordinator):
+    """Tries the nodes in order of id, always from the first."""
+
+    def order_nodes(self, nodes: Sequence[Node]) -> Sequence[Node]:
+        return sorted(nodes, key=lambda node: node.id)
+
+    def next_cursor(self, request: Request, position: int) -> int:
+        return 0
+
+
+@BOOK.variant("newest-and-largest-first")
+class NewestAndLargestFirst(Coordinator):
+    """Favours the newest job and its largest bundles, and splits leftovers into fractions."""
+
+    def order_requests(self, requests: Sequence[Request]) -> Sequence[Request]:
+        return super().order_requests(requests[::-1])
+
+    def bundles(self, request: Request) -> list[Bundle]:
+        return sorted(super().bundles(request), key=lambda bundle: -sum(bundle.resources.values()))
+
+    def deal(self, amount: int, dealing: Dealing) -> tuple[list[int], Dealing]:
+        return [amount // len(dealing.fractions) for _ in dealing.fractions], dealing
+
+
+@BOOK.variant("waits-for-the-tick")
+class WaitsForTheTick(Coordinator):
+    """Sends and allocates only at a tick."""
+
+    def publish(self, state: State) -> Stepped:
+        return state, Reply(state.grants)
+
+    def tick(self, state: State) -> Stepped:
+        return Coordinator().tick(state)
