@@ -73,7 +73,7 @@ class ProbeGenerator(Generator[ProbeLedger]):
             return self._opening.pop(0)
         if self._uses("bad-input", 10) and self.choose.chance(20):
             return say.BadInput(self.choose.pick(get_args(say.BadRouterCall)))
-        if self._uses("recalls", 10) and self.ledger.scene.with_room() and self.choose.chance(50):
+        if self._uses("recalls", 15) and self.ledger.scene.with_room() and self.choose.chance(50):
             return self._loss_in_a_race()
         move = self._telling_move()
         if move is None or self.choose.chance(30):
@@ -84,12 +84,17 @@ class ProbeGenerator(Generator[ProbeLedger]):
         return command
 
     def _loss_in_a_race(self) -> Command:
-        """Requests arrive, and a replica is lost in the few turns that it takes to route them."""
-        name = self.choose.pick(self.ledger.scene.with_room())
-        if self.choose.chance(50):
-            self._opening.append(evolve(self._request(), turns=self.choose.integer(0, 6)))
-        self._opening.append(self.choose.pick((say.Report(name, "dead"), say.Leave(name))))
-        return evolve(self._request(), turns=self.choose.integer(0, 6))
+        """A replica must be probed, and is lost in the few turns that it takes to route to it."""
+        choose = self.choose
+        name = choose.pick(self.ledger.scene.with_room())
+        losses: Sequence[Command] = (say.Report(name, "dead"), say.Leave(name))
+        self._opening = [
+            *(say.Report(one, "unavailable") for one in sorted(self.ledger.scene.listed)),
+            say.Request("r7", turns=0),
+            say.Request("r8", turns=choose.pick((1, 2, 3, 4, 4, 5, 5, 6))),
+            choose.pick(losses),
+        ]
+        return say.Become(name)
 
     def _telling_move(self) -> str | None:
         """The move that puts a brief and delicate state to the test, where there is one."""
