@@ -38,7 +38,11 @@ def main(names: list[str]) -> None:
     if len(names) == 1:
         run(names[0])
         return
-    found = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    found = (
+        module.name
+        for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+        if not module.ispkg
+    )
     # A process each, so that one benchmark's heap and patched clocks never touch the next.
     for name in names or [name for name in found if not name.startswith("_")]:
         subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)

@@ -5,6 +5,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from schedref.conformance.errors import HANG, TargetFailed
@@ -13,6 +14,8 @@ from schedref.conformance.harness.virtual_loop import LoopBlocked, VirtualLoop
 Plain = dict[str, Any]
 # A replica's name, and how to give its token back.
 Grant = tuple[str, Callable[[], object]]
+# Those that are not in `World.features`.
+ROUTER_FEATURES = ("reservations", "unsent-reservations", "leases")
 
 
 class Service(ABC):
@@ -26,6 +29,10 @@ class Service(ABC):
         """Builds a queue that knows no replica."""
 
     @abstractmethod
+    def start_router(self) -> None:
+        """Builds a router that knows no replica. A dead one must send nothing more."""
+
+    @abstractmethod
     def tell_queue(self, limits: dict[str, int]) -> None: ...
 
     @abstractmethod
@@ -36,11 +43,8 @@ class Service(ABC):
         """Straight from the queue. None is a timeout."""
 
     @abstractmethod
-    async def route(self, request_id: str) -> Grant: ...
-
-    async def route_twice(self, request_id: str) -> Grant:
-        """For the feature `reservations`: the first replica turns the request away."""
-        raise NotImplementedError
+    async def route(self, request_id: str, *, is_turned_away: bool, is_never_sent: bool) -> Grant:
+        """Through the router. The flags are false without their features."""
 
     @abstractmethod
     def in_flight(self) -> dict[str, int]: ...
@@ -106,6 +110,27 @@ class Link:
             self._loop.call_later(self._latency_s, _succeed, answer, task.result())
 
 
+class Handle:
+    """One router's way to one queue, as with a Ray actor: `handle.METHOD.remote(...)`."""
+
+    def __init__(self, world: "World", queue: Any) -> None:
+        self._world = world
+        self._link = world.link
+        self._router = world.routers_started
+        self._queue = queue
+
+    def __getattr__(self, name: str) -> Any:
+        return SimpleNamespace(remote=partial(self._call, name))
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        if self._router != self._world.routers_started:
+            # Its router has died.
+            return self._world.loop.create_future()
+        self._world.asked += name == "acquire"
+        way = self._link.call if name in ("acquire", "renew") else self._link.send
+        return way(getattr(self._queue, name), *arguments)
+
+
 def _fail(answer: "asyncio.Future[Any]", error: Exception) -> None:
     if not answer.done():
         answer.set_exception(error)
@@ -139,15 +164,16 @@ class World(ABC):
         self.acquire_timeout_s = self.router["acquire_timeout_ms"] / 1000 if self.router else None
         self.ttl_s = _seconds(config["ttl_ms"])
         self.limits: dict[str, int] = dict(sorted(config["replicas"].items()))
-        self.asked = 0
+        self.asked = self.routers_started = 0
         self._waiting: dict[str, asyncio.Task[None]] = {}
         self._holding: dict[str, Grant] = {}
         # Those whose call may raise a CancelledError that is not meant for them.
         self._interrupted: set[str] = set()
         self._service = self.loop.call(self.open_service)
         self.loop.call(self._start_queue)
+        self._known = dict(self.limits)
         if self.router:
-            self.loop.call(self._service.tell_router, self.limits)
+            self.loop.call(self._start_router)
         self.loop.settle()
 
     def step(self, command: Plain) -> Plain:
@@ -221,6 +247,8 @@ class World(ABC):
                 return partial(self._end_queue, (action or {}).get("calls", "fail"))
             case {"type": "queue_restarts"} if self.link.is_down:
                 return self._replace_queue
+            case {"type": "router_dies"} if self.router:
+                return self._start_router
         return lambda: None
 
     def _cancel(self, caller: str) -> None:
@@ -243,6 +271,18 @@ class World(ABC):
         self._service.start_queue()
         self._service.tell_queue(self.limits)
 
+    def _start_router(self) -> None:
+        self.routers_started += 1
+        for caller in self._waiting:
+            self._cancel(caller)
+        self._holding.clear()
+        self._service.start_router()
+        self._service.tell_router(self._known)
+
+    def _tell_router(self, limits: dict[str, int]) -> None:
+        self._known = limits
+        self._service.tell_router(limits)
+
     def _set_limit(self, replica: str, limit: int | None) -> None:
         if limit is None:
             self.limits.pop(replica, None)
@@ -251,9 +291,9 @@ class World(ABC):
         self._service.tell_queue(self.limits)
         if self.router and self.router["lag_ms"]:
             lag_s = self.router["lag_ms"] / 1000
-            self.loop.call_later(lag_s, self._service.tell_router, dict(self.limits))
+            self.loop.call_later(lag_s, self._tell_router, dict(self.limits))
         elif self.router:
-            self._service.tell_router(self.limits)
+            self._tell_router(dict(self.limits))
 
     def _acquire(self, action: Plain) -> None:
         caller = action["caller"]
@@ -261,10 +301,9 @@ class World(ABC):
         if self.router:
             # The prefixes keep a caller's name apart from a shared id.
             shared = action["request_id"]
-            route = (
-                self._service.route_twice if action.get("is_turned_away") else self._service.route
-            )
-            ask = partial(route, f"shared {shared}" if shared else f"own {caller}")
+            flags = {name: action.get(name, False) for name in ("is_turned_away", "is_never_sent")}
+            request_id = f"shared {shared}" if shared else f"own {caller}"
+            ask = partial(self._service.route, request_id, **flags)
         else:
             ask = partial(self._service.acquire, _seconds(action["timeout_ms"]))
         self._waiting[caller] = self.loop.create_task(self._caller(caller, ask))

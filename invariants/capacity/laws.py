@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.capacity.ledger import (
     FAILED_CALLS,
+    LEASE_MAX_MS,
     PATIENCE_MS,
     RECLAIM_TTLS,
     CapacityLedger,
@@ -126,6 +127,21 @@ def waiters_in_order(event: CapacityEvent) -> Verdict:
     "so that no capacity leaks.",
 )
 def tokens_conserved(event: CapacityEvent) -> Verdict:
+    return _all_held(event) if event.after.lease_ms is None else None
+
+
+@LAWS.must(
+    "dead-router-reclaimed",
+    f"Within {seconds(LEASE_MAX_MS)} of a router's death, every slot that is taken has a living "
+    "holder.",
+    ground=OWN,
+    needs=["leases"],
+)
+def dead_router_reclaimed(event: CapacityEvent) -> Verdict:
+    return _all_held(event) if event.after.lease_ms == 0 else None
+
+
+def _all_held(event: CapacityEvent) -> Verdict:
     after = event.after
     if after.quiet_ms < after.slack_ms or not (after.in_flight or event.before.in_flight):
         return None

@@ -24,6 +24,7 @@ from schedref.model.capacity.messages import (
     Register,
     Release,
     Reply,
+    RouterDies,
     Unregister,
     Wait,
     actions_of,
@@ -36,6 +37,8 @@ from schedref.model.values import EMPTY, Map
 SLACK_LATENCIES = 4
 # and this long to find room that is there.
 PATIENCE_MS = 5000
+# A queue gets this long to take back what a dead router had.
+LEASE_MAX_MS = 10_000
 # A queue that sweeps now and then gets this many TTLs to reclaim a token.
 RECLAIM_TTLS = 2
 # A request makes this many calls to a dead queue before it probes.
@@ -97,6 +100,8 @@ class CapacityLedger:
     calls_hang: bool = False
     quiet_ms: int = 0
     has_shared_ids: bool = False
+    # What is left of a dead router's longest lease, or None if none has died.
+    lease_ms: int | None = None
     # The calls for a request that came during an outage, while it has been the only one.
     lone_calls: int | None = None
     # Those of the latest step.
@@ -232,10 +237,14 @@ class _RouterStep(_QueueStep):
         super().__init__(before)
         self.is_down, self.quiet_ms = before.is_down, before.quiet_ms
         self.calls_hang, self.has_shared_ids = before.calls_hang, before.has_shared_ids
+        self.lease_ms = before.lease_ms
 
     def advance(self, ms: int) -> None:
         super().advance(ms)
-        self.quiet_ms = min(self.quiet_ms + ms, PATIENCE_MS)
+        # While a dead router's lease runs, the queue may change at any moment.
+        leased_ms = min(self.lease_ms, ms) if self.lease_ms else 0
+        self.lease_ms = self.lease_ms and self.lease_ms - leased_ms
+        self.quiet_ms = min(self.quiet_ms + ms - leased_ms, PATIENCE_MS)
         self.doubts = {replica: left - ms for replica, left in self.doubts.items() if left >= ms}
 
     def obey(self, command: Command) -> None:
@@ -245,6 +254,8 @@ class _RouterStep(_QueueStep):
         if isinstance(command, QueueDies):
             self.holds = {caller: evolve(h, is_sure=False) for caller, h in self.holds.items()}
             self.waiters = {c: evolve(one, may_probe=True) for c, one in self.waiters.items()}
+        if isinstance(command, RouterDies):
+            self.waiters, self.holds, self.quiet_ms, self.lease_ms = {}, {}, 0, LEASE_MAX_MS
         super().obey(command)
 
     def act(self, action: Action, is_blurred: bool) -> None:
@@ -268,6 +279,7 @@ class _RouterStep(_QueueStep):
         before, after = self.before, super().close(command, reply)
         # A token may have expired a moment ago, and the router be asleep.
         may_have_expired = before.config.ttl_ms is not None and after.in_flight != before.in_flight
+        is_counted = after.waiters and not self.lease_ms
         return evolve(
             after,
             doubts=Map(self.doubts),
@@ -275,7 +287,8 @@ class _RouterStep(_QueueStep):
             calls_hang=self.calls_hang,
             quiet_ms=min(self.quiet_ms, before.slack_ms) if may_have_expired else self.quiet_ms,
             has_shared_ids=self.has_shared_ids,
-            lone_calls=self.lone_calls(command, reply) if after.waiters else None,
+            lease_ms=self.lease_ms,
+            lone_calls=self.lone_calls(command, reply) if is_counted else None,
         )
 
     def lone_calls(self, command: Command, reply: Reply) -> int | None:

@@ -19,6 +19,7 @@ from schedref.model.capacity.messages import (
     Register,
     Release,
     Router,
+    RouterDies,
     Unregister,
     Wait,
 )
@@ -27,6 +28,7 @@ from schedref.model.values import Map
 
 SECOND = 1000
 ROUTER = Router(latency_ms=100, acquire_timeout_ms=0)
+DYING = Router(latency_ms=100, acquire_timeout_ms=SECOND)
 # The caller who need never release.
 LEAKER = "a"
 # The search for endless waits follows these two by name. The others are like the second.
@@ -77,7 +79,8 @@ class CapacityScope(Scope):
             f"{self.callers - 1} callers, and two replicas of which one comes, goes and has any "
             f"limit up to {self.limit}. Expiry: {self.callers - 1} callers, a replica with a limit "
             f"of 1 to {self.limit}, and a TTL of {self.ttl_seconds} s in whole seconds. Router: "
-            f"{self.routed_callers} of the callers, one slot, and a queue that dies and restarts."
+            f"{self.routed_callers} of the callers, one slot, and a queue that dies and restarts, "
+            "or a router that dies."
         )
 
     def configs(self) -> Iterable[Config]:
@@ -86,9 +89,13 @@ class CapacityScope(Scope):
         for limit in range(1, self.limit + 1):
             yield Config(Map({"r1": limit}), self.ttl_seconds * SECOND)
         yield Config(Map({"r1": 1}), router=ROUTER)
+        yield Config(Map({"r1": 1}), router=DYING)
 
     def commands(self, state: State, ledger: CapacityLedger) -> Iterable[Command]:
         config = ledger.config
+        if config.router == DYING:
+            moves = [*_moves(ledger, self.routed_callers), RouterDies()]
+            return [Wait(PATIENCE_MS), *moves * (len(state.messages) <= 1)]
         if config.router:
             return self._router(state, ledger)
         if config.ttl_ms:
@@ -139,7 +146,7 @@ class CapacityScope(Scope):
         return command if command.caller in _FOLLOWED else "another's release"
 
     def is_calm(self, command: Command) -> bool:
-        return not isinstance(command, Register | Unregister | QueueDies)
+        return not isinstance(command, Register | Unregister | QueueDies | RouterDies)
 
 
 def _moves(ledger: CapacityLedger, callers: int) -> Iterator[Acquire | Release | Cancel]:

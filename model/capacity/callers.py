@@ -50,6 +50,8 @@ class State:
     known: Map[str, int] = EMPTY
     news: tuple[tuple[int, Map[str, int]], ...] = ()
     messages: tuple[Message, ...] = ()
+    # The tickets of routers that have died, each with what is left of its lease.
+    leases: Map[str, int] = EMPTY
     is_down: bool = False
     # While calls to a dead queue hang, the tickets of those that have reached it.
     hanging: tuple[str, ...] | None = None
@@ -84,6 +86,9 @@ class Callers:
 
     def queue_dies(self, state: State) -> State:
         """Callers cannot outlive a queue that they speak to directly, so only a router's dies."""
+        return state
+
+    def router_dies(self, state: State) -> State:
         return state
 
     def let_calls_hang(self, state: State, do_hang: bool) -> State:

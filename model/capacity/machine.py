@@ -17,6 +17,7 @@ from schedref.model.capacity.messages import (
     Register,
     Release,
     Reply,
+    RouterDies,
     Unregister,
     Wait,
     actions_of,
@@ -120,6 +121,8 @@ class Capacity(Machine[Config, State, Command, Reply]):
                 state = callers.queue_dies(callers.let_calls_hang(state, calls == "hang"))
             case QueueRestarts():
                 state = evolve(callers.let_calls_hang(state, False), is_down=False)
+            case RouterDies():
+                state = callers.router_dies(state)
             case Wait(ms):
                 state = self.wait(state, ms)
                 state = callers.settle(state) if order is Order.CLOCK_FIRST else state

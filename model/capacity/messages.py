@@ -53,13 +53,15 @@ class Acquire:
     """A caller asks for a token. A router ignores `timeout_ms`, a bare queue the rest.
 
     If it `is_turned_away`, its first replica refuses a reservation, and it is routed again. The
-    router is not told that the first attempt has ended.
+    router is not told that the first attempt has ended. If it `is_never_sent`, it only reserves its
+    replica, and its release ends the reservation, again without a word to the router.
     """
 
     caller: str
     timeout_ms: Milliseconds | None = None
     request_id: str = ""
     is_turned_away: bool = omit_if_default(False)
+    is_never_sent: bool = omit_if_default(False)
 
 
 @frozen
@@ -124,6 +126,11 @@ class QueueRestarts:
     """A new queue takes the place of a dead one. It knows the replicas and nothing else."""
 
 
+@frozen
+class RouterDies:
+    """The router is lost with all its callers, and says nothing more. A new one takes its place."""
+
+
 BadQueueCall = Literal["zero_ttl", "negative_limit", "negative_timeout", "name_as_token"]
 
 
@@ -134,7 +141,7 @@ class BadInput:
     flaw: BadQueueCall
 
 
-Command = Action | Race | Wait | QueueDies | QueueRestarts | BadInput
+Command = Action | Race | Wait | QueueDies | QueueRestarts | RouterDies | BadInput
 
 
 @frozen
@@ -163,9 +170,7 @@ def actions_of(command: Command) -> tuple[Action, ...]:
             return first, second
         case Wait(racing=racing):
             return (racing,) if racing else ()
-        case QueueDies() | QueueRestarts() | BadInput():
-            return ()
-    return (command,)
+    return (command,) if isinstance(command, Action) else ()
 
 
 def is_possible(action: Action, waiting: Container[str], holding: Container[str]) -> bool:

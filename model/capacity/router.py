@@ -3,7 +3,7 @@
 The router asks for each request until it gets a token, and sleeps longer after each refusal. It
 gives back a token that arrives for a cancelled request, or for a replica that it does not know.
 After three failed calls a request does without the queue, and takes a replica that has room by its
-own account.
+own account. The queue takes back what a dead router had, once its lease has run out.
 """
 
 from collections import Counter
@@ -14,9 +14,10 @@ from schedref.model.capacity.callers import Callers, Message, Request, State
 from schedref.model.capacity.messages import Acquire, Router
 from schedref.model.capacity.queue import minus
 from schedref.model.immutable import evolve
-from schedref.model.values import Map
+from schedref.model.values import EMPTY, Map
 
 FAULTS_MAX = 3
+LEASE_MS = 4000
 BACKOFFS_MS = (25, 50, 100, 200, 400, 500)
 
 
@@ -47,6 +48,17 @@ class RoutedCallers(Callers):
         queue = self.queue.start(state.queue.limits, state.config.ttl_ms)
         return evolve(state, queue=queue, is_down=True)
 
+    def router_dies(self, state: State) -> State:
+        leases = {**dict.fromkeys(sorted(self.tickets(state)), LEASE_MS), **state.leases}
+        return evolve(state, waiting=EMPTY, holding=EMPTY, leases=Map(leases))
+
+    def lease_ends(self, state: State, ticket: str) -> State:
+        queue = self.queue.withdraw(state.queue, ticket)
+        for token in queue.tokens:
+            if token.ticket == ticket:
+                queue = self.queue.take_back(queue, token)
+        return evolve(state, queue=queue, leases=state.leases.without(ticket))
+
     def let_calls_hang(self, state: State, do_hang: bool) -> State:
         tickets, state = state.hanging or (), evolve(state, hanging=() if do_hang else None)
         for ticket in tickets:
@@ -67,14 +79,17 @@ class RoutedCallers(Callers):
         return self.send(state, "ask", request.ticket)
 
     def unused_ticket(self, state: State) -> str:
+        used = self.tickets(state).union(state.leases)
+        return next(ticket for ticket in map(str, count()) if ticket not in used)
+
+    def tickets(self, state: State) -> set[str]:
         bearers: tuple[Any, ...] = (
             *state.messages,
             *state.holding.values(),
             *state.queue.tokens,
             *state.queue.waiters,
         )
-        used = {bearer.ticket for bearer in bearers}.union(state.hanging or ())
-        return next(ticket for ticket in map(str, count()) if ticket not in used)
+        return {bearer.ticket for bearer in bearers if bearer.ticket}.union(state.hanging or ())
 
     def probe(self, state: State, request: Request) -> State:
         busy = Counter(held.replica for held in state.holding.values())
@@ -102,6 +117,9 @@ class RoutedCallers(Callers):
         return self.send(state, "answer", ticket, replica)
 
     def settle(self, state: State) -> State:
+        for ticket, left_ms in state.leases.items():
+            if left_ms <= 0:
+                state = self.lease_ends(state, ticket)
         state = super().settle(state)
         while state.news and state.news[0][0] <= 0:
             state = evolve(state, known=state.news[0][1], news=state.news[1:])
@@ -129,6 +147,8 @@ class RoutedCallers(Callers):
         return evolve(state, queue=queue)
 
     def at_router(self, state: State, message: Message) -> State:
+        if message.ticket in state.leases:
+            return state
         request = next((r for r in state.waiting.values() if r.ticket == message.ticket), None)
         if request is None:
             return self.unwanted(state, message)
@@ -157,7 +177,7 @@ class RoutedCallers(Callers):
     def deadlines(self, state: State) -> list[int | None]:
         sleeps = [request.sleep_ms for request in state.waiting.values()]
         arrivals = [one.left_ms for one in state.messages] + [left_ms for left_ms, _ in state.news]
-        return [*super().deadlines(state), *sleeps, *arrivals]
+        return [*super().deadlines(state), *sleeps, *arrivals, *state.leases.values()]
 
     def age(self, state: State, ms: int) -> State:
         waiting = {
@@ -166,5 +186,6 @@ class RoutedCallers(Callers):
         }
         messages = (Message(m.kind, m.ticket, m.replica, m.left_ms - ms) for m in state.messages)
         news = tuple((left_ms - ms, limits) for left_ms, limits in state.news)
-        state = super().age(state, ms)
+        leases = Map({ticket: left_ms - ms for ticket, left_ms in state.leases.items()})
+        state = evolve(super().age(state, ms), leases=leases)
         return evolve(state, waiting=Map(waiting), messages=tuple(messages), news=news)

@@ -5,12 +5,12 @@ import functools
 import math
 import pickle
 import random
+import time
 from collections import Counter
 
 import pytest
 
-from schedref.engine import CapacityQueue
-from schedref.engine._capacity_link import Desk
+from schedref.engine import CapacityQueue, Token
 
 
 def on_the_loop(test):
@@ -168,13 +168,95 @@ async def test_a_storm_of_cancels_and_timeouts_keeps_limits_and_loses_no_slot():
 
 
 @on_the_loop
-async def test_a_withdrawal_counts_whether_it_comes_before_or_after_its_ask():
+async def test_one_hold_serves_one_block():
     queue = CapacityQueue()
-    desk = Desk(queue, acquire_timeout_s=600)
-    desk.withdraw("early")
-    asks = [asyncio.create_task(desk.acquire(ticket)) for ticket in ("early", "late")]
-    await asyncio.sleep(0)
-    assert queue.waiting == 1
-    desk.withdraw("late")
-    assert await asyncio.gather(*asks) == [None, None]
-    assert queue.waiting == 0
+    queue.register("r", 2)
+    block = queue.hold()
+    async with block:
+        with pytest.raises(RuntimeError, match="its own call of hold"):
+            await block.__aenter__()
+        assert queue.in_flight() == {"r": 1}
+    assert queue.in_flight() == {"r": 0}
+
+
+@on_the_loop
+async def test_a_claim_counts_above_the_limit_and_expires_like_any_token():
+    now = [0]
+    queue = one_slot(token_ttl_s=10, clock=lambda: now[0])
+    first = queue.claim("r")
+    with pytest.raises(TimeoutError):
+        await queue.acquire(0)
+    queue.claim("r")
+    assert queue.in_flight() == {"r": 2}
+    queue.release(first)
+    now[0] = 9
+    assert queue.in_flight() == {"r": 1}
+    now[0] = 10
+    assert queue.in_flight() == {"r": 0}
+    queue.register("r", 2)
+    queue.claim("r")
+    assert (await queue.acquire(0)).replica == "r"
+    with pytest.raises(ValueError, match="'other' is not registered"):
+        queue.claim("other")
+
+
+@on_the_loop
+async def test_nobody_wakes_to_a_token_that_has_expired_on_a_replica_that_has_left():
+    now = [0]
+    queue = CapacityQueue(token_ttl_s=10, clock=lambda: now[0])
+    waiter = await waiter_on(queue)
+    queue.register("dying", 1)
+    now[0] = 10
+    queue.register("dying", 1)
+    queue.unregister("dying")
+    queue.register("healthy", 1)
+    assert (await waiter).replica == "healthy"
+
+
+@pytest.mark.parametrize("error", [OSError, asyncio.CancelledError])
+@pytest.mark.parametrize("event", ["release", "register", "expiry", "timeout"])
+@on_the_loop
+async def test_a_clock_that_raises_once_strands_no_waiter(event, error, caplog):
+    errors = []
+
+    def clock():
+        if errors:
+            raise errors.pop()
+        return time.monotonic()
+
+    queue = one_slot(token_ttl_s=0.02 if event == "expiry" else 600, clock=clock)
+    token = await queue.acquire()
+    waiter = await waiter_on(queue, 0.01 if event == "timeout" else None)
+    errors.append(error)
+    if event == "release":
+        queue.release(token)
+    elif event == "register":
+        queue.register("r", 2)
+    (end,) = await asyncio.gather(waiter, return_exceptions=True)
+    assert type(end) is (TimeoutError if event == "timeout" else Token)
+    assert "The clock failed" in caplog.text
+
+
+@on_the_loop
+async def test_after_a_failed_reading_a_newcomer_overtakes_nobody():
+    readings = [0, 0, 0]
+    queue = one_slot(token_ttl_s=600, clock=readings.pop)
+    token = await queue.acquire()
+    waiter = await waiter_on(queue)
+    queue.release(token)
+    with pytest.raises(IndexError):
+        await queue.acquire()
+    readings += [0] * 9
+    with pytest.raises(TimeoutError):
+        await queue.acquire(0)
+    assert (await waiter).replica == "r"
+
+
+@on_the_loop
+async def test_without_a_ttl_the_clock_is_never_read(caplog):
+    queue = one_slot(clock=[].pop)
+    token = await queue.acquire()
+    waiter = await waiter_on(queue)
+    queue.release(token)
+    await waiter
+    assert (queue.in_flight(), caplog.text) == ({"r": 1}, "")

@@ -36,6 +36,12 @@ class Sleeper:
         return "answer"
 
 
+@ray.remote(num_cpus=0)
+class Caller:
+    def start(self, handle):
+        self.responses = [handle.remote(1) for _ in range(50)]
+
+
 def actor():
     listed = ray.util.list_named_actors(all_namespaces=True)
     (name,) = (each["name"] for each in listed if each["name"].endswith(f"::{ACTOR_NAME}"))
@@ -67,6 +73,20 @@ async def main(handle):
     for response in reversed(long):
         response.cancel()
     seen["after cancelling all"] = await loads_once([0, 0])
+
+    async with handle.choose_replica(0):
+        seen["while reserved"] = await loads_once([0, 1])
+    seen["after a reservation never sent"] = await loads_once([0, 0])
+
+    survivor, caller = handle.remote(600), Caller.remote()
+    await loads_once([0, 1])
+    await caller.start.remote(handle)
+    await loads_once([2, 2])
+    ray.kill(caller)
+    # By now the survivor's token has outlasted a lease too.
+    seen["after a caller's death"] = await loads_once([0, 1])
+    seen["served again"] = await outcomes([handle.remote(0)])
+    survivor.cancel()
 
     responses = [handle.remote(0.05, dies=number == 21) for number in range(80)]
     for response in responses[::4]:

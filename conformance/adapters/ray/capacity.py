@@ -7,7 +7,7 @@ from typing import Any
 
 from schedref.conformance.adapters.ray import importing
 from schedref.conformance.adapters.ray.serve_importing import FakeReplica, Serve
-from schedref.conformance.harness.capacity_world import Grant, Link, Service, World
+from schedref.conformance.harness.capacity_world import Grant, Handle, Service, World
 
 ACTOR_NAME = "capacity_queue"
 # The queue wants a number, and None would take a path through asyncio that it never takes in Serve.
@@ -36,9 +36,11 @@ class ServeService(Service):
     def __init__(self, world: ServeWorld, router_class: Any) -> None:
         super().__init__(world)
         self.serve = world.serve
-        if world.router:
-            self.router = self.serve.router(router_class, use_cache=False)
-            self.router.initialize_state(capacity_queue_actor_name=ACTOR_NAME)
+        self._router_class = router_class
+
+    def start_router(self) -> None:
+        self.router = self.serve.router(self._router_class, use_cache=False)
+        self.router.initialize_state(capacity_queue_actor_name=ACTOR_NAME)
 
     def targets(self, limits: dict[str, int]) -> Any:
         """What the controller broadcasts."""
@@ -54,7 +56,7 @@ class ServeService(Service):
             replica_id = self.serve.replica_id(name)
             # Serve keeps the object of a known replica, and updates it in place.
             replica = self.router.curr_replicas.get(replica_id)
-            replicas.append(replica or FakeReplica(replica_id, limit, partial(self._probe, name)))
+            replicas.append(replica or _Replica(replica_id, limit, partial(self._probe, name)))
             replicas[-1].max_ongoing_requests = limit
         self.router.update_replicas(replicas)
 
@@ -62,30 +64,32 @@ class ServeService(Service):
         await asyncio.sleep(2 * self.world.latency_s)
         return self.world.busy(replica)
 
-    async def route(self, request_id: str) -> Grant:
+    async def route(self, request_id: str, *, is_turned_away: bool, is_never_sent: bool) -> Grant:
         request = self.serve.request(request_id)
-        replica_id = (await self.serve.choose(self.router, request)).replica_id
-        self.router.on_send_request(replica_id)
-        self.router.on_request_routed(request, replica_id, None)
+        replica = await self.serve.choose(self.router, request)
+        if is_turned_away:
+            await replica.reserve_slot(SimpleNamespace(accepted=False))
+            replica = await self.serve.choose(self.router, request, is_retry=True)
+        replica_id = replica.replica_id
+        if is_turned_away or is_never_sent:
+            await replica.reserve_slot(SimpleNamespace(accepted=True))
+        if is_never_sent:
+            return replica_id.unique_id, lambda: asyncio.create_task(replica.release_slot("slot"))
+        replica.try_send_request(request, with_rejection=not is_turned_away)
+        # `choose_replica` and `dispatch` report only the end.
+        if not is_turned_away:
+            self.router.on_send_request(replica_id)
+            self.router.on_request_routed(request, replica_id, None)
         internal_id = request.metadata.internal_request_id
         completed = partial(self.router.on_request_completed, replica_id, internal_id)
         return replica_id.unique_id, completed
 
-    async def route_twice(self, request_id: str) -> Grant:
-        """As `choose_replica`, which reserves a slot, and reports only the end of a dispatch."""
-        request = self.serve.request(request_id)
-        await self.serve.choose(self.router, request)
-        replica_id = (await self.serve.choose(self.router, request, is_retry=True)).replica_id
-        internal_id = request.metadata.internal_request_id
-        completed = partial(self.router.on_request_completed, replica_id, internal_id)
-        return replica_id.unique_id, completed
-
-    def handle(self) -> "Handle":
+    def handle(self) -> Handle:
         """As `ray.get_actor`: bound to the queue that lives now."""
         if self.world.link.is_down and self.world.link.calls != "hang":
             self.world.asked += 1
             raise ValueError("Failed to look up actor")
-        return Handle(self.world, self.world.link, self.queue)
+        return Handle(self.world, self.queue)
 
     def fake_ray(self) -> Any:
         """The calls by which a router finds its actor and cancels a call."""
@@ -102,23 +106,16 @@ class ServeService(Service):
         )
 
 
-class Handle:
-    """An actor handle whose calls go over the link."""
+class _Replica(FakeReplica):
+    def try_send_request(self, request: Any, *, with_rejection: bool) -> None:
+        pass
 
-    def __init__(self, world: World, link: Link, actor: Any) -> None:
-        self._world = world
-        self._link = link
-        self._actor = actor
+    async def reserve_slot(self, verdict: Any) -> tuple[str, Any]:
+        """Gives the verdict that it gets in place of a request's metadata."""
+        return "slot", verdict
 
-    def __getattr__(self, name: str) -> Any:
-        return SimpleNamespace(remote=partial(self._call, name))
-
-    def _call(self, name: str, *arguments: Any) -> Any:
-        method = getattr(self._actor, name)
-        if name == "acquire":
-            self._world.asked += 1
-            return self._link.call(method, *arguments)
-        return self._link.send(method, *arguments)
+    async def release_slot(self, slot_token: str) -> None:
+        pass
 
 
 class RayCapacity(ServeWorld):

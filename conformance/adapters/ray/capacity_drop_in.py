@@ -6,11 +6,11 @@ from typing import Any
 
 from schedref.conformance.adapters.ray.capacity import ServeService, ServeWorld, plain_class
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.harness.capacity_world import Grant, Service
+from schedref.conformance.harness.capacity_world import ROUTER_FEATURES, Grant, Service
 
 
 class RayCapacityDropIn(ServeWorld):
-    features = (*ServeWorld.features, "revocation", "reservations")
+    features = (*ServeWorld.features, "revocation", *ROUTER_FEATURES)
 
     def __init__(self) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class _DropIn(ServeService):
             token = await self.queue._queue.acquire(timeout_s)
         except TimeoutError:
             return None
-        return token.replica, partial(self.queue.release, token)
+        return token.replica, partial(self.queue._queue.release, token)
 
     def in_flight(self) -> dict[str, int]:
         return dict(self.queue.in_flight())

@@ -2,15 +2,22 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from itertools import cycle
 from typing import Any
 
-from schedref.conformance.harness.capacity_world import Grant, Plain, Service, World
-from schedref.engine import CapacityQueue, Token
-from schedref.engine._capacity_link import Client, Desk
+from schedref.conformance.harness.capacity_world import (
+    ROUTER_FEATURES,
+    Grant,
+    Handle,
+    Plain,
+    Service,
+    World,
+)
+from schedref.engine import CapacityQueue
+from schedref.engine.capacity._client import Client
+from schedref.engine.capacity._server import Server
 
 FIRST_BACKOFF_S = 0.025
 LAST_BACKOFF_S = 0.5
@@ -27,7 +34,7 @@ def _leave(block: AbstractAsyncContextManager[str]) -> None:
 
 
 class CapacityEngine(World):
-    features = (*World.features, "revocation", "reservations", "bad-input")
+    features = (*World.features, "revocation", "bad-input", *ROUTER_FEATURES)
 
     def open_service(self) -> Service:
         self._engine = _Engine(self)
@@ -50,25 +57,22 @@ class _Engine(Service):
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._line = _Line(world)
         self._uses_block = cycle((False, True))
-        self._client = Client(self._line, _backoff)
 
     def start_queue(self) -> None:
         self._queue: CapacityQueue[str] = CapacityQueue(
             self.world.ttl_s, clock=self.world.loop.wall_time
         )
-        self._limits: dict[str, int] = {}
-        self._line.queue = self._queue
-        self._line.desk = Desk(self._queue, self.world.acquire_timeout_s or 0)
+        self._server = Server(self._queue, self.world.acquire_timeout_s or 0)
+        if self.world.routers_started:
+            self._transport.handle = Handle(self.world, self._server)
+
+    def start_router(self) -> None:
+        self._transport: _Transport = _Transport(Handle(self.world, self._server))
+        self._client = Client(self._transport, _backoff, warn=lambda message: None)
 
     def tell_queue(self, limits: dict[str, int]) -> None:
-        for replica in sorted(self._limits.keys() - limits.keys()):
-            self._queue.unregister(replica)
-        for replica, limit in limits.items():
-            if self._limits.get(replica) != limit:
-                self._queue.register(replica, limit)
-        self._limits = dict(limits)
+        self._server.update(limits)
 
     def tell_router(self, limits: dict[str, int]) -> None:
         self._routable = dict(limits)
@@ -95,20 +99,21 @@ class _Engine(Service):
             return None
         return token.replica, partial(self._queue.release, token)
 
-    async def route(self, request_id: str) -> Grant:
-        token = await self._client.acquire(lambda replica: replica in self._routable)
-        while token is None:
+    async def route(self, request_id: str, *, is_turned_away: bool, is_never_sent: bool) -> Grant:
+        if is_turned_away:
+            _, give_back = await self._route()
+            give_back()
+            await _backoff(0)
+        return await self._route()
+
+    async def _route(self) -> Grant:
+        grant = await self._client.acquire(lambda replica: replica in self._routable)
+        while grant is None:
             for replica, limit in self._routable.items():
                 if self.world.busy(replica) < limit:
                     return replica, lambda: None
             await asyncio.sleep(LAST_BACKOFF_S)
-        return token.replica, partial(self._line.release, token)
-
-    async def route_twice(self, request_id: str) -> Grant:
-        _, give_back = await self.route(request_id)
-        give_back()
-        await _backoff(0)
-        return await self.route(request_id)
+        return grant.replica, partial(self._client.release, grant.ticket)
 
     def in_flight(self) -> dict[str, int]:
         return self._queue.in_flight()
@@ -117,19 +122,9 @@ class _Engine(Service):
         return self._queue.waiting
 
 
-class _Line:
-    queue: CapacityQueue[str]
-    desk: Desk
+class _Transport:
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
 
-    def __init__(self, world: World) -> None:
-        self._world = world
-
-    def acquire(self, ticket: str) -> Awaitable[Token[Any] | None]:
-        self._world.asked += 1
-        return self._world.link.call(self.desk.acquire, ticket)
-
-    def withdraw(self, ticket: str) -> None:
-        self._world.link.send(self.desk.withdraw, ticket)
-
-    def release(self, token: Token[Any]) -> None:
-        self._world.link.send(self.queue.release, token)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.handle, name).remote

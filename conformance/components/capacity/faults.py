@@ -7,14 +7,16 @@ from typing import Any
 from schedref.conformance.planting import FaultBook
 from schedref.model.capacity.callers import Message, Request, State
 from schedref.model.capacity.machine import Capacity, Order
-from schedref.model.capacity.messages import Action, BadInput, Cancel, Command, Race
+from schedref.model.capacity.messages import Acquire, Action, BadInput, Cancel, Command, Race
 from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
-from schedref.model.capacity.router import RoutedCallers
+from schedref.model.capacity.router import LEASE_MS, RoutedCallers
 from schedref.model.immutable import evolve
 from schedref.model.values import Map
 
 # The ticket of a record that stands for no grant.
 NOBODY = ""
+# The request id of a reservation that is never sent.
+UNSENT = "unsent"
 
 
 def _oldest(queue: Queue, replica: str) -> Token | None:
@@ -196,6 +198,39 @@ class KeepsRefusedToken(RoutedCallers):
 
     def turned_away(self, state: State, grant: Message) -> State:
         return state
+
+
+@_BOOK.plant("keeps-unsent-token", "tokens-conserved")
+class KeepsUnsentToken(RoutedCallers):
+    """Gives a token back only when a request completes, which an unsent reservation never does."""
+
+    def acquire(self, state: State, command: Acquire) -> State:
+        request_id = UNSENT if command.is_never_sent else command.request_id
+        return super().acquire(state, evolve(command, request_id=request_id))
+
+    def release(self, state: State, caller: str) -> State:
+        if state.holding[caller].request_id == UNSENT:
+            return evolve(state, holding=state.holding.without(caller))
+        return super().release(state, caller)
+
+
+@_BOOK.plant("outlives-its-router", "dead-router-reclaimed")
+class OutlivesItsRouter(RoutedCallers):
+    """Keeps a dead router's tokens out for ever."""
+
+    def lease_ends(self, state: State, ticket: str) -> State:
+        return evolve(state, leases=state.leases.without(ticket))
+
+
+@_BOOK.plant("never-renews", "no-early-reclaim")
+class NeverRenews(RoutedCallers):
+    """Lets the lease of a living caller's long request run out."""
+
+    def answer(
+        self, state: State, request: Request, ticket: str | None, replica: str | None
+    ) -> State:
+        state = super().answer(state, request, ticket, replica)
+        return evolve(state, leases=state.leases.set(ticket, LEASE_MS)) if ticket else state
 
 
 @_BOOK.plant("most-spare-room", "least-loaded")

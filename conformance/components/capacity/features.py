@@ -7,6 +7,7 @@ from schedref.model.capacity.messages import (
     Config,
     QueueDies,
     Race,
+    RouterDies,
     actions_of,
 )
 
@@ -16,6 +17,8 @@ FEATURES = {
     "router": "Has a router in front of the queue, with messages that take time.",
     "revocation": "Takes back a grant whose replica leaves before the caller wakes.",
     "reservations": "Routes a request again whose reservation a replica has turned away.",
+    "unsent-reservations": "Takes back the token of a reservation that ends unsent.",
+    "leases": "Takes back the tokens of a router that has died.",
     "call-endings": "Takes `calls`, by which calls to a dead queue hang or raise other errors.",
     "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
     "bad-input": "Makes the calls that `bad_input` stands for.",
@@ -38,4 +41,8 @@ def needs(case: Case) -> frozenset[str]:
             wanted["call-endings"] = command
         if any(isinstance(one, Acquire) and one.is_turned_away for one in actions_of(command)):
             wanted["reservations"] = command
+        if any(isinstance(one, Acquire) and one.is_never_sent for one in actions_of(command)):
+            wanted["unsent-reservations"] = command
+        if isinstance(command, RouterDies):
+            wanted["leases"] = command
     return frozenset(feature for feature, setting in wanted.items() if setting is not None)

@@ -14,6 +14,7 @@ from schedref.model.capacity.messages import (
     Register,
     Release,
     Reply,
+    RouterDies,
     Unregister,
     Wait,
 )
@@ -50,7 +51,8 @@ def _command(command: Command) -> str:
             timeout = "" if timeout_ms is None else f", for up to {seconds(timeout_ms)}"
             shared = f", under id {request_id}" if request_id else ""
             refused = ", and its first reservation is turned away" * command.is_turned_away
-            return f"{caller} asks{timeout}{shared}{refused}"
+            unsent = ", for a reservation that it will never send" * command.is_never_sent
+            return f"{caller} asks{timeout}{shared}{unsent}{refused}"
         case Release(caller):
             return f"{caller} releases"
         case Cancel(caller):
@@ -66,6 +68,8 @@ def _command(command: Command) -> str:
             return f"{seconds(ms)} pass{just_then}"
         case QueueDies(calls):
             return f"the queue dies{_ENDINGS[calls]}"
+        case RouterDies():
+            return "the router dies with its callers, and a new one starts"
     return "a new queue starts"
 
 

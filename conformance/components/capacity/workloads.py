@@ -4,7 +4,12 @@ from collections.abc import Iterator
 from typing import get_args
 
 from schedref.conformance.case import Generator
-from schedref.invariants.capacity.ledger import PATIENCE_MS, RECLAIM_TTLS, CapacityLedger
+from schedref.invariants.capacity.ledger import (
+    LEASE_MAX_MS,
+    PATIENCE_MS,
+    RECLAIM_TTLS,
+    CapacityLedger,
+)
 from schedref.model.capacity.messages import (
     Acquire,
     Action,
@@ -21,6 +26,7 @@ from schedref.model.capacity.messages import (
     Release,
     Reply,
     Router,
+    RouterDies,
     Unregister,
     Wait,
 )
@@ -74,6 +80,10 @@ class CapacityGenerator(Generator[CapacityLedger]):
         may_be_bad = "bad-input" in self.features and self.choose.enabled("bad input", 10)
         if may_be_bad and self.choose.chance(20):
             return BadInput(self.choose.pick(get_args(BadQueueCall)))
+        may_die = is_routed and "leases" in self.features and self.choose.enabled("dying", 25)
+        if may_die and self.ledger.in_flight and self.choose.chance(20):
+            self._planned = [Wait(LEASE_MAX_MS)] if self.choose.chance(60) else []
+            return RouterDies()
         if is_routed and (blow := self._inject_failure()):
             # A router that has lost its way shows it only if nothing else happens for a while.
             self._planned = [Wait(PATIENCE_MS)] if self.choose.chance(60) else []
@@ -199,7 +209,9 @@ class CapacityGenerator(Generator[CapacityLedger]):
             is_shared = choose.enabled("shared ids", 40) and choose.chance(85)
             may_refuse = "reservations" in self.features and choose.enabled("reservations", 40)
             is_turned_away = may_refuse and choose.chance(50)
-            return Acquire(caller, None, "x" if is_shared else "", is_turned_away)
+            may_drop = "unsent-reservations" in self.features and choose.enabled("unsent", 30)
+            is_never_sent = may_drop and choose.chance(50)
+            return Acquire(caller, None, "x" if is_shared else "", is_turned_away, is_never_sent)
         if choose.enabled("timeouts") and choose.chance(70):
             return Acquire(caller, choose.pick(TIMEOUTS_MS))
         return Acquire(caller)
@@ -228,7 +240,7 @@ class CapacityGenerator(Generator[CapacityLedger]):
         if ledger.calls_hang:
             yield QueueRestarts()
         if ledger.config.router:
-            yield Wait(ledger.slack_ms)
+            yield Wait(ledger.slack_ms + (ledger.lease_ms or 0))
             if self.ledger.waiters:
                 yield Wait(PATIENCE_MS)
         elif ledger.config.ttl_ms and ledger.holds:

@@ -19,7 +19,7 @@ def traces(section, law):
 
 def test_the_scope_is_exhausted():
     section = explore(CAPACITY)
-    assert (section.facts["finished"], section.facts["states"]) == (True, 2218)
+    assert (section.facts["finished"], section.facts["states"]) == (True, 2286)
     assert {result.status for result in section.results} == {Status.PASSED}
 
 

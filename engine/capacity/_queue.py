@@ -2,22 +2,26 @@
 
 import asyncio
 import itertools
+import logging
 import math
 import os
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import Hashable
+from contextlib import AbstractAsyncContextManager
 from heapq import heappop, heappush
-from itertools import dropwhile
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from schedref.engine._inputs import Clock, callback, non_negative, whole_number
+from schedref.engine._inputs import CALLBACK_ERRORS, Clock, callback, non_negative, whole_number
 
 Replica = TypeVar("Replica", bound=Hashable)
 
 # Clock readings are floats, so a TTL may seem to end a hair late.
 TOLERANCE_S = 1e-6
+# While callers wait, a clock that has raised is read again after this long.
+CLOCK_RETRY_S = 0.01
+
+_LOGGER = logging.getLogger("schedref.capacity")
 
 # Stands for a waiter. It is the future that the waiter first slept on.
 _Ticket = asyncio.Future[None]
@@ -61,7 +65,9 @@ class CapacityQueue(Generic[Replica]):
         self._serials = itertools.count(int.from_bytes(os.urandom(7)))
         # Each waiter with the future that wakes it: those in line, and those served but not awake.
         self._waiters: OrderedDict[_Ticket, asyncio.Future[None]] = OrderedDict()
-        self._grants: dict[_Ticket, tuple[Token[Replica], asyncio.Future[None]]] = {}
+        self._served: OrderedDict[_Ticket, asyncio.Future[None]] = OrderedDict()
+        # One token for each served waiter, by serial. Whoever wakes takes the first.
+        self._unclaimed: OrderedDict[int, Token[Replica]] = OrderedDict()
         # Oldest first. No token expires before `_sweep_at`.
         self._expiries: OrderedDict[int, tuple[float, _Account]] = OrderedDict()
         self._sweep_at = -math.inf
@@ -73,8 +79,7 @@ class CapacityQueue(Generic[Replica]):
         account = self._accounts.setdefault(replica, _Account(replica))
         self._unlist(account)
         account.limit = limit
-        if len(account.serials) < limit:
-            self._level(len(account.serials))[account] = None
+        self._list(account)
         self._catch_up()
 
     def unregister(self, replica: Replica) -> None:
@@ -86,8 +91,8 @@ class CapacityQueue(Generic[Replica]):
             self._unlist(account)
             for serial in account.serials:
                 self._expiries.pop(serial, None)
-            if self._grants:
-                self._revoke_from(replica)
+                self._revoke(serial)
+            self._catch_up()
 
     async def acquire(self, timeout_s: float | None = None) -> Token[Replica]:
         """Waits its turn for a token. A call that raises, or is cancelled, holds none."""
@@ -95,9 +100,21 @@ class CapacityQueue(Generic[Replica]):
             timeout_s = non_negative(timeout_s, "timeout_s", allow_infinity=True)
         now = 0.0
         if self._ttl_s is not None and (now := self._clock()) >= self._sweep_at:
-            self._catch_up()
+            self._serve(now)
         # Waiters are served as soon as there is room, so whatever is left here is free for all.
-        return self._take(now) or await self._wait(timeout_s)
+        return self._take(now) or await self._wait(timeout_s, now)
+
+    def claim(self, replica: Replica) -> Token[Replica]:
+        """A token for work that is already on a replica. It comes at once, even above the limit."""
+        if (account := self._accounts.get(replica)) is None:
+            raise ValueError(f"{replica!r} is not registered")
+        serial = next(self._serials)
+        if self._ttl_s is not None:
+            self._expiries[serial] = self._clock() + self._ttl_s, account
+        self._unlist(account)
+        account.serials.add(serial)
+        self._list(account)
+        return Token(account.replica, serial)
 
     def release(self, token: Token[Replica]) -> None:
         """Does nothing if the token was released before, has expired, or is void."""
@@ -109,40 +126,36 @@ class CapacityQueue(Generic[Replica]):
             if self._waiters:
                 self._catch_up()
 
-    @asynccontextmanager
-    async def hold(self, timeout_s: float | None = None) -> AsyncIterator[Replica]:
-        """Holds a token during an `async with` block, and gives the block its replica."""
-        token = await self.acquire(timeout_s)
-        try:
-            yield token.replica
-        finally:
-            self.release(token)
+    def hold(self, timeout_s: float | None = None) -> "AbstractAsyncContextManager[Replica, None]":
+        """Holds a token during one `async with` block, and gives the block its replica."""
+        return _Hold(self, timeout_s)
 
     def in_flight(self) -> dict[Replica, int]:
         """The number of tokens out, for each registered replica."""
-        self._catch_up()
+        if self._ttl_s is not None:
+            self._serve(self._clock())
         return {replica: len(account.serials) for replica, account in self._accounts.items()}
 
     @property
     def waiting(self) -> int:
         return len(self._waiters)
 
-    def _revoke_from(self, replica: Replica) -> None:
-        """Later grants go back too, or their callers would overtake."""
-        revoked = list(dropwhile(lambda item: item[1][0].replica != replica, self._grants.items()))
-        for ticket, (token, wake) in reversed(revoked):
-            del self._grants[ticket]
+    def _revoke(self, serial: int) -> None:
+        """If nobody has woken to this token, the waiter served last goes back into the line."""
+        if self._unclaimed.pop(serial, None):
+            ticket, wake = self._served.popitem()
             self._waiters[ticket] = wake
             self._waiters.move_to_end(ticket, last=False)
-            if (account := self._accounts.get(token.replica)) and token.serial in account.serials:
-                self._free(account, token.serial)
-        self._catch_up()
 
     def _level(self, load: int) -> OrderedDict[_Account, None]:
         if load not in self._levels:
             heappush(self._loads, load)
             self._levels[load] = OrderedDict()
         return self._levels[load]
+
+    def _list(self, account: _Account) -> None:
+        if len(account.serials) < account.limit:
+            self._level(len(account.serials))[account] = None
 
     def _unlist(self, account: _Account) -> None:
         if len(account.serials) < account.limit:
@@ -181,8 +194,20 @@ class CapacityQueue(Generic[Replica]):
                 self._level(load - 1)[account] = None
 
     def _catch_up(self) -> None:
+        """Serves the line on behalf of its waiters, so the clock's error is not this caller's."""
+        try:
+            now = 0.0 if self._ttl_s is None else self._clock()
+        except CALLBACK_ERRORS:
+            _LOGGER.exception("The clock failed")
+            # Makes the next `acquire` serve the line before it takes a slot.
+            self._sweep_at = -math.inf
+            self._clear_alarm()
+            self._set_alarm(CLOCK_RETRY_S)
+        else:
+            self._serve(now)
+
+    def _serve(self, now: float) -> None:
         """Frees the expired tokens, and then serves waiters for as long as there is room."""
-        now = self._clock()
         if self._ttl_s is not None:
             self._sweep_at = self._sweep(now + TOLERANCE_S, now + self._ttl_s) - TOLERANCE_S
         while self._waiters:
@@ -190,8 +215,10 @@ class CapacityQueue(Generic[Replica]):
             if not wake.cancelled():
                 token = self._take(now)
                 if token is None:
+                    self._set_alarm(self._sweep_at + TOLERANCE_S - now)
                     return
-                self._grants[ticket] = token, wake
+                self._served[ticket] = wake
+                self._unclaimed[token.serial] = token
                 if not wake.done():
                     wake.set_result(None)
             del self._waiters[ticket]
@@ -203,51 +230,71 @@ class CapacityQueue(Generic[Replica]):
             if now < expires_at:
                 return expires_at
             self._free(account, serial)
+            self._revoke(serial)
         return latest
 
-    async def _wait(self, timeout_s: float | None) -> Token[Replica]:
+    async def _wait(self, timeout_s: float | None, now: float) -> Token[Replica]:
         loop = asyncio.get_running_loop()
         ticket: _Ticket = loop.create_future()
         wake, timer = ticket, None
         deadline = None if timeout_s is None else loop.time() + timeout_s
+        self._waiters[ticket] = wake
+        self._set_alarm(self._sweep_at + TOLERANCE_S - now)
         try:
             # It goes round again only if its grant was revoked before it woke.
             while True:
-                self._waiters[ticket] = wake
-                self._set_alarm()
                 if deadline is not None:
                     timer = loop.call_at(deadline, self._time_out, ticket)
                 await wake
-                if grant := self._grants.pop(ticket, None):
-                    return grant[0]
+                if self._served.pop(ticket, None):
+                    return self._unclaimed.popitem(last=False)[1]
                 if ticket not in self._waiters:
                     raise TimeoutError(f"no replica had room within {timeout_s:g} s")
                 if timer is not None:
                     timer.cancel()
-                wake = loop.create_future()
+                wake = self._waiters[ticket] = loop.create_future()
         finally:
             self._waiters.pop(ticket, None)
             # The grant came first, but its caller will never see it.
-            if self._grants and (grant := self._grants.pop(ticket, None)):
-                self.release(grant[0])
+            if self._served.pop(ticket, None):
+                self.release(self._unclaimed.popitem()[1])
             if timer is not None:
                 timer.cancel()
-            if self._alarm is not None and not self._waiters:
-                self._alarm.cancel()
-                self._alarm = None
+            if not self._waiters:
+                self._clear_alarm()
 
     def _time_out(self, ticket: _Ticket) -> None:
         self._catch_up()
         if (wake := self._waiters.pop(ticket, None)) and not wake.done():
             wake.set_result(None)
 
-    def _set_alarm(self) -> None:
+    def _set_alarm(self, delay_s: float) -> None:
         """Tokens expire lazily, except while somebody waits for their slots."""
-        if self._alarm is None and self._ttl_s is not None:
-            delay_s = self._sweep_at + TOLERANCE_S - self._clock()
-            self._alarm = asyncio.get_running_loop().call_later(delay_s, self._ring)
+        if self._alarm is None and self._ttl_s is not None and self._waiters:
+            self._alarm = next(iter(self._waiters)).get_loop().call_later(delay_s, self._ring)
+
+    def _clear_alarm(self) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+            self._alarm = None
 
     def _ring(self) -> None:
         self._alarm = None
         self._catch_up()
-        self._set_alarm()
+
+
+class _Hold(Generic[Replica]):
+    def __init__(self, queue: CapacityQueue[Replica], timeout_s: float | None) -> None:
+        self._queue = queue
+        self._timeout_s = timeout_s
+        self._was_entered = False
+
+    async def __aenter__(self) -> Replica:
+        if self._was_entered:
+            raise RuntimeError("each `async with` needs its own call of hold()")
+        self._was_entered = True
+        self._token = await self._queue.acquire(self._timeout_s)
+        return self._token.replica
+
+    async def __aexit__(self, *error: object) -> None:
+        self._queue.release(self._token)

@@ -1,0 +1,1 @@
+"""Benchmarks of the drop-ins on live Ray clusters."""
