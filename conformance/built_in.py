@@ -28,7 +28,7 @@ def component(name: str, summary: str, engine_adapter: Any = None, **given: Any)
         "ledger": lambda: _class_with("record", f"{laws}.ledger"),
         "own_laws": lambda: tuple(_value(f"{laws}.laws", "LAWS")),
         "scope": lambda: _class_with("configs", f"{laws}.scope")(),
-        "generator": lambda: _class_with("command", f"{own}.workloads"),
+        "generator": lambda: _class_with("calm", f"{own}.workloads"),
         "faults": lambda: tuple(_value(f"{own}.planted_bugs", "BOOK")),
         "variants": lambda: tuple(_value(f"{own}.planted_bugs", "BOOK").variants),
         "narrator": lambda: _value(f"{own}.story", "NARRATOR") or Narrator(*[fields.phrase] * 3),

@@ -108,7 +108,7 @@ class Component:
     simpler: Callable[[Case], Iterable[Case]] = lambda case: ()
     # For a slow adapter, by its name, a quick machine that may behave like it. It only proposes
     # smaller cases.
-    surrogates: Mapping[str, Callable[[], AnyMachine]] = Factory(dict)
+    stand_ins: Mapping[str, Callable[[], AnyMachine]] = Factory(dict)
     scope: Scope | None = None
     # The `module:attribute` of its proofs, so that only their users import Z3.
     proofs_at: str | None = None

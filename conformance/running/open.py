@@ -189,7 +189,7 @@ def open_actor(component: Component, spec: TargetSpec) -> Target:
             arguments, spec.name, environment, ADAPTER_STARTUP_SECONDS, is_our_host=True
         )
         target = WireTarget(component, program)
-        target.surrogate = component.surrogates.get(spec.name)
+        target.surrogate = component.stand_ins.get(spec.name)
         return target
     raise _unknown(component, spec.name)
 

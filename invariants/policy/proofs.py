@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.policy.actions import PolicyActions
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.scope import sample_file
 from schedref.invariants.proving.proof import Induction
@@ -33,10 +35,14 @@ _FLAWED = (
 _MODELS = None, "m", "unlisted"
 # Nothing, each family, a class in a family, the explicit class, the model's class, and a stranger.
 _REQUESTED = None, "f", "g", "g0", "x", "y", "unlisted"
-
-
-def _config(path: Path) -> Config:
-    return Config(fallback_busy_millionths=path.optional("fallback_busy"))
+BOUNDS = Bounds(
+    Like(Config, fallback_busy_millionths=OneOf(None, Span())),
+    (
+        Like(Load, lines=OneOf(*(load.lines for load in (_SAMPLE, *_FLAWED)))),
+        Like(Describe, model=OneOf(*_MODELS)),
+        Like(Classify, model=OneOf(*_MODELS), requested=OneOf(*_REQUESTED), uncached_tokens=Span()),
+    ),
+)
 
 
 def _states(path: Path, config: Config) -> tuple[State, PolicyLedger]:
@@ -64,21 +70,11 @@ def _any_file(path: Path) -> Reading:
     return evolve(file, root=root)
 
 
-def _command(path: Path, state: State, ledger: PolicyLedger) -> Command:
-    kind = path.choice("kind", (Load, Describe, Classify))
-    if kind is Load:
-        return path.choice("file", (_SAMPLE, *_FLAWED))
-    model = path.choice("model", _MODELS)
-    if kind is Describe:
-        return Describe(model)
-    return Classify(model, path.choice("requested", _REQUESTED), path.integer("tokens"))
-
-
 def _witness(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
     starts = [0, *(values.get(name, place) for place, name in enumerate(STARTS, 1))]
-    model = _MODELS[values.get("command.model", 0)]
-    requested = _REQUESTED[values.get("command.requested", 0)]
-    request = Classify(model, requested, values.get("command.tokens", 0))
+    model = _MODELS[values.get("command.Classify model?", values.get("command.Describe model?", 0))]
+    requested = _REQUESTED[values.get("command.Classify requested?", 0)]
+    request = Classify(model, requested, values.get("command.Classify uncached_tokens", 0))
     return Config(), [Load(sample_file(starts)), Describe(model), request]
 
 
@@ -90,9 +86,9 @@ PROOFS = (
         "with any settings, and one model's own profile",
         invariant="The model and the observer hold the same reading of the file.",
         assumptions=(f"the text is read rightly, which is tried on {1 + len(_FLAWED)} files only",),
-        config=_config,
+        config=BOUNDS.draw_config,
         states=_states,
-        commands=_command,
+        commands=PolicyActions.within(BOUNDS),
         witness=_witness,
     ),
 )

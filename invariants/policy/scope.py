@@ -1,10 +1,12 @@
 """The scope in which the policy file is searched exhaustively."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 
+from schedref.invariants.actions import BoundedScope
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.policy.actions import PolicyActions
 from schedref.invariants.policy.ledger import PolicyLedger
-from schedref.invariants.scope import Scope
 from schedref.model.immutable import frozen
 from schedref.model.policy.machine import State
 from schedref.model.policy.messages import Classify, Command, Config, Describe, Load
@@ -29,27 +31,33 @@ def sample_file(starts: Sequence[int]) -> tuple[str, ...]:
 
 
 @frozen
-class PolicyScope(Scope):
+class PolicyScope(BoundedScope):
     buckets: int = 2
 
+    actions = PolicyActions
+
     def describe(self) -> str:
+        """In words, since the bounds hold whole files."""
         return (
             f"One file with two families, {self.buckets} buckets, an explicit class and a model: "
             "whole, with any one line left out or repeated, with a byte-order mark, and too long. "
             "Under each, every model and name with every size up to past the last bucket."
         )
 
-    def configs(self) -> Iterable[Config]:
-        return (Config(),)
+    def worlds(self) -> list[Bounds]:
+        lines = sample_file(range(0, 2 * self.buckets, 2))
+        edits = product(range(len(lines)), (0, 2))
+        edited = ((*lines[:at], *[lines[at]] * times, *lines[at + 1 :]) for at, times in edits)
+        model, requested = OneOf(None, "m"), OneOf(None, "f", "g", "g0", "x")
+        sizes = Span(0, 2 * self.buckets - 1)
+        values = (
+            Like(Load, lines=lines, encoding=OneOf("utf-8", "utf-8-sig")),
+            Like(Load, lines=lines, trailing_spaces=BYTES_MAX),
+            Like(Load, lines=OneOf(*edited)),
+            Like(Describe, model=model),
+            Like(Classify, model=model, requested=requested, uncached_tokens=sizes),
+        )
+        return [Bounds(Config(), values)]
 
-    def commands(self, state: State, ledger: PolicyLedger) -> Iterable[Command]:
-        if ledger.file is None:
-            lines = sample_file(range(0, 2 * self.buckets, 2))
-            yield from (Load(lines), Load(lines, encoding="utf-8-sig"))
-            yield Load(lines, trailing_spaces=BYTES_MAX)
-            for at, times in product(range(len(lines)), (0, 2)):
-                yield Load((*lines[:at], *[lines[at]] * times, *lines[at + 1 :]))
-        for model in (None, "m"):
-            yield Describe(model)
-            for name, tokens in product((None, "f", "g", "g0", "x"), range(2 * self.buckets)):
-                yield Classify(model, name, tokens)
+    def admits(self, state: State, ledger: PolicyLedger, command: Command) -> bool:
+        return ledger.file is None or not isinstance(command, Load)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 
 from schedref.invariants.proving.proof import Induction
-from schedref.invariants.queue._shape import LIMITS, SHARED, Shape
-from schedref.invariants.queue._states import any_state, usual_names
+from schedref.invariants.queue.invariant import any_state, usual_names
+from schedref.invariants.queue.shape import LIMITS, SHARED, Shape
 from schedref.model.queue.messages import Command, Config, Finish, PolicyClass, Submit
 
 _PINNED = SHARED, (1, None)
@@ -34,7 +34,7 @@ def _induction(name: str, shape: Shape, *laws: str) -> Induction:
     return Induction(
         name=name,
         laws=tuple(f"queue.{law}" for law in laws),
-        shape=shape.describe(),
+        shape=name,
         invariant="; ".join(clause for clause, applies in clauses.items() if applies) + ".",
         assumptions=shape.assumptions(),
         config=shape.config,

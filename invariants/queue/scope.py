@@ -4,11 +4,14 @@ One world with everything in it would be far too large, so there are three: lane
 queue, credit in a bare queue, and shares in a host.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable
 from typing import Annotated, ClassVar
 
+from schedref.invariants.actions import BoundedScope
+from schedref.invariants.bounds import Bounds, Like, OneOf
+from schedref.invariants.queue.actions import QueueActions
 from schedref.invariants.queue.ledger import QueueLedger
-from schedref.invariants.scope import Progress, Scope
+from schedref.invariants.scope import Progress
 from schedref.model.immutable import frozen
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import (
@@ -17,7 +20,6 @@ from schedref.model.queue.messages import (
     Cancel,
     Command,
     Config,
-    Drain,
     Finish,
     Inspect,
     Misuse,
@@ -34,20 +36,30 @@ from schedref.model.values import Map, Range
 CONTESTS = (((30, 10), (10, 10)), ((30, 70), (30, 100)), ((10, 10), (10, 20)))
 LANES = Config((PolicyClass("a"),), bare=True)
 CREDIT = Config((PolicyClass("a", 3), PolicyClass("b", 1, "wspt", request_limit=1)), bare=True)
-LANE_ARRIVALS = (
-    Submit("x", "a", pinned=1),
-    Submit("y", "a", pinned=1),
-    Submit("z", "a"),
-    Submit("w", "a", pinned=1, strict_priority=1, timeout_s=1),
+LANE_VALUES = (
+    Like(Submit, request=OneOf("x", "y"), policy_class="a", pinned=1),
+    Like(Submit, request="z", policy_class="a"),
+    Like(Submit, request="w", policy_class="a", pinned=1, strict_priority=1, timeout_s=1),
+    Like(Advance, seconds=1),
+    Like(TakeIf, policy_class=None),
 )
-CREDIT_ARRIVALS = (Submit("x", "a"), Submit("y", "a", 4, 2), Submit("u", "b", 2))
+CREDIT_VALUES = (
+    Like(Submit, request="x", policy_class="a"),
+    Like(Submit, request="y", policy_class="a", tokens=4, cached_tokens=2),
+    Like(Submit, request="u", policy_class="b", tokens=2),
+    Like(Submit, request="v", policy_class="b"),
+    Like(BadInput, flaw=Misuse.ZERO_QUANTUM),
+    Like(TakeIf, policy_class=None),
+)
 
 
-def _contest(a: tuple[int, int], b: tuple[int, int]) -> Config:
-    return Config((PolicyClass("a", a[0], busy_tokens=0), PolicyClass("b", b[0], busy_tokens=0)))
-
-
-SIZES = {_contest(a, b): {"a": a[1], "b": b[1]} for a, b in CONTESTS}
+def _contest(sizes: tuple[tuple[int, int], ...]) -> Bounds:
+    named = dict(zip("ab", sizes, strict=True))
+    config = Config(
+        tuple(PolicyClass(name, size[0], busy_tokens=0) for name, size in named.items())
+    )
+    submits = (Like(Submit, policy_class=name, tokens=size[1]) for name, size in named.items())
+    return Bounds(config, (*submits, Like(Finish, request=None)), ("service",))
 
 
 def _pinned_waiting(ledger: QueueLedger) -> list[str]:
@@ -57,76 +69,51 @@ def _pinned_waiting(ledger: QueueLedger) -> list[str]:
 
 
 @frozen
-class QueueScope(Scope):
+class QueueScope(BoundedScope):
     requests: Annotated[int, Range(1, 4)] = 3
     backlog: int = 2
 
+    actions = QueueActions
+    restrictions = "In a host, `backlog` requests of a class wait at most. Time moves once."
     deep = Map(requests=4, backlog=7)
     progress: ClassVar[tuple[Progress, ...]] = (
         Progress("queue.no-stranded-lane", _pinned_waiting),
     )
     fairness: ClassVar[str] = "Arrivals and rejections stop in the end, and pops go on."
 
-    def describe(self) -> str:
-        return (
-            f"A bare queue holding up to {self.requests} requests: one class with a shared lane, a "
-            "pinned lane and a deadline, or two classes with credit and a limit, under any run of "
-            "pops, rechecks and removals. And a host with one worker and two classes of up to "
-            f"{self.backlog} waiting requests each, at three settings of quanta and sizes, under "
-            "any run of arrivals and finishes."
-        )
+    def worlds(self) -> list[Bounds]:
+        topics = "service", "bulk removals"
+        return [
+            Bounds(LANES, LANE_VALUES, (*topics, "lanes", "time"), self.requests),
+            Bounds(
+                CREDIT, CREDIT_VALUES, (*topics, "cancels", "views", "bad input"), self.requests
+            ),
+            *map(_contest, CONTESTS),
+        ]
 
-    def configs(self) -> Iterable[Config]:
-        return LANES, CREDIT, *SIZES
-
-    def commands(self, state: State, ledger: QueueLedger) -> Iterable[Command]:
-        if not state.config.bare:
-            return self._hosted(ledger)
-        # A fault may hold what the ledger has let go, and must not pile that up for ever.
-        is_full = max(len(state.entries), len(ledger.entries)) >= self.requests
-        if state.config == LANES:
-            return self._lanes(ledger, () if is_full else LANE_ARRIVALS)
-        return self._credit(state, ledger, () if is_full else CREDIT_ARRIVALS)
-
-    def _lanes(self, ledger: QueueLedger, arrivals: Iterable[Submit]) -> Iterator[Command]:
-        waiting = [entry.request for entry in ledger.entries]
-        yield from (each for each in arrivals if each.request not in waiting)
-        yield Pop()
-        for name in waiting:
-            yield Pop(frozenset({name}))
-            yield TakeIf(frozenset({name}))
-        if ledger.maybe_parked:
-            yield from (RecheckWorker(1), RecheckAllWorkers())
-        if "w" in waiting and not ledger.now_s:
-            yield Advance(1)
-
-    def _credit(
-        self, state: State, ledger: QueueLedger, arrivals: Iterable[Submit]
-    ) -> Iterator[Command]:
-        yield Inspect()
-        # Credit that has run away has broken its law at that look.
-        if max(state.ring.credits) > 12 or _has_run_away(ledger):
-            return
-        waiting = [entry.request for entry in ledger.entries]
-        yield from map(Cancel, waiting)
-        if ledger.look:
-            return
-        yield from (each for each in arrivals if each.request not in waiting)
-        if "u" in waiting and len(waiting) == len(state.entries) == 1:
-            yield Submit("v", "b")
-        yield BadInput(Misuse.ZERO_QUANTUM)
-        yield from (Pop(), Pop(frozenset("xy")), Pop(frozenset(waiting)), Drain())
-
-    def _hosted(self, ledger: QueueLedger) -> Iterator[Command]:
-        if _has_run_away(ledger):
-            return
-        in_use = [each.request for each in ledger.fleet.running]
-        in_use += [entry.request for entry in ledger.entries]
-        for name, tokens in SIZES[ledger.config].items():
-            if sum(entry.policy_class == name for entry in ledger.entries) < self.backlog:
-                free = (f"{name}{number}" for number in range(1, len(in_use) + 2))
-                yield Submit(next(each for each in free if each not in in_use), name, tokens)
-        yield Finish()
+    def admits(self, state: State, ledger: QueueLedger, command: Command) -> bool:
+        # Credit that has run away breaks its law at the next look.
+        if _has_run_away(ledger) or (ledger.config.bare and max(state.ring.credits) > 12):
+            return command == Inspect()
+        classes = [entry.policy_class for entry in ledger.entries]
+        match command:
+            case Inspect() | Cancel():
+                return True
+            case _ if ledger.look:
+                return False
+            case Submit(policy_class=name) if not ledger.config.bare:
+                return classes.count(name) < self.backlog
+            case Submit("v"):
+                # It is there to be refused by the limit.
+                return classes == ["b"] and len(state.entries) == 1
+            case Submit():
+                # A fault may hold what the ledger has let go, and must not pile that up for ever.
+                return len(state.entries) < self.requests
+            case RecheckWorker() | RecheckAllWorkers():
+                return bool(ledger.maybe_parked)
+            case Advance():
+                return not ledger.now_s and any(entry.due_s for entry in ledger.entries)
+        return True
 
     def key(self, state: State, ledger: QueueLedger) -> Hashable:
         """In a host, requests of one class differ only in name."""

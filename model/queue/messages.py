@@ -4,12 +4,32 @@ Times are whole seconds and fractions are quarters, so that an implementation in
 computes exactly what the model does.
 """
 
+import operator
 from enum import Enum
 from typing import Annotated, Literal
 
 from schedref.model.immutable import frozen
-from schedref.model.values import Range, omit_if_default
+from schedref.model.values import Name, Needs, Range, Says, omit_if_default
 
+FEATURES = {
+    "host": "Runs the queue inside a host that dispatches to workers (`bare` is false).",
+    "bare": "Lets the caller pop, recheck and remove (`bare` is true).",
+    "awaited": "Has a host in which each request is a call that waits (`awaited` is true).",
+    "clock": "Runs on the case's clock: `advance`, deadlines, and jumps of any size.",
+    "early-readings": "Takes `early_readings`, by which an `advance` ends inside a call.",
+    "cached-tokens": "Takes a request's cached tokens as given.",
+    "lcfs": "Has the last-come, first-served policy.",
+    "class-view": "Shows each class's counters, credit and order in a view.",
+    "by-load": "Chooses among workers by their load alone.",
+    "memory": "Says in a view how many requests that have left are still in its memory.",
+    "crashes": "Takes `crash`: a worker leaves between a hand-off and the caller's hearing of it.",
+    "callbacks": "Takes `break_callback`: the function that tells callers raises.",
+    "bad-input": "Makes the calls that `bad_input` stands for.",
+}
+# A jump of this many seconds dwarfs the real time between the arrivals of one case.
+LONG_JUMP_S = 1000
+
+Request = Annotated[str, Name("request")]
 Tokens = Annotated[int, Range(0, 100_000)]
 SomeTokens = Annotated[int, Range(1, 100_000)]
 Count = Annotated[int, Range(0, 1_000_000)]
@@ -24,7 +44,7 @@ class PolicyClass:
 
     name: str
     quantum: SomeTokens = 1
-    policy: Literal["fcfs", "lcfs", "wspt"] = "fcfs"
+    policy: Annotated[Literal["fcfs", "lcfs", "wspt"], Needs("lcfs", when="lcfs".__eq__)] = "fcfs"
     busy_tokens: Tokens | None = None
     busy_quarters: Count | None = None
     request_limit: Count | None = None
@@ -51,8 +71,8 @@ class Config:
     classes: tuple[PolicyClass, ...]
     workers: Annotated[int, Range(0, 1000)] = 1
     batch_tokens: SomeTokens = 100
-    bare: bool = False
-    awaited: bool = False
+    bare: Annotated[bool, Needs("bare"), Needs("host", when=operator.not_)] = False
+    awaited: Annotated[bool, Needs("awaited")] = False
 
     def __attrs_post_init__(self) -> None:
         if not self.classes or len({each.name for each in self.classes}) < len(self.classes):
@@ -68,15 +88,22 @@ class Config:
 class Submit:
     """A request arrives. It may be pinned to a worker, or allowed on some, but not both."""
 
-    request: str
+    request: Request
     policy_class: str
     tokens: SomeTokens = 1
-    cached_tokens: Tokens = 0
-    pinned: Worker | None = None
-    allowed: frozenset[Worker] | None = None
-    strict_priority: Annotated[int, Range(0, 2**32 - 1)] = 0
-    jump_s: Annotated[int, Range(-1_000_000, 1_000_000, unit=1000)] = 0
-    timeout_s: Seconds | None = None
+    cached_tokens: Annotated[Tokens, Needs("cached-tokens"), Says("{phrase}, {} cached")] = 0
+    pinned: Annotated[Worker | None, Says("{phrase}, pinned to worker {}")] = None
+    allowed: Annotated[frozenset[Worker] | None, Says("{phrase}, allowed on workers {}")] = None
+    strict_priority: Annotated[int, Range(0, 2**32 - 1), Says("{phrase}, strict priority {}")] = 0
+    jump_s: Annotated[
+        int,
+        Range(-1_000_000, 1_000_000, unit=1000),
+        Needs("clock", when=lambda jump_s: jump_s % LONG_JUMP_S),
+        Says("{phrase}, jump {} s"),
+    ] = 0
+    timeout_s: Annotated[Seconds | None, Needs("clock"), Says("{phrase}, due in {} s")] = None
+
+    phrase = "{request} arrives in class {policy_class}: {tokens:token}"
 
     def __attrs_post_init__(self) -> None:
         if self.allowed is not None and (self.pinned is not None or not self.allowed):
@@ -87,7 +114,9 @@ class Submit:
 class Cancel:
     """A waiting request is withdrawn."""
 
-    request: str
+    request: Request
+
+    phrase = "{request} is cancelled"
 
 
 @frozen
@@ -95,19 +124,31 @@ class Advance:
     """Time passes, and what is due expires. The first `early_readings` fall just short of it."""
 
     seconds: Seconds
-    early_readings: Annotated[int, Range(0, 10)] = omit_if_default(0)
+    early_readings: Annotated[
+        int,
+        Range(0, 10),
+        Needs("early-readings"),
+        Says("{phrase}, the last microsecond only after {:reading}"),
+    ] = omit_if_default(0)
+
+    feature = "clock"
+    phrase = "the clock moves on by {seconds} s"
 
 
 @frozen
 class Inspect:
     """Reads the counters, and changes nothing."""
 
+    phrase = "look at the queue"
+
 
 @frozen
 class Finish:
     """A running request ends: by default, the one that has run longest."""
 
-    request: str | None = None
+    request: Annotated[Request | None, Says("{} finishes")] = None
+
+    phrase = "the oldest running request finishes"
 
 
 @frozen
@@ -115,10 +156,14 @@ class Join:
     worker: Worker
     batch_tokens: SomeTokens = 100
 
+    phrase = "worker {worker} joins, with a batch of {batch_tokens}"
+
 
 @frozen
 class Leave:
     worker: Worker
+
+    phrase = "worker {worker} leaves"
 
 
 @frozen
@@ -127,6 +172,9 @@ class Crash(Leave):
 
     No caller has heard of what it was given in between, so it must all come to a plain leave.
     """
+
+    feature = "crashes"
+    phrase = "worker {worker} has room for an instant, and leaves before any caller wakes"
 
 
 @frozen
@@ -138,42 +186,55 @@ class BreakCallback:
 
     is_interrupted: bool = omit_if_default(False)
 
+    feature = "callbacks"
+    phrase = "the callback raises from now on"
+
 
 @frozen
 class Pop:
     """One pop, whose dispatch test fails for just these requests."""
 
-    rejects: frozenset[str] = frozenset()
+    rejects: Annotated[frozenset[Request], Says("pop, with a test that rejects {}")] = frozenset()
+
+    phrase = "pop"
 
 
 @frozen
 class RecheckWorker:
     worker: Worker
 
+    phrase = "recheck worker {worker}"
+
 
 @frozen
 class RecheckAllWorkers:
-    pass
+    phrase = "recheck all workers"
 
 
 @frozen
 class TakeIf:
     """Removes and hands back these requests, from one class or from all."""
 
-    requests: frozenset[str]
-    policy_class: str | None = None
+    requests: frozenset[Request]
+    policy_class: Annotated[str | None, Says("{phrase} in class {}")] = None
+
+    phrase = "take_if matches {requests}"
 
 
 @frozen
 class Retain:
     """Discards all but these requests."""
 
-    requests: frozenset[str]
+    requests: frozenset[Request]
+
+    phrase = "retain keeps {requests}"
 
 
 @frozen
 class Drain:
     """Removes and hands back everything."""
+
+    phrase = "drain"
 
 
 class Misuse(Enum):
@@ -213,6 +274,9 @@ class BadInput:
     """A call that the other messages rule out. The adapter makes it up."""
 
     flaw: Misuse
+
+    feature = "bad-input"
+    phrase = "a call with bad input: {flaw}"
 
 
 HostCommand = Finish | Join | Leave | Crash | BreakCallback

@@ -1,6 +1,6 @@
 """The engine's queue with Dynamo 1.6.1's credit rule in place of its own."""
 
-from schedref.conformance.components.queue.faults import DynamoCredit
+from schedref.conformance.components.queue.planted_bugs import DynamoCredit
 from schedref.engine import PolicyQueue, QueueEntry
 from schedref.engine.queue._lanes import Test
 from schedref.engine.queue.classes import Payload

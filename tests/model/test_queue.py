@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from schedref.conformance.components.queue.faults import DynamoCredit
+from schedref.conformance.components.queue.planted_bugs import DynamoCredit
 from schedref.model.queue.machine import Queue
 from schedref.model.queue.messages import Config, Finish, PolicyClass, Submit
 

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.components.queue.engine import QueueEngine
-from schedref.conformance.components.queue.faults import DynamoCredit
+from schedref.conformance.components.queue.planted_bugs import DynamoCredit
 from schedref.conformance.running.run import walk
 from schedref.engine import Dispatcher
 from schedref.simulation.queue import _rows

@@ -1,13 +1,15 @@
-"""Cases for the policy file."""
+"""Seeded cases for the policy file."""
 
 from collections.abc import Iterable
-from typing import get_args
+from typing import Any, get_args
 
 from attrs import evolve
 
-from schedref.conformance.case import Generator
+from schedref.conformance.case import ActionGenerator
 from schedref.conformance.components.policy import yaml_generator
 from schedref.conformance.components.policy.features import command_needs
+from schedref.invariants.bounds import Bounds, Like, OneOf
+from schedref.invariants.policy.actions import PolicyActions
 from schedref.invariants.policy.laws import SIZE_LIMITS
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.model.policy.grammar import Reading, read
@@ -19,6 +21,7 @@ from schedref.model.policy.messages import (
     Encoding,
     LineEnd,
     Load,
+    QueuePolicy,
 )
 from schedref.model.policy.syntax import BYTES_MAX, DEPTH_MAX, VALUES_MAX
 
@@ -46,17 +49,34 @@ def _inflated(values: int) -> Load:
     return Load((*lines, f"    rest: [{', '.join(rest)}]"))
 
 
-class PolicyGenerator(Generator[PolicyLedger]):
+class PolicyGenerator(ActionGenerator[PolicyLedger]):
+    actions = PolicyActions
     steps_max = 10
     _latest = Reading()
 
-    def config(self) -> Config:
-        pick = self.choose.pick
-        return Config(pick(("fcfs", "lcfs", "wspt")), pick((None, 0, 1_500_000)))
+    def bounds(self) -> Bounds:
+        policies, busy = OneOf(*get_args(QueuePolicy)), OneOf(None, 0, 1_500_000)
+        load = Like(
+            Load,
+            lines=self._lines,
+            line_end=self.sometimes("editors", OneOf(*get_args(LineEnd)), 30, 100),
+            encoding=self.sometimes("editors", OneOf(*get_args(Encoding)), 30, 100),
+        )
+        values = (
+            load,
+            Like(Describe, model=self._any_model),
+            Like(Classify, model=self._any_model, requested=self._name, uncached_tokens=self._size),
+        )
+        return Bounds(Like(Config, fallback_policy=policies, fallback_busy_millionths=busy), values)
+
+    def workload(self) -> Any:
+        choose = self.choose
+        if SIZE_LIMITS in self.features and self.may("sizes", 10) and choose.chance(25):
+            return self._near_a_limit(choose.integer(0, 1))
+        return self.act("load") if not self.ledger.file and choose.chance(85) else None
 
     def command(self) -> Command:
-        asks = self.choose.chance(65 if self.ledger.file else 10)
-        command = self._question() if asks else self._load()
+        command: Command = super().command()
         if command_needs(command, self._latest) - self.features:
             command = Load(
                 tuple(yaml_generator.lay_out(yaml_generator.draft(self.choose), self.choose))
@@ -70,23 +90,26 @@ class PolicyGenerator(Generator[PolicyLedger]):
         if self.ledger.file and command_needs(Describe(), self._latest) <= self.features:
             yield from map(Describe, (None, *self._latest.models))
 
-    def _question(self) -> Describe | Classify:
-        pick, file = self.choose.pick, self._latest
-        model = pick((None, "other", *file.models, *file.models))
-        if self.choose.chance(35):
-            return Describe(model)
-        names, sizes = [None, "other"], [1, 100_000]
-        if profile := file.models.get(model or "", file.root):
-            names += [name for one in profile.entries for name in (one.family, one.settings.name)]
-            sizes += [start + step for _, start in profile.buckets for step in (-1, 0)]
-        return Classify(model, pick(names), min(max(pick(sizes), 0), 100_000))
+    def _any_model(self) -> str | None:
+        models = self._latest.models
+        model = self.choose.pick((None, "other", *models, *models))
+        self._profile = models.get(model or "", self._latest.root)
+        return model
 
-    def _load(self) -> Load:
+    def _name(self) -> str | None:
+        entries = self._profile.entries if self._profile else ()
+        names = (name for one in entries for name in (one.family, one.settings.name))
+        return self.choose.pick((None, "other", *names))
+
+    def _size(self) -> int:
+        buckets = self._profile.buckets if self._profile else ()
+        edges = (start + step for _, start in buckets for step in (-1, 0))
+        return min(max(self.choose.pick((1, 100_000, *edges)), 0), 100_000)
+
+    def _lines(self) -> tuple[str, ...] | None:
         choose = self.choose
-        if SIZE_LIMITS in self.features and choose.enabled("sizes", 10) and choose.chance(40):
-            return self._near_a_limit(choose.integer(0, 1))
         if choose.chance(1):
-            return Load(None)
+            return None
         top = yaml_generator.draft(choose)
         if choose.enabled("anchors", 15):
             yaml_generator.share_quanta(top, choose)
@@ -96,9 +119,7 @@ class PolicyGenerator(Generator[PolicyLedger]):
         lines = yaml_generator.lay_out(top, choose)
         if choose.enabled("smudges", 40) and choose.chance(60):
             lines = yaml_generator.smudge(lines, choose)
-        if not choose.enabled("editors", 30):
-            return Load(tuple(lines))
-        return Load(tuple(lines), choose.pick(get_args(LineEnd)), choose.pick(get_args(Encoding)))
+        return tuple(lines)
 
     def _near_a_limit(self, excess: int) -> Load:
         # Rarely, since it takes as long as many whole cases.

@@ -5,9 +5,9 @@ from typing import cast
 from schedref import engine
 from schedref.conformance.components.queue.bad_calls import make_bad_call
 from schedref.conformance.components.queue.drivers import Awaited, Bare, Hosted, Side
-from schedref.conformance.components.queue.features import FEATURES
 from schedref.conformance.target import Target
 from schedref.model.queue.messages import (
+    FEATURES,
     NOTHING,
     Advance,
     BadInput,

@@ -2,7 +2,9 @@
 
 from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
 from schedref.invariants.proving.symbolic import Path
-from schedref.invariants.queue._shape import LIMITS, SHARED, Shape
+from schedref.invariants.queue.actions import QueueActions
+from schedref.invariants.queue.ledger import QueueLedger
+from schedref.invariants.queue.shape import LIMITS, SHARED, Shape
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
 from schedref.model.queue.bare import State
@@ -25,12 +27,15 @@ def _proof(name: str, shape: Shape, arrivals: str, length: int, pops: int = 0) -
         commands: list[Command] = []
         for at, own in enumerate(arrivals):
             with path._within(f"r{at}."):
-                only = evolve(config, classes=tuple(c for c in config.classes if c.name == own))
-                commands.append(_limited(path, shape.submit(path, only, f"r{at}")))
+                only = evolve(shape, classes=own).bounds
+                submit = QueueActions(path, None, only).fill(Submit, request=f"r{at}")  # type: ignore[arg-type]
+                quantum = next(c.quantum for c in config.classes if c.name == own)
+                path.assume(not shape.serves or submit.tokens <= shape.laps * quantum)
+                commands.append(_limited(path, submit))
         pop: list[Command] = [Pop(), Inspect()]
         return commands + pop * pops
 
-    def command(path: Path, state: State, ledger: object) -> Command:
+    def command(path: Path, state: State, ledger: QueueLedger) -> Command:
         return _limited(path, shape.command(path, state, ledger))
 
     queue = "`PolicyQueue`" if shape.bare else "`Dispatcher`"
@@ -38,7 +43,7 @@ def _proof(name: str, shape: Shape, arrivals: str, length: int, pops: int = 0) -
     return Bounded(
         name=name,
         laws=("queue.matches-reference",),
-        shape=f"{queue} as {shape.describe()}; after {start}",
+        shape=f"{queue} as {name}; after {start}",
         assumptions=(*shape.assumptions(), "tokens and quanta are at most 2^40", EXACT_FLOATS),
         config=config,
         opening=opening,

@@ -1,13 +1,12 @@
 """Shrinking moves that change a whole case at once."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from math import gcd
 
 from attrs import evolve
 
 from schedref.conformance.case import Case
-from schedref.model.queue.messages import Cancel, Command, Finish, Pop, Retain, Submit, TakeIf
+from schedref.model.queue.messages import Submit
 
 
 def simpler(case: Case) -> Iterator[Case]:
@@ -22,28 +21,3 @@ def simpler(case: Case) -> Iterator[Case]:
             for each in case.commands
         )
         yield Case(config, tuple(commands))
-    names = _numbered(submits)
-    yield Case(case.config, tuple(_renamed(command, names) for command in case.commands))
-
-
-def _numbered(submits: list[Submit]) -> dict[str, str]:
-    """Closes the gaps that deleted requests leave in names such as a7."""
-    counts: Counter[str] = Counter()
-    names = {}
-    for submit in submits:
-        stem = submit.request.rstrip("0123456789")
-        if stem != submit.request and submit.request not in names:
-            counts[stem] += 1
-            names[submit.request] = f"{stem}{counts[stem]}"
-    return names
-
-
-def _renamed(command: Command, names: Mapping[str, str]) -> Command:
-    match command:
-        case Submit(name) | Cancel(name) | Finish(str(name)):
-            return evolve(command, request=names.get(name, name))
-        case Pop(rejects):
-            return Pop(frozenset(names.get(name, name) for name in rejects))
-        case TakeIf(requests) | Retain(requests):
-            return evolve(command, requests=frozenset(names.get(name, name) for name in requests))
-    return command

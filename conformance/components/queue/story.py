@@ -3,28 +3,13 @@
 from collections.abc import Iterable
 
 from schedref.conformance.component import Narrator
+from schedref.invariants.fields import phrase
 from schedref.invariants.queue.laws import describe_refusal
-from schedref.invariants.text import bad_call, count, listing
+from schedref.invariants.text import count, listing
 from schedref.model.queue.messages import (
-    Advance,
-    BadInput,
-    BreakCallback,
-    Cancel,
-    Command,
     Config,
-    Crash,
-    Drain,
-    Finish,
-    Join,
-    Leave,
     PolicyClass,
-    Pop,
-    RecheckAllWorkers,
-    RecheckWorker,
     Reply,
-    Retain,
-    Submit,
-    TakeIf,
     View,
 )
 
@@ -58,59 +43,6 @@ def _config(config: Config) -> str:
     return f"{queue}{count(config.workers, 'worker')}, with {classes}"
 
 
-def _submit(submit: Submit) -> str:
-    details = _those(
-        [
-            (True, count(submit.tokens, "token")),
-            (submit.cached_tokens, f"{submit.cached_tokens:,} cached"),
-            (submit.pinned, f"pinned to worker {submit.pinned}"),
-            (submit.allowed, "for worker " + " or ".join(map(str, sorted(submit.allowed or ())))),
-            (submit.strict_priority, f"strict priority {submit.strict_priority}"),
-            (submit.jump_s, f"jump {submit.jump_s:,} s"),
-            (submit.timeout_s is not None, f"due in {submit.timeout_s} s"),
-        ]
-    )
-    return f"{submit.request} arrives in class {submit.policy_class}: {listing(details)}"
-
-
-def _command(command: Command) -> str:
-    match command:
-        case Submit():
-            return _submit(command)
-        case Cancel(request):
-            return f"{request} is cancelled"
-        case Advance(seconds, early):
-            last = f", the last microsecond only after {count(early, 'reading')}" * bool(early)
-            return f"the clock moves on by {seconds:,} s{last}"
-        case Finish(request):
-            return f"{request or 'the oldest running request'} finishes"
-        case Join(worker, batch_tokens):
-            return f"worker {worker} joins, with a batch of {batch_tokens:,}"
-        case Crash(worker):
-            return f"worker {worker} has room for an instant, and leaves before any caller wakes"
-        case BreakCallback():
-            return "the callback raises from now on"
-        case Leave(worker):
-            return f"worker {worker} leaves"
-        case Pop(rejects):
-            return "pop" + (
-                f", with a test that rejects {listing(sorted(rejects))}" * bool(rejects)
-            )
-        case RecheckWorker(worker):
-            return f"recheck worker {worker}"
-        case RecheckAllWorkers():
-            return "recheck all workers"
-        case TakeIf(requests, name):
-            return f"take_if matches {listing(sorted(requests))}" + f" in class {name}" * bool(name)
-        case Retain(requests):
-            return f"retain keeps {listing(sorted(requests))}"
-        case Drain():
-            return "drain"
-        case BadInput(flaw):
-            return bad_call(flaw.value)
-    return "look at the queue"
-
-
 def _view(view: View) -> str:
     classes = (
         f"; {each.name} has credit {each.credit:,} and {listing(w.request for w in each.waiting)}"
@@ -141,4 +73,4 @@ def _reply(outcome: Reply) -> str:
     return "; ".join(_those(parts))
 
 
-NARRATOR = Narrator(_config, _command, _reply)
+NARRATOR = Narrator(_config, phrase, _reply)

@@ -1,26 +1,25 @@
-"""Cases for the policy queue: a mix of every move, and the workloads that a mix seldom reaches."""
+"""Seeded cases for the policy queue: a mix of every action, and biased workloads."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
-from schedref.conformance.case import Choices, Generator
-from schedref.conformance.components.queue.features import LONG_JUMP_S
+from schedref.conformance.case import ActionGenerator
+from schedref.invariants.bounds import Bounds, Like, OneOf
+from schedref.invariants.queue.actions import QueueActions
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.model.queue.messages import (
+    LONG_JUMP_S,
     Advance,
-    BadInput,
-    BreakCallback,
     Cancel,
     Command,
     Config,
     Crash,
-    Drain,
     Finish,
     Inspect,
     Join,
     Leave,
-    Misuse,
     PolicyClass,
     Pop,
     RecheckAllWorkers,
@@ -37,42 +36,74 @@ TOKENS = (1, 2, 3, 10, 25, 50, 100)
 # A class's quantum and the size of its requests.
 CONTESTANTS = ((10, 10), (30, 10), (100, 10), (10, 20), (30, 70), (30, 100), (100, 200), (1, 10))
 WORKERS = (1, 2, 3)
-HOST_MOVES = {"submit": 24, "finish": 10, "cancel": 4, "join": 2, "leave": 2, "inspect": 3}
-BARE_MOVES = {
-    **{"submit": 24, "pop": 18, "cancel": 6, "take if": 4, "retain": 2, "drain": 1},
-    **{"recheck": 4, "recheck all": 3, "inspect": 6},
-}
 DEEP_BACKLOG = 20
 BURST = 15
 GIANT = Join(5, batch_tokens=1000)
-REMOVALS = ("cancel", "take if", "retain")
-# Tried in order. Each is a method, what it needs, and the percentage of cases and of their steps
-# that have it. None stands for all.
-WORKLOADS: dict[str, tuple[set[str], int | None, int | None]] = {
-    "crash": ({"awaited", "crashes"}, 70, 70),
-    "contest": ({"contestants"}, None, None),
-    "thinning": ({"bare"}, 15, None),
-    "churn": ({"bare", "memory"}, 15, None),
-    "bad_input": ({"bad-input"}, 20, 30),
-    "stray": (set(), 10, 10),
-    "broken_callback": ({"host", "callbacks"}, 20, 10),
-    "removal_between_views": ({"look"}, None, 70),
-    "parking": ({"bare"}, 60, None),
-    "giant_worker": ({"host", "fractions"}, 70, None),
-    "blocking": ({"host"}, 30, 70),
-}
+REMOVALS = ("cancel", "take_if", "retain")
+# The percentage of cases that have each of these topics. The others are in every case.
+RARE_TOPICS = {"bad input": 30, "strays": 30, "callbacks": 40}
+TOPICS = ("service", "cancels", "time", "views", "lanes", "bulk removals", "workers")
 
 
-class QueueGenerator(Generator[QueueLedger]):
+class QueueGenerator(ActionGenerator[QueueLedger]):
+    actions = QueueActions
     steps_max = 50
 
-    def __init__(self, choose: Choices, features: frozenset[str]) -> None:
-        super().__init__(choose, features)
+    def bounds(self) -> Bounds:
         self._names: list[str] = []
         # In a contest, the size of each class's requests.
         self._sizes: dict[str, int] = {}
+        config, sometimes = self._config(), self.sometimes
+        values = (
+            *(like for own in config.classes for like in self._submits(own.name, config)),
+            Like(Cancel, request=self._request),
+            Like(
+                Pop,
+                rejects=lambda: self._some((0, 30, 70, 100) if self.may("rejects", 80) else (0,)),
+            ),
+            Like(
+                TakeIf,
+                requests=lambda: self._some((20,)) | {self._request()},
+                policy_class=OneOf(None, None, "a", "b"),
+            ),
+            Like(Retain, requests=lambda: self._some((70,))),
+            Like(Finish, request=self._finisher),
+            Like(
+                Advance,
+                seconds=OneOf(1, 1, 2, 5, 0, 7200),
+                early_readings=sometimes("early readings", OneOf(1, 1, 2, 3), 30, 100),
+            ),
+            Like(Join, worker=OneOf(*WORKERS, 4), batch_tokens=OneOf(100, 4, 20)),
+            Like(
+                Crash, worker=lambda: self.choose.pick((*sorted(self.ledger.fleet.batch_tokens), 4))
+            ),
+            *(Like(kind, worker=OneOf(*WORKERS)) for kind in (Leave, RecheckWorker)),
+        )
+        rare = (topic for topic, percent in RARE_TOPICS.items() if self.may(topic, percent))
+        return Bounds(config, values, (*TOPICS, *rare, *["crashes"] * config.awaited))
 
-    def config(self) -> Config:
+    def _submits(self, name: str, config: Config) -> list[Like]:
+        sometimes = self.sometimes
+        has_clock = "clock" in self.features
+        jumps = (1, 2, 9, -3) if has_clock else (LONG_JUMP_S, 9 * LONG_JUMP_S, -LONG_JUMP_S)
+        usual = {
+            "request": lambda: self._fresh_or_reused(name),
+            "policy_class": name,
+            "tokens": OneOf(*(TOKENS[:3] if self.may("small", 35) else TOKENS)),
+            "cached_tokens": sometimes("cache", OneOf(1, 2, 10, 100), 50),
+            "strict_priority": sometimes("strict priority", OneOf(1, 2, 2**32 - 1)),
+            "jump_s": sometimes("jumps", OneOf(*jumps), 50),
+            "timeout_s": sometimes("deadlines", OneOf(1, 2, 3, 5, 60, 0), 50),
+        }
+        lanes = OneOf(*WORKERS) if self.may("many lanes") else 1
+        pins = sometimes("pins", lanes, 65, 95 if self.may("all pins") else 50)
+        pairs = OneOf(*map(frozenset, product(WORKERS, WORKERS)))
+        has_lists = not config.bare and self.may("allow lists")
+        return [Like(Submit, pinned=pins, **usual)] * 3 + [
+            Like(Submit, allowed=pairs, **usual)
+        ] * has_lists
+
+    def _config(self) -> Config:
         choose = self.choose
         bare = "bare" in self.features and ("host" not in self.features or choose.chance(60))
         is_even_contest = choose.chance(25)
@@ -110,44 +141,37 @@ class QueueGenerator(Generator[QueueLedger]):
             return self.choose.pick(options)
         return None
 
-    def command(self) -> Command:
-        choose, config = self.choose, self.ledger.config
-        facts = dict.fromkeys(self.features, True) | {"bare": config.bare, "host": not config.bare}
-        facts |= {"contestants": bool(self._sizes), "look": bool(self.ledger.look)}
-        facts["awaited"] = config.awaited
-        facts["fractions"] = any(each.busy_quarters for each in config.classes)
-        for name, (needs, cases, steps) in WORKLOADS.items():
-            if all(map(facts.get, needs)) and (not cases or choose.enabled(name, cases)):
-                workload: Callable[[], Command | None] = getattr(self, f"_{name}")
-                if (not steps or choose.chance(steps)) and (command := workload()):
-                    return command
-        moves = BARE_MOVES if config.bare else HOST_MOVES
-        moves = {**moves, "advance": 6} if "clock" in self.features else moves
-        return self._move(choose.swarm(moves, always=("submit", "pop", "finish")))
+    def workload(self) -> Any:
+        config, features = self.ledger.config, self.features
+        has_fractions = any(each.busy_quarters for each in config.classes)
+        # Tried in order: whether each applies, and to which percentage of cases and of steps.
+        workloads: dict[Callable[[], Any], tuple[object, int, int]] = {
+            self._crash: (config.awaited and "crashes" in features, 70, 70),
+            self._contest: (self._sizes, 100, 100),
+            self._thinning: (config.bare, 15, 100),
+            self._churn: (config.bare and "memory" in features, 15, 100),
+            self._removal_between_views: (self.ledger.look, 100, 70),
+            self._parking: (config.bare, 60, 100),
+            self._giant_worker: (has_fractions and not config.bare, 70, 100),
+            self._blocking: (not config.bare, 30, 70),
+        }
+        for workload, (applies, cases, steps) in workloads.items():
+            is_on = applies and self.may(workload.__name__, cases) and self.choose.chance(steps)
+            if is_on and (command := workload()):
+                return command
+        return None
 
-    def _bad_input(self) -> Command:
-        return BadInput(self.choose.pick(list(Misuse)))
-
-    def _stray(self) -> Command:
-        strays: list[Command] = [Pop(), Drain(), Finish(), Submit("stray", "unknown")]
-        return self.choose.pick([*strays, Submit(self._request(), "a")])
-
-    def _crash(self) -> Command:
+    def _crash(self) -> Any:
         """Builds up a backlog behind two workers, and then one of them, or a newcomer, crashes."""
-        workers = sorted(self.ledger.fleet.batch_tokens)
-        if len(workers) < 2:
-            return self._move("join")
-        if len(self.ledger.entries) < 4 and self.choose.chance(80):
-            return self._submit()
-        return Crash(self.choose.pick((*workers, 4)))
+        if len(self.ledger.fleet.batch_tokens) < 2:
+            return self.act("join")
+        is_short = len(self.ledger.entries) < 4 and self.choose.chance(80)
+        return self.act("submit" if is_short else "crash")
 
-    def _broken_callback(self) -> Command:
-        return BreakCallback(is_interrupted=self.choose.chance(50))
-
-    def _removal_between_views(self) -> Command:
+    def _removal_between_views(self) -> Any:
         if self.ledger.look and self.ledger.look.removed:
             return Inspect()
-        return self._move(self.choose.pick(REMOVALS[: 3 if self.ledger.config.bare else 1]))
+        return self.act(self.choose.pick(REMOVALS[: 3 if self.ledger.config.bare else 1]))
 
     def _parking(self) -> Command | None:
         """Parks lanes, removes their heads, and pops before anything is rechecked."""
@@ -177,7 +201,7 @@ class QueueGenerator(Generator[QueueLedger]):
             return Cancel(waiting[0].request)
         return Submit(self._fresh("a"), "a", 100, allowed=None if waiting else frozenset({1}))
 
-    def _thinning(self) -> Command:
+    def _thinning(self) -> Any:
         """Fills one lane in a shuffled order, removes most of it, and then pops or waits."""
         choose, waiting = self.choose, [entry.request for entry in self.ledger.entries]
         has_clock = "clock" in self.features
@@ -186,7 +210,7 @@ class QueueGenerator(Generator[QueueLedger]):
             rank = choose.integer(0, 9)
             return Submit(self._fresh("a"), "a", strict_priority=rank, timeout_s=timeout_s)
         if len(waiting) > DEEP_BACKLOG // 3:
-            return Cancel(choose.pick(waiting)) if choose.chance(60) else self._move("retain")
+            return Cancel(choose.pick(waiting)) if choose.chance(60) else self.act("retain")
         return self._advance(1) if has_clock and choose.enabled("expiry") else Pop()
 
     def _advance(self, seconds: int) -> Advance:
@@ -212,11 +236,11 @@ class QueueGenerator(Generator[QueueLedger]):
             timeout_s=60 if "clock" in self.features and choose.enabled("deadlines") else None,
         )
 
-    def _contest(self) -> Command:
+    def _contest(self) -> Any:
         """Classes build up backlogs of like requests, since shares show only over a long run."""
         serves_early = self._has_giants or self.choose.enabled("early service", 30)
         if serves_early and self.choose.chance(25):
-            return self._move("pop" if self.ledger.config.bare else "finish")
+            return self.act("pop" if self.ledger.config.bare else "finish")
         # A class saves up for a giant. With the giant gone, it has credit for several requests.
         heads = self._heads() if self._has_giants else []
         giants = [head for head in heads if head.raw_tokens > self._sizes[head.policy_class]]
@@ -233,33 +257,14 @@ class QueueGenerator(Generator[QueueLedger]):
         is_giant = self._has_giants and not waiting[name] and self.choose.chance(50)
         return Submit(self._fresh(name), name, self._sizes[name] * (20 if is_giant else 1))
 
-    def _move(self, move: str) -> Command:
-        choose = self.choose
+    def _some(self, percents: tuple[int, ...]) -> frozenset[str]:
+        percent = self.choose.pick(percents)
         waiting = [entry.request for entry in self.ledger.entries]
-        match move:
-            case "submit":
-                return self._submit()
-            case "pop":
-                percent = choose.pick((0, 30, 70, 100)) if choose.enabled("rejects", 80) else 0
-                return Pop(frozenset(choose.subset(waiting, percent) if percent else ()))
-            case "cancel":
-                return Cancel(self._request())
-            case "take if":
-                taken = frozenset((self._request(), *choose.subset(waiting, 20)))
-                return TakeIf(taken, choose.pick((None, None, "a", "b")))
-            case "retain":
-                return Retain(frozenset(choose.subset(waiting, 70)))
-            case "finish":
-                names = [each.request for each in self.ledger.fleet.running]
-                return Finish(choose.pick((None, None, *names, *self._names[-1:])))
-            case "advance":
-                return self._advance(choose.pick((1, 1, 2, 5, 0, 7200)))
-            case "join":
-                return Join(choose.pick((*WORKERS, 4)), choose.pick((100, 4, 20)))
-            case "leave" | "recheck":
-                return (Leave if move == "leave" else RecheckWorker)(choose.pick(WORKERS))
-        plain: dict[str, Command] = {"drain": Drain(), "recheck all": RecheckAllWorkers()}
-        return plain.get(move, Inspect())
+        return frozenset(self.choose.subset(waiting, percent) if percent else ())
+
+    def _finisher(self) -> str | None:
+        running = [each.request for each in self.ledger.fleet.running]
+        return self.choose.pick((None, None, *running, *self._names[-1:]))
 
     def _heads(self) -> list[Entry]:
         return [entries[0] for entries in self.ledger.heads().values()]
@@ -276,29 +281,9 @@ class QueueGenerator(Generator[QueueLedger]):
         self._names.append(f"{policy_class}{earlier + 1}")
         return self._names[-1]
 
-    def _submit(self) -> Submit:
-        choose, sometimes = self.choose, self._sometimes
-        name = choose.pick(self.ledger.config.classes).name
-        has_clock = "clock" in self.features
-        jumps = (1, 2, 9, -3) if has_clock else (LONG_JUMP_S, 9 * LONG_JUMP_S, -LONG_JUMP_S)
-        pinned = allowed = None
-        if choose.enabled("pins", 65) and choose.chance(95 if choose.enabled("all pins") else 50):
-            pinned = choose.pick(WORKERS if choose.enabled("many lanes") else (1,))
-        elif not self.ledger.config.bare and choose.enabled("allow lists") and choose.chance(40):
-            allowed = frozenset((choose.pick(WORKERS), choose.pick(WORKERS)))
-        cached = sometimes("cache", (1, 2, 10, 100), 50) if "cached-tokens" in self.features else 0
-        is_reused = self._names and choose.enabled("reused names", 20) and choose.chance(40)
-        return Submit(
-            choose.pick(self._names) if is_reused else self._fresh(name),
-            name,
-            choose.pick(TOKENS[:3] if choose.enabled("small", 35) else TOKENS),
-            cached or 0,
-            pinned,
-            allowed,
-            sometimes("strict priority", (1, 2, 2**32 - 1)) or 0,
-            sometimes("jumps", jumps, 50) or 0,
-            sometimes("deadlines", (1, 2, 3, 5, 60, 0), 50) if has_clock else None,
-        )
+    def _fresh_or_reused(self, policy_class: str) -> str:
+        is_reused = self._names and self.may("reused names", 20) and self.choose.chance(40)
+        return self.choose.pick(self._names) if is_reused else self._fresh(policy_class)
 
     def has_failed(self, command: Command, reply: Reply) -> bool:
         return bool(reply.refusal or reply.failed or reply.expired or reply.invalid)

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.adapters.dynamo import service as dynamo_service
-from schedref.conformance.components.queue.faults import DynamoCredit
+from schedref.conformance.components.queue.planted_bugs import DynamoCredit
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.exploring.prove import prove
@@ -33,7 +33,7 @@ def traces_of(section, law):
 def test_the_scope_is_exhausted():
     section = explore(QUEUE)
     assert {result.status for result in section.results} == {Status.PASSED}
-    assert (section.facts["states"], section.facts["finished"]) == (3495, True)
+    assert (section.facts["states"], section.facts["finished"]) == (3687, True)
 
 
 def test_search_finds_both_ways_in_which_dynamos_rule_skews_shares():

@@ -9,8 +9,8 @@ import math
 from itertools import permutations
 
 from schedref.invariants.proving.symbolic import Path, every
-from schedref.invariants.queue._shape import Shape
 from schedref.invariants.queue.ledger import Look, QueueLedger
+from schedref.invariants.queue.shape import Shape
 from schedref.invariants.queue.shares import Lead, Leads
 from schedref.model.immutable import evolve
 from schedref.model.queue.bare import State

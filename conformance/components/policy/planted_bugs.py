@@ -1,4 +1,4 @@
-"""Readers of policy files, each with one planted bug."""
+"""Planted bugs of `policy`, and correct variants that choose otherwise than the model."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,8 @@ from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve
 from schedref.model.policy.grammar import Profile, Reading, read
 from schedref.model.policy.machine import Policy, State
-from schedref.model.policy.messages import Limits, Load, PolicyClass
-from schedref.model.policy.syntax import BrokenRule
+from schedref.model.policy.messages import Accepted, Limits, Load, PolicyClass, Refused, Reply
+from schedref.model.policy.syntax import BrokenRule, Trait
 
 
 class Overlooks(Policy):
@@ -20,10 +20,10 @@ class Overlooks(Policy):
         return evolve(file, flaws=tuple(flaw for flaw in file.flaws if flaw.rule != self.rule))
 
 
-_BOOK = FaultBook("policy")
+BOOK = FaultBook("policy")
 
 
-@_BOOK.plant("keeps-carriage-returns", "valid-accepted")
+@BOOK.plant("keeps-carriage-returns", "valid-accepted")
 class KeepsCarriageReturns(Policy):
     """Takes only LF for the end of a line."""
 
@@ -31,14 +31,14 @@ class KeepsCarriageReturns(Policy):
         return read(load) if load.line_end == "lf" else Reading((BrokenRule("syntax"),))
 
 
-@_BOOK.plant("ignores-unknown-keys", "invalid-refused", "matches-reference")
+@BOOK.plant("ignores-unknown-keys", "invalid-refused", "matches-reference")
 class IgnoresUnknownKeys(Overlooks):
     """Passes over a misspelt key, and so over its setting."""
 
     rule = "unknown-key"
 
 
-@_BOOK.plant("root-before-model", "profile-by-model")
+@BOOK.plant("root-before-model", "profile-by-model")
 class RootBeforeModel(Policy):
     """Uses a model's own profile only if the file has no root profile."""
 
@@ -46,7 +46,7 @@ class RootBeforeModel(Policy):
         return state.file.root or super().profile(state, model)
 
 
-@_BOOK.plant("zero-means-unset", "read-as-written")
+@BOOK.plant("zero-means-unset", "read-as-written")
 class ZeroMeansUnset(Policy):
     """Reads a threshold or a limit of 0 as none at all."""
 
@@ -61,7 +61,7 @@ class ZeroMeansUnset(Policy):
         )
 
 
-@_BOOK.plant("bucket-starts-late", "class-by-rule")
+@BOOK.plant("bucket-starts-late", "class-by-rule")
 class BucketStartsLate(Policy):
     """Puts a request of exactly min_tokens into the bucket below."""
 
@@ -69,7 +69,7 @@ class BucketStartsLate(Policy):
         return super().bucket(starts, max(0, tokens - 1))
 
 
-@_BOOK.plant("trips-on-the-mark", "saving-changes-nothing")
+@BOOK.plant("trips-on-the-mark", "saving-changes-nothing")
 class TripsOnTheMark(Policy):
     """Refuses a file that starts with a byte-order mark."""
 
@@ -77,21 +77,21 @@ class TripsOnTheMark(Policy):
         return Reading((BrokenRule("syntax"),)) if load.encoding == "utf-8-sig" else read(load)
 
 
-@_BOOK.plant("last-key-wins", "repeats-refused")
+@BOOK.plant("last-key-wins", "repeats-refused")
 class LastKeyWins(Overlooks):
     """Keeps the last value of a repeated key."""
 
     rule = "repeated-key"
 
 
-@_BOOK.plant("no-size-limits", "keeps-size-limits")
+@BOOK.plant("no-size-limits", "keeps-size-limits")
 class NoSizeLimits(Overlooks):
     """Accepts a file of any size, even an alias bomb."""
 
     rule = "too-large"
 
 
-@_BOOK.plant("counts-lines-from-zero", "points-at-the-line")
+@BOOK.plant("counts-lines-from-zero", "points-at-the-line")
 class CountsLinesFromZero(Policy):
     """Names the line before the one at fault."""
 
@@ -99,4 +99,28 @@ class CountsLinesFromZero(Policy):
         return tuple(line - 1 for line in super().blame(file, load))
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("sorts-classes")
+class SortsClasses(Policy):
+    """Lists classes by name."""
+
+    def classes(self, profile: Profile) -> tuple[PolicyClass, ...]:
+        return tuple(sorted(super().classes(profile), key=lambda each: each.name))
+
+
+@BOOK.variant("keeps-last-good-file")
+class KeepsLastGoodFile(Policy):
+    """Keeps its file when a new one is refused."""
+
+    def load(self, state: State, load: Load) -> tuple[State, Reply]:
+        after, reply = super().load(state, load)
+        return after if isinstance(reply, Accepted) else state, reply
+
+
+@BOOK.variant("ordinary-files-only")
+class OrdinaryFilesOnly(Policy):
+    """Refuses whatever readers disagree on."""
+
+    def load(self, state: State, load: Load) -> tuple[State, Reply]:
+        if read(load).traits - {Trait.MARKED}:
+            return State(state.config), Refused()
+        return super().load(state, load)

@@ -1,4 +1,4 @@
-"""Policy queues, each with one planted bug."""
+"""Planted bugs of `queue`, and correct variants that choose otherwise than the model."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import cast
@@ -7,7 +7,7 @@ from attrs import asdict
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve, frozen
-from schedref.model.queue.bare import State
+from schedref.model.queue.bare import State, Test
 from schedref.model.queue.machine import Picks, Queue
 from schedref.model.queue.messages import (
     NOTHING,
@@ -34,10 +34,10 @@ class _Littered(State):
     kept: int = 0
 
 
-_BOOK = FaultBook("queue")
+BOOK = FaultBook("queue")
 
 
-@_BOOK.plant("dynamo-credit", "shares-follow-weights", "matches-reference")
+@BOOK.plant("dynamo-credit", "shares-follow-weights", "matches-reference")
 class DynamoCredit(Queue):
     """Dynamo 1.6.1's credit rule: a pop that finds everything blocked ends the turn, and skipped
     laps credit classes that the turn has not reached.
@@ -73,7 +73,7 @@ class DynamoCredit(Queue):
         return Ring(ring.add(place, -cost).credits, place, topped_up=True), place
 
 
-@_BOOK.plant("stranded-lane", "no-stranded-lane")
+@BOOK.plant("stranded-lane", "no-stranded-lane")
 class StrandedLane(Queue):
     """Leaves a lane parked when its head is removed, as older revisions of Dynamo do."""
 
@@ -81,7 +81,7 @@ class StrandedLane(Queue):
         return set(state.parked) - {entry.lane for entry in state.entries if entry not in gone}
 
 
-@_BOOK.plant("recheck-misses-classes", "work-conserving")
+@BOOK.plant("recheck-misses-classes", "work-conserving")
 class RecheckMissesClasses(Queue):
     """Un-parks a worker's lane in the first class only."""
 
@@ -89,7 +89,7 @@ class RecheckMissesClasses(Queue):
         return evolve(state, parked=state.parked - {(state.config.classes[0].name, worker)})
 
 
-@_BOOK.plant("stuck-head-blocks-class", "work-conserving")
+@BOOK.plant("stuck-head-blocks-class", "work-conserving")
 class StuckHeadBlocksClass(Queue):
     """Lets one stuck head hold up every lane of its class."""
 
@@ -97,7 +97,7 @@ class StuckHeadBlocksClass(Queue):
         return super().heads(state, name)[:1]
 
 
-@_BOOK.plant("cancel-wakes-nobody", "work-conserving")
+@BOOK.plant("cancel-wakes-nobody", "work-conserving")
 class CancelWakesNobody(Queue):
     """In a host, does not pop after a cancel, so what stood behind a stuck head waits on."""
 
@@ -107,7 +107,7 @@ class CancelWakesNobody(Queue):
         return super().step(state, command, picks)
 
 
-@_BOOK.plant("removal-spends-credit", "removal-is-free")
+@BOOK.plant("removal-spends-credit", "removal-is-free")
 class RemovalSpendsCredit(Queue):
     """Charges a class for the requests that are removed from it."""
 
@@ -119,7 +119,7 @@ class RemovalSpendsCredit(Queue):
         return super().remove(evolve(state, ring=ring), gone)
 
 
-@_BOOK.plant("removal-drops-deadlines", "removal-is-free", "expires-on-time")
+@BOOK.plant("removal-drops-deadlines", "removal-is-free", "expires-on-time")
 class RemovalDropsDeadlines(Queue):
     """Rebuilds the survivors of a removal without their deadlines."""
 
@@ -129,7 +129,7 @@ class RemovalDropsDeadlines(Queue):
         return evolve(state, entries=rebuilt) if gone else state
 
 
-@_BOOK.plant("empty-class-keeps-credit", "credit-is-bounded", "removal-is-free")
+@BOOK.plant("empty-class-keeps-credit", "credit-is-bounded", "removal-is-free")
 class EmptyClassKeepsCredit(Queue):
     """Lets a class keep its credit when it empties."""
 
@@ -137,7 +137,7 @@ class EmptyClassKeepsCredit(Queue):
         return state.ring
 
 
-@_BOOK.plant("blocked-class-banks-credit", "credit-is-bounded")
+@BOOK.plant("blocked-class-banks-credit", "credit-is-bounded")
 class BlockedClassBanksCredit(Queue):
     """Gives a quantum to a class that has nothing to run."""
 
@@ -147,7 +147,7 @@ class BlockedClassBanksCredit(Queue):
         return super().visit(ring, quantum, cost)
 
 
-@_BOOK.plant("charges-by-request", "shares-follow-weights")
+@BOOK.plant("charges-by-request", "shares-follow-weights")
 class ChargesByRequest(Queue):
     """Charges 1 for every request, whatever its size."""
 
@@ -155,7 +155,7 @@ class ChargesByRequest(Queue):
         return super().visit(ring, quantum, None if cost is None else 1)
 
 
-@_BOOK.plant("removed-stays-in-lane", "leaves-exactly-once")
+@BOOK.plant("removed-stays-in-lane", "leaves-exactly-once")
 class RemovedStaysInLane(Queue):
     """Reports a pinned request as removed, but leaves it in its lane."""
 
@@ -163,7 +163,7 @@ class RemovedStaysInLane(Queue):
         return super().remove(state, [entry for entry in gone if entry.pinned is None])
 
 
-@_BOOK.plant("ignores-strict-priority", "order-within-class")
+@BOOK.plant("ignores-strict-priority", "order-within-class")
 class IgnoresStrictPriority(Queue):
     """Orders a class as if no request had strict priority."""
 
@@ -171,7 +171,7 @@ class IgnoresStrictPriority(Queue):
         return super().entry(state, evolve(submit, strict_priority=0), policy_class)
 
 
-@_BOOK.plant("ignores-allow-list", "serves-only-runnable")
+@BOOK.plant("ignores-allow-list", "serves-only-runnable")
 class IgnoresAllowList(Queue):
     """Lets a request out when any worker has room, even one that it may not use."""
 
@@ -179,7 +179,7 @@ class IgnoresAllowList(Queue):
         return super().can_run(state, evolve(entry, allowed=None))
 
 
-@_BOOK.plant("fails-after-hand-off", "serves-only-runnable")
+@BOOK.plant("fails-after-hand-off", "serves-only-runnable")
 class FailsAfterHandOff(Queue):
     """Fails the requests that were given a worker which left before they woke."""
 
@@ -194,7 +194,7 @@ class FailsAfterHandOff(Queue):
         return state, Reply((*served, *reply.served), (*lost.failed, *failed, *reply.failed))
 
 
-@_BOOK.plant("limits-ignore-workers", "limits-hold")
+@BOOK.plant("limits-ignore-workers", "limits-hold")
 class LimitsIgnoreWorkers(Queue):
     """Does not multiply a limit by the number of workers."""
 
@@ -203,7 +203,7 @@ class LimitsIgnoreWorkers(Queue):
         return super().refusal(evolve(state, fleet=alone), policy_class)
 
 
-@_BOOK.plant("counts-uncached-tokens", "counters-add-up")
+@BOOK.plant("counts-uncached-tokens", "counters-add-up")
 class CountsUncachedTokens(Queue):
     """Reports uncached tokens where raw ones are meant."""
 
@@ -211,7 +211,7 @@ class CountsUncachedTokens(Queue):
         return evolve(super().view(state), raw_tokens=sum(entry.cost for entry in state.entries))
 
 
-@_BOOK.plant("expires-only-heads", "expires-on-time")
+@BOOK.plant("expires-only-heads", "expires-on-time")
 class ExpiresOnlyHeads(Queue):
     """Looks for overdue requests only at the heads of lanes."""
 
@@ -220,7 +220,7 @@ class ExpiresOnlyHeads(Queue):
         return due_by(heads, state.now_s)
 
 
-@_BOOK.plant("books-on-a-busy-worker", "least-loaded-with-room")
+@BOOK.plant("books-on-a-busy-worker", "least-loaded-with-room")
 class BooksOnABusyWorker(Queue):
     """Picks the least loaded worker, even where that one is busy and a larger one has room."""
 
@@ -228,7 +228,7 @@ class BooksOnABusyWorker(Queue):
         return min(workers, key=state.fleet.load)
 
 
-@_BOOK.plant("never-sweeps", "memory-is-bounded")
+@BOOK.plant("never-sweeps", "memory-is-bounded")
 class NeverSweeps(Queue):
     """Only marks what is removed, and frees it once the queue is empty."""
 
@@ -246,7 +246,7 @@ class NeverSweeps(Queue):
         return evolve(super().view(state), kept=cast(_Littered, state).kept)
 
 
-@_BOOK.plant("takes-zero-quantum", "bad-input-refused")
+@BOOK.plant("takes-zero-quantum", "bad-input-refused")
 class TakesZeroQuantum(Queue):
     """Accepts a class that would never earn credit."""
 
@@ -256,7 +256,7 @@ class TakesZeroQuantum(Queue):
         return super().apply(state, command, picks)
 
 
-@_BOOK.plant("takes-worker-without-batch", "bad-input-refused")
+@BOOK.plant("takes-worker-without-batch", "bad-input-refused")
 class TakesWorkerWithoutBatch(Queue):
     """Accepts a worker without a batch size, which no share of a batch could make busy."""
 
@@ -266,4 +266,37 @@ class TakesWorkerWithoutBatch(Queue):
         return super().apply(state, command, picks)
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("never-parks")
+class NeverParks(Queue):
+    """Tests every lane head at every pop."""
+
+    def candidate(self, state: State, name: str, passes: Test) -> tuple[State, Entry | None]:
+        return state, next(filter(passes, self.heads(state, name)), None)
+
+
+@BOOK.variant("turns-the-other-way")
+class TurnsTheOtherWay(Queue):
+    """Passes the turn backwards round the ring."""
+
+    def visit(self, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
+        after, has_paid = super().visit(ring, quantum, cost)
+        turn = ring.turn if has_paid else (ring.turn - 1) % len(ring.credits)
+        return evolve(after, turn=turn), has_paid
+
+
+@BOOK.variant("newest-of-equals")
+class NewestOfEquals(Queue):
+    """Breaks LCFS and WSPT ties for the newest."""
+
+    def in_order(self, state: State, name: str) -> list[Entry]:
+        if any(each.name == name and each.policy != "fcfs" for each in state.config.classes):
+            state = evolve(state, entries=state.entries[::-1])
+        return super().in_order(state, name)
+
+
+@BOOK.variant("fullest-worker")
+class FullestWorker(Queue):
+    """Sends each request to its most loaded worker."""
+
+    def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
+        return max(workers, key=state.fleet.load)
