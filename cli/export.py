@@ -13,26 +13,31 @@ from schedref.invariants.text import printable, printable_lines
 
 
 @click.command("export")
-@click.argument("path", metavar="TRACE", type=_options.FILE)
+@click.argument("paths", metavar="TRACE...", type=_options.FILE, nargs=-1, required=True)
 @_options.target
 @_options.python
 @click.option("--to", type=_options.FILE, required=True, help="The pytest file to write.")
-def command(path: Path, target: str | None, python: str | None, to: Path) -> None:
-    """Write a trace as a test that needs only the target and pytest."""
+def command(paths: tuple[Path, ...], target: str | None, python: str | None, to: Path) -> None:
+    """Write traces as tests that need only the target and pytest."""
     spec = _options.target_spec(target, python)
     if to.suffix != ".py":
         raise InputError(f"--to {to}: pytest needs a name that ends in .py")
     files.check_writable(to)
-    test = export(read_trace(path), spec)
-    files.write_text(to, test.text)
+    tests = export([read_trace(path) for path in paths], spec)
+    files.write_text(to, tests.text)
     run = shlex.join([python or sys.executable, "-m", "pytest", str(to)])
     click.echo(printable(f"Wrote {to}. Run it with: {run}"))
-    outcome = run_test(to, spec)
-    due = "fail" if test.is_broken else "pass"
-    if outcome is None:
-        _output.finish(0, f"it should {due} on {test.target}, which has no pytest to try it with")
-    if outcome.has_passed in (None, test.is_broken):
-        click.echo(printable_lines(outcome.output))
-        _output.finish(3, f"it should {due} on {test.target}, and does not")
-    why = "as the trace does" if test.is_broken else "where the trace breaks no law"
-    _output.finish(0, f"it {due}{'s' if test.is_broken else 'es'} on {test.target}, {why}")
+    outcomes = []
+    for name, is_broken in tests.is_broken.items():
+        tried, it = run_test(to, name, spec), name if len(paths) > 1 else "it"
+        due = f"{it} should {'fail' if is_broken else 'pass'} on {tests.target}"
+        if tried is None:
+            outcomes.append(f"{due}, which has no pytest to try it with")
+        elif tried.has_passed in (None, is_broken):
+            click.echo(printable_lines(tried.output))
+            _output.finish(3, f"{due}, and does not")
+        elif is_broken:
+            outcomes.append(f"{it} fails on {tests.target}, as the trace does")
+        else:
+            outcomes.append(f"{it} passes on {tests.target}, where the trace breaks no law")
+    _output.finish(0, "; ".join(outcomes))

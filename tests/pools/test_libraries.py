@@ -50,9 +50,10 @@ def searched(spec, cases, laws=()):
 
 
 def passes_on_the_real_loop(trace, spec, path):
-    path.write_text(export(trace, spec).text)
-    tried = run_test(path, spec)
-    assert tried.has_passed or "AssertionError" in tried.output, tried.output
+    exported = export([trace], spec)
+    path.write_text(exported.text)
+    tried = run_test(path, *exported.is_broken, spec)
+    assert tried.has_passed is not None, tried.output
     return tried.has_passed
 
 

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import chdir, closing
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from schedref.conformance.checking.one_component import check
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.components.pool import export
 from schedref.conformance.errors import CannotJudge, InputError
+from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.formats.report import Status
 from schedref.conformance.harness import refusals
 from schedref.conformance.pytest_plugin import LawTests
@@ -74,12 +75,10 @@ def test_a_sound_pool_passes(name):
         ("KeepsBroken", "discarded-stays-out", "Connections"),
     ],
 )
-def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound, monkeypatch):
+def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound):
     trace = judged(getattr(samples, name), laws=(law,)).results[0].traces[0]
     assert trace.verdict.law == f"pool.{law}"
     assert len(trace.steps) <= 7
-    monkeypatch.setattr(export, "PATIENCE_SECONDS", 0.02)
-    monkeypatch.setattr(export, "TIMEOUT_SECONDS", 0.2)
     with pytest.raises(AssertionError):
         run_exported(trace, name)
     if sound:
@@ -100,21 +99,19 @@ def test_a_mistake_is_found(name, law):
 
 def run_exported(trace, name):
     namespace = {}
-    text = export.export(trace, TargetSpec(f"samples:{name}"))
-    # The module is already loaded here, with the real `Connection`.
-    text = text.replace(
-        "async def called", "from schedref.pools._server import *\nasync def called"
-    )
-    exec(text.replace("@pytest.fixture\n", ""), namespace)
-    tidy = namespace["tidy"]()
+    with chdir(SAMPLES.parent):
+        text = export.export([Failure(POOL, trace, "test_it")], TargetSpec(f"samples:{name}"))
+    exec(text, namespace)
+    test = namespace["TestPool"]()
+    test.setup_method()
     try:
-        next(value for key, value in namespace.items() if key.startswith("test_"))(next(tidy))
+        test.test_it()
     finally:
-        next(tidy, None)
+        test.teardown_method()
+    return text
 
 
-def test_a_move_between_two_callbacks_of_one_turn_is_exported_as_such(monkeypatch):
-    monkeypatch.setattr(export, "PATIENCE_SECONDS", 0.02)
+def test_a_move_between_two_callbacks_of_one_turn_is_exported_as_such():
     moves = Release("A", then=Pause()), Ask("D", then=Pause(callbacks=1)), Cancel("B"), Calm()
     with closing(open_given(POOL, samples.LosesGrantedSlot)) as target:
         run = run_case(POOL, target, Case(POOL.messages.config(), (*map(Ask, "ABC"), *moves)))

@@ -1,296 +1,311 @@
-"""Writes a trace as a test that runs the library on asyncio's own event loop."""
+"""Writes traces as tests that run the library on asyncio's own event loop, turned by hand."""
 
 import ast
-import inspect
-import os
-import sys
-from collections.abc import Iterator
-from importlib.util import find_spec
-from itertools import groupby
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from attrs import frozen
+import jinja2
 
-from schedref.conformance import registry
-from schedref.conformance.components.pool.story import deed
+from schedref.conformance.components.pool.export_calls import Calls
 from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
+from schedref.conformance.exporting.bundle import Bundle
+from schedref.conformance.exporting.failure import Failure
+from schedref.conformance.exporting.source import call, literal
+from schedref.conformance.exporting.subject import subject_of
 from schedref.conformance.formats import files
-from schedref.conformance.formats.trace import Trace
+from schedref.conformance.harness.pool_world import PATIENCE_MS
 from schedref.conformance.running.open import TargetSpec
 from schedref.invariants.pool.laws import GRACE_MS, PoolEvent
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, HOLDING, RELEASING
-from schedref.invariants.text import printable
-from schedref.model.pool.messages import (
-    Answer,
-    Ask,
-    Calm,
-    Cancel,
-    Close,
-    Drain,
-    Expire,
-    Refill,
-    Release,
-    Resize,
-    What,
-)
-from schedref.pools._server import Connection, Server
+from schedref.model.pool import messages as say
 
-# The test sleeps through a timeout for real, so that is made this short, and all else in step.
-TIMEOUT_SECONDS = 2
-PATIENCE_SECONDS = 2
-IMPORTS = [f"import {name}" for name in ("asyncio", "gc", "inspect", "sys", "time", "types")]
-BORROWING = """\
-# The module needs no more of schedref than the stand-ins above.
-stand_in = types.SimpleNamespace(Pool=Pool, Connection=Connection)
-sys.modules.setdefault("schedref.pools", stand_in)
-import {module} as described  # noqa: E402
-if sys.modules["schedref.pools"] is stand_in:
-    del sys.modules["schedref.pools"]"""
+TEMPLATE = Path(__file__).with_suffix(".py.jinja")
+PATIENCE_S = PATIENCE_MS // 1000
+TURN = "self.turn()"
+# What no grant may be. A test that reads `self.NAME` gets the callers of whom it was so.
+WATCHES = {
+    "sharing": "resource is not None and resource in self.holding.values()",
+    "reused": "resource is not None and resource in self.spoilt",
+    "reused_after_error": "resource is not None and resource in self.spoilt",
+    "served": "True",
+}
+WATCHED_BY = {
+    "never-shared": "sharing",
+    "discarded-stays-out": "reused",
+    "interrupted-stays-out": "reused_after_error",
+}
 
 
-@frozen
-class _Subject:
-    """The user's class, as the test gets at it."""
+def export(failures: Sequence[Failure], spec: TargetSpec) -> str:
+    subject, bundle = subject_of(failures[0].component, spec), Bundle(aliases={"Pool": "object"})
+    features = failures[0].trace.features or frozenset()
+    has_server, has_clock = "connections" in features, any(map(_takes_time, failures))
+    is_plain = not (has_server or has_clock or any(map(_needs_description, failures)))
+    calls = Calls(subject, bundle, is_plain=is_plain)
+    tests = "\n\n".join(
+        one.function(*_Script(one, calls, has_clock=has_clock).lines(), fixtures="self")
+        for one in failures
+    )
+    used = set(re.findall(r"self\.(\w+)", tests))
+    watches = {name: condition for name, condition in WATCHES.items() if name in used}
+    used.update(re.findall(r"self\.(\w+)", " ".join(watches.values())))
+    helpers = jinja2.Template(
+        files.read_text(TEMPLATE), undefined=jinja2.StrictUndefined, trim_blocks=True
+    ).render(
+        calls=calls,
+        server=has_server and bundle.add("schedref.pools._server", "Server"),
+        has_clock=has_clock,
+        has_patches=has_clock or calls.patches,
+        calm="self.calm()" if has_clock else TURN,
+        patience_s=PATIENCE_S,
+        watches=watches,
+        lists=[
+            name for name in (*watches, "counts", "spoilt", "broken", "raising") if name in used
+        ],
+    )
+    text = source.without_unused_methods(f"{helpers}\n\n{textwrap.indent(tests, source.INDENT)}")
+    names = {part.id for part in ast.walk(ast.parse(text)) if isinstance(part, ast.Name)}
+    for module in names & {"asyncio", "gc", "inspect", "pytest", "sys", "time"}:
+        bundle.add_import(module)
+    return bundle.file(calls.importing, text)
 
-    expression: str
-    imports: list[str]
-    definitions: str
-    ways: set[str]
 
-
-def export(trace: Trace, spec: TargetSpec) -> str:
-    component = registry.component(trace.component)
-    law, _ = source.broken_law(trace)
-    subject, events = _subject(spec), source.events(component, trace)
-    script, timeout_ms = _Script(trace), trace.config.timeout_ms
-    steps = [*script.opening(subject), *(line for one in events for line in script.step(one))]
-    imports = dict.fromkeys([*subject.imports, *IMPORTS, "import pytest"])
-    return source.pytest_file(
-        component,
-        trace,
-        steps,
-        list(script.checks(law, events[-1])),
-        imports="\n\n".join(
-            "\n".join(group)
-            for _, group in groupby(sorted(imports, key=_import_order), _is_third_party)
-        ),
-        fakes="\n\n".join(map(inspect.getsource, (Connection, Server))).rstrip(),
-        subject=subject.definitions,
-        ways=subject.ways,
-        timeout_s=timeout_ms and TIMEOUT_SECONDS,
-        patience_s=TIMEOUT_SECONDS * GRACE_MS / timeout_ms if timeout_ms else PATIENCE_SECONDS,
-        discards=any(isinstance(one.command, Release) and one.command.is_broken for one in events),
-        notes_grants=law in ("within-limit", "never-shared"),
-        compares_resources=law in ("never-shared", "discarded-stays-out"),
+def _takes_time(failure: Failure) -> bool:
+    """Without a clock a test is shorter, and calm is only so many turns of the loop."""
+    events = failure.events
+    return bool(
+        failure.trace.config.timeout_ms
+        or failure.trace.config.clock_creeps
+        or "connections" in (failure.trace.features or ())
+        or any(getattr(event.command, "after_ms", 0) for event in events)
+        or any(each.at_ms for event in events if event.reply for each in event.reply.events)
     )
 
 
-def _is_third_party(line: str) -> bool:
-    return line.split()[1].partition(".")[0] not in sys.stdlib_module_names
-
-
-def _import_order(line: str) -> tuple[bool, bool, bool, str]:
-    return "__future__" not in line, _is_third_party(line), line.startswith("from"), line
-
-
-def _subject(spec: TargetSpec) -> _Subject:
-    """A module that only describes a pool is copied. One that may implement it is imported."""
-    ready_made = registry.component("pool").adapters.get(spec.name)
-    if not (ready_made or spec.location):
-        raise InputError("export needs a ready-made --target, or a Pool class as module:attribute")
-    module, _, attribute = (ready_made or spec.name).partition(":")
-    if not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
-        raise InputError(f"--target {spec.name}: expected module:attribute")
-    text = _source_of(module, is_ours=bool(ready_made))
-    nodes = ast.parse(text).body
-    classes = {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
-    if attribute not in classes or not (ready_made or all(map(_only_describes, nodes))):
-        borrowing = BORROWING.format(module=module)
-        return _Subject(f"described.{attribute}", [], borrowing, {"use", "acquire"})
-    imports = [node for node in nodes if isinstance(node, (ast.Import, ast.ImportFrom))]
-    lines, last = text.splitlines(), imports[-1].end_lineno
-    methods = {getattr(node, "name", "") for node in classes[attribute].body}
-    return _Subject(
-        attribute,
-        [line for line in map(ast.unparse, imports) if not line.startswith("from schedref.pools ")],
-        "\n".join(lines[last:]).strip(),
-        methods & {"use", "acquire"} or {"use", "acquire"},
+def _needs_description(failure: Failure) -> bool:
+    return failure.law in ("true-free-count", "fails-for-a-reason", *WATCHED_BY) or any(
+        isinstance(command, say.Resize | say.Close) or getattr(command, "is_broken", False)
+        for command in failure.trace.case.commands
     )
 
 
-def _source_of(module: str, *, is_ours: bool) -> str:
-    if is_ours and (found := find_spec(module)) and found.origin:
-        return files.read_text(Path(found.origin))
-    folders = ["", *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    paths = (Path(folder, *module.split(".")).with_suffix(".py") for folder in folders)
-    return next((files.read_text(path) for path in paths if path.is_file()), "")
-
-
-def _only_describes(node: ast.stmt) -> bool:
-    match node:
-        case ast.ClassDef(bases=[ast.Name(id="Pool")]) | ast.Expr(value=ast.Constant()):
-            return True
-        case ast.ImportFrom(module="schedref.pools", names=names):
-            return all(alias.asname is None for alias in names)
-        case ast.Import() | ast.ImportFrom(level=0):
-            return "schedref" not in ast.unparse(node)
-    return False
+def _seconds(milliseconds: int) -> float:
+    return milliseconds / 1000 if milliseconds % 1000 else milliseconds // 1000
 
 
 class _Script:
-    def __init__(self, trace: Trace) -> None:
-        self._config = trace.config
-        self._features = trace.features or frozenset()
-        self._has_server = "connections" in self._features
-        self._variables = source.Variables()
-        self._is_within_turn = False
-        self._is_slow = False
+    """The body of one test."""
 
-    def _name(self, caller: str) -> str:
-        return self._variables("caller", caller.lower() if caller.isupper() else f"_{caller}")
+    def __init__(self, failure: Failure, calls: Calls, *, has_clock: bool) -> None:
+        self._failure, self._calls, self._has_clock = failure, calls, has_clock
+        self._config: say.Config = failure.trace.config
+        self._has_server = "connections" in (failure.trace.features or ())
+        self._calm = "self.calm()" if has_clock else TURN
+        self._is_within_turn = self._is_slow = False
 
-    def _names(self, callers: Any) -> str:
-        return f"[{', '.join(map(self._name, callers))}]"
+    def lines(self) -> Iterator[str]:
+        events = [event for event in self._failure.events if not event.before.is_closed]
+        steps = (line for event in events for line in self._step(event))
+        previous = ""
+        for line in (*self._opening(), *steps, *self._checks()):
+            if line != TURN or not re.fullmatch(r"self\.(turn\(\)|ask\([^,]*\))", previous):
+                yield (previous := line)
 
-    def opening(self, subject: _Subject) -> Iterator[str]:
-        yield f"subject = {subject.expression}()"
-        if subject.expression.startswith("described."):
-            yield "subject.timeout = Pool.timeout"
-        if self._has_server:
-            yield from ("server = Server()", "subject.connect = server.connect")
-        yield f"pool = loop.run_until_complete(called(subject.create, {self._config.limit}))"
-        yield from ("settle()", "")
+    def _opening(self) -> Iterator[str]:
+        calls, config = self._calls, self._config
+        if calls.reads_timeout:
+            yield f"self.subject.timeout = {config.timeout_ms and _seconds(config.timeout_ms)}"
+        if config.clock_creeps:
+            yield "self.creep = 1e-6  # No two readings of the clock are equal."
+        if self._has_clock:
+            yield f"self.limit = {config.limit}"
+        if self._has_server or calls.is_async("create"):
+            yield f"self.pool = self.result(self.subject.create, {config.limit})"
+        else:
+            yield f"self.pool = {calls.call('create', str(config.limit))}"
 
-    def step(self, event: PoolEvent) -> Iterator[str]:
-        command, limit = event.command, event.after.limit
-        if event.before.is_closed:
-            return
-        yield f"# {printable(deed(command))}"
-        if not isinstance(command, (Calm, Drain, Refill, Close)):
+    def _ends_in(self, command: type) -> bool:
+        return isinstance(self._failure.last.command, command)
+
+    def _step(self, event: PoolEvent) -> Iterator[str]:
+        was_resized = any(isinstance(one.command, say.Resize) for one in self._failure.events)
+        if was_resized and event is self._failure.last and self._failure.law == "within-limit":
+            yield "self.counts = [0]  # Only the present limit counts."
+        if isinstance(event.command, say.Move):
             if self._config.is_slow and not self._is_slow:
                 self._is_slow = True
-                yield "server.is_slow = True"
-            yield from self._move(event)
-            yield from self._run(command.then, event.reply.turns if event.reply else ())
-            return
-        self._is_within_turn = False
+                yield "self.server.is_slow = True"
+            move, turns = list(self._move(event)), list(self._turns(event))
+            if move and move[-1].startswith("self.ask(") and event.command.then:
+                move[-1] = f"{move[-1][:-1]}, turns=0)"
+            yield from (*move, *turns)
+        else:
+            self._is_within_turn = False
+            yield from self._speed_up()
+            yield from self._calm_stretch(event)
+
+    def _speed_up(self) -> Iterator[str]:
         if self._is_slow:
             self._is_slow = False
-            yield "server.speed_up()"
-        if isinstance(command, Refill):
-            yield from (f"refill(subject, pool, {limit})", 'holders = at("holding")')
-            yield f"send_all_away({limit})"
-        elif isinstance(command, Close):
-            yield f"send_all_away({limit})"
-            yield from ("closing = loop.create_task(called(subject.close, pool))", "settle()")
-        else:
-            yield f"{'calm' if isinstance(command, Calm) else 'drain'}({limit})"
+            yield "self.server.speed_up()"
 
     def _move(self, event: PoolEvent) -> Iterator[str]:
-        command, callers = event.command, event.before.callers
-        if isinstance(command, Ask):
-            if command.after_ms and self._config.timeout_ms:
-                yield f"time.sleep({TIMEOUT_SECONDS * command.after_ms / self._config.timeout_ms})"
-            if command.caller not in callers:
-                yield f"{self._name(command.caller)} = Caller(subject, pool)"
-        elif isinstance(command, Resize):
-            yield f"loop.create_task(called(subject.resize, pool, {command.limit}))"
-        elif isinstance(command, Answer) and self._has_server:
-            yield f"server.answer({command.position}, accepts={not command.fails})"
-        elif isinstance(command, (Cancel, Release, Expire)) and command.caller in callers:
-            name, seen = self._name(command.caller), callers[command.caller]
-            if isinstance(command, Cancel):
-                yield f"{name}.cancel()"
-            elif isinstance(command, Release) and seen.stage == HOLDING:
-                yield f"{name}.{'discard' if command.is_broken else 'release'}()"
-            elif isinstance(command, Expire) and seen.deadline_ms is not None:
-                yield f"run_out_of_time({name})"
+        callers = event.before.callers
+        match event.command:
+            case say.Ask(caller, after_ms):
+                if after_ms:
+                    yield f"self.now += {_seconds(after_ms)}"
+                if caller not in callers:
+                    yield call("self.ask", caller)
+            case say.Cancel(caller) if caller in callers:
+                cancel = f"self.tasks[{literal(caller)}].cancel()"
+                is_judged = self._failure.law == "cancellation-ends"
+                is_first = not callers[caller].is_cancelled
+                yield (
+                    f"{self._was_running(caller)} = {cancel}" if is_judged and is_first else cancel
+                )
+            case say.Release(caller) as release if caller in event.before.at(HOLDING):
+                if release.is_broken or release.raises:
+                    yield call(
+                        f"self.{'broken' if release.is_broken else 'raising'}.append", caller
+                    )
+                yield f"self.told[{literal(caller)}].set()  # It leaves its block."
+            case say.Expire(caller) if (
+                caller in event.before.at(ASKING) and self._config.timeout_ms
+            ):
+                deadline = f"self.asked_at[{literal(caller)}] + {_seconds(self._config.timeout_ms)}"
+                yield f"self.now = max(self.now, {deadline} + 1e-4)  # Its time runs out."
+            case say.Answer(fails, position) if self._has_server:
+                yield f"self.server.answer({position}, accepts={not fails})"
+            case say.Resize(limit):
+                yield f"asyncio.create_task(self.called(self.subject.resize, self.pool, {limit}))"
+                if self._has_clock:
+                    yield f"self.limit = {limit}"
 
-    def _run(self, pause: Any, turns: tuple[int, ...]) -> Iterator[str]:
+    def _was_running(self, caller: str) -> str:
+        callers = list(
+            dict.fromkeys(name for e in self._failure.events for name in e.before.callers)
+        )
+        return f"was_running_{callers.index(caller) + 1}"
+
+    def _turns(self, event: PoolEvent) -> Iterator[str]:
+        pause, turns = (
+            getattr(event.command, "then", None),
+            event.reply.turns if event.reply else (),
+        )
         if pause is None:
             self._is_within_turn = False
-            yield "settle()"
+            yield TURN
             return
         whole = pause.turns
         if self._is_within_turn and whole and turns:
             whole -= 1
-            yield f"callbacks({turns[0]})"
+            yield f"self.callbacks({turns[0]})"
         if whole:
-            yield "turn()" if whole == 1 else f"turn({whole})"
+            yield f"self.turn({whole})"
         if pause.callbacks:
-            yield f"callbacks({turns[-1] if turns else pause.callbacks})"
+            yield f"self.callbacks({turns[-1] if turns else pause.callbacks})"
         if pause.turns or pause.callbacks:
             self._is_within_turn = bool(pause.callbacks)
 
-    def checks(self, law: str, event: PoolEvent) -> Iterator[str]:
+    def _calm_stretch(self, event: PoolEvent) -> Iterator[str]:
+        match event.command:
+            case say.Calm():
+                yield self._calm
+            case say.Drain():
+                yield from self._drain()
+            case say.Refill():
+                yield from self._drain()
+                if event.before.has_bad_server:
+                    yield f"self.wait({PATIENCE_S})  # It may turn callers away after a failure."
+                asks = ['self.ask(f"newcomer {number}")', *["self.calm()"] * self._has_clock]
+                yield source.block(f"for number in range({event.after.limit + 1}):", *asks)
+                if event is not self._failure.last or self._failure.law == "no-lost-connection":
+                    yield "self.send_all_away()"
+            case say.Close():
+                yield "self.send_all_away()"
+                yield "closing = asyncio.create_task(self.called(self.subject.close, self.pool))"
+                yield TURN
+
+    def _drain(self) -> Iterator[str]:
+        if self._has_clock:
+            yield "self.drain()"
+        else:
+            release = "self.told[next(iter(self.holding))].set()"
+            yield from (TURN, source.block("while self.holding:", release, TURN))
+
+    def _eventually(self, condition: str, seconds: float = PATIENCE_S) -> Iterator[str]:
+        yield f"self.wait({seconds}, lambda: {condition})" if self._has_clock else TURN
+        yield f"assert {condition}"
+
+    def _checks(self) -> Iterator[str]:
         """What the law asks at the last step, in terms that hold for any lawful pool."""
-        told, after = event.before.told(event.command), event.after
-        if law in ("within-limit", "never-shared", "discarded-stays-out", "no-lost-slot"):
-            yield from self._check_holders(law, event)
-        elif law in ("cancellation-ends", "release-returns", "timeout-ends", "fails-for-a-reason"):
-            yield from self._check_endings(law, event)
-        elif law == "no-idle-wait":
-            yield f'assert len(at("holding")) >= {after.limit} or not at("asking")'
-        elif law == "first-come":
-            for name, seen in after.callers.items():
-                if seen.passed_by:
-                    first, later = self._name(name), self._name(seen.passed_by)
-                    yield f'assert {first} not in at("asking") or {later}.stage == "asking"'
-        elif law == "true-free-count":
-            yield "free = loop.run_until_complete(called(subject.free, pool))"
-            yield f'assert max(0, free) == max(0, {told.limit} - len(at("holding")))'
-        elif law == "no-lost-connection" and isinstance(event.command, Close):
-            yield from ("wait_while(lambda: server.open)", "assert not server.open")
-        elif law == "no-lost-connection":
-            yield from ("for each in callers:", "    del each.task  # Its error keeps its frames.")
-            yield "gc.collect()"
-            yield "kept = [each for each in gc.get_objects() if type(each) is Connection]"
-            yield "assert server.open <= {each.number for each in kept if each._server is server}"
-        elif law == "no-task-left":
-            left = "asyncio.all_tasks(loop) - {each.task for each in callers}"
-            yield from (f"wait_while(lambda: {left})", f"assert not {left}")
-        elif law == "responds" and isinstance(event.command, Close):
-            yield "closing.result()"
-        else:
-            raise InputError(f"a trace of pool that breaks {law or 'no law'} cannot be exported")
+        law, last, after = self._failure.law, self._failure.last, self._failure.last.after
+        match law:
+            case "no-lost-slot" | "within-limit" if self._ends_in(say.Refill):
+                yield f"assert len(self.holding) == {after.limit}"
+            case "within-limit":
+                yield f"assert max(self.counts) <= {last.before.told(last.command).ceiling}"
+            case _ if law in WATCHED_BY:
+                yield f"assert not self.{WATCHED_BY[law]}"
+            case "cancellation-ends" | "release-returns" | "timeout-ends" | "fails-for-a-reason":
+                yield from self._speed_up()
+                yield from self._check_endings()
+            case "no-idle-wait":
+                yield from self._check_nobody_waits()
+            case "first-come":
+                for name, seen in after.callers.items():
+                    if seen.passed_by:
+                        is_served = f"{literal(name)} in self.served"
+                        yield f"assert {is_served} or {literal(seen.passed_by)} not in self.served"
+            case "true-free-count":
+                free = "self.subject.free(self.pool)"
+                yield f"assert max(0, {free}) == max(0, {after.limit} - len(self.holding))"
+            case "no-lost-connection" if self._ends_in(say.Close):
+                yield from self._eventually("not self.server.open")
+            case "no-lost-connection":
+                yield "self.tasks.clear()  # An error keeps its frames, and what they refer to."
+                yield "gc.collect()"
+                yield 'kept = [it for it in gc.get_objects() if type(it).__name__ == "Connection"]'
+                yield 'ours = [it for it in kept if getattr(it, "_server", None) is self.server]'
+                yield "assert self.server.open <= {it.number for it in ours}"
+            case "no-task-left":
+                yield from self._eventually("asyncio.all_tasks() <= {*self.tasks.values()}")
+            case "responds" if self._ends_in(say.Close):
+                yield "assert not closing.exception()"
+            case _:
+                raise InputError(
+                    f"a trace of pool that breaks {law or 'no law'} cannot be exported"
+                )
 
-    def _check_holders(self, law: str, event: PoolEvent) -> Iterator[str]:
-        is_refill, limit = isinstance(event.command, Refill), event.after.limit
-        granted = [each.caller for each in event.reply.events if each.what is What.GRANTED]
-        group = "holders" if is_refill else self._names(granted)
-        if law == "no-lost-slot" or (law == "within-limit" and is_refill):
-            yield f"assert len(holders) == {limit}"
-        elif law == "within-limit":
-            ceiling = event.before.told(event.command).ceiling
-            yield from (f"for each in {group}:", f"    assert len(each.held_beside) < {ceiling}")
-        elif law == "never-shared":
-            yield f"for each in {group}:"
-            yield "    assert all(other.resource != each.resource for other in each.held_beside)"
-        else:
-            yield 'served = [each for each in callers if each.stage != "asking"]'
-            yield "for broken in (each for each in served if each.is_broken):"
-            yield f"    later = [each for each in {group} if each in served and each != broken]"
-            yield "    assert all(each.resource != broken.resource for each in later)"
+    def _check_nobody_waits(self) -> Iterator[str]:
+        last = self._failure.last
+        yield "running = [task for task in self.tasks.values() if not task.done()]"
+        yield f"assert len(self.holding) >= min({last.after.limit}, len(running))"
+        for each in last.reply.events:
+            if each.what in (say.What.TIMED_OUT, say.What.FAILED) and each.at_ms >= GRACE_MS:
+                yield f"assert isinstance({call('self.outcome', each.caller)}, str)"
 
-    def _check_endings(self, law: str, event: PoolEvent) -> Iterator[str]:
+    def _check_endings(self) -> Iterator[str]:
+        law, event = self._failure.law, self._failure.last
         told, after = event.before.told(event.command), event.after
-        if self._is_slow:
-            yield "server.speed_up()"
         for caller, seen in told.callers.items():
-            name, now = self._name(caller), after.callers.get(caller)
+            task, now = f"self.tasks[{literal(caller)}]", after.callers.get(caller)
+            outcome = call("self.outcome", caller)
             if law == "cancellation-ends" and seen.is_cancelled:
-                yield f"wait_while(lambda: not {name}.task.done())"
-                yield f"assert {name}.task.done()"
-                yield f'assert not ({name}.is_cancelled and outcome({name}) == "done")'
+                yield from self._eventually(f"{task}.done()")
+                has_raised = f"{task}.cancelled() or {task}.exception()"
+                yield f"assert not {self._was_running(caller)} or {has_raised}"
             elif law == "release-returns" and now and now.stage in (RELEASING, DISCARDING):
-                yield f'assert {name} not in at("releasing")'
+                yield from self._eventually(f"{task}.done()")
             elif law == "timeout-ends" and seen.stage == ASKING and told.is_overdue(seen):
-                yield f'wait_while(lambda: {name} in at("asking"), 2 * TIMEOUT)'
-                yield f'assert {name} not in at("asking")'
+                yield from self._eventually(f"{literal(caller)} not in self.waiting()")
             elif law == "fails-for-a-reason" and now is None:
-                errors = "subject.full_error" + ", subject.timeout_error" * told.is_overdue(seen)
-                yield f"assert isinstance(outcome({name}), (str, {errors}))"
+                excuses = ["full_error", *["timeout_error"] * told.is_overdue(seen)]
+                errors = [f"self.subject.{each}" for each in excuses if self._calls.defines(each)]
+                yield f"assert isinstance({outcome}, ({', '.join(['str', *errors])},))"
                 if not seen.is_cancelled:
-                    yield f'assert outcome({name}) != "cancelled"'
+                    yield f'assert {outcome} != "cancelled"'
