@@ -1,13 +1,15 @@
 PYTHON ?= python3
 # Some defects need the asyncio of Python 3.12.
 MATRIX_PYTHON ?= python3.12
+# Eager tasks came with Python 3.12.
+EAGER_PYTHON ?= python3.12
 BIN := .venv/bin
 PACKAGES := model invariants conformance engine audit simulation cli $(wildcard descriptions/*)
 READY := .venv/ready
 PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	test-pools bench score regressions coverage evidence mutants proof-mutants matrix environments
+	test-engine test-pools bench score regressions coverage evidence mutants proof-mutants matrix environments
 
 check: $(READY)
 	$(BIN)/schedref check --strict --cases 1000
@@ -33,6 +35,13 @@ format: $(READY)
 
 specs: $(READY)
 	$(BIN)/python -m schedref.conformance.specs specs
+
+ASYNCIO_TESTS = $(shell grep -l asyncio tests/engine/test_*.py)
+
+test-engine: .environments/loops/ready
+	ENGINE_LOOP=eager $(<D)/bin/pytest -q $(ASYNCIO_TESTS)
+	ENGINE_LOOP=uvloop $(<D)/bin/pytest -q $(filter-out %/test_cancellation.py,$(ASYNCIO_TESTS))
+	$(<D)/bin/pytest -q -m install tests/engine/test_package.py
 
 test-ray: $(READY) .environments/ray-2.61.0/ready
 	SCHEDREF_RAY_PYTHON=$(CURDIR)/.environments/ray-2.61.0/bin/python $(PYTEST_ON_TWO) -m ray
@@ -92,6 +101,11 @@ $(READY): pyproject.toml
 .environments/live/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install -q -e ".[ray]"
+	touch $@
+
+.environments/loops/ready: pyproject.toml
+	$(EAGER_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e . uvloop==0.24.0
 	touch $@
 
 .environments/pools/ready: tests/pools/current.txt

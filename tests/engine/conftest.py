@@ -1,10 +1,49 @@
+"""`make test-engine` runs these tests again with ENGINE_LOOP set to `eager`, and to `uvloop`."""
+
+import asyncio
+import importlib
 import os
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from schedref.conformance.harness.virtual_loop import VirtualLoop
+
 ROOT = Path(__file__).parents[2]
+
+
+def _start_tasks_eagerly(patch):
+    def eager_loop(usual=asyncio.new_event_loop):
+        loop = usual()
+        loop.set_task_factory(asyncio.eager_task_factory)
+        return loop
+
+    def eager_task(loop, *arguments, usual=VirtualLoop._new_task, **options):
+        return usual(loop, *arguments, eager_start=loop.is_running(), **options)
+
+    patch.setattr(asyncio.events, "new_event_loop", eager_loop)
+    patch.setattr(VirtualLoop, "_new_task", eager_task)
+
+
+def _use_uvloop(patch):
+    patch.setattr(
+        asyncio.events, "new_event_loop", importlib.import_module("uvloop").new_event_loop
+    )
+
+
+@pytest.fixture(autouse=True)
+def loop_kind(monkeypatch):
+    if kind := os.environ.get("ENGINE_LOOP"):
+        {"eager": _start_tasks_eagerly, "uvloop": _use_uvloop}[kind](monkeypatch)
+    return kind
+
+
+@pytest.fixture
+def loop():
+    with closing(VirtualLoop()) as loop:
+        yield loop
 
 
 @pytest.fixture

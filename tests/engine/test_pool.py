@@ -193,25 +193,27 @@ async def test_a_disconnect_that_hangs_is_cancelled_and_frees_its_slot_once(serv
     assert pool.free == 1
 
 
-@on_a_loop
-async def test_a_disconnect_has_five_seconds_and_leaves_no_timer(server):
-    loop, pool = asyncio.get_running_loop(), Pool(server.connect, Connection.aclose, limit=1)
-    pool.discard(await pool.acquire())
-    timer = min(loop._scheduled)
-    assert round(timer.when() - loop.time()) == 5
-    await pool.close()
-    assert timer.cancelled()
+def discarded(loop, disconnect, **settings):
+    pool = Pool(Server().connect, disconnect, limit=1, **settings)
+    acquiring = loop.create_task(pool.acquire())
+    loop.settle()
+    loop.call(pool.discard, acquiring.result())
+    return pool
 
 
-@on_a_loop
-async def test_a_disconnect_that_ends_as_its_time_runs_out_has_not_failed(server):
-    closing = asyncio.get_running_loop().create_future()
-    pool = Pool(server.connect, lambda connection: closing, limit=1, disconnect_timeout_s=0)
-    pool.discard(await pool.acquire())
-    await asyncio.sleep(0)
-    closing.set_result(None)
-    await settle()
-    assert pool.free == 1
+def test_a_disconnect_has_five_seconds_and_leaves_no_timer(loop):
+    discarded(loop, Connection.aclose)
+    assert loop.next_timer_ms() == 5000
+    loop.settle()
+    assert loop.next_timer_ms() is None
+
+
+def test_a_disconnect_that_ends_as_its_time_runs_out_has_not_failed(loop):
+    closing = loop.create_future()
+    pool = discarded(loop, lambda connection: closing, disconnect_timeout_s=0)
+    loop.call_soon(closing.set_result, None)
+    loop.settle()
+    assert (pool.free, loop.errors) == (1, [])
 
 
 @on_a_loop

@@ -5,11 +5,9 @@ import gc
 import itertools
 import weakref
 from collections import Counter
-from contextlib import closing
 
 import pytest
 
-from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.engine import ReplicaDied, ReplicaUnavailable, Router
 
 
@@ -229,12 +227,6 @@ class Slow(Replica):
             return await asyncio.sleep(self.seconds, 0)
         finally:
             self.running -= 1
-
-
-@pytest.fixture
-def loop():
-    with closing(VirtualLoop()) as loop:
-        yield loop
 
 
 @pytest.mark.parametrize("cache_s", [None, 10])
