@@ -86,6 +86,8 @@ class Defect:
     # How production gets there or, if `reachable` is false, why it cannot.
     production_path: str
     reachable: bool = True
+    # What a user must have chosen, beyond the system's defaults, to meet it.
+    requires: str = ""
     mended_in: str = ""
     reports: tuple[str, ...] = ()
     symptoms: tuple[Symptom, ...]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
-from attrs import field, frozen
-from attrs.validators import instance_of
+from attrs import evolve, field, frozen
+from attrs.validators import instance_of, optional
 
 from schedref.engine._inputs import UNIT, Clock, all_of, callback, non_negative, units, whole_number
 from schedref.engine._instances import Instance, Instances, Status
@@ -28,11 +28,15 @@ _TOLERANCE_S = 1e-6
 
 @frozen
 class Machine:
-    """A machine in the cloud's listing. `deleting` says that its deletion has been asked for."""
+    """A machine in the cloud's listing. `deleting` says that its deletion has been asked for.
+
+    The hosts of one replica share a `replica`, and are stopped and deleted together.
+    """
 
     name: str = field(validator=instance_of(str))
     type: str = field(validator=instance_of(str))
     deleting: bool = False
+    replica: str | None = field(default=None, kw_only=True, validator=optional(instance_of(str)))
 
 
 class Provider(Protocol):
@@ -165,11 +169,15 @@ class Reconciler:
         self._match_machines(live, health)
         for instance in self._instances.all():
             self._advance(instance, health.get(instance.machine or ""))
+        replicas = {name: one.replica for name, one in self._listing.items() if one.replica}
+        replicas.update((name, one.replica) for name, one in live.items() if one.replica)
+        if replicas:
+            self._delete_whole(replicas)
         # A node that is still alive a round after its drain may have restarted in place.
         self._unconfirmed = +Counter(
             {name: self._instances.count(name, "RAY_STOP_REQUESTED") for name in self._types}
         )
-        staying, known = self._staying(live)
+        staying, known = self._staying(live, replicas)
         plan = self._scheduler.schedule(known, tasks, gangs, held)
         for worker_id in sorted(plan.stop, key=lambda one: staying[one].number):
             self._stop(staying[worker_id], plan.stop[worker_id])
@@ -261,12 +269,29 @@ class Reconciler:
         if instance.status in ("RAY_STOPPED", "ALLOCATION_TIMEOUT", "TERMINATION_FAILED"):
             instances.move(instance, "TERMINATING")
 
-    def _staying(self, live: dict[str, Worker]) -> tuple[dict[Hashable, Instance], list[Worker]]:
+    def _delete_whole(self, replicas: Mapping[str, str]) -> None:
+        """A replica is of no use without one of its hosts."""
+        members = defaultdict(list)
+        for one in self._instances.all():
+            if one.machine and one.machine in replicas:
+                members[one.type, replicas[one.machine]].append(one)
+        for hosts in members.values():
+            rest = [one for one in hosts if one.status != "TERMINATING"]
+            for one in rest if len(rest) < len(hosts) else ():
+                if one.status == "RAY_STOP_REQUESTED":
+                    self._instances.move(one, "RAY_RUNNING")
+                self._instances.move(one, "TERMINATING")
+
+    def _staying(
+        self, live: dict[str, Worker], replicas: Mapping[str, str]
+    ) -> tuple[dict[Hashable, Instance], list[Worker]]:
         """The instances that the scheduler is to count on, by worker id, and its workers."""
         instances, workers = {}, []
         for one in self._instances.all():
             if one.status in _STAYING:
                 worker = live.get(one.machine or "") or self._surrogate(one)
+                if one.machine and one.machine in replicas and not worker.replica:
+                    worker = evolve(worker, replica=replicas[one.machine])
                 instances[worker.id] = one
                 workers.append(worker)
         return instances, workers + [one for one in live.values() if one.type not in self._types]

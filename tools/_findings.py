@@ -10,13 +10,20 @@ from schedref.conformance.formats import files
 from schedref.conformance.specs import table
 from tools._pages import ROOT, filled
 
-HEADLINE = re.compile(r"\d+(?= bugs that production can reach)")
+HEADLINE = re.compile(r"\d+(?= bugs that are open in current releases with default settings)")
+OTHERS = re.compile(r"\d+ more are open but need an option, and upstream has fixed \d+")
 TABLES: dict[str, Callable[[Defect], bool]] = {
-    "bugs": lambda defect: defect.reachable and defect.kind is Kind.BUG,
+    "open": lambda defect: _is_bug(defect) and not (defect.mended_in or defect.requires),
+    "optional": lambda defect: _is_bug(defect) and not defect.mended_in and bool(defect.requires),
+    "fixed": lambda defect: _is_bug(defect) and bool(defect.mended_in),
     "design-limits": lambda defect: defect.reachable and defect.kind is Kind.DESIGN_LIMIT,
     "invalid-input": lambda defect: defect.reachable and defect.kind is Kind.INVALID_INPUT,
     "out-of-reach": lambda defect: not defect.reachable,
 }
+
+
+def _is_bug(defect: Defect) -> bool:
+    return defect.reachable and defect.kind is Kind.BUG
 
 
 def pages() -> dict[Path, str]:
@@ -28,7 +35,12 @@ def pages() -> dict[Path, str]:
         ROOT / "docs" / "findings.md": filled("findings.md", tables),
         ROOT / "README.md": files.read_text(ROOT / "README.md"),
     }
-    return {path: HEADLINE.sub(str(len(chosen["bugs"])), text) for path, text in texts.items()}
+    by_default, optional, fixed = (len(chosen[name]) for name in ("open", "optional", "fixed"))
+    others = f"{optional} more are open but need an option, and upstream has fixed {fixed}"
+    return {
+        path: OTHERS.sub(others, HEADLINE.sub(str(by_default), text))
+        for path, text in texts.items()
+    }
 
 
 def script_of(symptom: Symptom) -> Path:
@@ -40,9 +52,10 @@ def _row(defect: Defect) -> list[str]:
     first = defect.symptoms[0]
     script = script_of(first)
     link = f" ([script](../{script.relative_to(ROOT)}))" if script.is_file() else ""
-    mended = f"; mended in {defect.mended_in}" if defect.mended_in else ""
+    requires = f" Needs {defect.requires}." if defect.requires else ""
+    fixed = f"; fixed in {defect.mended_in}" if defect.mended_in else ""
     return [
         f"[{defect.title}](../specs/{first.trace}){link}",
-        defect.production_path,
-        f"{defect.system} {defect.releases}{mended}",
+        defect.production_path + requires,
+        f"{defect.system} {defect.releases}{fixed}",
     ]

@@ -1,7 +1,8 @@
 """The scheduler's public class."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
+from typing import Any
 
 from schedref.engine._inputs import all_of, whole_number
 from schedref.engine.scheduler._bins import mean
@@ -25,6 +26,19 @@ def _usefulness(worker: Worker) -> tuple[bool, float, float]:
     total, free = worker._total, worker._free
     used = [(whole - free.get(name, 0), whole) for name, whole in total.items() if whole]
     return worker.total is not None, -worker.idle_s, mean(used)
+
+
+def _by_replica(
+    workers: list[Worker], hosts: int, worth: Callable[[Worker], tuple[Any, ...]]
+) -> list[Worker]:
+    """Least worth first, and broken replicas before whole ones, each worth its best host."""
+    if not any(worker.replica for worker in workers):
+        return sorted(workers, key=worth)
+    replicas = defaultdict(list)
+    for at, worker in enumerate(workers):
+        replicas[worker.replica or at].append(worker)
+    ordered = sorted(replicas.values(), key=lambda one: (len(one) >= hosts, max(map(worth, one))))
+    return [worker for replica in ordered for worker in replica]
 
 
 def _refuse_repeats(values: list[Hashable], what: str) -> None:
@@ -156,7 +170,7 @@ class DemandScheduler:
         for name, members in by_type.items():
             limit = self._types[name].max_workers if name in self._types else None
             if limit is not None and (excess := len(members) - limit) > 0:
-                members.sort(key=worth)
+                members[:] = _by_replica(members, self._types[name].hosts, worth)
                 victims += members[:excess]
                 del members[:excess]
         stop: dict[Hashable, Cause] = {worker.id: "type maximum" for worker in victims}
@@ -187,7 +201,11 @@ class DemandScheduler:
         leaving = []
         for name, members in overdue.items():
             node_type = self._types[name]
-            kept = max(size[name] - len(members), node_type.min_workers)
+            idle_hosts = Counter(worker.replica for worker in members if worker.replica)
+            unit = node_type.hosts if idle_hosts else 1
+            spare = [one for one in members if idle_hosts.get(one.replica or "", 1) >= unit]
+            kept = max(size[name] - len(spare), node_type.min_workers)
             kept += -kept % node_type.hosts
-            leaving += sorted(members, key=_usefulness)[: max(0, size[name] - kept)]
+            count = max(0, size[name] - kept) // unit * unit
+            leaving += _by_replica(spare, node_type.hosts, _usefulness)[:count]
         return leaving

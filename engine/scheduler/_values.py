@@ -107,7 +107,10 @@ class NodeType:
 
 @frozen
 class Worker:
-    """A running node or, without `total`, one on its way, which counts as an empty one."""
+    """A running node or, without `total`, one on its way, which counts as an empty one.
+
+    The hosts of one replica share a `replica`, and are then stopped together or not at all.
+    """
 
     id: Hashable
     type: str
@@ -115,12 +118,15 @@ class Worker:
     free: Mapping[str, float] | None = None
     labels: Mapping[str, str] = field(factory=dict, kw_only=True)
     idle_s: float = field(default=0.0, kw_only=True)
+    replica: str | None = field(default=None, kw_only=True)
     _total: dict[str, int] = field(init=False, repr=False, eq=False)
     _free: dict[str, int] = field(init=False, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.type, str):
             raise TypeError(f"a worker's type must be a node type's name, not {self.type!r}")
+        if not (self.replica is None or isinstance(self.replica, str)):
+            raise TypeError(f"a worker's replica must be a name, not {self.replica!r}")
         if self.total is None:
             if self.free is not None or self.labels or self.idle_s:
                 raise ValueError("free, labels and idle_s describe a running worker: give total")

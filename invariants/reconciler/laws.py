@@ -20,7 +20,7 @@ from schedref.model.reconciler.lifecycle import Status
 from schedref.model.reconciler.messages import HEAD_GROUP, Group
 from schedref.model.reconciler.placement import Host, room
 from schedref.model.reconciler.stage import WorldReply
-from schedref.model.reconciler.world import Command, Spoil
+from schedref.model.reconciler.world import LIVENESS_ROUNDS, Command, Spoil
 
 LAWS = LawBook("reconciler")
 OURS = "Our own promise."
@@ -167,8 +167,10 @@ def no_stuck_instance(turn: Turn) -> Iterator[Verdict]:
 def _in_the_end(turn: Turn, outcomes: dict[Concern, tuple[str, str]]) -> Iterator[Verdict]:
     before, after = turn.before.calm.lasted, turn.after.calm.lasted
     for concern, (expected, actual) in outcomes.items():
-        if after.get(concern, 0) >= SPACED_ROUNDS_MAX:
-            calm = f"{SPACED_ROUNDS_MAX} calm rounds over more than two hours"
+        due = LIVENESS_ROUNDS - 1 if concern is Concern.DEAD else SPACED_ROUNDS_MAX
+        if after.get(concern, 0) >= due:
+            span = "almost an hour" if concern is Concern.DEAD else "more than two hours"
+            calm = f"{due} calm rounds over {span}"
             kind = concern.value if turn.actions.error is None else "aborted rounds"
             yield Breach(expected, f"after {calm}, {actual}", kind)
         elif concern not in after and (concern in before or turn.after.is_settled):
@@ -227,7 +229,8 @@ def _occasion(turn: Turn) -> str:
 
 @LAWS.must(
     "no-leaked-machine",
-    "A machine whose node has stopped, or that idles with no demand, goes within the same time.",
+    "A machine that idles with no demand goes within the same time. One whose node has stopped "
+    f"goes within {LIVENESS_ROUNDS - 1} such rounds, before the cloud would replace it.",
     ground=IDLE,
 )
 @each_round

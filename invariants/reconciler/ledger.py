@@ -183,7 +183,8 @@ class ReconcilerLedger:
             for group in seen.config.groups:
                 is_over = stops_allowed(seen, group) > 0
                 members = seen.members(group)
-                overdue |= {h.name for h in members if is_over or h.health is not Health.ALIVE}
+                due = {h.name for h in members if is_over or h.health is not Health.ALIVE}
+                overdue |= seen.whole(due)
         return overdue
 
     def _stays_after(self, actions: Actions, now_ms: int) -> Map[int, tuple[Status, int]]:

@@ -26,6 +26,12 @@ def staying(world: World, group: Group) -> list[Host]:
     return [host for host in world.members(group) if not host.is_leaving]
 
 
+def intact(world: World, group: Group) -> list[Host]:
+    """The machines that stay, of the replicas whose nodes are all alive."""
+    broken = world.whole({host.name for host in world.hosts if host.health is not Health.ALIVE})
+    return [host for host in world.members(group) if host.name not in broken]
+
+
 def leaving(world: World) -> frozenset[str]:
     """The machines of configured groups whose nodes have stopped or are stopping."""
     return frozenset(h.name for h in world.hosts if h.is_leaving and h.group.name in world.scales)

@@ -8,7 +8,7 @@ from schedref.invariants.reconciler.ledger import (
     ReconcilerLedger,
     Turn,
 )
-from schedref.model.reconciler.messages import Call, Group, Health, Work
+from schedref.model.reconciler.messages import Call, Group, Work
 from schedref.model.reconciler.placement import Host, room
 from schedref.model.reconciler.stage import WorldReply
 from schedref.model.reconciler.world import Command, World
@@ -37,12 +37,11 @@ def can_count(turn: Turn) -> bool:
 
 
 def stopped(turn: Turn) -> Iterator[tuple[Group, list[Host]]]:
-    """Each group's live nodes that the round drained or had deleted, unless that was overdue."""
+    """The live nodes whose replica the round drained or had deleted, unless that was overdue."""
     for group in turn.seen.config.groups if turn.obeyed is not turn.seen else ():
-        left = {host.name for host in needs.staying(turn.obeyed, group)}
+        left = {host.name for host in needs.intact(turn.obeyed, group)}
         left |= turn.before.overdue & turn.obeyed.named()
-        before = needs.staying(turn.seen, group)
-        if hosts := [h for h in before if h.health is Health.ALIVE and h.name not in left]:
+        if hosts := [host for host in needs.intact(turn.seen, group) if host.name not in left]:
             yield group, hosts
 
 

@@ -99,6 +99,7 @@ class ReconcilerScope(Scope):
             (
                 h.health,
                 h.failed,
+                h.dead_rounds,
                 bool(h.jobs),
                 bool(h.idle_ms(now_ms)),
                 h.name in named,

@@ -69,6 +69,7 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         self.follow_cluster(book)
         self.time_out(book)
         self.clean_up(book)
+        self.delete_whole_replicas(book)
         demand = Demand.of(command.waiting, command.held)
         # The unknowns of a proof cannot be keys of a cache.
         planner = _plan if isinstance(command.now_ms, int) else _plan.__wrapped__
@@ -155,10 +156,20 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         for record in book.having(*TO_DELETE):
             book.move(record, Status.TERMINATING)
 
+    def delete_whole_replicas(self, book: Book) -> None:
+        """The cloud deletes a replica with any of its hosts."""
+        if not (replicas := book.replicas()):
+            return
+        doomed = {replicas.get(one.machine) for one in book.having(Status.TERMINATING)} - {None}
+        for record in book.having(*STAYING, *LEAVING):
+            if replicas.get(record.machine) in doomed:
+                back = (Status.RAY_RUNNING,) if record.status is Status.RAY_STOP_REQUESTED else ()
+                book.move(record, *back, Status.TERMINATING)
+
     # Planning
 
     def workers(self, book: Book) -> list[Worker]:
-        workers = []
+        workers, replicas = [], book.replicas()
         for record in book.having(*STAYING):
             node, group = book.nodes.get(record.machine or ""), book.view.config.group(record.group)
             if node and record.status is Status.RAY_RUNNING:
@@ -167,6 +178,8 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
                 workers.append(Worker.missing(str(record.number), group))
             elif group:
                 workers.append(Worker.pending(str(record.number), group))
+            if replica := replicas.get(record.machine):
+                workers[-1] = evolve(workers[-1], replica=replica)
         # The nodes of a removed group still take work.
         for node in book.view.nodes:
             if node.health is Health.ALIVE and not book.view.config.group(node.group):

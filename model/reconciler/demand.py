@@ -65,6 +65,7 @@ class Worker:
     labels: Map[str, str] = EMPTY
     joined: bool = False
     idle_ms: int = 0
+    replica: str | None = None
 
     @staticmethod
     def pending(name: str, group: Group) -> "Worker":

@@ -162,10 +162,11 @@ class Scale:
 
 @frozen
 class Listed:
-    """A machine in the cloud's listing, booted or not."""
+    """A machine in the cloud's listing, booted or not. `replica` is shared by a replica's hosts."""
 
     name: str
     group: str
+    replica: str | None = omit_if_default(None)
 
 
 class Health(Enum):
@@ -189,6 +190,7 @@ class Node:
     health: Health = Health.ALIVE
     idle_ms: Milliseconds | None = None
     restarts: Count = omit_if_default(0)
+    replica: str | None = omit_if_default(None)
 
 
 class Call(Enum):

@@ -33,6 +33,7 @@ class Host:
     created_ms: int
     health: Health | None = None
     jobs: tuple[Job, ...] = ()
+    # For a dead node, when it stopped.
     idle_since_ms: int = 0
     # The cloud deletes a failed machine by itself.
     failed: bool = False
@@ -40,6 +41,10 @@ class Host:
     restarts: int = 0
     # Until then, the cluster shows no sign of a drain that it has accepted.
     seems_alive_until_ms: int = 0
+    # The name that the hosts of a replica share. A single host has none.
+    replica: str | None = None
+    # The rounds that have left it standing since its node stopped.
+    dead_rounds: int = 0
 
     @property
     def is_leaving(self) -> bool:
@@ -53,8 +58,8 @@ class Host:
         if health is Health.DRAINING and now_ms < self.seems_alive_until_ms:
             health = Health.ALIVE
         idle_ms = self.idle_ms(now_ms) if health is Health.ALIVE else None
-        total, labels = group.resources, group.labels
-        return Node(self.name, group.name, total, self.free, labels, health, idle_ms, self.restarts)
+        state = self.free, group.labels, health, idle_ms, self.restarts
+        return Node(self.name, group.name, group.resources, *state, self.replica)
 
     def nodes(self, now_ms: int) -> Iterator[Node]:
         """Its former nodes, which are dead, and then its present one."""

@@ -50,6 +50,12 @@ class Book:
             if (not statuses or record.status in statuses) and group in (None, record.group)
         ]
 
+    def replicas(self) -> dict[str | None, str]:
+        """The replica of each machine that has one."""
+        listed = [(one.name, one.replica) for one in self.view.listing]
+        joined = [(one.machine, one.replica) for one in self.view.nodes]
+        return {machine: replica for machine, replica in listed + joined if replica}
+
     def open(self, group: str, status: Status, machine: str | None = None) -> None:
         self._records[self._made] = Record(self._made, group, status, self.view.now_ms, machine)
         self.transitions.append(Transition(self._made, group, status))

@@ -79,10 +79,9 @@ class Scheduler:
                 size[group.name] += extra
             members = [w for w in workers if w.group == group.name and w.name not in stop]
             spare = [w for w in members if w.name not in needed and self.is_idle(config, group, w)]
-            spare.sort(key=self.victim_order)
-            del spare[self.idle_stops(group, size[group.name], len(spare)) :]
+            spare = self.idle_victims(group, size[group.name], spare)
             spare = [worker for worker in spare if worker.name not in holding]
-            for worker in spare[: self.idle_stops(group, size[group.name], len(spare))]:
+            for worker in self.idle_victims(group, size[group.name], spare):
                 stop[worker.name] = Cause.IDLE
         ordered = {group.name: launch[group.name] for group in config.groups if launch[group.name]}
         return Plan(Map(ordered), Map(stop), unplaced, tuple(shortages))
@@ -114,8 +113,8 @@ class Scheduler:
             members = [worker for worker in workers if worker.group == name]
             group = config.group(name)
             excess = max(0, len(members) - self.maximum(group)) if group else 0
-            if excess:
-                members.sort(key=self.victim_order)
+            if group and excess:
+                members = [worker for hosts in self.replicas(group, members) for worker in hosts]
             victims += members[:excess]
             survivors += members[excess:]
         stop = {worker.name: Cause.GROUP_MAXIMUM for worker in victims}
@@ -141,6 +140,24 @@ class Scheduler:
             if total
         ]
         return worker.joined, -worker.idle_ms, mean(used)
+
+    def replicas(self, group: Group, workers: list[Worker]) -> list[list[Worker]]:
+        """The broken ones first, and then in the victim order of their most useful host."""
+        replicas: dict[str | int, list[Worker]] = {}
+        for position, worker in enumerate(workers):
+            replicas.setdefault(worker.replica or position, []).append(worker)
+        return sorted(
+            replicas.values(),
+            key=lambda hosts: (len(hosts) >= group.hosts, max(map(self.victim_order, hosts))),
+        )
+
+    def idle_victims(self, group: Group, size: int, spare: list[Worker]) -> list[Worker]:
+        """Where replicas are known, one goes only if all its hosts are spare."""
+        unit = group.hosts if any(worker.replica for worker in spare) else 1
+        spare = [
+            one for hosts in self.replicas(group, spare) if len(hosts) >= unit for one in hosts
+        ]
+        return spare[: self.idle_stops(group, size, len(spare)) // unit * unit]
 
     def rest_of_replica(self, group: Group, size: int) -> int:
         """The machines to add so that a growing group is made of whole replicas."""

@@ -1,8 +1,9 @@
 """The world around an autoscaler: a cloud in the manner of KubeRay, and a cluster that runs work.
 
 The cloud keeps each group at its replicas, within its limits. It deletes machines that are named
-to it and machines that have failed, but never a mere surplus, nor those of a removed group. The
-world moves once after each round, so a machine is created after one round and joins after the next.
+to it and machines that have failed, each with its whole replica, but never a mere surplus, nor
+those of a removed group. The world moves once after each round, so a machine is created after one
+round and joins after the next.
 """
 
 from collections.abc import Iterable
@@ -38,6 +39,10 @@ DEPARTED_MAX = 4
 STALE_MS_MAX = 60_000
 # A slow drain shows after this long.
 SLOW_DRAIN_MS = 60_000
+# A drained pod runs on until its liveness probe gives up, which KubeRay sets to this long. Rounds
+# may be far apart here, so the autoscaler also gets this many of them.
+LIVENESS_MS = 600_000
+LIVENESS_ROUNDS = 6
 
 
 @frozen
@@ -189,8 +194,15 @@ class World:
         return World(config, scales)._create()._boot()
 
     def named(self) -> set[str]:
-        """The machines that the cloud has been asked to delete."""
-        return {name for scale in self.scales.values() for name in scale.delete}
+        """The machines that the cloud has been asked to delete, and the rest of their replicas."""
+        return self.whole({name for scale in self.scales.values() for name in scale.delete})
+
+    def whole(self, names: set[str]) -> set[str]:
+        """The machines, and the other hosts of their replicas."""
+        if not names:
+            return names
+        replicas = {host.replica for host in self.hosts if host.replica and host.name in names}
+        return names | {host.name for host in self.hosts if host.replica in replicas}
 
     def members(self, group: Group) -> list[Host]:
         """The machines of a group that nobody has asked the cloud to delete."""
@@ -250,7 +262,7 @@ class World:
             self.now_ms,
             self.config,
             tuple(self.scales[group.name] for group in self.config.groups),
-            tuple(Listed(host.name, host.group.name) for host in listed),
+            tuple(Listed(host.name, host.group.name, host.replica) for host in listed),
             tuple(node for h in (*self.hosts, *self.departed) for node in h.nodes(self.now_ms)),
             tuple(job.work for job in self.waiting),
             self.held,
@@ -330,7 +342,7 @@ class World:
         if lose.how is Loss.RESTARTS:
             return self if host.failed else self._restart(host)
         if lose.how is Loss.VANISHES or host.health is None:
-            return self._kill([host])._without({host.name})._place()
+            return self._without(self.whole({host.name}))._place()
         failing = evolve(host, failed=True)
         if lose.how is Loss.CRASHES or host.health is Health.DEAD:
             return self._kill([failing])._place()
@@ -339,7 +351,8 @@ class World:
     def _restart(self, host: Host) -> "World":
         """If it was still booting, its first node came and went between two rounds."""
         fresh = Host(host.name, host.group, host.group.resources, host.created_ms, Health.ALIVE)
-        fresh = evolve(fresh, idle_since_ms=self.now_ms, restarts=host.restarts + 1)
+        restarts = host.restarts + 1
+        fresh = evolve(fresh, idle_since_ms=self.now_ms, restarts=restarts, replica=host.replica)
         return self._kill([host])._replace([fresh])._place()
 
     def _end_drains(self) -> "World":
@@ -349,15 +362,20 @@ class World:
         return self._kill([host for host in draining if host.seems_alive_until_ms <= self.now_ms])
 
     def _delete(self) -> "World":
-        named = self.named()
-        doomed = [
-            host
-            for host in self.hosts
-            if host.name in named or (host.failed and host.health is Health.DEAD)
-        ]
-        if self.stall.deletion or not doomed:
+        if self.stall.deletion:
             return self
-        return self._kill(doomed)._without({host.name for host in doomed})
+        dead = [h for h in self.hosts if h.health is Health.DEAD and h.group.name in self.scales]
+        world = self._replace(
+            evolve(host, dead_rounds=host.dead_rounds + 1)
+            for host in dead
+            if host.dead_rounds < LIVENESS_ROUNDS
+        )
+        failed = {host.name for host in dead if host.failed or self._fails_its_probe(host)}
+        return world._without(self.named() | self.whole(failed))
+
+    def _fails_its_probe(self, host: Host) -> bool:
+        has_had_rounds = host.dead_rounds == LIVENESS_ROUNDS
+        return has_had_rounds and self.now_ms - host.idle_since_ms >= LIVENESS_MS
 
     def _boot(self) -> "World":
         if self.stall.boot:
@@ -374,14 +392,19 @@ class World:
             if self.stall.creation or group.name in self.stall.denied:
                 continue
             present = sum(host.group.name == group.name for host in self.hosts)
-            for _ in range(self.target(group) - present):
-                name = f"{group.name}-{self.machines_made + len(new) + 1}"
-                new.append(Host(name, group, group.resources, self.now_ms))
-        if self.stall.quota is not None:
-            del new[max(0, self.stall.quota - len(self.hosts)) :]
+            lacking = self.target(group) - present
+            if self.stall.quota is not None:
+                lacking = min(lacking, self.stall.quota - len(self.hosts) - len(new))
+            for _ in range(lacking // group.hosts):
+                new += self._new_replica(group, self.machines_made + len(new) + 1)
         if not new:
             return self
         return evolve(self, hosts=(*self.hosts, *new), machines_made=self.machines_made + len(new))
+
+    def _new_replica(self, group: Group, number: int) -> list[Host]:
+        names = [f"{group.name}-{number + at}" for at in range(group.hosts)]
+        replica = names[0] if group.hosts > 1 else None
+        return [Host(name, group, group.resources, self.now_ms, replica=replica) for name in names]
 
     def _place(self) -> "World":
         if self.stall.placement or not self.waiting:
@@ -393,15 +416,22 @@ class World:
         """Their tasks wait again. A gang that loses a bundle gives up the others, and waits too."""
         if not victims:
             return self
-        world = self._replace(evolve(h, health=h.health and Health.DEAD) for h in victims)
+        world = self._replace(
+            evolve(host, health=host.health and Health.DEAD, idle_since_ms=self.now_ms)
+            for host in victims
+        )
         hosts, waiting = placement.evict(world.hosts, world.waiting, self.now_ms)
         return evolve(world, hosts=hosts, waiting=waiting)
 
     def _without(self, names: set[str]) -> "World":
-        gone = (host for host in self.hosts if host.name in names and host.health)
+        victims = [host for host in self.hosts if host.name in names] if names else []
+        if not victims:
+            return self
+        world = self._kill(victims)
+        gone = (host for host in world.hosts if host.name in names and host.health)
         return evolve(
-            self,
-            hosts=tuple(host for host in self.hosts if host.name not in names),
+            world,
+            hosts=tuple(host for host in world.hosts if host.name not in names),
             departed=(*self.departed, *gone),
         )
 

@@ -139,6 +139,24 @@ def test_a_type_that_returns_keeps_its_requests(cloud, running):
     assert {replicas for name, replicas, _ in cloud.scaled if name == "cpu"} == {6}
 
 
+@pytest.fixture
+def pairs(cloud):
+    cloud.listing = [Machine(name, "cpu", replica=name[0]) for name in ("a1", "b1", "a2", "b2")]
+    return Reconciler(cloud, DemandScheduler([NodeType("cpu", CPU, hosts=2)], idle_timeout_s=60))
+
+
+@pytest.mark.parametrize(("busy", "drained"), [(["a1", "b2"], []), (["a2"], ["b1", "b2"])])
+def test_a_replica_is_stopped_only_when_all_its_hosts_are_idle(cloud, pairs, busy, drained):
+    names = [machine.name for machine in cloud.listing]
+    pairs.reconcile([Worker(one, "cpu", CPU, {}) if one in busy else idle(one) for one in names])
+    assert cloud.drained == drained
+
+
+def test_a_replica_with_a_dead_host_is_deleted_whole(cloud, pairs):
+    pairs.reconcile([Worker(name, "cpu", CPU, {}) for name in ("a1", "a2", "b2")], dead=["b1"])
+    assert cloud.scaled == [("cpu", 1, ("b1", "b2"))]
+
+
 def test_the_last_listing_stands_while_listing_fails(cloud, reconciler):
     cloud.listing = [Machine("booting", "cpu")]
     reconciler.reconcile([])

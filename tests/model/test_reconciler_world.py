@@ -1,3 +1,4 @@
+import pytest
 from attrs import evolve
 
 from schedref.model.reconciler.messages import (
@@ -52,6 +53,34 @@ def test_the_cloud_deletes_named_machines_but_no_surplus():
 def test_the_cloud_replaces_a_crashed_machine_and_leaves_a_removed_group():
     assert list(healths(after(TWO.change(Lose(0, Loss.CRASHES))))) == ["a-2", "a-3"]
     assert healths(after(TWO.change(Remove()))) == healths(TWO)
+
+
+@pytest.mark.parametrize("how", [Loss.VANISHES, Loss.CRASHES, None])
+def test_a_replica_goes_whole(how):
+    pairs = World.start(Config((Group(min_replicas=2, hosts=2),)))
+    named = Actions(scales=(Scale("a", 2, ("a-2",)),))
+    world = after(pairs.change(Lose(1, how))) if how else after(pairs, named)
+    replicas = {host.name: host.replica for host in world.hosts}
+    assert replicas == {"a-3": "a-3", "a-4": "a-3", "a-5": "a-5", "a-6": "a-5"}
+
+
+@pytest.mark.parametrize(
+    ("rounds", "is_replaced"),
+    [
+        (Rounds(119), False),
+        (Rounds(120), True),
+        (Rounds(5, 10**6), False),
+        (Rounds(6, 10**6), True),
+    ],
+)
+def test_the_cloud_replaces_a_drained_machine_after_ten_minutes_and_six_rounds(rounds, is_replaced):
+    drained = after(TWO, Actions(drains=(Drain("a-1"),)))
+    assert list(healths(after(drained, rounds=rounds))) == ["a-1", "a-2", "a-3"][is_replaced:][:2]
+
+
+def test_the_cloud_leaves_the_dead_machines_of_a_removed_group():
+    world = TWO.change(Remove()).change(Lose(0, Loss.CRASHES))
+    assert healths(after(world, rounds=Rounds(200)))["a-1"] is Health.DEAD
 
 
 def test_a_busy_node_refuses_a_drain_unless_it_is_forced():

@@ -16,6 +16,7 @@ def matrix(monkeypatch):
 def test_the_pages_match_the_catalogue(matrix):
     for path, text in matrix._findings.pages().items():
         assert matrix._findings.HEADLINE.search(text)
+        assert matrix._findings.OTHERS.search(text)
         assert path.read_text() == text, "run: python -m tools.matrix page"
 
 

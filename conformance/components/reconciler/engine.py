@@ -49,9 +49,9 @@ class _ViewProvider:
         before, self._listed = (
             self._listed,
             [
-                Machine(one.name, one.group, deleting=True)
+                Machine(one.name, one.group, deleting=True, replica=one.replica)
                 if one.name in named
-                else Machine(one.name, one.group)
+                else Machine(one.name, one.group, replica=one.replica)
                 for one in self.view.listing
             ],
         )

@@ -184,6 +184,14 @@ class StopsNeededNodes(Scheduler):
         return set()
 
 
+@_BOOK.plant("stops-single-hosts", "no-busy-node-stopped")
+class StopsSingleHosts(Scheduler):
+    """Stops the idle hosts of a replica that is in use, as Ray does."""
+
+    def idle_victims(self, group: Group, size: int, spare: list[Worker]) -> list[Worker]:
+        return spare[: max(0, size - self.minimum(group))]
+
+
 @_BOOK.plant("over-fills", "sound-packing")
 class OverFills(Scheduler):
     """Packs one request too many on a node."""

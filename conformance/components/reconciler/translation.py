@@ -38,6 +38,7 @@ DEFAULTS: dict[str, object] = {
     "priority": 0,
     "free": None,
     "idle_s": 0,
+    "replica": None,
     "count": 1,
     "strategy": "PACK",
 }
@@ -96,6 +97,7 @@ def worker(node: Node) -> Worker:
         free=None if node.free == node.total else _floats(node.free),
         labels=node.labels,
         idle_s=_divided(node.idle_ms or 0, 1000),
+        replica=node.replica,
     )
     return Worker(node.machine, node.group, _floats(node.total), **options)
 

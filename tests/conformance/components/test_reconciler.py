@@ -49,7 +49,7 @@ def ray(ray_python):
 
 def test_the_scope_is_exhausted():
     section = explore(COMPONENT)
-    assert (section.facts["finished"], section.facts["states"]) == (True, 3359)
+    assert (section.facts["finished"], section.facts["states"]) == (True, 3205)
     assert [result.law.name for result in section.results if result.traces] == []
 
 
@@ -122,6 +122,7 @@ def test_the_drop_in_cures_the_defects_that_lie_in_the_scheduler(ray, ray_python
         return
     with closing(open_target(COMPONENT, spec)) as target:
         assert shown(ray) - shown(target) == {
+            "fractions-lose-a-held-node",
             "fractions-take-a-spare-node",
             "held-on-a-machine-that-goes",
             "maximum-lowered-during-launch",

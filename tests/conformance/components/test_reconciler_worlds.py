@@ -16,7 +16,7 @@ from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.messages import Config, Group, Round, Work
-from schedref.model.reconciler.world import Add, Limit, Lose, Remove, Rounds, Stall, Submit
+from schedref.model.reconciler.world import Add, Limit, Lose, Loss, Remove, Rounds, Stall, Submit
 
 COMPONENT = registry.component("reconciler")
 
@@ -115,3 +115,11 @@ def test_the_engine_hears_of_a_group_that_goes_and_returns_between_two_rounds():
         run = run_case(COMPONENT, target, Case(Config(), commands))
     assert not run.findings
     assert run.steps[-1].reply.rounds[0].effect.launched == {"a": 1}
+
+
+def test_the_engine_hears_of_a_node_that_dies_just_as_its_group_returns():
+    commands = (Submit(), Rounds(), Remove(), Rounds(2), Add(), Lose(0, Loss.CRASHES), Rounds())
+    with closing(open_target(COMPONENT, TargetSpec("engine"))) as target:
+        run = run_case(COMPONENT, target, Case(Config(), commands))
+    assert not run.findings
+    assert run.steps[-1].reply.rounds[0].effect.deleted == ("a-1",)
