@@ -3,7 +3,6 @@
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
-from importlib.metadata import entry_points
 from typing import Any
 
 import attrs
@@ -15,7 +14,7 @@ from schedref.conformance.errors import InputError
 from schedref.conformance.running.moments import Moment
 from schedref.invariants.text import listing
 
-ENTRY_POINT_GROUP = "schedref.pictures"
+Draw = Callable[[Sequence[Moment]], Iterable[Markup]]
 
 
 def fields_of(value: Any) -> dict[str, str]:
@@ -44,20 +43,21 @@ def _plain(value: Any) -> str:
     return str(value.value if isinstance(value, Enum) else value)
 
 
+def from_ledgers(drawing: Callable[[Any], Markup]) -> Draw:
+    """For a drawing that needs only the ledger of its own moment."""
+    return lambda moments: (drawing(moment.ledger) for moment in moments)
+
+
 @frozen
 class Picture:
     """`facts` puts a ledger into named phrases. `draw` yields one drawing for each moment."""
 
     facts: Callable[[Any], Mapping[str, str]] = fields_of
-    draw: Callable[[Sequence[Moment]], Iterable[Markup]] = lambda moments: (
-        Markup() for _ in moments
-    )
+    draw: Draw = lambda moments: (Markup() for _ in moments)
 
 
 def picture_of(component: Component) -> Picture:
-    """The one that the component names. An entry point, as older packages have, comes first."""
-    points = entry_points(group=ENTRY_POINT_GROUP, name=component.name)
-    location = next((point.value for point in points), component.picture_at)
+    location = component.picture_at
     if location is None:
         return Picture()
     try:

@@ -48,14 +48,6 @@ def badge(words: str, tone: Tone) -> Markup:
     return element("span", words, class_=f"badge {tone}")
 
 
-def preformatted(lines: str) -> Markup:
-    return element("pre", Markup("\n").join(map(text, lines.splitlines())))
-
-
-def details(summary: object, *blocks: object) -> Markup:
-    return element("details", element("summary", summary), *blocks)
-
-
 def facts(values: Mapping[str, object]) -> Markup:
     """A row of headline figures, each under its name."""
     tiles = (element("div", element("dt", name), element("dd", values[name])) for name in values)

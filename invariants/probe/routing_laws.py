@@ -101,7 +101,8 @@ def never_to_the_dead(scene: Scene, routed: Routed) -> Verdict:
 def alive_on_return(scene: Scene, routed: Routed) -> Verdict:
     if routed.replica in scene.listed - scene.buried:
         return HELD
-    return Breach(f"{routed.request} waits again, since {routed.replica} is gone", "it went there")
+    expected = f"{routed.request} waits again, since {routed.replica} is gone"
+    return Breach(expected, "it went there", subjects=asdict(routed))
 
 
 @LAWS.must(

@@ -32,6 +32,8 @@ class CapacityReplay(Replay):
                     self.waiting.discard(caller)
                 case {"type": "release", "caller": caller}:
                     self.holding.pop(caller, None)
+                case {"type": "router_dies"}:
+                    self.waiting, self.holding = set(), {}
         for answer in self.replies[-1]["answers"]:
             self.waiting.discard(answer["caller"])
             if answer["replica"]:
@@ -179,6 +181,7 @@ CONDITIONS = {
     "limits-followed": _limit_followed,
     "waiters-in-order": _in_order,
     "tokens-conserved": _conserved,
+    "dead-router-reclaimed": _conserved,
     "no-early-reclaim": _still_counted,
     "late-release-harmless": _others_still_counted,
     "leaks-reclaimed": _reclaimed,

@@ -1,13 +1,10 @@
 """Each replica's tokens against its limit, and the line of waiters."""
 
-from collections.abc import Iterator, Sequence
-
 from markupsafe import Markup
 
 from schedref.conformance.pages.markup import Tone
 from schedref.conformance.pages.strips import Piece, Strip, strips
-from schedref.conformance.picture import Picture
-from schedref.conformance.running.moments import Moment
+from schedref.conformance.picture import Picture, from_ledgers
 from schedref.invariants.capacity.ledger import CapacityLedger, Waiter
 from schedref.invariants.text import listing, seconds
 
@@ -74,8 +71,4 @@ def _drawing(ledger: CapacityLedger) -> Markup:
     )
 
 
-def _draw(moments: Sequence[Moment]) -> Iterator[Markup]:
-    return (_drawing(moment.ledger) for moment in moments)
-
-
-PICTURE = Picture(_facts, _draw)
+PICTURE = Picture(_facts, from_ledgers(_drawing))

@@ -1,12 +1,11 @@
 """Which class serves each family and bucket, under the file in force."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from markupsafe import Markup
 
 from schedref.conformance.pages.strips import Piece, Strip, strips
-from schedref.conformance.picture import Picture
-from schedref.conformance.running.moments import Moment
+from schedref.conformance.picture import Picture, from_ledgers
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.text import listing
 from schedref.model.policy.grammar import Profile
@@ -37,11 +36,10 @@ def _rows(owner: str, profile: Profile) -> Iterator[Strip]:
         yield Strip(f"{owner}: {family}", pieces, len(pieces), remark=remark)
 
 
-def _draw(moments: Sequence[Moment]) -> Iterator[Markup]:
+def _drawing(ledger: PolicyLedger) -> Markup:
     fallback = Strip("any model", [Piece(1, "quiet pale", "the fallback class")], 1)
-    for now in moments:
-        rows = [row for each in _profiles(now.ledger).items() for row in _rows(*each)]
-        yield strips("Classes by family and uncached tokens", rows or [fallback])
+    rows = [row for each in _profiles(ledger).items() for row in _rows(*each)]
+    return strips("Classes by family and uncached tokens", rows or [fallback])
 
 
-PICTURE = Picture(_facts, _draw)
+PICTURE = Picture(_facts, from_ledgers(_drawing))

@@ -1,13 +1,10 @@
 """The slots against the limit, and the callers that still ask."""
 
-from collections.abc import Iterator, Sequence
-
 from markupsafe import Markup
 
 from schedref.conformance.pages.markup import Tone
 from schedref.conformance.pages.strips import Piece, Strip, strips
-from schedref.conformance.picture import Picture
-from schedref.conformance.running.moments import Moment
+from schedref.conformance.picture import Picture, from_ledgers
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, HOLDING, RELEASING, PoolLedger
 
 TONES: dict[str, Tone] = {HOLDING: "blue", RELEASING: "warn", DISCARDING: "warn"}
@@ -40,8 +37,4 @@ def _drawing(ledger: PoolLedger) -> Markup:
     return strips("The slots of the pool", rows, {HOLDING: "blue", RELEASING: "warn"})
 
 
-def _draw(moments: Sequence[Moment]) -> Iterator[Markup]:
-    return (_drawing(moment.ledger) for moment in moments)
-
-
-PICTURE = Picture(_facts, _draw)
+PICTURE = Picture(_facts, from_ledgers(_drawing))

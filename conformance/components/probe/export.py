@@ -138,6 +138,7 @@ CONDITIONS = {
     ),
     "no-stranded-request": "run.requests[{request}].replica",
     "never-to-the-dead": _not_routed_there,
+    "alive-on-return": _not_routed_there,
     "never-to-the-full": _not_routed_there,
     "room-was-seen": _not_routed_there,
     "requests-in-order": _in_order,

@@ -3,7 +3,6 @@ import random
 import re
 from contextlib import closing
 from html.parser import HTMLParser
-from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import pytest
@@ -58,7 +57,7 @@ def test_names_stay_text(schedref):
 def test_blocks_and_charts_keep_text_as_text():
     blocks = [
         shell.section(MARKUP, shell.facts({MARKUP: MARKUP}), shell.table([MARKUP], [[MARKUP]])),
-        shell.details(MARKUP, shell.preformatted(MARKUP), shell.badge(MARKUP, "bad")),
+        shell.paragraph(MARKUP, shell.badge(MARKUP, "bad")),
         charts.lines(MARKUP, {MARKUP: [(0, 1)]}),
         charts.bars(MARKUP, {MARKUP: {MARKUP: 1}}),
         charts.timeline(MARKUP, {MARKUP: [charts.Span(0, 1, label=MARKUP)]}),
@@ -122,12 +121,9 @@ def test_a_step_without_a_reply_follows_the_model():
     assert "1 → 2" in page.text
 
 
-def test_a_stranger_brings_a_picture_by_entry_point(monkeypatch):
+def test_a_component_with_no_picture_lists_its_fields():
     stranger = evolve(registry.component("delay"), name="stranger", picture_at=None)
     assert picture.picture_of(stranger).facts(read_trace(SLOW_LOOP).config)["replicas"] == "1"
-    point = EntryPoint("stranger", "schedref.conformance.components.delay.picture:PICTURE", "")
-    monkeypatch.setattr(picture, "entry_points", lambda group, name: [point])
-    assert picture.picture_of(stranger) is point.load()
 
 
 def test_show_never_writes_over_its_trace_nor_half_a_page(schedref):
