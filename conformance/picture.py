@@ -1,6 +1,5 @@
 """How a component looks: its state in words, and a drawing of it."""
 
-import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Any
@@ -9,8 +8,8 @@ import attrs
 from attrs import frozen
 from markupsafe import Markup
 
+from schedref.conformance import registry
 from schedref.conformance.component import Component
-from schedref.conformance.errors import InputError
 from schedref.conformance.running.moments import Moment
 from schedref.invariants.text import listing
 
@@ -58,15 +57,7 @@ class Picture:
 
 def picture_of(component: Component) -> Picture:
     location = component.picture_at
-    if location is None:
-        return Picture()
-    try:
-        found = pkgutil.resolve_name(location)
-    except Exception as error:
-        raise InputError(f"the picture {location} does not load: {error!r}") from error
-    if not isinstance(found, Picture):
-        raise InputError(f"{location} is not a Picture")
-    return found
+    return registry.load(location, Picture, "the picture") if location else Picture()
 
 
 @frozen

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, TypeVar
 
 from schedref.conformance.component import AnyMachine, Component, Fault
 from schedref.conformance.errors import InputError
 from schedref.invariants.text import listing
 from schedref.model.machine import Machine
+
+Part = TypeVar("Part")
 
 ENTRY_POINT_GROUP = "schedref.components"
 TARGET_ENTRY_POINT_GROUP = "schedref.targets"
@@ -36,12 +38,17 @@ def component(name: str) -> Component:
     location = _locations().get(name.lower())
     if location is None:
         raise InputError(f"no component {name!r}; there are: {listing(component_names())}")
+    return load(location, Component, f"component {name!r}")
+
+
+def load(location: str, kind: type[Part], what: str) -> Part:
+    """The object at a `module:attribute`, which another package may have named."""
     try:
         found = pkgutil.resolve_name(location)
     except Exception as error:
-        raise InputError(f"component {name!r} does not load from {location}: {error!r}") from error
-    if not isinstance(found, Component):
-        raise InputError(f"component {name!r}: {location} is not a Component")
+        raise InputError(f"{what} does not load from {location}: {error!r}") from error
+    if not isinstance(found, kind):
+        raise InputError(f"{what}: {location} is not a {kind.__name__}")
     return found
 
 

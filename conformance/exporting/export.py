@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 
 from schedref.conformance import registry
 from schedref.conformance.errors import InputError
-from schedref.conformance.exporting.failure import Failure
+from schedref.conformance.exporting.failure import Failure, law_of
 from schedref.conformance.exporting.subject import subject_of
 from schedref.conformance.formats import files
 from schedref.conformance.formats.trace import Trace
@@ -56,9 +56,9 @@ def export(traces: Sequence[Trace], spec: TargetSpec) -> Exported:
     with closing(open_target(component, spec)) as target:
         for trace in traces:
             fresh = replay(component, target, trace, strict=False)[0]
-            is_fixed = trace.verdict and _law(fresh) != _law(trace)
+            is_fixed = trace.verdict and law_of(fresh) != law_of(trace)
             chosen = _recorded(trace, fresh) if is_fixed else fresh
-            stem = re.sub(r"\W+", "_", f"test_{_law(chosen) or 'like_the_model'}", flags=re.ASCII)
+            stem = re.sub(r"\W+", "_", f"test_{law_of(chosen) or 'like_the_model'}", flags=re.ASCII)
             spellings = (stem + f"_{number}" * (number > 1) for number in count(1))
             name = next(each for each in spellings if each not in is_broken)
             failures.append(Failure(component, chosen, name))
@@ -67,15 +67,11 @@ def export(traces: Sequence[Trace], spec: TargetSpec) -> Exported:
     return Exported(text, fresh.target, is_broken)
 
 
-def _law(trace: Trace) -> str:
-    return trace.verdict.law.partition(".")[2] if trace.verdict else ""
-
-
 def _recorded(trace: Trace, fresh: Trace) -> Trace:
     """Up to its breach, since the target no longer shows what the test must rule out."""
     assert trace.verdict
     steps, lawful = trace.steps[: trace.verdict.step], f"{fresh.target} keeps {trace.verdict.law}"
-    answered = steps[:-1] if _law(trace) == "responds" else steps
+    answered = steps[:-1] if law_of(trace) == "responds" else steps
     if not steps or any(step.reply is None for step in answered):
         raise InputError(f"{lawful} on this trace, which lacks the replies that broke it")
     if newer := (trace.features or frozenset()) - (fresh.features or frozenset()):

@@ -2,16 +2,21 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from attrs import frozen
 
 from schedref.conformance.component import Component
-from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
 from schedref.conformance.formats.trace import Trace
-from schedref.invariants.law import Breach, Event
-from schedref.model.machine import NO_OPINION
+from schedref.conformance.running.moments import Moment, history
+from schedref.invariants.law import Event
+
+
+def law_of(trace: Trace) -> str:
+    """The name of the broken law, without the component's."""
+    return trace.verdict.law.partition(".")[2] if trace.verdict else ""
 
 
 @frozen(slots=False)
@@ -25,44 +30,30 @@ class Failure:
 
     @property
     def law(self) -> str:
-        """Its name without the component's."""
-        return self.trace.verdict.law.partition(".")[2] if self.trace.verdict else ""
+        return law_of(self.trace)
 
     @property
     def kind(self) -> str:
         return self.trace.verdict.kind if self.trace.verdict else ""
 
     @cached_property
+    def moments(self) -> list[Moment]:
+        return history(self.trace)
+
+    @cached_property
     def events(self) -> list[Event[Any, Any, Any]]:
-        """Each step as the laws saw it. One that was never answered leaves the ledger as it was."""
-        ledger = self.component.ledger.open(self.trace.config, self.trace.features or frozenset())
-        events = []
-        for step in self.trace.steps:
-            after = ledger if step.reply is None else ledger.record(step.command, step.reply)
-            events.append(Event(ledger, step.command, step.reply, after))
-            ledger = after
-        return events
+        pairs = pairwise(self.moments)
+        return [Event(was.ledger, now.command, now.reply, now.ledger) for was, now in pairs]
 
     @property
     def last(self) -> Event[Any, Any, Any]:
         return self.events[-1]
 
-    @cached_property
+    @property
     def subjects(self) -> Mapping[str, Any]:
-        """Those of the breach. A stored trace has only words, so the law judges again."""
-        law = self.component.law(f"{self.component.name}.{self.law}")
-        verdict = law and law.judge(self.last)
-        return verdict.subjects if isinstance(verdict, Breach) else {}
-
-    def model_reply(self) -> Any:
-        """The reference model's last reply, having followed the target's choices where it can."""
-        model = self.component.model()
-        state, reply = model.start(self.trace.config), None
-        for step in self.trace.steps:
-            state, reply = model.follow(state, step.command, step.reply)
-        if reply is NO_OPINION:
-            raise InputError("the reference model has no reply to this trace for a test to assert")
-        return reply
+        """Those of the breach. A stored trace has only words, so its steps are judged again."""
+        breach = self.moments[-1].breaches.get(f"{self.component.name}.{self.law}")
+        return breach.subjects if breach else {}
 
     def function(self, *body: str, fixtures: str = "") -> str:
         """The test, with the law as its docstring."""

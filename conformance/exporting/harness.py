@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import frozen
 
+from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
 from schedref.conformance.exporting.bundle import Bundle
 from schedref.conformance.exporting.failure import Failure
@@ -57,6 +58,8 @@ class HarnessExporter:
             yield "# The test passes if that step returns."
             return
         conditions = self._conditions(failure) or list(_like_model(failure))
+        if not conditions:
+            raise InputError(f"no test can show this breach of {failure.law}: the model agrees")
         yield ""
         if verdict := trace.verdict:
             yield from source.comment(f"Expected: {verdict.expected}.")
@@ -75,7 +78,7 @@ class HarnessExporter:
 def _like_model(failure: Failure) -> Iterator[str]:
     """The fields in which the target differs from it or, with no breach to show, the others."""
     declared = failure.component.messages.reply
-    due = codec.encode(failure.model_reply(), declared)
+    due = codec.encode(failure.moments[-1].expected, declared)
     seen = codec.encode(failure.last.reply, declared)
     for field in {**due, **seen}:
         if (due.get(field) != seen.get(field)) == bool(failure.law):

@@ -1,4 +1,4 @@
-"""What every test that carries a harness is given a copy of. It runs under the target's Python."""
+"""What every test that carries a harness gets a copy of. It runs under the target's Python."""
 
 import faulthandler
 import os
@@ -7,15 +7,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from schedref.conformance.running.open import ADAPTER_ENVIRONMENT
+
 Plain = dict[str, Any]
 
 STEP_SECONDS_MAX = 30
-# A fixed hash seed makes ties fall the same way each time. Ray must never look for a cluster.
-ENVIRONMENT = {
-    "PYTHONHASHSEED": "0",
-    "RAY_ENABLE_AUTO_CONNECT": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-}
 
 
 def isolated(test: Callable[[], None]) -> Callable[[], None]:
@@ -26,7 +22,7 @@ def isolated(test: Callable[[], None]) -> Callable[[], None]:
         code = f"import runpy; runpy.run_path({path!r})[{name!r}].body()"
         done = subprocess.run(
             [sys.executable, "-c", code],
-            env={**os.environ, **ENVIRONMENT, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**os.environ, **ADAPTER_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
             text=True,
         )

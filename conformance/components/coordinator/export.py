@@ -216,7 +216,7 @@ def _even(failure: Failure, sharers: Mapping[str, Request], name: str, slack: in
 def _like_the_model(failure: Failure) -> Iterator[str]:
     """Only where the target differs from it, whatever the order of its lists."""
     ledger = failure.last.after
-    reference, held = failure.model_reply(), ledger.held
+    reference, held = failure.moments[-1].expected, ledger.held
     expected: dict[tuple[str, str | None], Mapping[str, int]] = {}
     for (job, node), amounts in reference.holdings.items():
         key = job, node if _names_nodes(failure) else None
