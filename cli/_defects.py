@@ -1,71 +1,139 @@
 """The result of a check on a terminal, led by its defects."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import click
 
 from schedref.cli import _output
-from schedref.conformance.formats.report import NEW, Report
-from schedref.conformance.views.defects import Entry, Sighting, fixes
+from schedref.conformance.checking.one_component import Check
+from schedref.conformance.formats import known_failing
+from schedref.conformance.formats.report import Report, Status
+from schedref.conformance.formats.trace import Trace
+from schedref.conformance.views import defects
+from schedref.conformance.views.defects import Entry, Sighting
 from schedref.conformance.views.story import tell
+from schedref.conformance.wire.lines import START_UP
 from schedref.invariants.text import count, listing, printable
 
 # With more known defects than this, each gets two lines instead of three.
 ROOMY_ENTRIES_MAX = 8
+NAMES_MAX = 4
 
 
-def print_check(
-    report: Report,
-    entries: Sequence[Entry],
-    replay_command: Callable[[Path], str],
-    *,
-    strict: bool,
-    verbose: bool,
-) -> None:
-    known = [entry for entry in entries if entry.known]
-    others = [entry for entry in entries if not entry.known]
-    # The stories that fail the run must not scroll away behind those that do not.
-    told = [entry for entry in others if verbose or entry.fails_the_run(strict=strict)] or [
-        entry for entry in others if not (known and entry.first.is_difference)
-    ]
-    for entry in told:
-        _print_heading(entry)
-        _print_stories(entry, replay_command, verbose)
-    for number, entry in enumerate(known):
-        is_told = verbose or number == 0 or entry.first.result.is_new
-        _print_known(entry, is_roomy=len(known) <= ROOMY_ENTRIES_MAX or is_told)
-        if is_told:
+class Teller:
+    """Tells each story as soon as it is ready, and the rest when the check has ended."""
+
+    def __init__(
+        self,
+        out: Path,
+        replay_command: Callable[[Path], str],
+        known_failing: frozenset[str],
+        *,
+        strict: bool,
+    ) -> None:
+        self.progress = _output.Progress()
+        self._out = out
+        self._replay_command = replay_command
+        self._known_failing = known_failing
+        self._strict = strict
+        self._told: list[Trace] = []
+
+    def tell_so_far(self, check: Check) -> None:
+        """Every new defect that fails the run, and a component's worst known one."""
+        while entry := next(filter(self._is_due, self._entries(check)), None):
+            trace = check.pin(entry.first.trace)
+            entry, first = next(
+                (entry, one)
+                for entry in self._entries(check)
+                for one in entry.sightings
+                if one.trace == trace
+            )
+            first.result.write_traces(self._out)
+            self.progress.close()
+            self._tell(Entry(entry.known, [first, *entry.sightings]), [first])
+
+    def tell_the_rest(self, report: Report, found: Sequence[Entry], *, verbose: bool) -> None:
+        known = [entry for entry in found if entry.known]
+        for entry in found:
+            is_due = entry.fails_the_run(strict=self._strict) and (
+                not entry.known or entry.first.result.is_new
+            )
+            untold = [one for one in entry.sightings if one.trace not in self._told]
+            if untold and (verbose or (is_due and not self._is_told(entry))):
+                self._tell(entry, untold if verbose else untold[:1])
+        # What fails nothing is told only if there is nothing else to tell.
+        if not self._told:
+            others = (one for one in found if not one.known)
+            for entry in [
+                *(one for one in others if not (known and one.first.is_difference)),
+                *known[:1],
+            ]:
+                self._tell(entry, [entry.first])
+        if untold_known := [entry for entry in known if not self._is_told(entry)]:
+            for entry in untold_known:
+                _print_known(entry, is_roomy=len(known) <= ROOMY_ENTRIES_MAX)
             click.echo()
-            _print_stories(entry, replay_command, verbose)
-    if known[1:] and not verbose:
-        click.echo()
-    if untold := [entry for entry in others if entry not in told]:
-        click.echo("Also broken, without failing the run:")
-        for entry in untold:
-            click.echo(printable(f"  {_show_command(entry.first)}"))
-        click.echo()
-    _print_beside_the_baseline(report)
-    is_compared = any(NEW in result.details for result in report.results)
-    _output.print_verdicts(report, briefly=(bool(known) or is_compared) and not verbose)
-    if entries:
-        click.echo(_totals(entries, verbose))
+        further = (one for entry in found if not entry.known for one in entry.sightings)
+        _print_list("More traces:", [_show(one) for one in further if one.trace not in self._told])
+        _print_list("Fixed since the baseline:", defects.fixes(report))
+        _print_list(
+            "Broken in the baseline too:", [one.law.name for one in report.results if one.is_shared]
+        )
+        _print_list("Code that ran:", list(dict.fromkeys(_sources(report))))
+        _output.print_verdicts(report, briefly=not verbose)
+        if found:
+            click.echo(_totals(found, verbose))
+
+    def _entries(self, check: Check) -> list[Entry]:
+        report = Report("check", [check.section()])
+        known_failing.mark(report, self._known_failing)
+        return defects.entries(report, self._out)
+
+    def _is_told(self, entry: Entry) -> bool:
+        return any(one.trace in self._told for one in entry.sightings)
+
+    def _is_due(self, entry: Entry) -> bool:
+        first = entry.first
+        if self._is_told(entry) or not first.result.counts(first.trace, strict=self._strict):
+            return False
+        has_story = any(one.defect and one.component == first.trace.component for one in self._told)
+        is_new = not entry.known or first.result.is_new
+        return first.result.status is Status.FAILED and (is_new or not has_story)
+
+    def _tell(self, entry: Entry, sightings: Sequence[Sighting]) -> None:
+        _print_heading(entry)
+        for one in sightings:
+            self._told.append(one.trace)
+            replay = printable(self._replay_command(one.path))
+            click.echo(f"{tell(one.trace)}\n  Replay:   {replay}\n")
 
 
-def _print_beside_the_baseline(report: Report) -> None:
-    lists = {
-        "Fixed since the baseline:": fixes(report),
-        "Broken in the baseline too:": [one.law.name for one in report.results if one.is_shared],
-    }
-    for heading, lines in lists.items():
-        if lines:
-            click.echo("\n  ".join(map(printable, (heading, *lines))) + "\n")
+def _print_list(heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        click.echo("\n  ".join(map(printable, (heading, *lines))) + "\n")
+
+
+def _sources(report: Report) -> Iterator[str]:
+    """For each side of a gate, its packages by the folder that they came from."""
+    for section, side in product(report.sections, ("sources", "baseline_sources")):
+        folders: dict[Path, list[str]] = {}
+        for name, path in section.facts.get(side, {}).items():
+            if name.isidentifier() and name != START_UP:
+                folders.setdefault(Path(path).parent, []).append(name)
+        for folder, names in folders.items():
+            shown = listing(names) if len(names) <= NAMES_MAX else count(len(names), "package")
+            yield f"{'target:  ' if side == 'sources' else 'baseline:'} {folder} ({shown})"
 
 
 def _print_heading(entry: Entry) -> None:
     """The story of an unstable breach says so itself."""
-    if entry.label == "difference":
+    if entry.known:
+        _print_known(entry, is_roomy=True)
+        click.echo()
+    elif entry.label == "difference":
         click.secho("A difference from the reference model", bold=True)
     elif entry.label == "new":
         heading = f"New defect, which breaks {listing(entry.laws)}"
@@ -81,17 +149,7 @@ def _print_known(entry: Entry, *, is_roomy: bool) -> None:
     click.echo(printable(f"{'  ' if is_roomy else '; '}breaks {laws}: {entry.first.path}"))
 
 
-def _print_stories(entry: Entry, replay_command: Callable[[Path], str], verbose: bool) -> None:
-    for sighting in entry.sightings if verbose else [entry.first]:
-        click.echo(
-            f"{tell(sighting.trace)}\n  Replay:   {printable(replay_command(sighting.path))}"
-        )
-        for other in [] if verbose or entry.known else entry.sightings[1:]:
-            click.echo(printable(f"  Also:     {_show_command(other)}"))
-        click.echo()
-
-
-def _show_command(sighting: Sighting) -> str:
+def _show(sighting: Sighting) -> str:
     return shlex.join(["schedref", "show", str(sighting.path)])
 
 

@@ -1,6 +1,7 @@
 """Reports and progress on a terminal."""
 
 import shlex
+import shutil
 import sys
 import time
 from collections import Counter
@@ -11,7 +12,7 @@ from typing import NoReturn
 
 import click
 
-from schedref.conformance.formats.report import GONE, Report, Result, Section, Status
+from schedref.conformance.formats.report import GONE, Report, Result, Section, Status, unavailable
 from schedref.conformance.views.story import tell
 from schedref.invariants.text import listing, printable
 
@@ -24,24 +25,34 @@ COLOURS = {
 REFRESH_SECONDS = 0.1
 
 
+class Progress:
+    """One line on a terminal, which each update replaces."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def update(self, status: str) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + REFRESH_SECONDS
+            self.show(printable(status)[: shutil.get_terminal_size().columns - 1])
+
+    def close(self) -> None:
+        self._due = 0.0
+        self.show("")
+
+    def show(self, text: str) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"\r{text}\x1b[K", err=True, nl=False)
+
+
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[str], None]]:
-    if not sys.stderr.isatty():
-        yield lambda status: None
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status(Text(printable(label))) as line:
-        due = 0.0
-
-        def update(status: str) -> None:
-            nonlocal due
-            if time.monotonic() >= due:
-                due = time.monotonic() + REFRESH_SECONDS
-                line.update(Text(printable(f"{label}: {status}")))
-
-        yield update
+    line = Progress()
+    line.show(printable(label))
+    try:
+        yield lambda status: line.update(f"{label}: {status}")
+    finally:
+        line.close()
 
 
 def publish(
@@ -71,16 +82,11 @@ def publish(
 
 
 def print_verdicts(report: Report, *, briefly: bool = False) -> None:
-    """`briefly` leaves out the laws that passed, and those that defects have accounted for."""
+    """`briefly` gives a line only to the laws that need attention and have no story."""
     for section in report.sections:
         _print_section(section, briefly)
-    not_offered = {
-        name: reason.rpartition(f" cannot be judged as {name}: ")[2]
-        for name, reason in report.facts.get("not_offered", {}).items()
-    }
-    for reason in dict.fromkeys(not_offered.values()):
-        names = ", ".join(name for name in not_offered if not_offered[name] == reason)
-        click.secho(printable(f"{names}, not offered: {reason}"), fg="yellow")
+    for line in unavailable(report.facts.get("not_offered", {})):
+        click.secho(printable(line[0].upper() + line[1:]), fg="yellow")
     totals = Counter(result.status for result in report.results)
     click.echo("Laws: " + ", ".join(f"{totals[status]} {status}" for status in Status))
 
@@ -102,9 +108,15 @@ def finish(status: int, why: str) -> NoReturn:
 def _print_section(section: Section, briefly: bool) -> None:
     click.secho(printable(f"{section.component}, {section.summary}"), bold=True)
     width = max((len(result.law.name) for result in section.results), default=0)
+    unjudged: dict[str, list[str]] = {}
     for result in section.results:
-        if not briefly or result.is_stale or result.status not in (Status.PASSED, Status.FAILED):
+        if not briefly or result.is_stale:
             _print_result(result, width)
+        elif result.status in (Status.SKIPPED, Status.INCONCLUSIVE):
+            names = unjudged.setdefault(f"{result.status} ({result.reason})", [])
+            names.append(result.law.name.partition(".")[2])
+    for why, names in unjudged.items():
+        click.secho(printable(f"  {why}: {listing(names)}"), fg="yellow")
     if not briefly:
         click.echo()
 

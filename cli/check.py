@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -21,7 +22,7 @@ from schedref.conformance.views.junit import write_junit
     "--budget",
     type=_options.SECONDS,
     help="Search time per component. All its work takes at most 3 times that.  "
-    "[default: 10; pool: 5]",
+    "[default: 10, pool 5; longer if a pass needs more cases]",
 )
 @click.option("--cases", type=click.IntRange(min=0), help="Generated cases per component.")
 @click.option("--workers", type=_options.WORKERS, help="Processes that run cases.")
@@ -90,7 +91,10 @@ def command(
         coverage=measured if coverage or measured else None,
     )
     campaign = Campaign(spec, names, plan, old, strict=strict)
-    report = campaign.run(workers, cluster, _output.progress)
+    teller = _defects.Teller(out, spec.replay_command, expected, strict=strict)
+    campaign.on_progress, campaign.on_found = teller.progress.update, teller.tell_so_far
+    with closing(teller.progress):
+        report = campaign.run(workers, cluster)
     if to_list:
         expected = frozenset() if campaign.ending else known_failing.write(to_list, report)
     known_failing.mark(report, expected)
@@ -103,7 +107,7 @@ def command(
         report.write_json(json_file, out)
     if campaign.has_judged:
         _coverage.print_coverage(report)
-        _defects.print_check(report, entries, spec.replay_command, strict=strict, verbose=verbose)
+        teller.tell_the_rest(report, entries, verbose=verbose)
         _output.write_pages(report, out, spec.replay_command)
     if campaign.ending:
         raise campaign.ending

@@ -29,7 +29,8 @@ def command(
     defects = _chosen(names)
     if json_file:
         files.check_writable(json_file)
-    statuses = _statuses(defects, survey(defects, python)) if python else {}
+    shown = survey(defects, python) if python else {}
+    statuses = _statuses(defects, shown) if python else {}
     if json_file:
         plain = [_plain(defect, statuses.get(defect.id)) for defect in defects]
         files.write_json(json_file, {"format": FORMAT, "command": "findings", "defects": plain})
@@ -42,6 +43,12 @@ def command(
         click.echo(f"{count(len(defects), 'known defect')}{f' ({totals})' if defects else ''}")
         return
     found = Counter(statuses.values())
+    for defect in (one for one in defects if statuses[one.id] == UNJUDGED):
+        if any(symptom in shown for symptom in defect.symptoms):
+            advice = f"`schedref check {defect.component} --target {defect.target}` shows why"
+            _output.finish(NOT_JUDGED, f"the target failed on a trace of {defect.id}; {advice}")
+        if defect.id in map(str.lower, names):
+            _output.finish(NOT_JUDGED, f"{python} lacks the code that {defect.id} is in")
     if not found[PRESENT] + found[ABSENT]:
         _output.finish(NOT_JUDGED, f"{python} has none of the code that these defects are in")
     _output.finish(0, ", ".join(f"{found[status]} {status}" for status in COLOURS))
@@ -57,10 +64,10 @@ def _chosen(names: tuple[str, ...]) -> list[Defect]:
     ]
 
 
-def _statuses(defects: list[Defect], shown: Mapping[Symptom, bool]) -> dict[str, str]:
+def _statuses(defects: list[Defect], shown: Mapping[Symptom, bool | None]) -> dict[str, str]:
     def status(defect: Defect) -> str:
         judged = [shown[symptom] for symptom in defect.symptoms if symptom in shown]
-        return PRESENT if any(judged) else ABSENT if judged else UNJUDGED
+        return PRESENT if any(judged) else ABSENT if judged and None not in judged else UNJUDGED
 
     return {defect.id: status(defect) for defect in defects}
 

@@ -104,6 +104,8 @@ class Component:
     sweep: Callable[[frozenset[str]], ScheduleEnumerator] | None = None
     # How long `check` searches by default, if not as long as for the others.
     budget_seconds: float | None = None
+    # The generated cases that a pass needs, however long they take.
+    cases_min: int = 100
     # Shrinking moves beyond deleting commands and simplifying fields.
     simpler: Callable[[Case], Iterable[Case]] = lambda case: ()
     # For a slow adapter, by its name, a quick machine that may behave like it. It only proposes

@@ -9,6 +9,7 @@ import pytest
 
 if TYPE_CHECKING:
     from schedref.conformance.formats.report import Result
+    from schedref.conformance.running.open import TargetSpec
 
 
 class LawTests:
@@ -34,7 +35,7 @@ class LawTests:
     def test_law(
         self, schedref_law: str, schedref_results: "dict[str, Result]", tmp_path: Path
     ) -> None:
-        from schedref.conformance.formats.report import Status
+        from schedref.conformance.formats.report import NEVER_EXERCISED, Status
 
         result = schedref_results[schedref_law]
         if result.is_stale:
@@ -43,6 +44,8 @@ class LawTests:
             pytest.fail(_stories(type(self), result, tmp_path), pytrace=False)
         if result.status is Status.FAILED:
             pytest.xfail(result.excuse)
+        if result.status is Status.INCONCLUSIVE and result.reason != NEVER_EXERCISED:
+            pytest.fail(f"{schedref_law} was not judged: {result.reason}", pytrace=False)
         if result.status is not Status.PASSED:
             pytest.skip(f"{result.status}: {result.reason}")
 
@@ -76,7 +79,7 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
     from attrs import evolve
 
     from schedref.conformance import registry
-    from schedref.conformance.checking.baseline import Baseline, compare
+    from schedref.conformance.checking.baseline import Baseline, Comparison
     from schedref.conformance.checking.one_component import check
     from schedref.conformance.checking.plan import Plan
     from schedref.conformance.errors import CannotJudge, InputError
@@ -96,6 +99,8 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
         else:
             names = frozenset(map(known_failing.entry_name, known))
         spec, old = as_spec(tests.target), _baseline(tests, request.config)
+        if len(plan.indices) != plan.cases:
+            raise InputError(f"cases must be 0 or more, not {plan.cases}")
         if old is not None and names:
             raise InputError("give either a baseline or known_failing, not both")
         with closing(open_given(component, tests.target)) as target:
@@ -103,31 +108,34 @@ def schedref_results(request: pytest.FixtureRequest) -> "dict[str, Result]":
                 section = check(component, target, evolve(plan, defects=names), spec=spec)
             else:
                 with closing(open_given(component, old)) as baseline:
-                    section = compare(
-                        component, target, Baseline(baseline, tests.strict), plan, spec
-                    )
+                    beside = Baseline(baseline, tests.strict)
+                    section = Comparison(component, target, beside, plan, _spec(tests)).run()
         report = Report("check", [section])
     except (InputError, CannotJudge) as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     known_failing.mark(report, names)
     status, why = report.conclusion(strict=tests.strict)
-    if status == NOT_JUDGED:
+    if status == NOT_JUDGED or report.losses:
         pytest.fail(why, pytrace=False)
     return {result.law.name: result for result in report.results}
 
 
 def _baseline(tests: type[LawTests], config: pytest.Config) -> Any:
     from schedref.conformance.checking.baseline import baseline_spec
-    from schedref.conformance.running.open import TargetSpec, as_spec
 
     old = config.getoption("--schedref-baseline")
     old = tests.baseline if old is None else old
     if not isinstance(old, (str, Path)):
         return old
-    # The old interpreter imports a Python object from where it is defined.
+    return baseline_spec(_spec(tests), str(old))
+
+
+def _spec(tests: type[LawTests]) -> "TargetSpec":
+    """Another interpreter imports a Python object from where it is defined."""
+    from schedref.conformance.running.open import TargetSpec, as_spec
+
     maker = tests.target if hasattr(tests.target, "__qualname__") else type(tests.target)
-    spec = as_spec(tests.target) or TargetSpec(f"{maker.__module__}:{maker.__qualname__}")
-    return baseline_spec(spec, str(old))
+    return as_spec(tests.target) or TargetSpec(f"{maker.__module__}:{maker.__qualname__}")
 
 
 def _stories(tests: type[LawTests], result: "Result", out: Path) -> str:

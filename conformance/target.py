@@ -93,6 +93,10 @@ class Target(ABC):
         """What it has logged or raised since the last reset."""
         return self.staged.read_log() if self.staged else ""
 
+    def sources(self) -> dict[str, str]:
+        """Where each package that it has loaded comes from, as far as it can tell."""
+        return self.staged.sources() if self.staged else {}
+
     def recording(self) -> AbstractContextManager[Callable[[], Any] | None]:
         """If it can, it records which of its lines run, and gives a function that reads them."""
         return self.staged.recording() if self.staged else nullcontext()

@@ -1,11 +1,10 @@
 """Measures `--baseline` and blame on changes planted in Ray 2.61, and fills docs/score.md."""
 
-import time
 from contextlib import ExitStack, closing
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
-from statistics import median, median_high
+from statistics import median_high
 from tempfile import TemporaryDirectory
 
 import click
@@ -16,7 +15,7 @@ from schedref.conformance.checking.baseline import Baseline, Comparison
 from schedref.conformance.checking.blame import blame
 from schedref.conformance.checking.plan import Plan, walks
 from schedref.conformance.edits import edited_python
-from schedref.conformance.formats.report import UNDECIDED
+from schedref.conformance.formats.report import SHORTFALL
 from schedref.conformance.formats.trace import Trace, write_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.specs import table
@@ -29,8 +28,8 @@ HEADER = (
     "Component",
     "Bugs caught",
     "Of them, under a law that Ray already breaks",
-    "Median s",
-    "Worst s",
+    "Median cases",
+    "Most cases",
     "Median steps",
     "Function among the 3 blamed",
     "Harmless changes",
@@ -41,7 +40,6 @@ HEADER = (
 @frozen
 class Outcome:
     change: Change
-    seconds: float
     cases: int
     # The breach that failed the run, if one did.
     trace: Trace | None
@@ -62,7 +60,7 @@ class Outcome:
         if self.trace and self.trace.verdict:
             red, blamed = " (red)" * self.is_under_a_red_law, ", blamed" * self.is_blamed
             said = f"{self.trace.verdict.law}{red} in {len(self.trace.steps)} steps{blamed}"
-        return f"{self.change.name}: {said}; {self.cases} cases, {self.seconds:.1f} s"
+        return f"{self.change.name}: {said}; {self.cases} cases"
 
 
 @cache
@@ -77,20 +75,17 @@ def gate(change: Change, python: str, stock: Target, plan: Plan) -> Outcome:
     with TemporaryDirectory() as folder, ExitStack() as stack:
         spec = TargetSpec("ray", str(edited_python(python, [change.edit], Path(folder))))
         target = stack.enter_context(closing(open_target(component, spec)))
-        started, baseline = time.monotonic(), Baseline(stock, stops_at_first=True)
-        check = Comparison(component, target, plan, lambda status: None, spec, baseline)
+        check = Comparison(component, target, Baseline(stock), plan, spec)
         stack.callback(check.close)
         check.run_fixed_cases()
         outcomes = walks(component, target, plan, plan.indices)
         check.search(takewhile(lambda outcome: not check.has_failed, outcomes))
         check.examine_regressions()
-        seconds, section = time.monotonic() - started, check.section()
+        section = check.section()
         failing = (one.traces[0] for one in section.results if one.fails_the_run(strict=False))
         if trace := next(failing, None):
             trace = evolve(trace, blame=blame(component, target, trace))
-    return Outcome(
-        change, seconds, section.facts["cases"], trace, not trace and UNDECIDED in section.facts
-    )
+    return Outcome(change, section.facts["cases"], trace, not trace and SHORTFALL in section.facts)
 
 
 def _row(name: str, outcomes: list[Outcome]) -> list[str]:
@@ -101,7 +96,7 @@ def _row(name: str, outcomes: list[Outcome]) -> list[str]:
         name,
         f"{len(caught)} of {len(bugs)}",
         str(sum(one.is_under_a_red_law for one in caught)),
-        *(f"{pick(one.seconds for one in caught):.1f}" for pick in (median, max)),
+        *(str(pick(one.cases for one in caught)) for pick in (median_high, max)),
         str(median_high(len(one.trace.steps) for one in caught if one.trace)),
         f"{sum(one.is_blamed for one in caught)} of {len(caught)}",
         str(len(harmless)),
@@ -112,19 +107,17 @@ def _row(name: str, outcomes: list[Outcome]) -> list[str]:
 @click.command(help=__doc__)
 @click.argument("names", metavar="[COMPONENT or CHANGE]...", nargs=-1)
 @click.option("--python", default=f".environments/ray-{RELEASE}/bin/python", show_default=True)
-@click.option("--budget", default=20.0, show_default=True)
-@click.option("--cases", type=int, help="In place of the budget. The page is then left alone.")
+@click.option("--cases", default=300, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="For the traces.")
 def main(
     names: tuple[str, ...],
     python: str,
-    budget: float,
-    cases: int | None,
+    cases: int,
     seed: int,
     out: Path | None,
 ) -> None:
-    plan = Plan(seed=seed, budget_seconds=budget if cases is None else None, cases=cases)
+    plan = Plan(seed=seed, cases=cases)
     changes = [c for c in BUGS + HARMLESS if not names or {c.name, c.component} & set(names)]
     if unknown := set(names) - {each for c in changes for each in (c.name, c.component)}:
         raise click.UsageError(f"no such component or change: {', '.join(sorted(unknown))}")
@@ -137,9 +130,9 @@ def main(
                 if out and outcome.trace:
                     write_trace(out / f"{change.name}.json", outcome.trace)
     everything = [one for some in outcomes.values() for one in some]
-    if not names and cases is None:
+    if not names:
         rows = [_row(name, some) for name, some in {**outcomes, "all": everything}.items()]
-        method = f"With `--budget {budget:g}` and seed {seed}."
+        method = f"With `--cases {cases}` and seed {seed}."
         fill("score.md", {"regressions": f"{method}\n\n{table(HEADER, rows)}"})
     wrong = [
         one for one in everything if bool(one.trace) != (one.change in BUGS) or one.is_undecided

@@ -20,7 +20,7 @@ from schedref.conformance import catalogue, edits
 from schedref.conformance.catalogue import Defect, Symptom
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge
-from schedref.conformance.formats.trace import Finding, Trace, dumps, read_trace
+from schedref.conformance.formats.trace import Trace, dumps, read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.shrink_values import traits
@@ -37,15 +37,21 @@ def entries_for(component: Component, spec: TargetSpec) -> list[Defect]:
     ]
 
 
+def can_run(component: Component, target: Target, symptom: Symptom) -> bool:
+    law = component.law(symptom.law)
+    return law is not None and component.needs(_trace(symptom).case) | law.needs <= target.features
+
+
 def shows(component: Component, target: Target, symptom: Symptom) -> bool | None:
-    """Whether the symptom's trace breaks the target. None if the target cannot be given it."""
+    """Whether the symptom's trace breaks the target. None if it cannot run the whole trace."""
     trace, law = _trace(symptom), component.law(symptom.law)
-    if law is None or not component.needs(trace.case) | law.needs <= target.features:
+    if law is None or not can_run(component, target, symptom):
         return None
     # Evidence that is cut short would read as no evidence.
     with target.timeouts.meanwhile(deadline=math.inf):
-        found = run_case(component, target, trace.case, [law]).findings
-    return (law.name, _verdict(trace).kind) in found
+        run = run_case(component, target, trace.case, [law])
+    is_shown = (law.name, trace.finding.kind) in run.findings
+    return is_shown if is_shown or run.alive else None
 
 
 class Attribution:
@@ -91,7 +97,7 @@ class Attribution:
             for defect in self._entries
             if defect.id in names
             and defect.component == self._component.name
-            and not self.has(defect)
+            and self._lacks(defect)
         ]
 
     def labelled(self, trace: Trace) -> Trace:
@@ -103,7 +109,7 @@ class Attribution:
 
     def cause(self, trace: Trace) -> Defect | None:
         """None means that the breach is new."""
-        law = _verdict(trace).law
+        law = trace.finding.law
         suspects = self._entries
         if law in (self._component.responds.name, self._component.matches_reference.name):
             suspects = [one for one in suspects if one.may_break(law)]
@@ -118,6 +124,13 @@ class Attribution:
             elif defect.may_break(law) and self._is_shown(defect, trace):
                 return defect
         return None
+
+    def _lacks(self, defect: Defect) -> bool:
+        """A trace that the target cannot run is no sign that the defect is gone."""
+        symptoms = _symptoms(defect, self._component)
+        return not self.has(defect) and any(
+            shows(self._component, self._target, one) is False for one in symptoms
+        )
 
     def _is_own(self, defect: Defect, trace: Trace) -> bool:
         own = (_trace(symptom) for symptom in _symptoms(defect, self._component))
@@ -152,7 +165,7 @@ class Attribution:
         return max(
             (
                 _key(own) == _key(trace),
-                defect.may_break(_verdict(trace).law),
+                defect.may_break(trace.finding.law),
                 len(_traits(own) & present) / len(_traits(own) | present),
             )
             for own in map(_trace, _symptoms(defect, self._component))
@@ -194,14 +207,8 @@ def _trace(symptom: Symptom) -> Trace:
     return read_trace(symptom.path)
 
 
-def _verdict(trace: Trace) -> Finding:
-    if trace.verdict is None:
-        raise ValueError("only a trace with a verdict has a cause")
-    return trace.verdict
-
-
 def _key(trace: Trace) -> tuple[str, str]:
-    return _verdict(trace).law, _verdict(trace).kind
+    return trace.finding.law, trace.finding.kind
 
 
 def _traits(trace: Trace) -> set[str]:

@@ -2,28 +2,23 @@
 
 import shlex
 import time
-from contextlib import closing
+from collections.abc import Iterable
 from itertools import chain
 
 from attrs import evolve, frozen
 
 from schedref.conformance.checking.attribution import shows
-from schedref.conformance.checking.differences import Differences, Key, Side
-from schedref.conformance.checking.one_component import SHRINKING_SHARE, Check, OnProgress
+from schedref.conformance.checking.differences import Differences, Side
+from schedref.conformance.checking.one_component import Check
 from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of, walks
+from schedref.conformance.checking.sources import overlap
 from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.formats.report import (
-    FIXED,
-    NEW,
-    UNDECIDED,
-    Result,
-    Section,
-    conclude,
-)
-from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
+from schedref.conformance.formats.report import FIXED, LOST, NEW, SHORTFALL, Result, Section, Status
+from schedref.conformance.formats.trace import Key, Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec
+from schedref.conformance.running.watchdog import Guarded
 from schedref.conformance.target import Target
 from schedref.invariants.law import Law, Level
 from schedref.invariants.text import listing
@@ -31,10 +26,11 @@ from schedref.invariants.text import listing
 # Suspects are examined after this many cases, and again each time that number has doubled.
 FIRST_EXAMINATION = 20
 EXAMINATIONS_PER_KIND = 6
-# Of the time that is left for examining, what one suspect's shrinking may take.
+# Of the time that is left, what one suspect's shrinking may take.
 EXAMINATION_SHARE = 1 / 4
 # The baseline gets a case of its own after this many, to show what the target has fixed.
 CASES_PER_BASELINE_CASE = 4
+UNMATCHED = "broken once, but neither again nor ever by the baseline"
 
 
 @frozen
@@ -43,8 +39,6 @@ class Baseline:
 
     target: Target
     strict: bool = False
-    # For measuring: nothing more is examined once the run has failed.
-    stops_at_first: bool = False
 
 
 def baseline_spec(spec: TargetSpec, old: str) -> TargetSpec:
@@ -64,39 +58,30 @@ def baseline_spec(spec: TargetSpec, old: str) -> TargetSpec:
     return evolve(spec, python=old, is_baseline=True)
 
 
-def compare(
-    component: Component,
-    target: Target,
-    baseline: Baseline,
-    plan: Plan,
-    spec: TargetSpec | None = None,
-) -> Section:
-    with closing(Comparison(component, target, plan, lambda status: None, spec, baseline)) as check:
-        check.run_fixed_cases()
-        check.search(walks(component, target, plan, plan.indices))
-        check.confirm()
-        return check.section()
-
-
 class Comparison(Check):
     def __init__(
         self,
         component: Component,
         target: Target,
-        plan: Plan,
-        on_progress: OnProgress,
-        spec: TargetSpec | None,
         baseline: Baseline,
+        plan: Plan,
+        spec: TargetSpec | None = None,
     ) -> None:
         # Two timings of the same code differ, so timed cases are left out.
-        super().__init__(component, target, evolve(plan, measurements=False), on_progress, spec)
-        self._baseline = baseline
-        self._new, self._old = Side(component, target), Side(component, baseline.target)
+        super().__init__(component, target, evolve(plan, measurements=False), spec)
+        self._strict = baseline.strict
+        self._adapter = (spec.location or "") if spec else ""
+        self._new, self._old = (
+            Side(component, target),
+            Side(component, baseline.target, is_old=True),
+        )
         self._regressions = Differences(self._new, self._old, self._is_a_shared_defect)
-        self._fixes = Differences(self._old, self._new)
         self._baseline_sweep = Sweeping(component, baseline.target, self._laws.values())
         self._baseline_cases = 0
         self._next_examination = FIRST_EXAMINATION
+        self._fixed: list[Trace] = []
+        self._new_sources: dict[str, str] = {}
+        self._old_sources: dict[str, str] = {}
 
     @property
     def has_failed(self) -> bool:
@@ -104,35 +89,61 @@ class Comparison(Check):
 
     def run_fixed_cases(self) -> None:
         super().run_fixed_cases()
-        for path in scenario_paths(self._component) if self._plan.scenarios else ():
-            if time.monotonic() < self._deadline and (
-                run := self._old.run(read_trace(path).case, self._laws.values())
-            ):
-                self._consider_fixes(outcome_of(run))
         self.examine_regressions()
 
     def confirm(self) -> None:
+        old = self._old.target
+        # Two objects in this process have the same modules, whichever of them they use.
+        if not isinstance(old.staged or old, Guarded):
+            self._new_sources, self._old_sources = self._target.sources(), old.sources()
         self.examine_regressions()
-        super().confirm()
         for key in self._regressions.waiting():
-            if not self._gates(key) and not self._regressions.is_shared(key):
-                self._examine(self._regressions, key)
-        for key in self._fixes.waiting():
-            if self._gates(key) or not self._fixes.is_shared(key):
-                self._examine(self._fixes, key)
+            if not self._gates(key) and not self._old.has_broken(key):
+                self._examine(key)
+        super().confirm()
+        self._find_fixes()
 
     def section(self) -> Section:
-        section, old = super().section(), self._baseline.target
-        fixed = [self._fix(trace) for _, trace in sorted(self._fixes.proven.items())]
-        facts = {**section.facts, "baseline": old.name, FIXED: fixed}
+        section, old = super().section(), self._old.target
         summary = f"{section.summary}; beside {old.name}"
-        if lost := sorted(old.features - self._target.features):
-            facts["features_lost"] = lost
-            summary += f", which also has {listing(lost)}"
-        waiting = (key for key in self._regressions.waiting() if self._gates(key))
-        if undecided := sorted({key[0] for key in waiting if not self._regressions.examined[key]}):
-            facts[UNDECIDED] = undecided
+        lost = sorted(old.features - self._target.features)
+        suspected = (key for key in self._regressions.undecided() if self._gates(key))
+        undecided = sorted({law for law, _ in suspected})
+        unsure = undecided and f"it is not known whether the baseline breaks {listing(undecided)}"
+        is_excusing = any(result.is_shared for result in section.results)
+        same_code = is_excusing and overlap(self._new_sources, self._old_sources, self._adapter)
+        optional = {
+            "features_lost": lost,
+            LOST: lost and f"the baseline has {listing(lost)}, and the target does not",
+            "undecided": undecided,
+            SHORTFALL: same_code or section.facts.get(SHORTFALL) or unsure,
+            "sources": self._new_sources,
+            "baseline_sources": self._old_sources,
+        }
+        fixed = [
+            {"law": one.law, "kind": one.kind, "expected": one.expected, "actual": one.actual}
+            for one in (trace.finding for trace in self._fixed)
+        ]
+        facts = {**section.facts, "baseline": old.name, FIXED: fixed}
+        facts |= {name: fact for name, fact in optional.items() if fact}
         return evolve(section, summary=summary, facts=facts)
+
+    def examine_regressions(self) -> None:
+        """Once one is proven, one look at each of the others is enough."""
+        for key in self._regressions.waiting():
+            tries = 1 if self.has_failed else EXAMINATIONS_PER_KIND
+            if self._gates(key) and self._regressions.examined[key] < tries:
+                self._examine(key)
+        self._announce()
+
+    def _examine(self, key: Key) -> None:
+        started = time.monotonic()
+        if started < self._deadline:
+            self.on_progress(f"comparing {key[0]}")
+            seconds = (self._deadline - started) * EXAMINATION_SHARE
+            if proven := self._regressions.examine(key, seconds):
+                self._findings.keep(proven)
+            self._findings.shrinking_seconds += time.monotonic() - started
 
     def _is_a_shared_defect(self, trace: Trace) -> bool:
         """Signs alone could hide a new bug, so the defect's fix must cure the breach."""
@@ -140,73 +151,57 @@ class Comparison(Check):
         if cause is None or not self._attribution.is_fixed(cause):
             return False
         own = (one for one in cause.symptoms if one.component == self._component.name)
-        return any(shows(self._component, self._baseline.target, one) for one in own)
+        return any(shows(self._component, self._old.target, one) for one in own)
 
     def _prepare(self) -> None:
         """Known defects are looked for only if there is a new breach to name."""
 
-    def _add(self, outcome: CaseOutcome, *, shrink: bool) -> None:
+    def _add(self, outcome: CaseOutcome, *, shrink: bool, is_scenario: bool = False) -> None:
         super()._add(evolve(outcome, failures=()), shrink=shrink)
         # Without `shrink` the check is ending early, and there is no time to compare.
         if not shrink:
             return
-        self._regressions.consider(self._of_chosen_laws(outcome))
+        self._regressions.consider(outcome.failures)
         if self._cases > self._baseline_cases * CASES_PER_BASELINE_CASE:
-            old, index = self._baseline.target, self._baseline_cases
+            walk = walks(self._component, self._old.target, self._plan, [self._baseline_cases])
             self._baseline_cases += 1
-            walk = walks(self._component, old, self._plan, [index])
-            for theirs in chain(walk, self._baseline_sweep.next_outcomes()):
-                self._consider_fixes(theirs)
+            self._try_the_baseline(chain(walk, self._baseline_sweep.next_outcomes()))
         if self._cases >= self._next_examination:
             self._next_examination *= 2
             self.examine_regressions()
 
-    def _of_chosen_laws(self, outcome: CaseOutcome) -> list[Trace]:
-        return [one for one in outcome.failures if one.verdict and one.verdict.law in self._laws]
+    def _try_the_baseline(self, outcomes: Iterable[CaseOutcome]) -> None:
+        """This only finds fixes, which are not worth more than a few restarts."""
+        outcomes = iter(outcomes)
+        while self._old.restarts < EXAMINATIONS_PER_KIND and time.monotonic() < self._deadline:
+            if (outcome := next(outcomes, None)) is None:
+                return
+            self._old.note(outcome.failures)
 
-    def _consider_fixes(self, outcome: CaseOutcome) -> None:
-        features = self._target.features
-        self._fixes.consider(
-            trace
-            for trace in self._of_chosen_laws(outcome)
-            if self._component.needs(trace.case) | self._law_of(trace).needs <= features
-        )
-
-    def _law_of(self, trace: Trace) -> Law:
-        return self._laws[trace.verdict.law if trace.verdict else ""]
+    def _find_fixes(self) -> None:
+        """The baseline's breaches that the target keeps on replay, and never broke otherwise."""
+        laws = [law for law in self._laws.values() if not self._result(law).is_shared]
+        paths = scenario_paths(self._component) if self._plan.scenarios else ()
+        runs = (self._old.run(read_trace(path).case, laws) for path in paths)
+        self._try_the_baseline(outcome_of(run) for run in runs if run)
+        for key, trace in sorted(self._old.broken.items()):
+            law = self._laws.get(key[0])
+            if law and key not in self._new.broken and not self._result(law).is_shared:
+                run = self._new.run(trace.case, [law])
+                if run and not run.findings and law.needs <= self._target.features:
+                    self._fixed.append(trace)
 
     def _gates(self, key: Key) -> bool:
-        return self._baseline.strict or self._laws[key[0]].level is Level.MUST
-
-    def examine_regressions(self) -> None:
-        """Once one is proven, one look at each of the others is enough."""
-        for key in self._regressions.waiting():
-            tries = 1 if self.has_failed else EXAMINATIONS_PER_KIND
-            is_due = self._gates(key) and self._regressions.examined[key] < tries
-            if is_due and not (self.has_failed and self._baseline.stops_at_first):
-                self._examine(self._regressions, key)
-
-    def _examine(self, differences: Differences, key: Key) -> None:
-        started, findings = time.monotonic(), self._findings
-        allowed = self._spare_seconds * SHRINKING_SHARE - findings.shrinking_seconds
-        if (differences.examined[key] and allowed <= 0) or started >= self._deadline:
-            return
-        left = self._deadline - started
-        proven = differences.examine(key, left * EXAMINATION_SHARE)
-        if proven and differences is self._regressions:
-            findings.keep(proven)
-        findings.shrinking_seconds += time.monotonic() - started
-
-    def _fix(self, trace: Trace) -> dict[str, str]:
-        verdict = trace.verdict
-        assert verdict
-        fields = {"law": verdict.law, "kind": verdict.kind}
-        return {**fields, "expected": verdict.expected, "actual": verdict.actual}
+        return self._strict or self._laws[key[0]].level is Level.MUST
 
     def _result(self, law: Law) -> Result:
         result = super()._result(law)
         if result.traces:
             return evolve(result, details={NEW: True})
-        if shared := self._regressions.shortest.get(law.name):
-            result = conclude(law, self._target.features, result.exercised, [shared])
+        broken = [trace for key, trace in self._new.broken.items() if key[0] == law.name]
+        broken.sort(key=lambda trace: len(trace.steps))
+        if alone := [one for one in broken if not self._old.has_broken(one.key)]:
+            result = evolve(result, status=Status.INCONCLUSIVE, traces=alone[:1], reason=UNMATCHED)
+        elif broken:
+            result = evolve(result, status=Status.FAILED, traces=broken[:1], reason="")
         return evolve(result, details={NEW: False})

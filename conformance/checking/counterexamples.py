@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
@@ -26,7 +26,7 @@ FIRST_SHRINK_SHARE = 1 / 4
 FURTHER_SHRINK_SHARE = 1 / 10
 
 # A law, a kind of breach, and the known defect behind it or "".
-Key = tuple[str, str, str]
+Group = tuple[str, str, str]
 
 
 def _traits(trace: Trace) -> frozenset[str]:
@@ -48,18 +48,31 @@ class Findings:
         shrinking_seconds_max: float = math.inf,
         label: Callable[[Trace], Trace] = lambda trace: trace,
     ) -> None:
-        self.shrinking_seconds_max = shrinking_seconds_max
+        self._seconds_max = shrinking_seconds_max
         self._component = component
         self._target = target
-        self._known: dict[Key, dict[frozenset[str], Trace]] = defaultdict(dict)
-        self._shrinks: Counter[Key] = Counter()
+        self._known: dict[Group, dict[frozenset[str], Trace]] = defaultdict(dict)
+        self._shrinks: Counter[Group] = Counter()
         self._label = label
         # Whether a step once timed out, but not when it was repeated.
         self.has_unconfirmed_hang = False
         self.shrinking_seconds = 0.0
+        # How many traces have been taken, even if others have since replaced them.
+        self.kept = 0
+        # The known defects that have a short trace already, and so are not shrunk.
+        self._told_briefly: set[str] = set()
 
-    def consider(self, trace: Trace) -> None:
+    def limit_shrinking(self, seconds: float) -> None:
+        self._seconds_max = min(self._seconds_max, self.shrinking_seconds + seconds)
+
+    def consider(self, trace: Trace, *, is_short: bool = False) -> None:
         trace = self._label(trace)
+        if is_short and trace.defect:
+            self._told_briefly.add(trace.defect)
+        if trace.defect in self._told_briefly:
+            if is_short or not self._known[_key(trace)]:
+                self._store(trace)
+            return
         key = _key(trace)
         is_hang = key[:2] == (self._component.responds.name, HANG)
         shrinks_max = SHRINKS_PER_HANG if is_hang else SHRINKS_PER_KIND
@@ -74,7 +87,7 @@ class Findings:
         share = FURTHER_SHRINK_SHARE if self._shrinks[key] else FIRST_SHRINK_SHARE
         self._shrinks[key] += 1
         so_far, started, timeouts = [trace], time.monotonic(), self._target.timeouts
-        allowed_seconds = share * (self.shrinking_seconds_max - self.shrinking_seconds)
+        allowed_seconds = share * (self._seconds_max - self.shrinking_seconds)
         # Shrinking must not trade a new defect for a known one.
         accept = None if trace.defect else lambda smaller: not self._label(smaller).defect
         try:
@@ -107,20 +120,20 @@ class Findings:
             for other in [other for other in known if present < other]:
                 del known[other]
             known[present] = trace
+            self.kept += 1
 
-    def confirm(self) -> None:
-        """Runs what will be reported on a fresh target, as whoever replays it will."""
-        if self._shrinks:
-            self._target.renew()
+    def confirmed(self, traces: Sequence[Trace]) -> list[Trace]:
+        """Those that were shrunk are marked as unstable unless they fail on a fresh target."""
         shrunk = {key[:2] for key in self._shrinks}
-        for key, known in self._known.items():
-            for present in _most_telling(known) if known and key[:2] in shrunk else ():
-                if not self._target.timeouts.is_expired and not known[present].is_unstable:
-                    trace = known[present]
-                    known[present] = checked_for_stability(self._component, self._target, trace)
+        due = [one for one in traces if one.key in shrunk and not one.is_unstable]
+        if due:
+            self._target.renew()
+        checked = {one: checked_for_stability(self._component, self._target, one) for one in due}
+        return [checked.get(one, one) for one in traces]
 
-    def broken_laws(self) -> set[str]:
-        return {law for (law, *_), known in self._known.items() if known}
+    @property
+    def broken(self) -> int:
+        return len({law for (law, *_), known in self._known.items() if known})
 
     def traces(self, law: str) -> list[Trace]:
         """The first of every kind, before the second of any. New defects come before known."""
@@ -146,7 +159,5 @@ def _most_telling(known: dict[frozenset[str], Trace]) -> list[frozenset[str]]:
     return [first, *others[:1]]
 
 
-def _key(trace: Trace) -> Key:
-    if trace.verdict is None:
-        raise ValueError("only a trace with a verdict is a finding")
-    return trace.verdict.law, trace.verdict.kind, trace.defect
+def _key(trace: Trace) -> Group:
+    return *trace.key, trace.defect

@@ -14,7 +14,7 @@ from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.scope_sizes import sizes_of
-from schedref.conformance.formats.report import Result, Section, Status
+from schedref.conformance.formats.report import Section
 from schedref.conformance.running.run import run_case
 from schedref.conformance.target import Target
 from schedref.invariants.scope import Scope
@@ -58,12 +58,13 @@ def explore_target(
                 covered += fresh if run.alive else 0
                 yield outcome_of(run)
 
-    plan = Plan(budget_seconds=max(0, deadline - time.monotonic()))
-    edges_only = evolve(component, sweep=None)
-    check = Check(edges_only, target, plan, lambda status: on_progress(f"{covered:,} edges"))
-    check.search(outcomes())
-    check.confirm()
-    section = check.section()
+    plan = Plan(
+        budget_seconds=max(0, deadline - time.monotonic()), scenarios=False, measurements=False
+    )
+    edges_only = evolve(component, sweep=None, cases_min=0)
+    check = Check(edges_only, target, plan)
+    check.on_progress = lambda status: on_progress(f"{covered:,} edges")
+    section = check.run(outcomes())
     is_finished = mapped.finished and covered >= cover.edges
     summary = f"{section.summary}; {covered:,} of {count(cover.edges, 'edge')}"
     summary += f" between {count(mapped.states, 'state')}, {'' if is_finished else 'not '}finished"
@@ -76,11 +77,5 @@ def explore_target(
         "edges": covered,
         "finished": is_finished,
     }
-    results = section.results if is_finished else list(map(_cut_short, section.results))
-    return Section(component.name, summary, results, {**section.facts, **facts})
-
-
-def _cut_short(result: Result) -> Result:
-    if result.status is not Status.PASSED:
-        return result
-    return evolve(result, status=Status.INCONCLUSIVE, reason="not every edge was tried")
+    whole = Section(component.name, summary, section.results, {**section.facts, **facts})
+    return whole if is_finished else whole.cut_short("not every edge was tried")

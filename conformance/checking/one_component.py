@@ -1,9 +1,8 @@
-"""Checks one component of one target: its scenario files, then the swarm walk."""
+"""Checks one component of one target: its scenario files, then generated cases."""
 
-import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -16,8 +15,8 @@ from schedref.conformance.checking.counterexamples import Findings
 from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of, walks
 from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.component import Component
-from schedref.conformance.formats.report import GONE, Result, Section, conclude
-from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
+from schedref.conformance.formats.report import GONE, SHORTFALL, Result, Section, conclude
+from schedref.conformance.formats.trace import Key, Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.watchdog import Guarded
@@ -25,68 +24,62 @@ from schedref.conformance.target import Target
 from schedref.invariants.law import Law
 from schedref.invariants.text import count, listing
 
-# Each costs a wait and a restart, so a target that keeps hanging is not searched for long.
+# Each costs a wait or a restart, so a target that keeps failing is not searched for long.
 HUNG_CASES_MAX = 10
+EQUAL_CRASHES_MAX = 6
+HOPELESS_SHRINKING_SECONDS = 20.0
 UNCONFIRMED_HANG = "a step once took too long, but that was not seen again"
-
-FIXED_CASES_SHARE = 1 / 2
-SHRINKING_SHARE = 3 / 4
 OUT_OF_TIME = "out of time"
-
-OnProgress = Callable[[str], None]
 
 
 def check(
-    component: Component,
-    target: Target,
-    plan: Plan,
-    on_progress: OnProgress = lambda status: None,
-    spec: TargetSpec | None = None,
+    component: Component, target: Target, plan: Plan, spec: TargetSpec | None = None
 ) -> Section:
     """With the `spec` that opened the target, its known defects are told from new ones."""
-    with closing(Check(component, target, plan, on_progress, spec)) as checking:
-        checking.run_fixed_cases()
-        checking.search(walks(component, target, plan, plan.indices))
-        checking.confirm()
-        return checking.section()
+    return Check(component, target, plan, spec).run()
 
 
 class Check:
     """A check in progress. `section` tells what it has found, even if it was cut short."""
 
     def __init__(
-        self,
-        component: Component,
-        target: Target,
-        plan: Plan,
-        on_progress: OnProgress,
-        spec: TargetSpec | None = None,
+        self, component: Component, target: Target, plan: Plan, spec: TargetSpec | None = None
     ) -> None:
-        if plan.budget_seconds is None and plan.cases is None:
-            plan = evolve(plan, budget_seconds=component.budget_seconds)
+        self.on_progress: Callable[[str], None] = lambda status: None
+        # Called when there are new counterexamples.
+        self.on_found: Callable[[Check], None] = lambda check: None
+        # What `--coverage` measured.
+        self.coverage: dict[str, Any] | None = None
         self._component = component
         self._target = target
         self._plan = plan
-        self._on_progress = on_progress
+        self._limits = plan.limits(component)
+        self._deadline = time.monotonic() + self._limits.seconds_in_all
         self._laws = {law.name: law for law in plan.laws_of(component)}
         self._sweeping = Sweeping(component, target, self._laws.values())
-        self._deadline = time.monotonic() + plan.seconds_in_all_max
-        is_timed = plan.seconds_max < math.inf
-        # What is not needed for the search itself.
-        self._spare_seconds = plan.seconds_in_all_max - plan.seconds_max if is_timed else math.inf
         self._attribution = Attribution(component, spec or TargetSpec(), target)
         self._findings = Findings(
-            component, target, self._spare_seconds * SHRINKING_SHARE, self._attribution.labelled
+            component, target, self._limits.shrinking_seconds, self._attribution.labelled
         )
-        # What `--coverage` measured.
-        self.coverage: dict[str, Any] | None = None
-        self._gone: list[str] = []
-        self._blame: dict[Trace, tuple[str, ...]] = {}
+        self._scenarios = iter(scenario_paths(component) if plan.scenarios else ())
         # Each scenario that did not run, and why.
         self._left_out: dict[str, str] = {}
+        self._gone: list[str] = []
         self._exercised: Counter[str] = Counter()
         self._cases_by_law: Counter[str] = Counter()
-        self._cases = self._steps = self._hung_cases = 0
+        self._cases = self._steps = self._hung_cases = self._announced = 0
+        self._stopped = ""
+        # For each trace, its form with stability and blame.
+        self._finished: dict[Trace, Trace] = {}
+        self._blamed: set[Key] = set()
+        self._pinned: list[Trace] = []
+
+    def run(self, outcomes: Iterator[CaseOutcome] | None = None) -> Section:
+        with closing(self):
+            self.run_fixed_cases()
+            self.search(outcomes)
+            self.confirm()
+            return self.section()
 
     def close(self) -> None:
         self._attribution.close()
@@ -94,46 +87,51 @@ class Check:
     def run_fixed_cases(self) -> None:
         with self.off_the_clock():
             self._prepare()
-        outcomes: list[CaseOutcome] = []
-        try:
-            with self._until(time.monotonic() + self._spare_seconds * FIXED_CASES_SHARE):
-                outcomes += self._scenarios()
+        self._run_scenarios()
+        # A target that hangs, or is traced, cannot be timed.
+        is_slowed = self._target.timeouts.has_hung or self._plan.coverage is not None
+        if self._plan.measurements and not is_slowed:
             with self._until(self._deadline):
-                while outcomes:
-                    self._add(outcomes.pop(0), shrink=True)
-                # A target that hangs, or is traced, cannot be timed.
-                is_slowed = self._target.timeouts.has_hung or self._plan.coverage is not None
-                if self._plan.measurements and not is_slowed:
-                    outcomes += self._measurements()
-        finally:
-            # What was seen is reported, even if the check ends here.
-            for outcome in outcomes:
-                self._add(outcome, shrink=False)
+                for outcome in self._measurements():
+                    self._add(outcome, shrink=False)
 
-    def search(self, outcomes: Iterator[CaseOutcome]) -> None:
+    def search(self, outcomes: Iterator[CaseOutcome] | None = None) -> None:
         """Takes outcomes in the order of their cases, so it matters not who ran them."""
-        seconds, timeouts = 0.0, self._target.timeouts
+        outcomes = outcomes or walks(self._component, self._target, self._plan, self._plan.indices)
+        seconds, crashes, timeouts = 0.0, Counter[Key](), self._target.timeouts
         with self._until(self._deadline):
-            while seconds < self._plan.seconds_max and self._hung_cases < HUNG_CASES_MAX:
+            while not self._stopped and self._limits.allow(self._cases, seconds):
                 started = self._search_clock()
-                if timeouts.is_expired or (outcome := next(outcomes, None)) is None:
+                outcome = None if timeouts.is_expired else next(outcomes, None)
+                if outcome is None:
                     break
-                self._cases += 1
-                self._hung_cases += outcome.has_hung
                 self._add(outcome, shrink=True)
-                for swept in self._sweeping.next_outcomes():
+                # The deadline may have cut this case short.
+                self._cases += not timeouts.is_expired
+                self._stop_if_hopeless(outcome, crashes)
+                # Enumerated cases would each meet the same crash, and cost a restart.
+                for swept in () if outcome.crash else self._sweeping.next_outcomes():
                     self._add(swept, shrink=True)
-                broken = len(self._findings.broken_laws())
-                self._on_progress(f"{count(self._cases, 'case')}, {broken} broken")
+                self._announce()
+                self.on_progress(f"{count(self._cases, 'case')}, {self._findings.broken} broken")
                 # Waiting for a hang is not searching: one would use up the whole budget.
                 if not outcome.has_hung:
                     seconds += self._search_clock() - started
+        if not self._stopped:
+            self._run_scenarios(to_the_end=True)
 
     def confirm(self) -> None:
         with self._until(self._deadline):
-            self._findings.confirm()
-            self._find_lines_to_blame()
+            laws = sorted(self._laws.values(), key=lambda law: law.level)
+            self._finish([one for law in laws for one in self._findings.traces(law.name)])
         self._gone = self._attribution.gone(self._plan.defects)
+
+    def pin(self, trace: Trace) -> Trace:
+        """Gives a counterexample its final form now. It keeps its place among its law's traces."""
+        with self._until(self._deadline):
+            self._finish([trace])
+        self._pinned.append(self._finished[trace])
+        return self._finished[trace]
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
@@ -146,65 +144,109 @@ class Check:
         target = self._target
         is_ours = isinstance(target.staged or target, Guarded)
         where = f" on Python {target.python}" if target.python and not is_ours else ""
-        summary = (
-            f"{target.name}{where}: {count(self._cases, 'case')}, {count(self._steps, 'step')}"
-        )
+        summary = f"{target.name}{where}: {count(self._cases, 'case')}"
+        summary += f", {count(self._steps, 'step')}{self._sweeping.summary()}"
+        if self._left_out:
+            reasons = listing(sorted(set(self._left_out.values())))
+            total = count(len(scenario_paths(self._component)), "scenario")
+            summary += f"; {len(self._left_out)} of {total} left out ({reasons})"
+        if self._stopped:
+            summary += f"; stopped early, as {self._stopped}"
+        optional = {
+            "python": target.python,
+            "coverage": self.coverage,
+            GONE: self._gone,
+            "scenarios_left_out": self._left_out,
+            "stopped": self._stopped,
+            SHORTFALL: self._shortfall() or self._unconfirmed_hang(),
+        }
         facts = {
             "target": target.name,
             "features": sorted(target.features),
             "cases": self._cases,
             "steps": self._steps,
+            **self._sweeping.facts(),
+            **{name: fact for name, fact in optional.items() if fact},
         }
-        facts |= self._sweeping.facts()
-        summary += self._sweeping.summary()
-        if target.python:
-            facts["python"] = target.python
-        if self.coverage:
-            facts["coverage"] = self.coverage
-        if self._gone:
-            facts[GONE] = self._gone
-        if self._left_out:
-            facts["scenarios_left_out"] = self._left_out
-            reasons = listing(sorted(set(self._left_out.values())))
-            total = count(len(scenario_paths(self._component)), "scenario")
-            summary += f"; {len(self._left_out)} of {total} left out ({reasons})"
-        if self._hung_cases >= HUNG_CASES_MAX:
-            facts["stopped"] = f"{HUNG_CASES_MAX} cases hung"
-            summary += f"; stopped early, as {facts['stopped']}"
         results = [self._result(law) for law in self._laws.values()]
-        return Section(self._component.name, summary, results, facts)
+        section = Section(self._component.name, summary, results, facts)
+        return section.cut_short(shortfall) if (shortfall := self._shortfall()) else section
 
     def _prepare(self) -> None:
         self._attribution.prepare()
 
-    def _find_lines_to_blame(self) -> None:
-        """For the first trace of each way to break a law that no known defect explains."""
-        timed = (*self._component.measurements, *self._component.further_measurements)
-        for law in sorted(self._laws.values(), key=lambda law: law.level):
-            new = [one for one in self._findings.traces(law.name) if not one.defect]
-            firsts = {one.verdict and one.verdict.kind: one for one in reversed(new)}
-            for trace in firsts.values() if law is not self._component.matches_reference else ():
-                if trace.case not in timed and not trace.is_unstable:
-                    self._blame[trace] = blame(self._component, self._target, trace)
+    def _shortfall(self) -> str:
+        """Why the search was too short for a law that it did not break to have passed."""
+        cases_min = self._limits.cases_min
+        if self._stopped and (self._cases < cases_min or self._hung_cases < HUNG_CASES_MAX):
+            return self._stopped
+        advice = "give a larger --budget, or --cases"
+        if self._cases < cases_min:
+            return f"only {self._cases} of the {cases_min} cases for a pass ran; {advice}"
+        return f"not every scenario ran; {advice}" * (OUT_OF_TIME in self._left_out.values())
+
+    def _unconfirmed_hang(self) -> str:
+        return UNCONFIRMED_HANG * self._findings.has_unconfirmed_hang
+
+    def _stop_if_hopeless(self, outcome: CaseOutcome, crashes: Counter[Key]) -> None:
+        self._hung_cases += outcome.has_hung
+        if self._hung_cases >= HUNG_CASES_MAX:
+            self._stopped = f"{HUNG_CASES_MAX} cases hung"
+        elif outcome.crash and _keeps_crashing(outcome, crashes, self._cases):
+            self._stopped = f"nearly every case ends in one crash ({outcome.crash.actual})"
+
+    def _announce(self) -> None:
+        if self._announced < self._findings.kept:
+            self._announced, started = self._findings.kept, time.monotonic()
+            self.on_found(self)
+            self._findings.shrinking_seconds += time.monotonic() - started
+
+    def _finish(self, traces: Sequence[Trace]) -> None:
+        """Runs them on a fresh target, as whoever replays them will, and finds lines to blame."""
+        component, target = self._component, self._target
+        timed = (*component.measurements, *component.further_measurements)
+        traces = [one for one in traces if one not in self._finished]
+        for trace, stable in zip(traces, self._findings.confirmed(traces), strict=True):
+            self._finished[trace] = stable
+            is_new = not trace.defect and trace.key[0] != component.matches_reference.name
+            can_repeat = trace.case not in timed and not stable.is_unstable
+            if is_new and can_repeat and trace.key not in self._blamed:
+                self._blamed.add(trace.key)
+                self._finished[trace] = evolve(stable, blame=blame(component, target, stable))
 
     def _search_clock(self) -> float:
         return time.monotonic() - self._findings.shrinking_seconds
 
     @contextmanager
     def _until(self, deadline: float) -> Iterator[None]:
-        self._target.timeouts.deadline = deadline
+        timeouts = self._target.timeouts
+        before, timeouts.deadline = timeouts.deadline, deadline
         try:
             yield
         finally:
-            self._target.timeouts.deadline = math.inf
+            timeouts.deadline = before
 
-    def _scenarios(self) -> Iterator[CaseOutcome]:
-        for path in scenario_paths(self._component) if self._plan.scenarios else ():
-            case = read_trace(path).case
-            if not self._obstacle(case):
-                yield self._run(case)
-            if obstacle := self._obstacle(case):
-                self._left_out[path.stem] = obstacle
+    def _run_scenarios(self, *, to_the_end: bool = False) -> None:
+        """If they all crash alike, the rest wait until generated cases have fared better."""
+        outcomes, crashes = list[CaseOutcome](), Counter[Key]()
+        try:
+            with self._until(self._deadline):
+                for path in self._scenarios:
+                    self.on_progress(f"scenario {path.stem}")
+                    if not self._obstacle(case := read_trace(path).case):
+                        outcomes.append(outcome := self._run(case))
+                        if not to_the_end and _keeps_crashing(outcome, crashes, len(outcomes)):
+                            self._findings.limit_shrinking(HOPELESS_SHRINKING_SECONDS)
+                            break
+                    if obstacle := self._obstacle(case):
+                        self._left_out[path.stem] = obstacle
+                while outcomes:
+                    self._add(outcomes.pop(0), shrink=True, is_scenario=True)
+        finally:
+            # What was seen is reported, even if the check ends here.
+            for outcome in outcomes:
+                self._add(outcome, shrink=False)
+        self._announce()
 
     def _measurements(self) -> Iterator[CaseOutcome]:
         component, broken = self._component, set[str]()
@@ -212,8 +254,11 @@ class Check:
             if case not in component.measurements and broken & component.timed_laws:
                 break
             if not self._obstacle(case):
+                self.on_progress("timing")
                 yield (outcome := self._run(case))
-                broken.update(one.verdict.law for one in outcome.failures if one.verdict)
+                broken.update(one.key[0] for one in outcome.failures)
+                if outcome.crash:
+                    break
 
     def _obstacle(self, case: Case) -> str:
         if missing := sorted(self._component.needs(case) - self._target.features):
@@ -223,22 +268,29 @@ class Check:
     def _run(self, case: Case) -> CaseOutcome:
         return outcome_of(run_case(self._component, self._target, case, self._laws.values()))
 
-    def _add(self, outcome: CaseOutcome, *, shrink: bool) -> None:
+    def _add(self, outcome: CaseOutcome, *, shrink: bool, is_scenario: bool = False) -> None:
         self._exercised.update(outcome.exercised)
         self._cases_by_law.update(outcome.exercised.keys())
         self._steps += outcome.steps
         for trace in outcome.failures:
-            if trace.verdict and trace.verdict.law in self._laws:
-                (self._findings.consider if shrink else self._findings.keep)(trace)
+            if shrink:
+                self._findings.consider(trace, is_short=is_scenario and not self._plan.is_long)
+            else:
+                self._findings.keep(trace)
 
     def _result(self, law: Law) -> Result:
-        is_in_doubt = law is self._component.responds and self._findings.has_unconfirmed_hang
-        traces = self._findings.traces(law.name)
-        result = conclude(
-            law,
-            self._target.features,
-            self._exercised[law.name],
-            [evolve(one, blame=self._blame.get(one, ())) for one in traces],
-            UNCONFIRMED_HANG if is_in_doubt else "",
-        )
+        found = [self._finished.get(one, one) for one in self._findings.traces(law.name)]
+        found.sort(key=lambda one: (bool(one.defect), one.is_unstable))
+        pinned = [one for one in self._pinned if one.key[0] == law.name]
+        traces = list(dict.fromkeys([*pinned, *found]))
+        hang = self._unconfirmed_hang() if law is self._component.responds else ""
+        result = conclude(law, self._target.features, self._exercised[law.name], traces, hang)
         return evolve(result, cases=self._cases_by_law[law.name])
+
+
+def _keeps_crashing(outcome: CaseOutcome, crashes: Counter[Key], cases: int) -> bool:
+    """Counts the outcome's crash, and tells whether over nine in ten cases have ended in it."""
+    if outcome.crash is None:
+        return False
+    crashes[outcome.crash.key] += 1
+    return crashes[outcome.crash.key] >= max(EQUAL_CRASHES_MAX, 0.9 * cases)

@@ -8,15 +8,37 @@ from fnmatch import fnmatchcase
 from attrs import frozen
 
 from schedref.conformance.component import Component
-from schedref.conformance.formats.trace import Trace
+from schedref.conformance.formats.trace import Finding, Trace
 from schedref.conformance.running.run import Run, walk
 from schedref.conformance.target import Target
 from schedref.invariants.law import Law
 
 DEFAULT_BUDGET_SECONDS = 10.0
-# Scenarios, search and shrinking together take at most this many budgets, or this long.
+# With `--budget`, all the work on a component takes at most this many budgets, or this long.
 BUDGETS_IN_ALL = 3
 SECONDS_IN_ALL_MIN = 10.0
+# The same for a default run, which goes on until it has its least number of cases.
+CEILING_SECONDS = 600.0
+# Of the time that the search itself does not need.
+SHRINKING_SHARE = 3 / 4
+# From here on a run is a campaign, in which known defects are shrunk too.
+LONG_SECONDS = 60
+LONG_CASES = 1000
+
+
+@frozen
+class Limits:
+    """How long one component is checked. A pass needs `cases_min` generated cases."""
+
+    cases_min: int
+    search_seconds: float = math.inf
+    shrinking_seconds: float = math.inf
+    seconds_in_all: float = math.inf
+    # Whether the search outlasts its seconds if it lacks cases.
+    is_extended: bool = False
+
+    def allow(self, cases: int, seconds: float) -> bool:
+        return seconds < self.search_seconds or (self.is_extended and cases < self.cases_min)
 
 
 @frozen(kw_only=True)
@@ -35,15 +57,21 @@ class Plan:
     # The code whose branches are measured. If empty, the target's usual code; if None, none.
     coverage: tuple[str, ...] | None = None
 
-    @property
-    def seconds_max(self) -> float:
-        if self.budget_seconds is not None:
-            return self.budget_seconds
-        return DEFAULT_BUDGET_SECONDS if self.cases is None else math.inf
+    def limits(self, component: Component) -> Limits:
+        cases_min, seconds = min(component.cases_min, len(self.indices)), self.budget_seconds
+        if seconds == math.inf or (seconds is None and self.cases is not None):
+            return Limits(cases_min)
+        is_default = seconds is None
+        if seconds is None:
+            seconds = component.budget_seconds or DEFAULT_BUDGET_SECONDS
+        in_all = max(BUDGETS_IN_ALL * seconds, SECONDS_IN_ALL_MIN)
+        shrinking = (in_all - seconds) * SHRINKING_SHARE
+        ceiling = CEILING_SECONDS if is_default else in_all
+        return Limits(cases_min, seconds, shrinking, ceiling, is_extended=is_default)
 
     @property
-    def seconds_in_all_max(self) -> float:
-        return max(BUDGETS_IN_ALL * self.seconds_max, SECONDS_IN_ALL_MIN)
+    def is_long(self) -> bool:
+        return (self.budget_seconds or 0) >= LONG_SECONDS or (self.cases or 0) >= LONG_CASES
 
     @property
     def indices(self) -> range:
@@ -71,6 +99,10 @@ class CaseOutcome:
     exercised: dict[str, int]
     failures: tuple[Trace, ...]
     has_hung: bool
+
+    @property
+    def crash(self) -> Finding | None:
+        return next((one.finding for one in self.failures if one.finding.is_crash), None)
 
 
 def outcome_of(run: Run) -> CaseOutcome:

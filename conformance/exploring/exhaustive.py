@@ -10,14 +10,20 @@ from schedref.conformance import registry
 from schedref.conformance.component import AnyMachine, Component
 from schedref.conformance.errors import CRASH, InputError
 from schedref.conformance.exploring.scope_sizes import sizes_of
-from schedref.conformance.formats.report import Result, Section, Status, conclude
+from schedref.conformance.formats.report import SHORTFALL, Result, Section, Status, conclude
 from schedref.conformance.formats.trace import Finding, Step, Trace
 from schedref.conformance.running import lasso
 from schedref.conformance.running.open import TargetSpec, machine_of, open_target
 from schedref.conformance.running.shrink import shrink
 from schedref.invariants.law import Law
 from schedref.invariants.scope import Scope
-from schedref.invariants.search.breadth_first import STATES_MAX, Counterexample, Exploration, Search
+from schedref.invariants.search.breadth_first import (
+    FALSE_CYCLE,
+    STATES_MAX,
+    Counterexample,
+    Exploration,
+    Search,
+)
 from schedref.invariants.text import count
 
 DEFAULT_BUDGET_SECONDS = 60.0
@@ -72,7 +78,7 @@ def section_of(
     if found.crash:
         crash = _trace(component, name, component.responds, found.crash, CRASH)
         results.append(conclude(component.responds, features, found.edges + 1, [crash]))
-    return Section(
+    section = Section(
         component.name,
         f"{name}: {count(found.states, 'state')}, {count(found.edges, 'edge')}, "
         f"depth {found.depth}, {'finished' if found.finished else 'out of budget'}",
@@ -85,8 +91,12 @@ def section_of(
             "edges": found.edges,
             "depth": found.depth,
             "finished": found.finished,
+            **({SHORTFALL: FALSE_CYCLE} if found.unconfirmed.keys() - found.lassos.keys() else {}),
         },
     )
+    if found.crash:
+        return section.cut_short("the search could not go on past a crash")
+    return section if found.finished else section.cut_short("out of budget")
 
 
 def scope_of(component: Component) -> Scope:
@@ -120,9 +130,7 @@ def _conclude(
     if law.name in found.lassos:
         traces.append(lasso.as_trace(component, target, found.lassos[law.name]))
     traces.sort(key=lambda trace: len(trace.steps))
-    reason = found.unconfirmed.get(law.name, "") if found.finished else "out of budget"
-    if found.crash:
-        reason = "the search could not go on past a crash"
+    reason = found.unconfirmed.get(law.name, "")
     result = conclude(law, frozenset(component.features), found.exercised[law.name], traces, reason)
     is_progress = any(progress.law == law.name for progress in scope.progress)
     return evolve(result, details={"liveness": True}) if is_progress else result

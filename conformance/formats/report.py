@@ -1,12 +1,13 @@
 """The one report shape that `check`, `explore`, `prove` and `audit` write."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from schedref.conformance.formats import files, out_folder
 from schedref.conformance.formats.trace import Trace, dumps
@@ -20,10 +21,13 @@ KNOWN_FAILING = "known_failing"
 LISTED = "listed_defects"
 GONE = "defects_gone"
 # Beside a baseline: whether a result has a breach that the baseline does not share, what a section
-# no longer breaks, and its laws whose differences there was no time to look into.
+# no longer breaks, and what it no longer offers.
 NEW = "new"
 FIXED = "fixed"
-UNDECIDED = "undecided"
+LOST = "lost"
+# Why a section that breaks nothing has not passed.
+SHORTFALL = "not_judged"
+NEVER_EXERCISED = "never exercised"
 SHARED = "shared with the baseline"
 STALE = "listed as known to fail, but it passed"
 
@@ -113,7 +117,7 @@ def conclude(
     if missing := sorted(law.needs - features):
         return Result(law, Status.SKIPPED, reason=f"needs {listing(missing)}")
     if reason or not exercised:
-        return Result(law, Status.INCONCLUSIVE, exercised, reason=reason or "never exercised")
+        return Result(law, Status.INCONCLUSIVE, exercised, reason=reason or NEVER_EXERCISED)
     return Result(law, Status.PASSED, exercised)
 
 
@@ -125,6 +129,16 @@ class Section:
     summary: str
     results: Sequence[Result]
     facts: Mapping[str, Any] = Factory(dict)
+
+    def cut_short(self, reason: str) -> "Section":
+        """The same, as a search that was too short for any law to pass."""
+        results = [
+            evolve(one, status=Status.INCONCLUSIVE, reason=reason)
+            if one.status is Status.PASSED
+            else one
+            for one in self.results
+        ]
+        return evolve(self, results=results, facts={SHORTFALL: reason, **self.facts})
 
 
 @define
@@ -142,28 +156,41 @@ class Report:
 
     def conclusion(self, *, strict: bool) -> tuple[int, str]:
         """The exit status, and why."""
-        if culprits := [each for each in self.results if each.fails_the_run(strict=strict)]:
-            broken = sum(
-                each.status is Status.FAILED and _counts(each, strict) for each in culprits
-            )
-            stale = sum(each.is_known_failing and each.status is Status.PASSED for each in culprits)
-            anew = " where the baseline holds" if any(each.is_new for each in culprits) else ""
-            reasons = {f"broken{anew}": broken, STALE: stale}
-            whys = [f"{count(n, 'law')} {why}" for why, n in reasons.items() if n]
-            whys += [each.staleness for each in culprits if GONE in each.details]
+        if whys := self._failures(strict):
             return 1, "; ".join(whys)
+        for section in self.sections:
+            if shortfall := section.facts.get(SHORTFALL):
+                return NOT_JUDGED, f"{section.component} was not judged: {shortfall}"
         if not _has_verdict(self.results):
             return NOT_JUDGED, "no law passed and none failed the run, so nothing was judged"
         for section in self.sections:
-            if not _has_verdict(section.results) and any(each.traces for each in section.results):
-                return NOT_JUDGED, f"{section.component} did not respond, so it was not judged"
-            if undecided := section.facts.get(UNDECIDED):
-                return NOT_JUDGED, f"time ran out before {listing(undecided)} could be compared"
+            is_asked = any(one.status is Status.INCONCLUSIVE for one in section.results)
+            if is_asked and not _has_verdict(section.results):
+                return NOT_JUDGED, f"no law of {section.component} was put to the test"
+        if unjudged := self.facts.get(SHORTFALL):
+            return NOT_JUDGED, unjudged
         totals = Counter(each.status for each in self.results)
         excused = totals[Status.FAILED]
         why = SHARED if any(each.is_shared for each in self.results) else "known"
         excuse = f"; {excused} broken but excused, as {why} or only a should" if excused else ""
         return 0, f"{count(totals[Status.PASSED], 'law')} passed{excuse}"
+
+    def _failures(self, strict: bool) -> list[str]:
+        culprits = [each for each in self.results if each.fails_the_run(strict=strict)]
+        broken = sum(each.status is Status.FAILED and _counts(each, strict) for each in culprits)
+        stale = sum(each.is_known_failing and each.status is Status.PASSED for each in culprits)
+        anew = " where the baseline holds" if any(each.is_new for each in culprits) else ""
+        reasons = {f"broken{anew}": broken, STALE: stale}
+        return [
+            *(f"{count(number, 'law')} {why}" for why, number in reasons.items() if number),
+            *(each.staleness for each in culprits if GONE in each.details),
+            *self.losses,
+        ]
+
+    @property
+    def losses(self) -> list[str]:
+        """What a baseline offers and the target does not."""
+        return [f"{one.component}: {one.facts[LOST]}" for one in self.sections if LOST in one.facts]
 
     def write_traces(self, out: Path) -> None:
         for result in self.results:
@@ -180,6 +207,21 @@ class Report:
                 "results": [_plain(result, out) for result in self.results],
             },
         )
+
+
+def is_never_offered(reason: str) -> bool:
+    """Whether a component is simply not part of a target, which is not worth a word."""
+    return bool(re.search(r": it offers [^:]*$| has no counterpart of ", reason))
+
+
+def unavailable(not_offered: Mapping[str, str]) -> list[str]:
+    """Each cause once, for the components that a target has but cannot run here."""
+    causes: dict[str, list[str]] = {}
+    for name, reason in not_offered.items():
+        if not is_never_offered(reason):
+            cause = reason.rpartition(f" cannot be judged as {name}: ")[2]
+            causes.setdefault(cause, []).append(name)
+    return [f"cannot judge {listing(names)}: {cause}" for cause, names in causes.items()]
 
 
 def _counts(result: Result, strict: bool) -> bool:

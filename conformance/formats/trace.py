@@ -1,6 +1,7 @@
 """A case with its replies and verdict, as one versioned file that a person can edit."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from attrs import evolve, frozen
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
-from schedref.conformance.errors import InputError
+from schedref.conformance.errors import CRASH, InputError
 from schedref.conformance.formats import codec, files
 from schedref.conformance.formats import json_errors as places
 from schedref.invariants.text import listing
@@ -17,6 +18,10 @@ from schedref.invariants.text import listing
 FORMAT = 1
 STEPS_MAX = 100_000
 UNSTABLE = "This was seen once, but did not happen again when the same steps were repeated."
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|\S*[/\d]\S*""")
+
+# A law, and one way to break it.
+Key = tuple[str, str]
 
 
 @frozen
@@ -37,6 +42,19 @@ class Finding:
     actual: str
     kind: str = ""
     log: str = ""
+
+    @property
+    def is_crash(self) -> bool:
+        return self.kind == CRASH and self.law.endswith(".responds")
+
+    @property
+    def key(self) -> Key:
+        """Crashes differ by their exception and its function or, with no traceback, their words."""
+        if not self.is_crash:
+            return self.law, self.kind
+        if frames := re.findall(r'^  File ".*", line \d+, in (.*)', self.log, re.MULTILINE):
+            return self.law, f"{CRASH}: {self.actual.partition(':')[0]} in {frames[-1]}"
+        return self.law, f"{CRASH}: {_VALUES.sub('', self.actual)}"
 
 
 @frozen(kw_only=True)
@@ -60,6 +78,17 @@ class Trace:
     @property
     def case(self) -> Case:
         return Case(self.config, tuple(step.command for step in self.steps))
+
+    @property
+    def finding(self) -> Finding:
+        """The verdict of a trace that must have one."""
+        if self.verdict is None:
+            raise ValueError("only a trace with a verdict is a counterexample")
+        return self.verdict
+
+    @property
+    def key(self) -> Key:
+        return self.finding.key
 
     @property
     def is_unstable(self) -> bool:

@@ -170,10 +170,6 @@ def _valid(component: Component, case: Case) -> Case:
     return case
 
 
-def names_in(value: Any) -> set[Leaf]:
-    return {leaf for leaf in _leaves(value) if isinstance(leaf[1], str)}
-
-
 def _leaves(value: Any) -> list[Leaf]:
     found: list[Leaf] = []
 

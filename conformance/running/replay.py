@@ -28,5 +28,7 @@ def replay(component: Component, target: Target, trace: Trace, *, strict: bool) 
     if endless := lasso.recurrence(trace, run):
         # What breaks only in later rounds is the same wait, told at greater length.
         return [endless, *(one for one in outcomes if len(one.steps) <= len(trace.steps))]
+    if not run.steps:
+        raise CannotJudge("the trace has no step to judge")
     lawful = evolve(run.trace(), title=trace.title, steps=tuple(run.steps[: len(trace.steps)]))
     return outcomes or [lawful]

@@ -73,17 +73,15 @@ class _Shrinker:
         on_smaller: Callable[[Trace], None],
         features: frozenset[str],
     ) -> None:
-        if trace.verdict is None:
-            raise ValueError("only a trace with a verdict can be shrunk")
         self.best = trace
-        self.is_hang = trace.verdict.law == component.responds.name and trace.verdict.kind == HANG
+        self.is_hang = trace.key == (component.responds.name, HANG)
         self.accept: Callable[[Trace], bool] = lambda trace: True
         self._on_smaller = on_smaller
         self._component = component
         self._target = target
         self._features = features
-        self._goal = (trace.verdict.law, trace.verdict.kind)
-        self._laws = [law for law in component.laws if law.name == trace.verdict.law]
+        self._goal = (trace.finding.law, trace.finding.kind)
+        self._laws = [law for law in component.laws if law.name == trace.finding.law]
         self._tried = {trace.case}
         self._steps_left = STEPS_MAX
         self._stalls_left = STALLS_MAX
@@ -121,7 +119,7 @@ class _Shrinker:
             self._stalls_left -= 1
             self._target.timeouts.saw_hang()
         finding = run.findings.get(self._goal)
-        return run.trace(finding) if finding else None
+        return run.trace(finding) if finding and finding.key == self.best.key else None
 
     def _has_effort_left(self) -> bool:
         return (

@@ -12,6 +12,7 @@ from typing import Any
 
 from schedref.conformance.errors import CRASH, HANG, CannotJudge, TargetFailed
 from schedref.conformance.target import Target
+from schedref.conformance.wire import lines
 
 REPEAT_SECONDS = 0.1
 
@@ -55,6 +56,9 @@ class Guarded(Target):
 
     def renew(self) -> None:
         self._failed = True
+
+    def sources(self) -> dict[str, str]:
+        return lines.sources()
 
     def read_log(self) -> str:
         return self._listener.stream.getvalue()

@@ -29,10 +29,13 @@ def write_junit(
                 note.text = printable_lines(stories(result, out, replay_command))
     status, why = report.conclusion(strict=strict)
     ending = report.facts.get("error") or (report.facts.get("interrupted") and "Interrupted.")
+    verdicts = [("failure", "the baseline offers more", loss) for loss in report.losses]
     if ending := ending or (status == NOT_JUDGED and why):
+        verdicts.append(("error", "the target was not judged", ending))
+    for tag, message, text in verdicts:
         suite = SubElement(root, "testsuite", name="schedref")
         case = SubElement(suite, "testcase", classname="schedref", name="finishes")
-        SubElement(case, "error", message="the check was cut short").text = printable_lines(ending)
+        SubElement(case, tag, message=message).text = printable_lines(text)
     for element in (root, *root):
         for attribute, tag in COUNTED.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))

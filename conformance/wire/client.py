@@ -2,6 +2,7 @@
 
 import json
 import reprlib
+import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -130,7 +131,7 @@ class Conversation:
             raise TargetFailed(HANG, f"no reply within {wait:g} s") from None
         except EOFError:
             ending = f"the process ended with status {self.close()}"
-            if isinstance(question, messages.Step) and self._child.last_words:
+            if self._child.last_words:
                 ending += f": {self._child.last_words}"
             raise TargetFailed(CRASH, ending) from None
         except CannotJudge as error:
@@ -171,7 +172,7 @@ class WireTarget(Target):
         self._last_config = config
         self._conversation.reset(self._component.name, self._encode_config(config))
         if self._meter_settings and not self._conversation.is_measured:
-            self._ask_meter({**lines.MEASURE, "settings": self._meter_settings})
+            self._ask_host({**lines.MEASURE, "settings": self._meter_settings})
             self._conversation.is_measured = True
             # What a reset runs is judged code too.
             self.reset(config)
@@ -197,6 +198,14 @@ class WireTarget(Target):
     def read_log(self) -> str:
         return self._conversation.read_log()
 
+    def sources(self) -> dict[str, str]:
+        if not self._program.is_our_host:
+            return {lines.COMMAND: shlex.join(self._program.arguments)}
+        if self._last_config is None:
+            return {}
+        self.reset(self._last_config)
+        return dict(self._ask_host(lines.READ_SOURCES))
+
     @contextmanager
     def recording(self) -> Iterator[Callable[[], Any] | None]:
         if not self._program.is_our_host:
@@ -218,13 +227,13 @@ class WireTarget(Target):
             return None
         self.reset(self._last_config)
         self._meter_settings = None
-        return self._ask_meter(lines.READ_BRANCHES)
+        return self._ask_host(lines.READ_BRANCHES)
 
-    def _ask_meter(self, command: Any) -> Any:
+    def _ask_host(self, command: Any) -> Any:
         try:
             return self._conversation.step(command, METER_SECONDS)
         except TargetFailed as failure:
-            raise self._conversation.give_up(f"coverage.py failed: {failure.message}") from failure
+            raise self._conversation.give_up(f"measuring it failed: {failure.message}") from failure
 
     def _start(self) -> Conversation:
         conversation = Conversation(self._program, [self._component.name])

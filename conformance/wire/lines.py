@@ -1,7 +1,8 @@
-"""Tells which lines of a Python target ran. It needs only Python 3.10's standard library."""
+"""Tells which code of a Python target ran. It needs only Python 3.10's standard library."""
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -13,8 +14,25 @@ READ = {"schedref": "read lines"}
 # This one has the meter's `settings` beside it.
 MEASURE = {"schedref": "measure branches"}
 READ_BRANCHES = {"schedref": "read branches"}
+READ_SOURCES = {"schedref": "read sources"}
+# What a target's sources name beside packages.
+COMMAND, PYTHON, START_UP = "(command)", "(python)", "sitecustomize"
 # The parts of the standard library that may be what is judged.
 JUDGED = ("asyncio.locks", "asyncio.queues")
+_BEFORE_THE_ADAPTER = frozenset(sys.modules)
+
+
+def sources(leave_out: frozenset[str] = frozenset()) -> dict[str, str]:
+    """The file or folder of each loaded package that is neither Python's nor ours."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        if name.isidentifier() and name not in (*sys.stdlib_module_names, "schedref", "__main__"):
+            fields = getattr(module, "__dict__", {})
+            place = next(iter(fields.get("__path__") or ()), fields.get("__file__"))
+            if isinstance(place, str) and (name not in leave_out or name == START_UP):
+                found[name] = str(Path(place).resolve())
+    # With no package in sight, as when a service is judged, the environment is all that differs.
+    return {START_UP: "", **found, PYTHON: sys.base_prefix if {*found} - {START_UP} else sys.prefix}
 
 
 class Recording:
@@ -49,6 +67,8 @@ class Recording:
         if command == START:
             self._is_recording = True
             return None
+        if command == READ_SOURCES:
+            return sources(_BEFORE_THE_ADAPTER)
         if command == READ:
             return [[*place, *steps] for place, steps in self._lines.items()]
         if isinstance(command, dict) and command.get("schedref") == MEASURE["schedref"]:

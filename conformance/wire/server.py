@@ -11,6 +11,7 @@ from schedref.conformance.errors import CannotJudge, InputError, TargetFailed
 
 PROTOCOL = 1
 LINE_BYTES_MAX = 16 * 2**20
+FAILED_TO_LOAD = "it failed to load"
 
 Plain = dict[str, Any]
 
@@ -108,8 +109,10 @@ class _Server:
                 name = str(getattr(adapter, "name", name))
             except InputError:
                 raise
+            except CannotJudge as error:
+                unavailable[component] = str(error)
             except Exception as error:
-                unavailable[component] = _summary(error)
+                unavailable[component] = f"{FAILED_TO_LOAD}: {_summary(error)}"
         return {
             "type": "welcome",
             "protocol": PROTOCOL,

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from schedref.conformance import registry
-from schedref.conformance.checking.baseline import Baseline, compare
+from schedref.conformance.checking.baseline import Baseline, Comparison
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.edits import Edit, edited_python
 from schedref.conformance.running.open import TargetSpec, open_given, open_target
@@ -86,7 +86,7 @@ FULLEST = Edit("small", "Queue.serve", "assign min", swap=("min(", "max("))
 LIMITS_FIXED = Edit(
     "small", "Queue.act", "call limits setdefault", code="self.limits[replica] = action['limit']"
 )
-# Under the law that is red already, once the old bug is half mended.
+# Under the law that is red already, once the old bug is half fixed.
 ONLY_RAISED = Edit(
     "small",
     "Queue.act",
@@ -161,8 +161,9 @@ def test_a_fix_is_listed(gate):
 def test_the_baseline_of_a_program_is_a_command_line(schedref):
     serve = [sys.executable, "-m", "schedref.cli.main", "serve", "--target"]
     fault = f"fault:{registry.component('delay').faults[0].name}"
-    for old, status in (("model", 1), (fault, 0)):
-        baseline = ["--baseline", shlex.join([*serve, old])]
+    # The last is the target itself, which would excuse anything.
+    for old, status in (([*serve, "model"], 1), (["env", *serve, fault], 0), ([*serve, fault], 3)):
+        baseline = ["--baseline", shlex.join(old)]
         assert (
             schedref("check", "delay", "--cases", 20, *baseline, "--", *serve, fault).exit_code
             == status
@@ -207,7 +208,7 @@ def coin_tosser(seed):
 def test_a_target_that_answers_at_random_passes_beside_itself(seed):
     delay = registry.component("delay")
     new, old = (open_given(delay, coin_tosser(f"{seed} {side}")) for side in ("new", "old"))
-    results = compare(delay, new, Baseline(old), Plan(seed=seed, cases=40)).results
+    results = Comparison(delay, new, Baseline(old), Plan(seed=seed, cases=40)).run().results
     assert any(result.is_shared for result in results)
     assert not any(result.fails_the_run(strict=False) for result in results)
 
@@ -218,7 +219,7 @@ def test_a_breach_in_what_the_baseline_cannot_do_is_new():
     new, old = (open_target(capacity, TargetSpec(f"fault:{fault.name}")) for _ in range(2))
     old.features -= {"ttl"}
     plan = Plan(cases=40, laws=("leaks-reclaimed",))
-    assert compare(capacity, new, Baseline(old), plan).results[0].is_new
+    assert Comparison(capacity, new, Baseline(old), plan).run().results[0].is_new
 
 
 @pytest.mark.parametrize("component", registry.components(), ids=lambda one: one.name)
@@ -226,7 +227,7 @@ def test_every_component_can_be_compared(component):
     fault = next(one for one in component.faults if component.law(one.breaks[0]).level == "must")
     new, old = (open_target(component, TargetSpec(one)) for one in (f"fault:{fault.name}", "model"))
     plan = Plan(cases=40, laws=fault.breaks[:1])
-    assert compare(component, new, Baseline(old), plan).results[0].is_new
+    assert Comparison(component, new, Baseline(old), plan).run().results[0].is_new
 
 
 def test_law_tests_take_a_baseline(pytester):
@@ -258,7 +259,10 @@ def test_pytest_takes_the_old_interpreter_for_an_adapter_object(pytester):
         class TestLaws(LawTests):
             target, cases = Queue, 10
     """)
-    assert pytester.runpytest("--schedref-baseline", sys.executable).ret == 0
-    mended = edited_python(sys.executable, [LIMITS_FIXED], pytester.path / "old")
-    result = pytester.runpytest("--schedref-baseline", mended)
+    itself = pytester.runpytest("--schedref-baseline", sys.executable)
+    itself.stdout.fnmatch_lines(["*not judged: the baseline ran the very same code*"])
+    other = edited_python(sys.executable, [], pytester.path / "other")
+    assert pytester.runpytest("--schedref-baseline", other).ret == 0
+    fixed = edited_python(sys.executable, [LIMITS_FIXED], pytester.path / "old")
+    result = pytester.runpytest("--schedref-baseline", fixed)
     result.stdout.fnmatch_lines(["FAILED*limits-followed*"])

@@ -67,9 +67,9 @@ def test_the_report_and_the_printed_replay_command(schedref, tmp_path):
 def test_stories_that_fail_the_run_are_not_buried_under_others(schedref):
     story = "breaks delay.matches-reference"
     output = schedref(*OVERSHOOTS).stdout
-    command = next(line for line in output.splitlines() if "schedref show" in line)
+    command = next(line for line in output.splitlines() if "show" in line and "matches-" in line)
     assert story not in output
-    assert story in schedref(*shlex.split(command)[2:]).stdout
+    assert story in schedref(*shlex.split(command)[1:]).stdout
     assert story in schedref(*OVERSHOOTS, "--verbose").stdout
     assert story in schedref(*LAWFUL).stdout
 

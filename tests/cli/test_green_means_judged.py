@@ -173,4 +173,4 @@ def test_a_package_adds_a_named_target(tmp_path, bare_python, name):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "passed       must   delay.never-early" in done.stdout
+    assert "Laws: 6 passed" in done.stdout

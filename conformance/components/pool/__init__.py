@@ -27,4 +27,5 @@ COMPONENT = built_in.component(
     },
     sweep=Schedules,
     budget_seconds=5,
+    cases_min=200,
 )

@@ -45,6 +45,7 @@ COMPONENT = Component(
         "ray-v1": f"{ADAPTER_V1}:RayV1Reconciler",
     },
     scenarios=built_in_scenarios("reconciler"),
+    cases_min=50,
     measurements=MEASUREMENTS,
     further_measurements=FURTHER_MEASUREMENTS,
     simpler=simpler,

@@ -5,7 +5,7 @@ import pytest
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.checking.baseline import Baseline, Comparison
-from schedref.conformance.checking.differences import Differences, Side, key_of
+from schedref.conformance.checking.differences import Differences, Side
 from schedref.conformance.checking.plan import Plan, outcome_of
 from schedref.conformance.edits import Edit, edited_python
 from schedref.conformance.running.open import TargetSpec, open_target
@@ -50,8 +50,8 @@ def test_another_order_that_meets_an_old_rounding_bug_is_nothing_new(ray_python,
         [trace] = map(run.trace, run.findings.values())
         differences = Differences(Side(component, new), Side(component, old))
         differences.consider([trace])
-        assert differences.waiting() == [key_of(trace)]
-        assert differences.examine(key_of(trace), seconds_max=600) is None
+        assert differences.waiting() == [trace.key]
+        assert differences.examine(trace.key, seconds_max=600) is None
 
 
 @pytest.mark.ray
@@ -68,7 +68,7 @@ def test_another_replica_that_leads_to_a_known_defect_is_nothing_new(ray_python,
     with (
         closing(open_target(component, spec)) as new,
         closing(open_target(component, TargetSpec("ray", ray_python))) as old,
-        closing(Comparison(component, new, plan, print, spec, Baseline(old))) as comparison,
+        closing(Comparison(component, new, Baseline(old), plan, spec)) as comparison,
     ):
         runs = [run_case(component, one, case, plan.laws_of(component)) for one in (new, old)]
         assert [bool(run.findings) for run in runs] == [True, False]
@@ -90,4 +90,4 @@ def test_a_known_defect_excuses_nothing_where_there_is_no_choice(ray_python, tmp
         (trace,) = map(run.trace, run.findings.values())
         differences = Differences(Side(component, new), Side(component, old), lambda trace: True)
         differences.consider([trace])
-        assert differences.examine(key_of(trace), seconds_max=600)
+        assert differences.examine(trace.key, seconds_max=600)

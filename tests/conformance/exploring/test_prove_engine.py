@@ -100,4 +100,4 @@ def test_an_engine_without_proofs_is_not_taken_for_a_model_without_them(schedref
     chosen = registry.components(["delay", "policy"])
     monkeypatch.setattr("schedref.cli.prove.components_for", lambda spec, names: chosen)
     done = schedref("prove", "--target", "engine")
-    assert "policy, not offered: the engine has no proofs" in done.output
+    assert "Cannot judge policy: the engine has no proofs" in done.output

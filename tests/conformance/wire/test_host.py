@@ -35,13 +35,13 @@ def test_a_class_an_instance_a_factory_or_a_typed_target(schedref, adapters, sou
     assert f"Laws: {6 + ('DelayEngine' in source)} passed" in done.stdout
 
 
-def test_components_that_it_does_not_offer_are_shown(schedref, adapters, tmp_path):
+def test_components_that_it_does_not_offer_are_only_in_the_report(schedref, adapters, tmp_path):
     done = schedref("check", "--target", "my_delay:Adapter", "--cases", 5, "--json", "r.json")
     report = json.loads((tmp_path / "r.json").read_text())
     others = [name for name in registry.component_names() if name != "delay"]
     assert (done.exit_code, list(report["components"])) == (0, ["delay"])
     assert list(report.get("not_offered", ())) == others
-    assert f"{', '.join(others)}, not offered: " in done.stdout
+    assert not any(other in done.stdout for other in others)
 
 
 @pytest.mark.parametrize(
