@@ -75,6 +75,10 @@ class Generator(ABC, Generic[Ledger]):
     @abstractmethod
     def command(self) -> Any: ...
 
+    def length(self) -> int:
+        """How many commands the walk draws, before the calm stretch."""
+        return self.choose.integer(1, self.steps_max)
+
     def command_after(self, last: Any, reply: Any) -> Any:
         """Any command may come again unchanged, above all right after it has failed."""
         percent = 40 if self.has_failed(last, reply) else 10

@@ -1,7 +1,7 @@
 """Everything that the frame needs to know about one component."""
 
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -89,6 +89,8 @@ class Component:
     variants: tuple[Variant, ...] = ()
     # What a target may be able to do, by name, with one sentence each. The model has them all.
     features: Mapping[str, str] = Factory(dict)
+    # Those that a target has unless it declares `no-NAME`.
+    assumed_features: frozenset[str] = frozenset()
     # The features without which a case cannot be put to a target.
     needs: Callable[[Case], frozenset[str]] = lambda case: frozenset()
     # The features without which replies cannot be compared with the model's.
@@ -123,6 +125,10 @@ class Component:
     stage: Stage | None = None
     # Further generated parts of the written spec, by the name of their marker.
     spec_sections: Mapping[str, Callable[[], str]] = Factory(dict)
+
+    def features_of(self, declared: Collection[str]) -> frozenset[str]:
+        assumed = (name for name in self.assumed_features if f"no-{name}" not in declared)
+        return frozenset(declared).intersection(self.features).union(assumed)
 
     @property
     def wire_messages(self) -> Messages:

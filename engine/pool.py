@@ -76,7 +76,9 @@ class Pool(Generic[Connection]):
         """Raises TimeoutError if waiting and connecting together outlast `timeout_s`."""
         if timeout_s is not None:
             timeout_s = non_negative(timeout_s, "timeout_s")
-        if self._idle and self._taken < self._limit and self._is_alive is None:
+        if self._is_alive is not None and self._taken < self._limit:
+            self._retire_dead(self._is_alive)
+        if self._idle and self._taken < self._limit:
             self._taken += 1
             connection = self._idle.pop()
             self._held[id(connection)] = [connection]

@@ -68,7 +68,8 @@ def _greet(
             if is_named or not declared:
                 remarks.append(Remark(PROBLEM, str(refusal)))
             continue
-        for feature in sorted(declared[one.name].difference(one.features)):
+        refusable = (f"no-{feature}" for feature in one.assumed_features)
+        for feature in sorted(declared[one.name].difference(one.features, refusable)):
             text = f"{one.name} has no feature {feature!r}; there are: {listing(one.features)}"
             remarks.append(Remark(PROBLEM, text))
     return [one for one in wanted if one.name in declared], remarks

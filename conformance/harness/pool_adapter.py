@@ -5,11 +5,10 @@ from typing import Any
 
 from schedref.conformance.errors import CannotJudge, InputError
 from schedref.conformance.harness.described import DescribedAdapter, Plain, describe
-from schedref.conformance.harness.pool_world import PoolWorld
+from schedref.conformance.harness.pool_tasks import TaskWorld
 from schedref.pools import Pool
 
 _OPTIONAL_METHODS = ("discard", "resize", "close", "free")
-# As many as any case has.
 _CALLERS = "ABCDEFGH"
 # In a whole case, so that it never adds up to a millisecond.
 _CREEP_US = 900
@@ -28,9 +27,9 @@ class PoolAdapter(DescribedAdapter):
         "resource(self, held)",
     )
 
-    def _begin(self, user: Any, config: Plain) -> PoolWorld:
+    def _begin(self, user: Any, config: Plain) -> TaskWorld:
         self._loop.creep_us = _CREEP_US * config.get("clock_creeps", False)
-        return PoolWorld(user, self._loop, config)
+        return TaskWorld(user, self._loop, config)
 
     def _first_look(self) -> frozenset[str]:
         """Uses the pool with nothing going wrong. An error here is most likely the class's."""
@@ -53,6 +52,13 @@ class PoolAdapter(DescribedAdapter):
             raise CannotJudge(
                 "it admits one holder whatever the limit. If it is a lock, set `is_lock = True`"
             )
+        if self._user.replaces_dropped and "lent-connections" not in found:
+            raise CannotJudge(
+                "it sets `replaces_dropped`, but no holder is seen with a connection. Open them "
+                "with `self.connect`, and define `resource` if the library wraps them"
+            )
+        if self._user.drops_interrupted and "resources" not in found:
+            raise CannotJudge("it sets `drops_interrupted`, so `resource` must say what is held")
         return _declared(self._user) | found
 
     def _admitted(self, limit: int) -> Any:
@@ -70,23 +76,33 @@ class PoolAdapter(DescribedAdapter):
         if hasattr(self._user, "resize"):
             commands.append({"type": "resize", "limit": 1})
         commands += [{"type": "drain"}, *[{"type": "close"}] * hasattr(self._user, "close")]
-        replies = [self.step({"after_ms": 0, "then": None, **command}) for command in commands]
+        replies = [self.step(command) for command in commands]
         events = [event for reply in replies for event in reply.get("events", ())]
         found = {
             "connections": world.server.opened,
+            "lent-connections": world.has_lent_a_connection,
             "resources": any(event.get("resource") is not None for event in events),
         }
         return frozenset(feature for feature, is_there in found.items() if is_there)
 
 
 def _declared(user: Pool) -> frozenset[str]:
-    features = {"creeping-clock", *(each for each in _OPTIONAL_METHODS if hasattr(user, each))}
+    features = {
+        "creeping-clock",
+        "time",
+        *(each for each in _OPTIONAL_METHODS if hasattr(user, each)),
+    }
     flags = {
         "first-come": user.first_come,
         "many": not user.is_lock,
         "timeout": user.timeout_error,
         "raising": hasattr(user, "use"),
         "drops-interrupted": user.drops_interrupted,
+        "drops": user.replaces_dropped,
+        "close-in-use": user.closes_in_use,
+        "cancel": user.cancels,
+        "repeated-cancel": user.cancels,
+        "no-cancel": not user.cancels,
     }
     return frozenset(features | {feature for feature, is_set in flags.items() if is_set})
 
@@ -103,6 +119,8 @@ def _check_shape(user: Pool) -> None:
         )
     if user.drops_interrupted and ways != ["use"]:
         raise InputError(f"{name}.drops_interrupted needs use(self, pool): release sees no error")
+    if user.closes_in_use and not hasattr(user, "close"):
+        raise InputError(f"{name}.closes_in_use needs close(self, pool)")
     if user.is_lock and hasattr(user, "resize"):
         raise InputError(f"{name} cannot both be a lock and have resize")
     if getattr(user, "timeout", None) is not None:

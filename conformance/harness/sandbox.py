@@ -20,6 +20,9 @@ from typing import Any
 from schedref.conformance.harness import refusals
 from schedref.conformance.harness.virtual_loop import VirtualLoop
 
+# As on a real machine, the wall clock is decades ahead of the loop's.
+WALL_SECONDS = 1_800_000_000
+
 OnLoop = Callable[[VirtualLoop], Any]
 
 
@@ -46,8 +49,10 @@ def _nanoseconds(loop: VirtualLoop) -> int:
 
 
 _FUNCTIONS: tuple[tuple[tuple[Callable[..., Any], ...], OnLoop], ...] = (
-    ((time.monotonic, time.time, time.perf_counter), VirtualLoop.time),
-    ((time.monotonic_ns, time.time_ns, time.perf_counter_ns), _nanoseconds),
+    ((time.monotonic, time.perf_counter), VirtualLoop.time),
+    ((time.monotonic_ns, time.perf_counter_ns), _nanoseconds),
+    ((time.time,), lambda loop: WALL_SECONDS + loop.time()),
+    ((time.time_ns,), lambda loop: WALL_SECONDS * 10**9 + _nanoseconds(loop)),
     ((time.sleep,), _refusing("blocks the event loop with time.sleep")),
     ((socket.getaddrinfo, socket.gethostbyname), _refusing(refusals.OPENS_A_SOCKET)),
 )

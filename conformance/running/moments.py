@@ -33,7 +33,9 @@ class Moment:
 
 def history(trace: Trace) -> list[Moment]:
     component = registry.component(trace.component)
-    features = frozenset(component.features) if trace.features is None else trace.features
+    features = component.features_of(
+        component.features if trace.features is None else trace.features
+    )
     verdict = trace.verdict
     silent_at = verdict.step if verdict and verdict.law == component.responds.name else None
     referee = Referee(component, trace.config, features, component.own_laws)

@@ -202,7 +202,11 @@ def from_python(component: Component, source: Any, name: str) -> Target:
 
     def build_target() -> Target:
         built = build_adapter(source, name)
-        return built if isinstance(built, Target) else AdapterTarget(built, component.wire_messages)
+        if not isinstance(built, Target):
+            built = AdapterTarget(built, component.wire_messages)
+            built.features = component.features_of(built.features)
+        target: Target = built
+        return target
 
     return Guarded(build_target, name)
 

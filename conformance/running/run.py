@@ -136,7 +136,7 @@ def walk(
     fraction = random.Random(f"{seed}:{component.name}:{index}").random
     choose = Choices(lambda low, high: low + int(fraction() * (high - low + 1)))
     run = GeneratedRun(component, target, choose, laws)
-    for _ in range(choose.integer(1, component.generator.steps_max)):
+    for _ in range(run._generator.length()):
         if not run.alive:
             break
         run.advance()

@@ -164,7 +164,7 @@ class WireTarget(Target):
         self.name = self._conversation.name
         self.python = self._conversation.welcome.python[:MESSAGE_CHARACTERS_MAX]
         declared = self._conversation.welcome.components[component.name]
-        self.features = declared.intersection(component.features)
+        self.features = component.features_of(declared)
 
     def reset(self, config: Any) -> None:
         if not self._conversation.is_open:

@@ -21,7 +21,7 @@ class Pool(Description):
 
     discard(pool, held)     gives up a broken resource: instead of `release`, or inside `use`
     resize(pool, limit)     changes the limit
-    close(pool)             closes the pool, once nobody uses it
+    close(pool)             closes the pool
     free(pool)              how many slots the pool says are free
 
     All but `use`, `free` and `resource` may be async.
@@ -33,6 +33,12 @@ class Pool(Description):
     is_lock: bool = False
     # Whether a connection is never lent again once a block of `use` has ended by an exception.
     drops_interrupted: bool = False
+    # Whether it checks a connection before lending it, and replaces one that the server dropped.
+    replaces_dropped: bool = False
+    # Whether `close` may be called while callers wait, connect and hold.
+    closes_in_use: bool = False
+    # False for a library that cannot withdraw a waiter. No caller is then cancelled.
+    cancels: bool = True
     # What a caller gets once it has waited for `self.timeout`. Setting it declares a timeout.
     timeout_error: Errors = ()
     # What a caller gets from a pool that refuses it instead of letting it wait.

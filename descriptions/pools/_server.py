@@ -1,10 +1,15 @@
-"""Fake connections. Exported tests carry a copy of these two classes."""
+"""Fake connections, and the server at their other end."""
 
 import asyncio
+import weakref
+from collections.abc import Callable
 
 
 class Connection:
     """Stands in for a socket."""
+
+    # If it is set, it is called as the server drops the connection.
+    on_drop: Callable[[], object] | None = None
 
     def __init__(self, server: "Server", number: int) -> None:
         self._server = server
@@ -12,10 +17,17 @@ class Connection:
 
     @property
     def is_closed(self) -> bool:
+        """At either end."""
         return self.number not in self._server.open
 
+    @property
+    def is_dropped(self) -> bool:
+        return self.number in self._server.dropped
+
     def close(self) -> None:
-        self._server.open.discard(self.number)
+        if not self.is_closed:
+            self._server.open.remove(self.number)
+            self._server.on_close(self.number)
 
     async def aclose(self) -> None:
         """Closes at once, then takes a turn of the loop, as `wait_closed` does."""
@@ -25,6 +37,8 @@ class Connection:
     async def ping(self) -> None:
         """An exchange with the server, which takes a turn of the loop."""
         await asyncio.sleep(0)
+        if self.is_dropped:
+            raise ConnectionResetError("the fake server has dropped the connection")
 
 
 class Server:
@@ -33,7 +47,12 @@ class Server:
     def __init__(self) -> None:
         self.is_slow = False
         self.open: set[int] = set()
+        self.dropped: set[int] = set()
         self.opened = 0
+        self.on_close: Callable[[int], None] = lambda number: None
+        # Those that something still refers to.
+        self.connections: weakref.WeakValueDictionary[int, Connection]
+        self.connections = weakref.WeakValueDictionary()
         self._attempts: list[asyncio.Future[bool]] = []
 
     async def connect(self) -> Connection:
@@ -45,10 +64,13 @@ class Server:
             await asyncio.sleep(0)
         self.opened += 1
         self.open.add(self.opened)
-        return Connection(self, self.opened)
+        connection = self.connections[self.opened] = Connection(self, self.opened)
+        return connection
 
     def pending(self) -> "list[asyncio.Future[bool]]":
-        return [attempt for attempt in self._attempts if not attempt.done()]
+        if self._attempts:
+            self._attempts = [attempt for attempt in self._attempts if not attempt.done()]
+        return self._attempts
 
     def answer(self, position: int = 0, *, accepts: bool = True) -> None:
         for attempt in self.pending()[position : position + 1]:
@@ -58,3 +80,9 @@ class Server:
         self.is_slow = False
         for attempt in self.pending():
             attempt.set_result(True)
+
+    def drop(self, number: int) -> None:
+        self.open.remove(number)
+        self.dropped.add(number)
+        if (connection := self.connections.get(number)) and connection.on_drop:
+            connection.on_drop()

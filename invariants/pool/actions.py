@@ -15,17 +15,21 @@ from schedref.model.pool.messages import (
     Close,
     Command,
     Drain,
+    Drop,
     Expire,
     Pause,
     Refill,
     Release,
     Resize,
+    Shutdown,
 )
 
 NAMES = ascii_uppercase
 TIMEOUT_MS = 100_000
 # Callers with a timeout come this far apart, so that one can run out of time alone.
 SPACING_MS = 20_000
+# Just over an hour, which outlasts the usual lifetimes of connections.
+WAIT_MS = 4_000_000
 
 
 @frozen
@@ -36,7 +40,9 @@ class NextMove:
 
 
 def closing(features: frozenset[str]) -> tuple[Command, ...]:
-    return (Calm(), Drain(), Refill(), *([Close()] if "close" in features else []))
+    """The first refill lets time pass, and the second shows what that did to the idle pool."""
+    refills = [Refill(WAIT_MS)] * ("time" in features) + [Refill()]
+    return (Calm(), Drain(), *refills, *[Close()] * ("close" in features))
 
 
 class PoolActions(Actions[PoolLedger]):
@@ -51,7 +57,7 @@ class PoolActions(Actions[PoolLedger]):
     @action(weight=8, always=True)
     def ask(self) -> Ask:
         ledger, timeout_ms = self.ledger, self.ledger.config.timeout_ms
-        self.draw.assume(self.has_room(len(ledger.callers)))
+        self.draw.assume(self.has_room(len(ledger.callers)) and not ledger.is_closing)
         deadlines = [seen.deadline_ms for seen in ledger.callers.values() if seen.deadline_ms]
         is_tied = timeout_ms is not None and ledger.now_ms + timeout_ms in deadlines
         is_spaced = is_tied and ledger.now_ms + SPACING_MS < min(deadlines)
@@ -76,6 +82,11 @@ class PoolActions(Actions[PoolLedger]):
     def cancel(self) -> Cancel:
         return self._move(Cancel, caller=OneOf(*sorted(self.ledger.callers)))
 
+    @action(weight=2, topic="repeats")
+    def cancel_at_every_await(self) -> Cancel:
+        self.draw.assume(self.has("repeated-cancel"))
+        return self._move(Cancel, caller=OneOf(*sorted(self.ledger.callers)), repeats=True)
+
     @action(weight=3, always=True)
     def expire(self) -> Expire:
         ledger = self.ledger
@@ -93,18 +104,28 @@ class PoolActions(Actions[PoolLedger]):
 
     @action(weight=2, topic="resizing")
     def resize(self) -> Resize:
-        self.draw.assume(self.has("many"))
+        self.draw.assume(self.has("many") and not self.ledger.is_closing)
         resize = self._move(Resize)
         self.draw.assume(resize.limit != self.ledger.limit)
         return resize
 
+    @action(weight=3, topic="drops")
+    def drop(self) -> Drop:
+        names = [*self.ledger.at(HOLDING), *[""] * self.ledger.has_spare]
+        return self._move(Drop, caller=OneOf(*names))
+
+    @action(topic="shutdown")
+    def shutdown(self) -> Shutdown:
+        self.draw.assume(bool(self.ledger.callers) and not self.ledger.is_closing)
+        return self._move(Shutdown)
+
     @action(topic="calm", always=True)
     def calm(self) -> Calm:
-        return Calm()
+        return self.fill(Calm)
 
     @action(topic="closing")
     def refill(self) -> Refill:
-        return Refill()
+        return self.fill(Refill)
 
     @action(topic="closing")
     def close(self) -> Close:

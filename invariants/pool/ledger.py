@@ -6,15 +6,18 @@ from schedref.model.immutable import evolve, frozen
 from schedref.model.pool.messages import (
     Answer,
     Ask,
+    Calm,
     Cancel,
     Close,
     Command,
     Config,
+    Drop,
     Expire,
     Happening,
     Refill,
     Reply,
     Resize,
+    Shutdown,
     What,
 )
 from schedref.model.values import EMPTY, Map
@@ -43,23 +46,29 @@ class PoolLedger:
     # The limit last asked for, and the highest under which a slot may have been set aside.
     limit: int
     ceiling: int
+    # A pool need not close its connections when the limit is lowered.
+    highest_limit: int
     resizing: int = 0
     callers: Map[str, Seen] = EMPTY
     discarded: frozenset[int] = frozenset()
     # What was held by a block that ended by an exception.
     interrupted: frozenset[int] = frozenset()
+    # What the server dropped at a time when the pool was sure to look at it again before lending.
+    dropped: frozenset[int] = frozenset()
+    has_spare: bool = False
     connecting: int = 0
     now_ms: int = 0
     is_idle: bool = True
+    is_closing: bool = False
     is_closed: bool = False
-    # A connect has failed, or was kept waiting while the clock moved.
+    # A connect has failed or was kept waiting while the clock moved, or a connection was dropped.
     has_bad_server: bool = False
     # The clock moved in the middle of some work, so a timer of the pool's own may have fired.
     has_stalled: bool = False
 
     @classmethod
     def open(cls, config: Config, features: frozenset[str]) -> Self:
-        return cls(config, features, config.limit, config.limit)
+        return cls(config, features, config.limit, config.limit, config.limit)
 
     def at(self, *stages: str) -> list[str]:
         return sorted(name for name, seen in self.callers.items() if seen.stage in stages)
@@ -78,18 +87,35 @@ class PoolLedger:
         ledger = self.told(command)
         for event in reply.events:
             ledger = ledger.after(event)
+        if isinstance(command, Drop) and self._is_sure_to_be_seen(command):
+            numbers = (each.resource or 0 for each in reply.events if each.what is What.DROPPED)
+            ledger = evolve(ledger, dropped=self.dropped.union(numbers))
         if isinstance(command, (Refill, Close)):
             is_closed = isinstance(command, Close)
             ledger = evolve(ledger, callers=EMPTY, resizing=0, is_closed=is_closed)
-        now_ms = self.now_ms + reply.took_ms
-        ledger = evolve(ledger, now_ms=now_ms, connecting=reply.connecting, is_idle=reply.is_idle)
+        ledger = evolve(
+            ledger,
+            now_ms=self.now_ms + reply.took_ms,
+            connecting=reply.connecting,
+            is_idle=reply.is_idle,
+            has_spare=reply.spare > 0 and "drops" in self.features,
+        )
         return ledger._at_rest() if reply.is_idle else ledger
 
     def told(self, command: Command) -> Self:
         """With the command given, and nothing yet come of it."""
-        if isinstance(command, Resize):
-            ceiling = max(self.ceiling, command.limit)
-            return evolve(self, limit=command.limit, ceiling=ceiling, resizing=self.resizing + 1)
+        if isinstance(command, Resize) and not self.is_closing:
+            return evolve(
+                self,
+                limit=command.limit,
+                ceiling=max(self.ceiling, command.limit),
+                highest_limit=max(self.highest_limit, command.limit),
+                resizing=self.resizing + 1,
+            )
+        if isinstance(command, Shutdown):
+            return evolve(self, is_closing=True)
+        if isinstance(command, Calm) and command.wait_ms:
+            return evolve(self, now_ms=self.now_ms + command.wait_ms)
         if isinstance(command, Answer) and command.fails and command.position < self.connecting:
             return evolve(self, has_bad_server=True)
         if isinstance(command, Ask):
@@ -100,6 +126,10 @@ class PoolLedger:
             if seen.deadline_ms is not None:
                 return self._at_time(seen.deadline_ms)
         return self
+
+    def _is_sure_to_be_seen(self, drop: Drop) -> bool:
+        """No caller can have checked the connection already, and any news of it has come."""
+        return self.is_idle and drop.then is None and bool(drop.caller or not self.at(ASKING))
 
     def _with(self, name: str, seen: Seen) -> Self:
         return evolve(self, callers=self.callers.set(name, seen))
@@ -115,7 +145,7 @@ class PoolLedger:
         )
 
     def _with_new(self, name: str) -> Self:
-        if name in self.callers:
+        if name in self.callers or self.is_closing:
             return self
         timeout_ms = self.config.timeout_ms
         deadline_ms = None if timeout_ms is None else self.now_ms + timeout_ms
@@ -126,6 +156,8 @@ class PoolLedger:
         name, what = event.caller, event.what
         if what is What.RESIZED:
             return evolve(self, resizing=max(0, self.resizing - 1))
+        if what is What.DROPPED:
+            return evolve(self, has_bad_server=True)
         if (seen := self.callers.get(name)) is None:
             return self
         if what in (What.RELEASING, What.DISCARDING):

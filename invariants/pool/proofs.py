@@ -77,6 +77,11 @@ SMALL = Bounds(
     (Like(Ask, caller="B", after_ms=0), Like(Resize, limit=OneOf(1, 2))),
     topics=("calm", "resizing"),
 )
+LENT = Bounds(
+    Like(Config, limit=OneOf(1, 2), timeout_ms=OneOf(None, Span(100_000))),
+    (Like(Calm, wait_ms=Span()),),
+    topics=("calm", "drops", "shutdown"),
+)
 
 
 def _calm(path: Path, state: State, ledger: PoolLedger) -> Command:
@@ -116,5 +121,20 @@ PROOFS = (
         commands=PoolActions.within(SMALL),
         length=2,
         closing=closing(frozenset({"close"})),
+    ),
+    Bounded(
+        name="what-is-lent",
+        laws=(
+            *("pool.within-limit", "pool.interrupted-stays-out", "pool.dropped-stays-out"),
+            *("pool.never-lends-closed", "pool.open-while-held", "pool.connection-limit"),
+            "pool.closing-ends-waits",
+        ),
+        shape="two callers ask at a limit of 1 or 2, with any timeout; then moves, among them any "
+        "wait, a dropped connection and closing; then calm, a drain, refills and the close",
+        config=LENT.draw_config,
+        opening=lambda path, config: [Ask("A"), Ask("B")],
+        commands=PoolActions.within(LENT),
+        length=2,
+        closing=closing(frozenset({"close", "time"})),
     ),
 )

@@ -4,12 +4,12 @@ from collections.abc import Hashable
 
 from schedref.invariants.actions import BoundedScope
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
-from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, NextMove, PoolActions
+from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, WAIT_MS, NextMove, PoolActions
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.search import symmetry
 from schedref.model.immutable import frozen
 from schedref.model.pool.machine import State
-from schedref.model.pool.messages import Ask, Close, Command, Config, Pause, Resize
+from schedref.model.pool.messages import Ask, Close, Command, Config, Pause, Refill, Resize
 from schedref.model.values import Map
 
 
@@ -25,14 +25,16 @@ class PoolScope(BoundedScope):
     def worlds(self) -> list[Bounds]:
         races, limits = Like(NextMove, at=OneOf(None, Pause(), Pause(1))), Span(1, self.limit)
         resizing, topics = (races, Like(Resize, limit=limits)), ("calm", "closing")
+        waits = Like(Refill, wait_ms=OneOf(0, WAIT_MS))
         troubled = OneOf(Config(1, TIMEOUT_MS), Config(1, is_slow=True))
         return [
             Bounds(Like(Config, limit=limits), resizing, (*topics, "resizing"), self.callers),
-            Bounds(troubled, (races,), topics, self.callers),
+            Bounds(troubled, (races,), (*topics, "shutdown"), self.callers),
+            Bounds(Config(2, TIMEOUT_MS), (waits,), (*topics, "drops", "repeats"), self.callers),
         ]
 
     def admits(self, state: State, ledger: PoolLedger, command: Command) -> bool:
-        if ledger.is_closed or state.opened > self.callers:
+        if ledger.is_closed or state.opened > self.callers or state.now_ms >= WAIT_MS:
             return isinstance(command, Close) and not ledger.is_closed
         if isinstance(command, Ask):
             is_new = not (state.has_raced or state.idle or state.closed or ledger.has_bad_server)

@@ -21,6 +21,7 @@ from schedref.model.pool.messages import (
     Command,
     Config,
     Drain,
+    Drop,
     Expire,
     Happening,
     Move,
@@ -29,6 +30,7 @@ from schedref.model.pool.messages import (
     Release,
     Reply,
     Resize,
+    Shutdown,
     What,
 )
 from schedref.model.values import EMPTY, Map
@@ -62,7 +64,10 @@ class State:
     line: tuple[str, ...] = ()
     idle: tuple[int, ...] = ()
     opened: int = 0
-    closed: int = 0
+    # The connections that either end has closed, and those of them that the server has.
+    closed: frozenset[int] = frozenset()
+    dropped: frozenset[int] = frozenset()
+    is_closing: bool = False
     is_closed: bool = False
     callers: Map[str, Caller] = EMPTY
     unanswered: tuple[str, ...] = ()
@@ -73,6 +78,8 @@ class State:
     has_raced: bool = False
     # What has happened in this step.
     news: tuple[Happening, ...] = ()
+    lent_closed: tuple[str, ...] = ()
+    closed_in_use: tuple[str, ...] = ()
 
     def changing(self, name: str, caller: Caller) -> "State":
         return evolve(self, callers=self.callers.set(name, caller))
@@ -84,6 +91,18 @@ class State:
         if name in self.ready:
             return self
         return evolve(self, ready=(*self.ready, name), unanswered=without(self.unanswered, name))
+
+    def closing(self, connection: int) -> "State":
+        if connection in self.closed:
+            return self
+        users = [name for name in self.holders() if self.callers[name].connection == connection]
+        return evolve(
+            self, closed=self.closed | {connection}, closed_in_use=(*self.closed_in_use, *users)
+        )
+
+    def spare(self) -> list[int]:
+        taken = self.closed | {caller.connection for caller in self.callers.values()}
+        return [number for number in range(1, self.opened + 1) if number not in taken]
 
     def holders(self) -> list[str]:
         return sorted(name for name, one in self.callers.items() if one.phase is Phase.HOLDING)
@@ -121,6 +140,8 @@ class PoolRules:
         return evolve(state.changing(name, waiter), line=(*state.line, name))
 
     def find_connection(self, state: State, name: str) -> State:
+        while state.idle and not self.is_alive(state, state.idle[-1]):
+            state = evolve(state, idle=state.idle[:-1])
         if state.idle:
             return self.grant(evolve(state, idle=state.idle[:-1]), name, state.idle[-1])
         state = state.changing(name, evolve(state.callers[name], phase=Phase.CONNECTING))
@@ -128,7 +149,12 @@ class PoolRules:
             return evolve(state, unanswered=(*state.unanswered, name))
         return state.waking(name)
 
+    def is_alive(self, state: State, connection: int) -> bool:
+        return connection not in state.dropped
+
     def grant(self, state: State, name: str, connection: int) -> State:
+        if connection in state.closed - state.dropped:
+            state = evolve(state, lent_closed=(*state.lent_closed, name))
         holder = Caller(Phase.HOLDING, connection=connection)
         return state.changing(name, holder).noting(Happening(name, What.GRANTED, connection))
 
@@ -147,14 +173,16 @@ class PoolRules:
             state = state.noting(Happening(name, What.RELEASING, error=error))
             put = self.drop_interrupted if error else self.keep
         if caller.connection is not None:
-            state = put(state, caller.connection)
+            state = put(state.changing(name, evolve(caller, connection=None)), caller.connection)
         return self.end(self.give_back(state), name, caller.fate or What.DONE)
 
     def keep(self, state: State, connection: int) -> State:
+        if state.is_closing:
+            return self.discard(state, connection)
         return evolve(state, idle=(*state.idle, connection))
 
     def discard(self, state: State, connection: int) -> State:
-        return evolve(state, closed=state.closed + 1)
+        return state.closing(connection)
 
     def drop_interrupted(self, state: State, connection: int) -> State:
         return self.discard(state, connection)
@@ -173,7 +201,8 @@ class PoolRules:
         return next((name for name in state.line if state.callers[name].fate is None), None)
 
     def end(self, state: State, name: str, how: What) -> State:
-        error = {What.FAILED: "ConnectionRefusedError", What.TIMED_OUT: "TimeoutError"}.get(how, "")
+        failure = "PoolClosed" if state.is_closing else "ConnectionRefusedError"
+        error = {What.FAILED: failure, What.TIMED_OUT: "TimeoutError"}.get(how, "")
         state = evolve(state, callers=state.callers.without(name))
         return state.noting(Happening(name, how, error=error))
 
@@ -184,7 +213,20 @@ class PoolRules:
         return max(0, state.limit - state.taken)
 
     def close(self, state: State) -> State:
-        return evolve(state, closed=state.closed + len(state.idle), idle=())
+        for name in state.askers():
+            state = self.doom(state, name, What.FAILED)
+        return evolve(state, closed=state.closed.union(state.idle), idle=(), is_closing=True)
+
+    def doom(self, state: State, name: str, fate: What) -> State:
+        """A cancellation outranks any other fate."""
+        caller = state.callers[name]
+        if caller.fate is not None and fate is not What.CANCELLED:
+            return state
+        return state.changing(name, evolve(caller, fate=fate)).waking(name)
+
+    def let_time_pass(self, state: State, wait_ms: int) -> State:
+        """The pool has no timers of its own."""
+        return state
 
     def tasks_left(self, state: State) -> tuple[str, ...]:
         return ()
@@ -200,21 +242,38 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
         if state.is_closed:
             return state, Reply()
         began_ms, opened = state.now_ms, state.opened
-        if isinstance(command, (Calm, Drain)):
-            state = self.calm(state) if isinstance(command, Calm) else self.drain(state)
-            reply = Reply(state.news, tuple(state.askers()), free=self.free(state))
+        if isinstance(command, Calm | Drain):
+            state = (
+                self.wait(state, command.wait_ms) if type(command) is Calm else self.drain(state)
+            )
+            free = None if state.is_closing else self.free(state)
+            reply = Reply(state.news, tuple(state.askers()), free=free)
         elif isinstance(command, Refill):
-            state, reply = self.refill(state)
+            state, reply = self.refill(self.drain(state), command)
         elif isinstance(command, Close):
-            state = evolve(self.close(self.send_all_away(state)), is_closed=True)
-            reply = Reply(unclosed=state.opened - state.closed, tasks=self.tasks_left(state))
+            state = self.send_all_away(state)
+            state = evolve(state if state.is_closing else self.close(state), is_closed=True)
+            reply = Reply(unclosed=len(state.spare()), tasks=self.tasks_left(state))
         else:
             state, turns = self.run(self.move(state, command), command.then)
             askers, connecting = tuple(state.askers()), len(state.unanswered)
             reply = Reply(state.news, askers, connecting, turns, is_idle=not state.ready)
             reply = evolve(reply, opened=state.opened - opened)
-            state = evolve(state, has_raced=state.has_raced or command.then is not None)
-        return evolve(state, news=()), evolve(reply, took_ms=state.now_ms - began_ms)
+            has_raced = command.then is not None or isinstance(command, Drop | Shutdown)
+            state = evolve(state, has_raced=state.has_raced or has_raced)
+        reply = evolve(
+            reply,
+            took_ms=state.now_ms - began_ms,
+            lent_closed=state.lent_closed,
+            closed_in_use=state.closed_in_use,
+            most_open=0 if state.ready else self.count_open(state),
+            spare=len(state.spare()),
+        )
+        return evolve(state, news=(), lent_closed=(), closed_in_use=()), reply
+
+    def count_open(self, state: State) -> int:
+        kept = {*state.idle, *(state.callers[name].connection for name in state.holders())}
+        return len(kept - state.closed) + len(state.unanswered)
 
     def agrees(self, expected: Reply, observed: Reply) -> bool:
         return _gist(expected) == _gist(observed)
@@ -231,7 +290,13 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
     def move(self, state: State, move: Move) -> State:
         if isinstance(move, Ask):
             return self.ask(self.move_clock(state, state.now_ms + move.after_ms), move.caller)
+        if isinstance(move, Drop):
+            return self.drop(state, move.caller)
+        if isinstance(move, Shutdown):
+            return state if state.is_closing else self.close(state)
         if isinstance(move, Resize):
+            if state.is_closing:
+                return state
             resized = Happening("", What.RESIZED, limit=move.limit)
             return self.resize(state, move.limit).noting(resized)
         if isinstance(move, Answer):
@@ -252,18 +317,19 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
         return state
 
     def ask(self, state: State, name: str) -> State:
-        if name in state.callers:
+        if name in state.callers or state.is_closing:
             return state
         timeout_ms = state.config.timeout_ms
         deadline_ms = None if timeout_ms is None else state.now_ms + timeout_ms
         return state.changing(name, Caller(deadline_ms=deadline_ms)).waking(name)
 
-    def doom(self, state: State, name: str, fate: What) -> State:
-        """A cancellation outranks any other fate."""
-        caller = state.callers[name]
-        if caller.fate is not None and fate is not What.CANCELLED:
+    def drop(self, state: State, name: str) -> State:
+        held = state.callers[name].connection if name in state.callers else None
+        number = held if name else min(state.spare(), default=None)
+        if number is None or number in state.closed:
             return state
-        return state.changing(name, evolve(caller, fate=fate)).waking(name)
+        state = evolve(state, closed=state.closed | {number}, dropped=state.dropped | {number})
+        return state.noting(Happening(name, What.DROPPED, number))
 
     def move_clock(self, state: State, now_ms: int) -> State:
         for name in state.askers():
@@ -293,20 +359,32 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
             state, _ = self.run(state)
         return state
 
+    def wait(self, state: State, wait_ms: int) -> State:
+        state = self.calm(state)
+        if not wait_ms:
+            return state
+        return self.calm(
+            self.move_clock(self.let_time_pass(state, wait_ms), state.now_ms + wait_ms)
+        )
+
     def drain(self, state: State) -> State:
         state = self.calm(state)
         while holders := state.holders():
             state = self.calm(self.move(state, Release(holders[0])))
         return state
 
-    def refill(self, state: State) -> tuple[State, Reply]:
-        state = self.drain(state)
+    def refill(self, state: State, refill: Refill) -> tuple[State, Reply]:
+        if state.is_closing:
+            return state, Reply()
         for number in range(state.limit + 1):
             state = self.calm(self.ask(state, f"newcomer {number}"))
         held = tuple(state.callers[name].connection or 0 for name in state.holders())
+        state = self.wait(state, refill.wait_ms)
+        late = len(state.holders()) - len(held)
         state = self.send_all_away(state)
-        lost = max(0, state.opened - state.closed - len(set(state.idle)))
-        return state, Reply(admitted=len(held), resources=held, unclosed=lost)
+        lost = len(set(state.spare()).difference(state.idle))
+        reply = Reply(admitted=len(held), resources=held, unclosed=lost, admitted_late=late)
+        return self.wait(state, refill.wait_ms), reply
 
     def send_all_away(self, state: State) -> State:
         state = self.drain(state)

@@ -3,20 +3,36 @@
 from enum import Enum
 from typing import Annotated
 
+from attrs import field
+
 from schedref.model.immutable import frozen
-from schedref.model.values import Milliseconds, Name, Needs, Range, Says, omit_if_default
+from schedref.model.values import (
+    OMIT_IF_DEFAULT,
+    Milliseconds,
+    Name,
+    Needs,
+    Range,
+    Says,
+    omit_if_default,
+)
 
 FEATURES = {
     "many": "Takes a limit above one.",
     "first-come": "Serves waiters in the order in which they came.",
     "timeout": "Lets a caller give up after a set time.",
     "connections": "Opens its connections with the fake `connect`.",
+    "lent-connections": "What a holder holds is one of those connections.",
     "resources": "Hands out things that can be told apart.",
     "discard": "Lets a holder give up a broken resource.",
     "raising": "Has a block of its own, in which a holder can raise.",
     "drops-interrupted": "Never lends again what was held by a block that ended by an exception.",
     "resize": "Lets the limit be changed.",
     "close": "Can be closed.",
+    "close-in-use": "Can be closed while callers wait, connect and hold.",
+    "drops": "Replaces a connection that the server has dropped, instead of lending it.",
+    "cancel": "Can withdraw a caller. Every target has this, unless it declares `no-cancel`.",
+    "repeated-cancel": "Takes `repeats`, by which a caller is cancelled again at every `await`.",
+    "time": "Takes `wait_ms`, by which time passes while nothing is owed.",
     "free": "Reports how many slots are free.",
     "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
 }
@@ -26,6 +42,7 @@ Caller = Annotated[str, Name("caller")]
 Limit = Annotated[int, Range(1, 64)]
 Count = Annotated[int, Range(0, 1_000_000)]
 Timeout = Annotated[int, Range(100_000, 100_000_000, unit=1000)]
+Wait = Annotated[int, Range(0, 100_000_000, unit=1000)]
 Small = Annotated[int, Range(0, 1000)]
 
 
@@ -79,11 +96,15 @@ class Release:
 
 @frozen
 class Cancel:
-    """`task.cancel()`, whatever the caller is doing."""
+    """`task.cancel()`, whatever the caller is doing. If it `repeats`, then at every turn."""
 
     caller: Caller
     then: Pause | None = None
+    repeats: Annotated[
+        bool, Needs("repeated-cancel"), Says("{phrase}, and again at every await")
+    ] = omit_if_default(False)
 
+    feature = "cancel"
     phrase = "{caller} is cancelled"
 
 
@@ -118,8 +139,33 @@ class Resize:
 
 
 @frozen
+class Drop:
+    """The server drops a holder's connection or, with no caller, the oldest that nobody holds."""
+
+    caller: Caller = ""
+    then: Pause | None = None
+
+    feature = "drops"
+
+
+@frozen
+class Shutdown:
+    """A task closes the pool, whoever is using it. From then on nobody new asks."""
+
+    then: Pause | None = None
+
+    feature = "close-in-use"
+    phrase = "the pool is told to close"
+
+
+@frozen
 class Calm:
-    """Every connect succeeds, and time passes for as long as the pool owes anybody anything."""
+    """Every connect succeeds, and time passes for as long as the pool owes anybody anything.
+
+    Then `wait_ms` more pass.
+    """
+
+    wait_ms: Annotated[Wait, Needs("time"), Says("{phrase}, and {} pass")] = omit_if_default(0)
 
     phrase = "all goes calm"
 
@@ -133,7 +179,14 @@ class Drain:
 
 @frozen
 class Refill:
-    """After a drain, one newcomer more than the limit asks. Then every caller goes away."""
+    """After a drain, one newcomer more than the limit asks. Then every caller goes away.
+
+    `wait_ms` pass while the newcomers hold, and again once they have gone.
+    """
+
+    wait_ms: Annotated[
+        Wait, Needs("time"), Says("{phrase}; {} pass while they hold, and again after they leave")
+    ] = omit_if_default(0)
 
     phrase = "once nobody holds, newcomers ask until one has to wait"
 
@@ -146,7 +199,7 @@ class Close:
     phrase = "the pool is closed"
 
 
-Move = Ask | Release | Cancel | Expire | Answer | Resize
+Move = Ask | Release | Cancel | Expire | Answer | Resize | Drop | Shutdown
 Command = Move | Calm | Drain | Refill | Close
 
 
@@ -163,6 +216,8 @@ class What(Enum):
     FAILED = "failed"
     # A change of the limit has returned.
     RESIZED = "resized"
+    # The server has dropped this resource. The caller, if any, is its holder.
+    DROPPED = "dropped"
 
 
 ENDINGS = (What.DONE, What.CANCELLED, What.TIMED_OUT, What.REFUSED, What.FAILED)
@@ -178,6 +233,14 @@ class Happening:
     error: str = ""
     limit: Limit | None = None
     at_ms: Milliseconds = 0
+
+
+@frozen
+class Place:
+    """Where a caller stands, as in "aiohttp/connector.py:612 in connect"."""
+
+    caller: str
+    line: str
 
 
 @frozen
@@ -202,3 +265,14 @@ class Reply:
     unclosed: Count = 0
     # After closing: the pool's tasks that still run.
     tasks: tuple[str, ...] = ()
+    # After a refill: how many more came to hold while its time passed.
+    admitted_late: Count = omit_if_default(0)
+    # Who was lent a connection that the pool had closed, and whose was closed while it held it.
+    lent_closed: tuple[str, ...] = omit_if_default(())
+    closed_in_use: tuple[str, ...] = omit_if_default(())
+    # The most connections that were open or opening while the loop was idle, but for those that
+    # were being given back or had been discarded. And how many open ones nobody has at the end.
+    most_open: Count = omit_if_default(0)
+    spare: Count = omit_if_default(0)
+    # For stories only: where a caller was interrupted, or is stuck.
+    places: tuple[Place, ...] = field(default=(), eq=False, metadata={OMIT_IF_DEFAULT: True})

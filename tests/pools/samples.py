@@ -309,3 +309,111 @@ class LacksRelease(Pool):
     def create(self, limit): ...
 
     def acquire(self, pool): ...
+
+
+class LetsInLate(Fair):
+    async def acquire(self, pool):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0.05):
+                await pool.acquire()
+                return True
+
+    def release(self, pool, held):
+        if held:
+            pool.release()
+
+
+class RateLimiter(Fair):
+    async def acquire(self, pool):
+        await pool.acquire()
+        asyncio.get_running_loop().call_later(60, pool.release)
+
+    def release(self, pool, held):
+        pass
+
+
+class WallDeadline(Fair):
+    timeout_error = TimeoutError
+
+    async def acquire(self, pool):
+        async with asyncio.timeout_at(self.timeout and time.time() + self.timeout):
+            await pool.acquire()
+
+
+class ReaperLosesSlot(Fair):
+    released_at = None
+
+    async def acquire(self, pool):
+        if self.released_at and monotonic() - self.released_at > 60 and not pool.taken:
+            pool.taken += 1
+        await pool.acquire()
+
+    def release(self, pool, held):
+        self.released_at = monotonic()
+        pool.release()
+
+
+class WearsOut(Fair):
+    """Far past the exhaustive bound."""
+
+    uses = 0
+
+    def release(self, pool, held):
+        self.uses += 1
+        if self.uses != 90 or pool.limit < 10:
+            pool.release()
+
+
+class OpensTooMany(Fair):
+    async def acquire(self, pool):
+        connection = await self.connect()
+        try:
+            await pool.acquire()
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def release(self, pool, held):
+        held.close()
+        pool.release()
+
+
+class LendsClosed(Connections):
+    def keep(self, connection):
+        connection.close()
+        self.idle.append(connection)
+
+
+class ClosesAtEndOfLife(Connections):
+    async def open(self):
+        connection = await self.connect()
+        asyncio.get_running_loop().call_later(3600, connection.close)
+        return connection
+
+
+class ChecksOnlyOnReturn(Connections):
+    replaces_dropped = True
+
+
+class ClosingStrandsWaiters(Fair):
+    closes_in_use = True
+
+    def close(self, pool):
+        pool.limit = 0
+
+
+class SurvivesTwoCancellations(Fair):
+    async def release(self, pool, held):
+        for attempt in range(3):
+            try:
+                await asyncio.sleep(0)
+                break
+            except asyncio.CancelledError:
+                if attempt == 2:
+                    raise
+        pool.release()
+
+
+class CannotWithdraw(LosesGrantedSlot):
+    cancels = False

@@ -23,7 +23,7 @@ from schedref.conformance.formats.report import Status
 from schedref.conformance.harness import refusals
 from schedref.conformance.pytest_plugin import LawTests
 from schedref.conformance.running.open import TargetSpec, open_given
-from schedref.conformance.running.run import run_case
+from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 from schedref.model.pool.messages import Ask, Calm, Cancel, Pause, Release
@@ -90,11 +90,42 @@ def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound):
     [
         ("KeepsInterrupted", "interrupted-stays-out"),
         ("LeaksWhenTheBlockRaises", "no-lost-slot"),
+        ("LetsInLate", "within-limit"),
+        ("WallDeadline", "timeout-ends"),
+        ("ReaperLosesSlot", "no-lost-slot"),
+        ("OpensTooMany", "connection-limit"),
+        ("LendsClosed", "never-lends-closed"),
+        ("ClosesAtEndOfLife", "open-while-held"),
+        ("ChecksOnlyOnReturn", "dropped-stays-out"),
+        ("ClosingStrandsWaiters", "closing-ends-waits"),
+        ("SurvivesTwoCancellations", "no-lost-slot"),
     ],
 )
 def test_a_mistake_is_found(name, law):
     trace = judged(getattr(samples, name), laws=(law,)).results[0].traces[0]
     assert len(trace.steps) <= 4
+
+
+def test_a_rate_limiter_is_told_that_it_is_no_pool():
+    trace = judged(samples.RateLimiter, cases=5, laws=("within-limit",)).results[0].traces[0]
+    assert "a rate limiter is no pool" in tell(trace)
+
+
+def test_some_seeded_cases_go_far_past_the_exhaustive_bound():
+    with closing(open_given(POOL, samples.WearsOut)) as target:
+        laws = [POOL.law("pool.no-lost-slot")]
+        assert any(walk(POOL, target, 0, index, laws).findings for index in range(300))
+
+
+def test_a_library_that_cannot_withdraw_a_waiter_is_never_cancelled():
+    statuses = {one.law.name: one.status for one in judged(samples.CannotWithdraw).results}
+    assert statuses["pool.cancellation-ends"] is Status.SKIPPED
+    assert Status.FAILED not in statuses.values()
+
+
+def test_a_target_that_does_not_mention_cancelling_is_still_cancelled():
+    assert POOL.features_of(["many"]) == {"many", "cancel"}
+    assert POOL.features_of(["many", "no-cancel"]) == {"many"}
 
 
 def run_exported(trace, name):

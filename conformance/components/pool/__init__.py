@@ -21,6 +21,7 @@ COMPONENT = built_in.component(
     "pool",
     "Lends a limited number of slots or connections to asyncio tasks.",
     engine=engine_target,
+    assumed_features=frozenset({"cancel"}),
     reference_needs=frozenset({"first-come"}),
     adapters={
         name: f"schedref.conformance.adapters.pools.{place}" for name, place in _READY_MADE.items()

@@ -15,11 +15,13 @@ MESSAGES = Messages(Config, Command, Reply)
 
 class EnginePool(Pool):
     first_come = True
+    replaces_dropped = True
+    closes_in_use = True
     drops_interrupted = True
     timeout_error = TimeoutError
 
     def create(self, limit: int) -> engine.Pool[Connection]:
-        return engine.Pool(self.connect, Connection.aclose, limit=limit)
+        return engine.Pool(self.connect, Connection.aclose, limit=limit, is_alive=_is_alive)
 
     def use(self, pool: engine.Pool[Connection]) -> AbstractAsyncContextManager[Connection]:
         return pool.hold(self.timeout)
@@ -35,6 +37,10 @@ class EnginePool(Pool):
 
     def free(self, pool: engine.Pool[Connection]) -> int:
         return pool.free
+
+
+def _is_alive(connection: Connection) -> bool:
+    return not connection.is_dropped
 
 
 def engine_target() -> Target:

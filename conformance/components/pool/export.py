@@ -18,8 +18,9 @@ from schedref.conformance.exporting.subject import subject_of
 from schedref.conformance.formats import files
 from schedref.conformance.harness.pool_world import PATIENCE_MS
 from schedref.conformance.running.open import TargetSpec
-from schedref.invariants.pool.laws import GRACE_MS, PoolEvent
+from schedref.invariants.pool.common import PoolEvent
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, HOLDING, RELEASING
+from schedref.invariants.pool.slot_laws import GRACE_MS
 from schedref.model.pool import messages as say
 
 TEMPLATE = Path(__file__).with_suffix(".py.jinja")

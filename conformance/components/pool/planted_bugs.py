@@ -4,6 +4,7 @@ from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve
 from schedref.model.pool.machine import Phase, PoolModel, State
 from schedref.model.pool.messages import Happening, What
+from schedref.model.values import Map
 
 BOOK = FaultBook("pool")
 
@@ -158,12 +159,114 @@ class CountsIdleAsFree(PoolModel):
         return len(state.idle)
 
 
+@BOOK.plant("lets-in-late", "within-limit")
+class LetsInLate(PoolModel):
+    """A caller that has waited long enough walks in, however many hold."""
+
+    def let_time_pass(self, state: State, wait_ms: int) -> State:
+        return self.give_back(state) if state.line else state
+
+
+@BOOK.plant("reaper-loses-slot", "no-lost-slot")
+class ReaperLosesSlot(PoolModel):
+    """A connection that has lain idle for a minute is closed, and its slot goes with it."""
+
+    def let_time_pass(self, state: State, wait_ms: int) -> State:
+        if wait_ms < 60_000 or not state.idle:
+            return state
+        return evolve(state.closing(state.idle[0]), idle=state.idle[1:], taken=state.taken + 1)
+
+
+@BOOK.plant("pools-what-it-closed", "never-lends-closed")
+class PoolsWhatItClosed(PoolModel):
+    """Closes each connection that comes back, and pools it all the same."""
+
+    def keep(self, state: State, connection: int) -> State:
+        return super().keep(state.closing(connection), connection)
+
+
+@BOOK.plant("reaps-in-use", "open-while-held")
+class ReapsInUse(PoolModel):
+    """Closes a connection at the end of its lifetime, though a caller holds it."""
+
+    def let_time_pass(self, state: State, wait_ms: int) -> State:
+        for name in state.holders():
+            state = state.closing(state.callers[name].connection or 0)
+        return state
+
+    def is_alive(self, state: State, connection: int) -> bool:
+        return connection not in state.closed
+
+
+@BOOK.plant("connects-while-it-waits", "connection-limit")
+class ConnectsWhileItWaits(PoolModel):
+    """Opens a connection for each caller that joins the line."""
+
+    def arrive(self, state: State, name: str) -> State:
+        if not self.has_room(state):
+            state = self.keep(evolve(state, opened=state.opened + 1), state.opened + 1)
+        return super().arrive(state, name)
+
+
+@BOOK.plant("checks-only-one", "dropped-stays-out")
+class ChecksOnlyOne(PoolModel):
+    """Passes over a dropped connection, but does not check the last that is left."""
+
+    def is_alive(self, state: State, connection: int) -> bool:
+        return len(state.idle) == 1 or super().is_alive(state, connection)
+
+
+@BOOK.plant("closing-forgets-the-line", "closing-ends-waits")
+class ClosingForgetsTheLine(PoolModel):
+    """Closing empties the line, and wakes nobody in it."""
+
+    def close(self, state: State) -> State:
+        others = evolve(state, callers=state.callers.without(*state.line), line=())
+        closed = super().close(others)
+        return evolve(closed, callers=Map({**state.callers, **closed.callers}))
+
+
+@BOOK.plant("pools-after-closing", "no-lost-connection")
+class PoolsAfterClosing(PoolModel):
+    """A connection that comes back to a closed pool is kept open."""
+
+    def keep(self, state: State, connection: int) -> State:
+        return evolve(state, idle=(*state.idle, connection))
+
+
+@BOOK.variant("closes-under-its-holders")
+class ClosesUnderItsHolders(PoolModel):
+    """Closing the pool closes the connections that are in use too."""
+
+    def close(self, state: State) -> State:
+        for name in state.holders():
+            state = state.closing(state.callers[name].connection or 0)
+        return super().close(state)
+
+
+@BOOK.variant("serves-the-line-first")
+class ServesTheLineFirst(PoolModel):
+    """Closing lets those who have asked have their turn."""
+
+    def close(self, state: State) -> State:
+        return evolve(super().close(evolve(state, callers=Map())), callers=state.callers)
+
+
+@BOOK.variant("closes-the-long-idle")
+class ClosesTheLongIdle(PoolModel):
+    """Closes its idle connections as time passes."""
+
+    def let_time_pass(self, state: State, wait_ms: int) -> State:
+        return evolve(state, closed=state.closed.union(state.idle), idle=())
+
+
 @BOOK.variant("oldest-connection-first")
 class OldestConnectionFirst(PoolModel):
     """Hands out the connection that has been idle longest."""
 
     def keep(self, state: State, connection: int) -> State:
-        return evolve(state, idle=(connection, *state.idle))
+        state = super().keep(state, connection)
+        return evolve(state, idle=(*state.idle[-1:], *state.idle[:-1]))
 
 
 @BOOK.variant("never-reuses")

@@ -7,6 +7,7 @@ from schedref.model.pool.messages import (
     Answer,
     Cancel,
     Command,
+    Drop,
     Happening,
     Move,
     Pause,
@@ -32,6 +33,9 @@ def deed(command: Command) -> str:
         if command.is_broken:
             return f"{command.caller} discards what it holds"
         return command.caller + ("'s block raises" if command.raises else " releases")
+    if isinstance(command, Drop):
+        which = f"{command.caller}'s" if command.caller else "an idle"
+        return f"the server drops {which} connection"
     if isinstance(command, Answer):
         which = f"pending connect {command.position + 1}" if command.position else "the connect"
         return f"{which} {'fails' if command.fails else 'succeeds'}"
@@ -42,7 +46,7 @@ def _when_next(move: Move) -> str:
     if move.then is None:
         return ""
     # A cancel or an answer happens at once. Any other move happens in the turn that follows.
-    turns = move.then.turns - (not isinstance(move, (Cancel, Answer)))
+    turns = move.then.turns - (not isinstance(move, (Cancel, Answer, Drop)))
     if move.then.callbacks:
         turn = "that turn" if turns < 0 else f"turn {turns + 1} after it"
         return f", and {count(move.then.callbacks, 'callback')} into {turn}"
@@ -63,6 +67,8 @@ def _command(command: Command) -> str:
 def _happening(event: Happening) -> str:
     if event.what is What.RESIZED:
         return f"the limit is {event.limit}"
+    if event.what is What.DROPPED:
+        return f"#{event.resource} is dead"
     resource = "" if event.resource is None else f" #{event.resource}"
     error = f" with {event.error}" if event.what is What.FAILED else ""
     return f"{event.caller} {HAPPENINGS[event.what]}{resource}{error}"

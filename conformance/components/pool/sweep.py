@@ -7,6 +7,7 @@ it have caused, or after the last. The target's own replies say how many there a
 
 from collections.abc import Generator, Iterator
 from itertools import product
+from typing import cast
 
 from schedref.conformance.case import Case, ScheduleEnumerator
 from schedref.invariants.bounds import Bounds, Like, Span
@@ -62,7 +63,9 @@ class Schedules(ScheduleEnumerator):
             for is_slow, timeout_ms in product(speeds, timeouts)
             for limit in range(1, self._limit_max + 1)
         ]
-        self._bounds = Bounds(None, (Like(Resize, limit=Span(1, self._limit_max)),), ("resizing",))
+        self._bounds = Bounds(
+            None, (Like(Resize, limit=Span(1, self._limit_max)),), ("resizing", "drops", "shutdown")
+        )
         extras = ["a timeout"] * (len(timeouts) - 1) + ["a slow server"] * (len(speeds) - 1)
         self._configs = {"": configs[: self._limit_max]}
         if extras:
@@ -86,11 +89,10 @@ class Schedules(ScheduleEnumerator):
             self._finished[group] = length, callers
 
     def _moves(self, ledger: PoolLedger) -> list[Move]:
-        """The first is an arrival."""
         return list(PoolActions.every(ledger, self._bounds))
 
     def _arrival(self, ledger: PoolLedger, asked: int) -> Move:
-        return evolve(self._moves(ledger)[0], caller=NAMES[asked])
+        return evolve(cast(Ask, self._moves(ledger)[0]), caller=NAMES[asked])
 
     def _from_each_start(self, case: Case, ledger: PoolLedger, left: int, callers: int) -> Cases:
         for asked in range(callers + 1):
@@ -114,8 +116,12 @@ class Schedules(ScheduleEnumerator):
         """Every way to add exactly `left` moves, of which `to_come` are arrivals."""
         if to_come > left:
             return
-        options: list[Move] = self._moves(ledger)[1:] if to_come < left else []
-        if to_come:
+        options: list[Move] = (
+            [each for each in self._moves(ledger) if not isinstance(each, Ask)]
+            if to_come < left
+            else []
+        )
+        if to_come and not ledger.is_closing:
             asked = sum(isinstance(command, Ask) for command in case.commands)
             options.append(self._arrival(ledger, asked))
         for move in options:

@@ -6,11 +6,23 @@ from typing import Any
 
 from schedref.conformance.case import ActionGenerator
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
-from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, NextMove, PoolActions, closing
+from schedref.invariants.pool.actions import (
+    NAMES,
+    TIMEOUT_MS,
+    WAIT_MS,
+    NextMove,
+    PoolActions,
+    closing,
+)
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, RELEASING, PoolLedger
-from schedref.model.pool.messages import Ask, Cancel, Command, Config, Pause, Resize
+from schedref.model.pool.messages import Ask, Calm, Cancel, Command, Config, Pause, Resize
 
 LIMIT_MAX = 3
+# A few cases go far past the exhaustive bound, to about a hundred uses of a larger pool.
+LONG_PERCENT = 2
+LONG_LIMITS = (2, 5, 10)
+LONG_STEPS = 320
+WAITS_MS = (1000, 90_000, WAIT_MS)
 # A pool may wait twice as long after each failure, and calm lasts only so long.
 FAILURES_MAX = 3
 
@@ -21,7 +33,9 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
 
     def bounds(self) -> Bounds:
         self._failures, self._names = 0, cycle(NAMES)
-        limit = self.choose.pick((1, 1, 2, 2, LIMIT_MAX)) if "many" in self.features else 1
+        self._is_long = self.choose.chance(LONG_PERCENT)
+        limits = LONG_LIMITS if self._is_long else (1, 1, 2, 2, LIMIT_MAX)
+        limit = self.choose.pick(limits) if "many" in self.features else 1
         has_timeout = self.may_use("timeout")
         config = Config(
             limit,
@@ -33,12 +47,20 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         values = (
             Like(NextMove, at=self._pause),
             Like(Ask, caller=self._new_name),
-            Like(Resize, limit=Span(1, LIMIT_MAX)),
+            Like(Resize, limit=Span(1, max(limit, LIMIT_MAX))),
+            Like(Calm, wait_ms=self.sometimes("waits", OneOf(*WAITS_MS), 60, 70)),
         )
-        return Bounds(config, values, ("calm", "resizing"), at_once=limit + 4)
+        topics = ["calm", "resizing", "repeats", "drops", *["shutdown"] * (not self._is_long)]
+        return Bounds(config, values, tuple(topics), at_once=limit + 4)
+
+    def length(self) -> int:
+        return LONG_STEPS if self._is_long else super().length()
 
     def workload(self) -> Any:
-        """Most bugs need a cancellation that meets a caller in the middle of the pool's code."""
+        if self._is_long and self.choose.chance(80):
+            kind = self.choose.pick(("ask", "ask", "release"))
+            return self.act("connect") or self.act(kind) or self.act("release")
+        # Most bugs need a cancellation that meets a caller in the middle of the pool's code.
         inside = self.ledger.at(ASKING, RELEASING, DISCARDING)
         if self.may("cancel", 85) and not self.ledger.is_idle and self.choose.chance(35):
             return self.act("cancel", Like(Cancel, caller=OneOf(*inside), then=self._pause))
