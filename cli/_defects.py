@@ -14,7 +14,7 @@ from schedref.conformance.formats.report import Report, Status
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.views import defects
 from schedref.conformance.views.defects import Entry, Sighting
-from schedref.conformance.views.story import tell
+from schedref.conformance.views.story import with_replay
 from schedref.conformance.wire.lines import START_UP
 from schedref.invariants.text import count, listing, printable
 
@@ -107,8 +107,7 @@ class Teller:
         _print_heading(entry)
         for one in sightings:
             self._told.append(one.trace)
-            replay = printable(self._replay_command(one.path))
-            click.echo(f"{tell(one.trace)}\n  Replay:   {replay}\n")
+            click.echo(with_replay(one.trace, self._replay_command(one.path)))
 
 
 def _print_list(heading: str, lines: Sequence[str]) -> None:

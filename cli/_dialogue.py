@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from schedref.conformance.errors import InputError
-from schedref.conformance.exploring.stepper import Standing, Stepper
+from schedref.conformance.exploring.stepper import Stepper
 from schedref.conformance.formats import codec, files
 from schedref.conformance.formats.trace import write_trace
 from schedref.conformance.picture import changes, fields_of
+from schedref.conformance.running.run import Run
 from schedref.conformance.views.story import tell
+from schedref.invariants.law import Law
 from schedref.invariants.text import count, listing
 
 HELP = """\
@@ -110,8 +112,8 @@ class Dialogue:
         yield f"{number}. {self._narrator.command(command)}"
         if reply is not None and (words := self._narrator.reply(reply)):
             yield f"     -> {words}"
-        if stepper.expected is not None:
-            yield f"     the model: {self._narrator.reply(stepper.expected) or 'nothing'}"
+        if not (now := stepper.now).agrees and reply is not None:
+            yield f"     the model: {self._narrator.reply(now.expected) or 'nothing'}"
         for change in changes(before, stepper.facts()):
             was = "" if change.before is None else f" (was: {change.before})"
             yield f"  {change.name}: {'gone' if change.after is None else change.after}{was}"
@@ -139,12 +141,14 @@ class Dialogue:
         yield json.dumps(codec.encode(self._option(argument), declared))
 
     def _model(self) -> Iterator[str]:
-        return (f"  {name}: {part}" for name, part in fields_of(self._stepper.model_state).items())
+        return (
+            f"  {name}: {part}" for name, part in fields_of(self._stepper.now.model_state).items()
+        )
 
     def _laws(self) -> Iterator[str]:
-        standings = self._stepper.standings()
-        width = max(len(one.law.name) for one in standings)
-        return (f"  {one.law.level:<6} {one.law.name:<{width}}  {_words(one)}" for one in standings)
+        laws, run = self._stepper.component.laws, self._stepper.run
+        width = max(len(law.name) for law in laws)
+        return (f"  {law.level:<6} {law.name:<{width}}  {_standing(law, run)}" for law in laws)
 
     def _save(self, name: str, *, may_replace: bool = False) -> Iterator[str]:
         name = name.strip("\"'")
@@ -165,11 +169,11 @@ def _number(text: str) -> int:
     return int(text)
 
 
-def _words(standing: Standing) -> str:
-    if standing.breach:
-        return f"BROKEN at step {standing.breach.step}: {standing.breach.actual}"
-    if standing.missing_features:
-        return f"skipped: needs {listing(sorted(standing.missing_features))}"
-    if standing.exercised:
-        return f"holds, tested at {count(standing.exercised, 'step')}"
+def _standing(law: Law, run: Run) -> str:
+    if found := next((one for one in run.findings.values() if one.law == law.name), None):
+        return f"BROKEN at step {found.step}: {found.actual}"
+    if missing := law.needs - run.target.features:
+        return f"skipped: needs {listing(sorted(missing))}"
+    if tested := run.exercised[law.name]:
+        return f"holds, tested at {count(tested, 'step')}"
     return "not tested yet"

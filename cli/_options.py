@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -71,9 +72,16 @@ class WithProgram(click.Command):
 
 def check_outputs(out: Path, *paths: Path | None) -> None:
     """Call it before a search, so that no result is lost for want of a place to put it."""
+    check_distinct(out, *paths)
     files.check_writable(out, is_folder=True)
     for path in filter(None, paths):
         files.check_writable(path)
+
+
+def check_distinct(*paths: Path | None) -> None:
+    for path, uses in Counter(path.resolve() for path in paths if path).items():
+        if uses > 1:
+            raise InputError(f"{path} is named twice; the files each need their own path")
 
 
 def target_spec(name: str | None, python: str | None, program: tuple[str, ...] = ()) -> TargetSpec:

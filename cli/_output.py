@@ -13,7 +13,7 @@ from typing import NoReturn
 import click
 
 from schedref.conformance.formats.report import GONE, Report, Result, Section, Status, unavailable
-from schedref.conformance.views.story import tell
+from schedref.conformance.views.story import with_replay
 from schedref.invariants.text import listing, printable
 
 COLOURS = {
@@ -72,7 +72,7 @@ def publish(
     told = [result for result in broken if result.fails_the_run(strict=strict)] or broken
     for result in told:
         for path, trace in zip(result.trace_paths(out), result.traces, strict=True):
-            click.echo(f"{tell(trace)}\n  Replay:   {printable(replay_command(path))}\n")
+            click.echo(with_replay(trace, replay_command(path)))
     if untold := [result for result in broken if result not in told]:
         click.echo("Also broken, without failing the run:")
         for path in (path for result in untold for path in result.trace_paths(out)):

@@ -77,7 +77,10 @@ def command(
     old = None if baseline is None else baseline_spec(spec, baseline)
     if old and (known or to_list):
         raise InputError("give either --baseline or a known-failing list, not both")
-    _check_files(out, json_file, junit, known, to_list)
+    if known and to_list:
+        raise InputError("give either --known-failing or --write-known-failing, not both")
+    _options.check_distinct(out, json_file, junit, known)
+    _options.check_outputs(out, json_file, junit, to_list)
     listed = known or (to_list if to_list and to_list.is_file() else None)
     # Only such a list is ever written over.
     expected = known_failing.read(listed) if listed else frozenset()
@@ -112,16 +115,3 @@ def command(
     if campaign.ending:
         raise campaign.ending
     _output.finish(*report.conclusion(strict=strict))
-
-
-def _check_files(
-    out: Path, json_file: Path | None, junit: Path | None, known: Path | None, to_list: Path | None
-) -> None:
-    if known and to_list:
-        raise InputError("give either --known-failing or --write-known-failing, not both")
-    paths = [path for path in (out, json_file, junit, known or to_list) if path]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError(
-            "--out, --json, --junit and the known-failing list each need their own path"
-        )
-    _options.check_outputs(out, json_file, junit, to_list)

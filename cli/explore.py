@@ -21,6 +21,7 @@ from schedref.conformance.exploring.state_graph import diagram, to_dot, to_merma
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Report
 from schedref.conformance.running.open import TargetSpec, components_for, open_target
+from schedref.conformance.wire.server import FAILED_TO_LOAD
 from schedref.invariants.scope import Scope
 from schedref.invariants.search.breadth_first import STATES_MAX
 from schedref.invariants.text import listing
@@ -84,9 +85,6 @@ def command(
         budget = DEEP_BUDGET_SECONDS if is_long else DEFAULT_BUDGET_SECONDS
     components = [one for one in components_for(spec, names) if one.scope or names or fault]
     scopes = {one.name: scope_of(one) for one in components} | resize(components, sizes)
-    paths = [path.resolve() for path in (out, json_file, dot, mermaid) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("--out, --json, --dot and --mermaid each need their own path")
     _options.check_outputs(out, json_file, dot, mermaid)
     if dot or mermaid:
         _draw(components, scopes, fault, graph_depth, dot, mermaid)
@@ -106,7 +104,7 @@ def command(
                     with closing(open_target(component, spec)) as opened:
                         section = explore_target(component, opened, scope, budget, update, states)
                 except NotOffered as refusal:
-                    if names:
+                    if names or FAILED_TO_LOAD in str(refusal):
                         raise
                     report.facts.setdefault("not_offered", {})[component.name] = str(refusal)
                     continue

@@ -13,7 +13,8 @@ from schedref.conformance.formats.trace import Trace, read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.conformance.target import Target
-from schedref.conformance.views.story import tell
+from schedref.conformance.views.story import tell, with_replay
+from schedref.conformance.views.terminal import columns
 from schedref.invariants.text import count, listing, printable
 
 PASSED, FAILED, NOT_JUDGED = "passed", "failed", "not judged"
@@ -51,15 +52,15 @@ def command(
             verdicts.append((NOT_JUDGED, f"{path}: {outcomes}"))
             continue
         for outcome in outcomes:
-            closing_line = (
-                f"  Replay:   {specs[0].replay_command(path)}"
-                if outcome.verdict
-                else f"  No law is broken by {path}."
-            )
-            click.echo(f"{tell(outcome)}\n{printable(closing_line)}\n")
+            if outcome.verdict:
+                click.echo(with_replay(outcome, specs[0].replay_command(path)))
+            else:
+                click.echo(f"{tell(outcome)}\n  No law is broken by {printable(str(path))}.\n")
         laws = _broken(outcomes)
         verdicts.append((FAILED, f"{path}: {listing(laws)}") if laws else (PASSED, str(path)))
-    _sum_up(verdicts)
+    for verdict, text in verdicts:
+        click.echo(printable(f"{verdict:<11}{text}"))
+    _finish([verdict for verdict, _ in verdicts], "trace")
 
 
 def _replays(
@@ -113,17 +114,11 @@ def _compare(
             else:
                 cells.append(FAILED if laws else PASSED)
         rows.append([next(filter(None, names), "?"), *cells, spec.python or ""])
-    widths = [max(len(printable(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, map(printable, row), widths)).rstrip() for row in rows)
+    cleaned = [list(map(printable, row)) for row in rows]
+    lines = (line[2:] for line in columns(cleaned[0], cleaned[1:]))
     click.echo("\n".join(["", *lines, "", *map(printable, dict.fromkeys(notes))]))
     cells = [FAILED if cell == OTHER_LAW else cell for row in rows[1:] for cell in row[1:-1]]
     _finish(cells, "replay")
-
-
-def _sum_up(verdicts: list[tuple[str, str]]) -> None:
-    for verdict, text in verdicts:
-        click.echo(printable(f"{verdict:<11}{text}"))
-    _finish([verdict for verdict, _ in verdicts], "trace")
 
 
 def _finish(verdicts: list[str], noun: str) -> NoReturn:

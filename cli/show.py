@@ -4,7 +4,6 @@ from pathlib import Path
 import click
 
 from schedref.cli import _options
-from schedref.conformance.errors import InputError
 from schedref.conformance.formats import files
 from schedref.conformance.formats.trace import read_trace
 from schedref.conformance.views.story import tell
@@ -16,11 +15,9 @@ from schedref.conformance.views.story import tell
 @click.option("--itf", type=_options.FILE, help="Also write it for Quint and Apalache.")
 def command(path: Path, html: Path | None, itf: Path | None) -> None:
     """Tell a trace as a story."""
-    outputs = [each for each in (html, itf) if each]
-    if len({each.resolve() for each in (path, *outputs)}) <= len(outputs):
-        raise InputError("the trace, --html and --itf each need their own path")
+    _options.check_distinct(path, html, itf)
     trace = read_trace(path)
-    for output in outputs:
+    for output in filter(None, (html, itf)):
         files.check_writable(output)
     if html:
         from schedref.conformance.pages.trace import trace_page

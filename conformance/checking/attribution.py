@@ -8,7 +8,7 @@ the known fixes are applied.
 import math
 import re
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -23,7 +23,7 @@ from schedref.conformance.errors import CannotJudge
 from schedref.conformance.formats.trace import Trace, dumps, read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
-from schedref.conformance.running.shrink_values import traits
+from schedref.conformance.running.shrink_values import traits_of
 from schedref.conformance.target import Target
 from schedref.model.machine import NO_OPINION
 
@@ -68,10 +68,6 @@ class Attribution:
     def close(self) -> None:
         self._stack.close()
 
-    def prepare(self) -> None:
-        """Starts the fixed target now, and not when the first breach needs it."""
-        _ = self.fixed
-
     def has(self, defect: Defect) -> bool:
         """Whether one of the entry's own traces breaks the target."""
         if defect.id not in self._presence:
@@ -91,13 +87,16 @@ class Attribution:
         return bool(defect.fix) and defect.id in self._fixing[1]
 
     def gone(self, names: Collection[str]) -> list[str]:
-        """Those of these entries that belong to this component, and that the target lacks."""
+        """Those of these entries that the target lacks. A trace that it cannot run is no sign."""
+        component = self._component
         return [
             defect.id
             for defect in self._entries
             if defect.id in names
-            and defect.component == self._component.name
-            and self._lacks(defect)
+            and defect.component == component.name
+            and not self.has(defect)
+            and False
+            in (shows(component, self._target, one) for one in _symptoms(defect, component))
         ]
 
     def labelled(self, trace: Trace) -> Trace:
@@ -125,20 +124,12 @@ class Attribution:
                 return defect
         return None
 
-    def _lacks(self, defect: Defect) -> bool:
-        """A trace that the target cannot run is no sign that the defect is gone."""
-        symptoms = _symptoms(defect, self._component)
-        return not self.has(defect) and any(
-            shows(self._component, self._target, one) is False for one in symptoms
-        )
-
-    def _is_own(self, defect: Defect, trace: Trace) -> bool:
-        own = (_trace(symptom) for symptom in _symptoms(defect, self._component))
-        return any(one.case == trace.case and _key(one) == _key(trace) for one in own)
+    def _own_traces(self, defect: Defect) -> list[Trace]:
+        return [_trace(symptom) for symptom in _symptoms(defect, self._component)]
 
     def _is_shown(self, defect: Defect, trace: Trace) -> bool:
         # A timed trace takes seconds to run again, and is its own evidence.
-        if self._is_own(defect, trace):
+        if (trace.case, _key(trace)) in ((one.case, _key(one)) for one in self._own_traces(defect)):
             self._presence[defect.id] = True
         return self.has(defect) and (not defect.is_imitated or self._is_imitated(trace))
 
@@ -156,19 +147,19 @@ class Attribution:
     def _bears_signs(self, trace: Trace, text: str, defect: Defect) -> bool:
         if defect.signs:
             return all(re.search(sign, text) for sign in defect.signs)
-        own = (_trace(symptom) for symptom in _symptoms(defect, self._component))
-        return any(_key(one) == _key(trace) and _traits(one) <= _traits(trace) for one in own)
+        own = self._own_traces(defect)
+        return any(_key(one) == _key(trace) and traits_of(one) <= traits_of(trace) for one in own)
 
     def _likeness(self, trace: Trace, defect: Defect) -> tuple[bool, bool, float]:
         """Where several entries fit, the one whose own trace is the most alike is named."""
-        present = _traits(trace)
+        present = traits_of(trace)
         return max(
             (
                 _key(own) == _key(trace),
                 defect.may_break(trace.finding.law),
-                len(_traits(own) & present) / len(_traits(own) | present),
+                len(traits_of(own) & present) / len(traits_of(own) | present),
             )
-            for own in map(_trace, _symptoms(defect, self._component))
+            for own in self._own_traces(defect)
         )
 
     def _is_cured(self, trace: Trace) -> bool:
@@ -180,19 +171,18 @@ class Attribution:
 
     @cached_property
     def _fixing(self) -> tuple[Target | None, set[str]]:
-        fixable = [one for one in self._entries if one.fix and self.has(one)]
-        if fixable:
-            # Where the edited interpreter does not start, signs alone decide.
-            with suppress(CannotJudge):
-                return self._fix(fixable)
-        return None, set()
-
-    def _fix(self, defects: Iterable[Defect]) -> tuple[Target | None, set[str]]:
-        fixes = {defect.id: defect.edits for defect in defects}
+        fixes = {one.id: one.edits for one in self._entries if one.fix and self.has(one)}
+        if not fixes:
+            return None, set()
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix="schedref-")))
-        python = self._spec.python or sys.executable
-        edited = edits.edited_python(python, (), folder, list(fixes.values()))
-        target = open_target(self._component, evolve(self._spec, python=str(edited)))
+        python = edits.edited_python(
+            self._spec.python or sys.executable, (), folder, [*fixes.values()]
+        )
+        try:
+            target = open_target(self._component, evolve(self._spec, python=str(python)))
+        except CannotJudge:
+            # Where the edited interpreter does not start, signs alone decide.
+            return None, set()
         self._stack.enter_context(closing(target))
         fitted = {name for number, name in enumerate(fixes) if edits.has_fitted(folder, number)}
         return target if fitted else None, fitted
@@ -209,7 +199,3 @@ def _trace(symptom: Symptom) -> Trace:
 
 def _key(trace: Trace) -> tuple[str, str]:
     return trace.finding.law, trace.finding.kind
-
-
-def _traits(trace: Trace) -> set[str]:
-    return traits((trace.config, *trace.case.commands))

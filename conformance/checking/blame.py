@@ -1,11 +1,9 @@
 """Points at the lines of a Python target that failing runs execute and passing runs do not."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
-
-from attrs import frozen
 
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
@@ -24,20 +22,13 @@ EFFORT_MAX = 600
 
 # A file, a line and its function.
 Line = tuple[str, int, str]
-
-
-@frozen
-class Coverage:
-    """One run, and for each line the first and the last step in which it ran."""
-
-    has_failed: bool
-    steps: int
-    lines: dict[Line, tuple[int, int]]
+# Whether a run failed, and the lines that it ran.
+Coverage = tuple[bool, list[Line]]
 
 
 def blame(component: Component, target: Target, trace: Trace) -> tuple[str, ...]:
     """The most suspect line of each of the most suspect functions. Empty if it cannot tell."""
-    if trace.verdict is None or trace.verdict.law == component.responds.name:
+    if trace.key[0] == component.responds.name:
         return ()
     ranked = rank(list(coverages(component, target, trace)))
     return tuple(f"{short_path(path)}:{line} in {name}" for path, line, name in ranked[:SHOWN])
@@ -45,8 +36,7 @@ def blame(component: Component, target: Target, trace: Trace) -> tuple[str, ...]
 
 def coverages(component: Component, target: Target, trace: Trace) -> Iterator[Coverage]:
     """First the trace's own, then those of the cases that are nearest to it."""
-    assert trace.verdict
-    key = trace.verdict.law, trace.verdict.kind
+    key = trace.key
     laws = [law for law in component.laws if law.name == key[0]]
     cases = chain(
         [trace.case],
@@ -72,22 +62,21 @@ def coverages(component: Component, target: Target, trace: Trace) -> Iterator[Co
             if not (run.alive and read_lines):
                 return
             spent += effort(run)
-            lines = {(path, n, name): (first, last) for path, n, name, first, last in read_lines()}
-            yield Coverage(key in run.findings, len(run.steps), lines)
+            yield key in run.findings, list(map(tuple, read_lines()))
 
 
 def rank(runs: list[Coverage]) -> list[Line]:
-    if not runs or not runs[0].has_failed or all(run.has_failed for run in runs):
+    failures = sum(has_failed for has_failed, _ in runs)
+    if not runs or not runs[0][0] or failures == len(runs):
         return []
-    failing = Counter(line for run in runs if run.has_failed for line in run.lines)
-    passing = Counter(line for run in runs if not run.has_failed for line in run.lines)
-    failures = sum(run.has_failed for run in runs)
+    failing = Counter(line for has_failed, lines in runs if has_failed for line in lines)
+    either = Counter(line for _, lines in runs for line in lines)
 
     def suspicion(line: Line) -> float:
         """Ochiai's measure."""
-        return failing[line] / math.sqrt(failures * (failing[line] + passing[line]))
+        return failing[line] / math.sqrt(failures * either[line])
 
-    by_function: dict[tuple[str, str], list[Line]] = defaultdict(list)
-    for line in sorted(runs[0].lines, key=suspicion, reverse=True):
-        by_function[line[0], line[2].partition(".<")[0]].append(line)
-    return [lines[0] for lines in by_function.values()]
+    by_function: dict[tuple[str, str], Line] = {}
+    for line in sorted(runs[0][1], key=suspicion, reverse=True):
+        by_function.setdefault((line[0], line[2].partition(".<")[0]), line)
+    return list(by_function.values())

@@ -11,7 +11,7 @@ from schedref.conformance.component import Component
 from schedref.conformance.errors import HANG, CannotJudge
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.shrink import checked_for_stability, shrink
-from schedref.conformance.running.shrink_values import traits
+from schedref.conformance.running.shrink_values import traits_of
 from schedref.conformance.target import Target
 
 SHRINKS_PER_KIND = 6
@@ -27,10 +27,6 @@ FURTHER_SHRINK_SHARE = 1 / 10
 
 # A law, a kind of breach, and the known defect behind it or "".
 Group = tuple[str, str, str]
-
-
-def _traits(trace: Trace) -> frozenset[str]:
-    return frozenset(traits((trace.config, *trace.case.commands)))
 
 
 class Findings:
@@ -81,7 +77,7 @@ class Findings:
             shrinks_max = 1 if is_settled else SHRINKS_PER_KNOWN_DEFECT
         if self._shrinks[key] >= shrinks_max:
             return
-        present = _traits(trace)
+        present = traits_of(trace)
         if any(known <= present for known in self._known[key]):
             return
         share = FURTHER_SHRINK_SHARE if self._shrinks[key] else FIRST_SHRINK_SHARE
@@ -115,7 +111,7 @@ class Findings:
         self._store(self._label(trace))
 
     def _store(self, trace: Trace) -> None:
-        present, known = _traits(trace), self._known[_key(trace)]
+        present, known = traits_of(trace), self._known[_key(trace)]
         if not any(other <= present for other in known):
             for other in [other for other in known if present < other]:
                 del known[other]

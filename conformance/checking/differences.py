@@ -18,7 +18,7 @@ from schedref.conformance.formats.trace import Key, Trace
 from schedref.conformance.running import related_cases
 from schedref.conformance.running.run import Run, run_case
 from schedref.conformance.running.shrink import effort, shrink
-from schedref.conformance.running.shrink_values import traits
+from schedref.conformance.running.shrink_values import traits_of
 from schedref.conformance.target import Target
 from schedref.invariants.law import Law, Level
 
@@ -97,7 +97,7 @@ class Differences:
         self._other = other
         self._component = own.component
         self._suspects: dict[Key, list[Trace]] = defaultdict(list)
-        self._acquitted: dict[Key, list[set[str]]] = defaultdict(list)
+        self._acquitted: dict[Key, list[frozenset[str]]] = defaultdict(list)
         self.examined: Counter[Key] = Counter()
         self.proven: dict[Key, Trace] = {}
 
@@ -143,7 +143,7 @@ class Differences:
         if not is_old and self._is_repeatable(smallest):
             self.proven[key] = smallest
             return smallest
-        self._acquitted[key].append(_traits(smallest))
+        self._acquitted[key].append(traits_of(smallest))
         if is_old:
             self._other.broken.setdefault(key, smallest)
         return None
@@ -152,7 +152,7 @@ class Differences:
         """One that has all the traits of an acquitted suspect is probably that one again."""
         is_foreign = not self._component.needs(trace.case) <= self._other.target.features
         acquitted = self._acquitted[trace.key]
-        is_familiar = bool(acquitted) and any(map(_traits(trace).issuperset, acquitted))
+        is_familiar = bool(acquitted) and any(map(traits_of(trace).issuperset, acquitted))
         return is_foreign, is_familiar, len(trace.steps)
 
     def _tells_apart(self, trace: Trace) -> bool:
@@ -230,7 +230,3 @@ class Differences:
             return False
         own, other = ({law for law, _ in run.findings} for run in runs)
         return bool(other - own - {self._component.responds.name})
-
-
-def _traits(trace: Trace) -> set[str]:
-    return traits((trace.config, *trace.case.commands))

@@ -173,7 +173,8 @@ class Check:
         return section.cut_short(shortfall) if (shortfall := self._shortfall()) else section
 
     def _prepare(self) -> None:
-        self._attribution.prepare()
+        """Starts the target that has the known fixes now, and not when a breach needs it."""
+        _ = self._attribution.fixed
 
     def _shortfall(self) -> str:
         """Why the search was too short for a law that it did not break to have passed."""

@@ -6,32 +6,22 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from schedref.conformance.case import Case, Choices
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge, InputError
-from schedref.conformance.formats.trace import Finding, Trace
+from schedref.conformance.formats.trace import Trace
 from schedref.conformance.picture import picture_of
-from schedref.conformance.running.run import Run
+from schedref.conformance.running.moments import Moment, history
+from schedref.conformance.running.run import run_case
 from schedref.conformance.target import Target
-from schedref.invariants.law import Law, Level
+from schedref.invariants.law import Level
 from schedref.invariants.scope import Scope
 from schedref.invariants.text import count, listing
-from schedref.model.machine import NO_OPINION
 
 OPTIONS_MAX = 40
 SAMPLES = 12
-
-
-@frozen
-class Standing:
-    """A law so far: its first breach if it has one, and how often it was put to the test."""
-
-    law: Law
-    breach: Finding | None
-    exercised: int
-    missing_features: frozenset[str]
 
 
 class Stepper:
@@ -45,32 +35,22 @@ class Stepper:
         self._target = target
         self._script = script
         self._scope = scope
-        self._model = component.model()
         self._facts = picture_of(component).facts
         self._restart(())
 
     def _restart(self, commands: Sequence[Any]) -> None:
         self._check_features(commands)
-        self.run = Run(self.component, self._target, self._script.config)
-        self.model_state = self._model.start(self._script.config)
-        # The model's reply to the last command, if the target's is none that it allows.
-        self.expected: Any = None
-        for command in commands:
-            self._advance(command)
+        self.run = run_case(self.component, self._target, Case(self._script.config, (*commands,)))
 
     def apply(self, command: Any) -> None:
         if not self.run.alive:
             raise InputError("the target has hung or crashed; undo that step first")
         self._check_features((*self.run.case.commands, command))
-        self._advance(command)
-
-    def _advance(self, command: Any) -> None:
         self.run.apply(command)
-        self.expected = None
-        if self.run.alive:
-            reply = self.run.steps[-1].reply
-            self.model_state, own = self._model.follow(self.model_state, command, reply)
-            self.expected = None if own is NO_OPINION or self._model.agrees(own, reply) else own
+
+    @property
+    def now(self) -> Moment:
+        return history(self.run.trace())[-1]
 
     def _check_features(self, commands: Sequence[Any]) -> None:
         if missing := self._missing_features(commands):
@@ -113,7 +93,7 @@ class Stepper:
 
     def _from_scope(self) -> Iterator[Any]:
         if self._scope:
-            yield from self._scope.commands(self.model_state, self.run.ledger)
+            yield from self._scope.commands(self.now.model_state, self.run.ledger)
 
     def _from_generator(self) -> Iterator[Any]:
         choose = Choices(random.Random(len(self.run.steps)).randint)
@@ -126,25 +106,12 @@ class Stepper:
     def facts(self) -> Mapping[str, str]:
         return self._facts(self.run.ledger)
 
-    def standings(self) -> list[Standing]:
-        findings = self.run.findings.values()
-        return [
-            Standing(
-                law,
-                next((found for found in findings if found.law == law.name), None),
-                self.run.exercised[law.name],
-                law.needs - self._target.features,
-            )
-            for law in self.component.laws
-        ]
-
     def trace(self) -> Trace:
         """Every step so far. Its verdict is the first broken `must` or, failing that, `should`."""
-        breaches = [
-            (one.law.level is not Level.MUST, one.breach) for one in self.standings() if one.breach
-        ]
-        first = min(breaches, key=lambda pair: (pair[0], pair[1].step), default=(False, None))
-        return evolve(self.run.trace(), verdict=first[1])
+        found = self.run.findings.values()
+        musts = {law.name for law in self.component.laws if law.level is Level.MUST}
+        first = min(found, key=lambda one: (one.law not in musts, one.step), default=None)
+        return evolve(self.run.trace(), verdict=first)
 
 
 def _at_best(commands: Iterator[Any]) -> list[Any]:

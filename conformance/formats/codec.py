@@ -11,6 +11,7 @@ import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from schedref.conformance.formats import declared as shapes
+from schedref.conformance.formats.files import REPEATED
 from schedref.invariants.text import Unknown
 from schedref.model.values import OMIT_IF_DEFAULT, Map
 
@@ -64,6 +65,8 @@ def _cause(error: BaseException, declared: Any) -> str:
 
 
 def _wrong(expected: str, plain: Any) -> ValueError:
+    if plain is REPEATED:
+        return ValueError("a key stands twice in one object")
     return ValueError(f"expected {expected}, found {reprlib.repr(plain)}")
 
 

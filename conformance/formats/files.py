@@ -15,12 +15,8 @@ from schedref.conformance.errors import InputError
 
 FILE_BYTES_MAX = 64 * 2**20
 GZIP_MAGIC = b"\x1f\x8b"
-
-
-class RepeatedKey(ValueError):
-    """The parser gives no position for it, so it carries the text to look in."""
-
-    document = ""
+# In parsed JSON, the value of a key that stands twice. The codec refuses it, and knows its place.
+REPEATED = object()
 
 
 def read_bytes(path: Path, bytes_max: int = FILE_BYTES_MAX) -> bytes:
@@ -61,7 +57,7 @@ def streamed_text(source: Path | IO[bytes], errors: str = "strict") -> Iterator[
 def read_json(path: Path) -> Any:
     content = read_bytes(path)
     try:
-        return json.loads(content, object_pairs_hook=_refuse_repeated_keys)
+        return json.loads(content, object_pairs_hook=_mark_repeated_keys)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}"
@@ -69,17 +65,13 @@ def read_json(path: Path) -> Any:
     except RecursionError as error:
         raise InputError(f"{path}: nested too deeply") from error
     except ValueError as error:
-        if isinstance(error, RepeatedKey):
-            error.document = content.decode(json.detect_encoding(content), "replace")
         raise InputError(f"{path}: not valid JSON: {error}") from error
 
 
-def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _mark_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
-        if key in mapping:
-            raise RepeatedKey(f"the key {key!r} stands twice in one object")
-        mapping[key] = value
+        mapping[key] = REPEATED if key in mapping else value
     return mapping
 
 

@@ -68,11 +68,6 @@ def mark(report: Report, names: Set[str]) -> None:
     ]
 
 
-def entry_name(name: str) -> str:
-    """The name, if there is such a law or such a defect."""
-    return catalogue.defect(name).id if "/" in name else law_name(name)
-
-
 def _gone(report: Report) -> list[str]:
     return [name for section in report.sections for name in section.facts.get(GONE, ())]
 
@@ -85,8 +80,10 @@ def _entry(line: str) -> str:
     return line.partition("#")[0].strip().lower()
 
 
-def law_name(name: str) -> str:
-    """The name, if there is such a law."""
+def entry_name(name: str) -> str:
+    """The name, if there is such a law or such a defect."""
+    if "/" in name:
+        return catalogue.defect(name).id
     component, dot, _ = name.partition(".")
     if not dot or len(name.split()) > 1:
         raise InputError(f"expected one law, as in delay.never-early, found {name[:80]!r}")

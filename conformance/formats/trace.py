@@ -12,7 +12,6 @@ from schedref.conformance.case import Case
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CRASH, InputError
 from schedref.conformance.formats import codec, files
-from schedref.conformance.formats import json_errors as places
 from schedref.invariants.text import listing
 
 FORMAT = 1
@@ -120,14 +119,7 @@ def write_trace(path: Path, trace: Trace) -> None:
 
 
 def read_trace(path: Path) -> Trace:
-    try:
-        plain = files.read_json(path)
-    except InputError as error:
-        if isinstance(error.__cause__, json.JSONDecodeError):
-            raise InputError(f"{error}{places.syntax_error(error.__cause__)}") from error
-        if isinstance(error.__cause__, files.RepeatedKey):
-            raise InputError(f"{error} (at {places.place_in(error.__cause__.document)})") from error
-        raise
+    plain = files.read_json(path)
     try:
         return from_plain(plain)
     except InputError as error:
@@ -159,9 +151,7 @@ def _check_envelope(plain: Any) -> None:
             f"format: a newer schedref wrote this trace (format {version}); "
             f"this one reads format {FORMAT}"
         )
-    if not isinstance(plain.get("steps"), list):
-        raise InputError("steps: expected a list")
-    if len(plain["steps"]) > STEPS_MAX:
+    if len(_decode(plain.get("steps"), tuple[Any, ...], "steps: ")) > STEPS_MAX:
         raise InputError(f"steps: more than the limit of {STEPS_MAX:,}")
 
 

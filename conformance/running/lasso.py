@@ -8,7 +8,7 @@ from attrs import evolve
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
 from schedref.conformance.formats.trace import Finding, Step, Trace
-from schedref.conformance.running.referee import Referee
+from schedref.conformance.running.moments import history
 from schedref.conformance.running.run import Run, run_case
 from schedref.conformance.target import MachineTarget
 from schedref.invariants.scope import Progress
@@ -52,7 +52,7 @@ def recurrence(trace: Trace, run: Run) -> Trace | None:
     The cycle is known to be fair only for the recorded replies, so a target that replies otherwise
     is cleared. So is one that the model behaves like: then the cycle was edited and is not fair.
     """
-    if not is_lasso(trace) or trace.verdict is None or not _is_stuck(trace, run):
+    if not is_lasso(trace) or not _is_stuck(trace, run):
         return None
     component = run.component
     if trace.target != "model":
@@ -71,21 +71,15 @@ def _is_stuck(trace: Trace, run: Run) -> bool:
         for recorded, seen in zip(trace.steps, run.steps, strict=False)
     ):
         return False
-    referee = Referee(run.component, trace.config, run.target.features, ())
-    ledgers = [referee.ledger]
-    for step in run.steps:
-        referee.judge(step.command, step.reply)
-        ledgers.append(referee.ledger)
     stem = trace.loop - 1 if trace.loop else len(trace.steps)
-    readings = _readings(run.component, trace.verdict.law if trace.verdict else "")
-    return any(_waits(one, ledgers[stem:], len(trace.steps) - stem) for one in readings)
+    ledgers = [moment.ledger for moment in history(run.trace())[stem:]]
+    due = run.component.scope.progress if run.component.scope else ()
+    return any(
+        _waits(one, ledgers, len(trace.steps) - stem) for one in due if one.law == trace.key[0]
+    )
 
 
 def _waits(progress: Progress, ledgers: Sequence[Any], cycle_length: int) -> bool:
     if progress.and_stays:
         return all(map(progress.waiting, ledgers[:: cycle_length or 1]))
     return bool(set.intersection(*(set(progress.waiting(ledger)) for ledger in ledgers)))
-
-
-def _readings(component: Component, law: str) -> list[Progress]:
-    return [one for one in component.scope.progress if one.law == law] if component.scope else []

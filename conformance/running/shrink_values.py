@@ -9,6 +9,7 @@ from typing import Any, get_args
 import attrs
 
 from schedref.conformance.formats import declared as shapes
+from schedref.conformance.formats.trace import Trace
 from schedref.model.values import Map, Range
 
 
@@ -79,6 +80,10 @@ def traits(value: Any) -> set[str]:
     found: set[str] = set()
     _collect_traits(value, found)
     return found
+
+
+def traits_of(trace: Trace) -> frozenset[str]:
+    return frozenset(traits((trace.config, *trace.case.commands)))
 
 
 def _collect_traits(value: Any, found: set[str]) -> None:

@@ -15,7 +15,7 @@ from schedref.conformance.catalogue import Defect
 from schedref.conformance.formats.report import FIXED, Report, Result
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.moments import history
-from schedref.conformance.running.shrink_values import traits
+from schedref.conformance.running.shrink_values import traits_of
 from schedref.invariants.law import Level
 
 
@@ -32,14 +32,6 @@ class Sighting:
         """To choose otherwise than the model is no defect."""
         return self.result.law.name.endswith(".matches-reference")
 
-    @property
-    def breach(self) -> tuple[str, str]:
-        return self.result.law.name, self.trace.verdict.kind if self.trace.verdict else ""
-
-    @cached_property
-    def traits(self) -> set[str]:
-        return traits((self.trace.config, *self.trace.case.commands))
-
     @cached_property
     def broken(self) -> set[tuple[str, str]]:
         """The laws and kinds that its steps break."""
@@ -51,7 +43,7 @@ class Sighting:
 
     def follows_from(self, other: "Sighting") -> bool:
         """It has all that the other needs to break a law, and it breaks that law too."""
-        return other.traits <= self.traits and other.breach in self.broken
+        return traits_of(other.trace) <= traits_of(self.trace) and other.trace.key in self.broken
 
 
 @define
@@ -77,8 +69,8 @@ class Entry:
     def title(self) -> str:
         if self.known:
             return self.known.title
-        found = self.first.trace.verdict
-        return f"expected {found.expected}, but {found.actual}" if found else ""
+        found = self.first.trace.finding
+        return f"expected {found.expected}, but {found.actual}"
 
     @property
     def laws(self) -> list[str]:
@@ -135,4 +127,6 @@ def _clearest_first(sighting: Sighting) -> tuple[bool, bool, bool, bool, int]:
 
 
 def _are_one(first: Sighting, other: Sighting) -> bool:
-    return first.breach == other.breach or other.follows_from(first) or first.follows_from(other)
+    return (
+        first.trace.key == other.trace.key or other.follows_from(first) or first.follows_from(other)
+    )

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import NOT_JUDGED, Report, Result, Status
-from schedref.conformance.views.story import tell
+from schedref.conformance.views.story import with_replay
 from schedref.invariants.text import printable, printable_lines
 
 COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -55,6 +55,4 @@ def _message(result: Result, tag: str) -> str:
 
 def stories(result: Result, out: Path, replay_command: Callable[[Path], str]) -> str:
     pairs = zip(result.traces, result.trace_paths(out), strict=True)
-    return "\n\n".join(
-        f"{tell(trace)}\n  Replay:   {replay_command(path)}" for trace, path in pairs
-    )
+    return "\n".join(with_replay(trace, replay_command(path)) for trace, path in pairs).rstrip()

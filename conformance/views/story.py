@@ -34,6 +34,10 @@ def tell(trace: Trace) -> str:
     return "\n".join(map(printable, lines))
 
 
+def with_replay(trace: Trace, command: str) -> str:
+    return f"{tell(trace)}\n  Replay:   {printable(command)}\n"
+
+
 def headline(trace: Trace) -> str:
     if trace.verdict:
         name, law = trace.target or "The target", trace.verdict.law

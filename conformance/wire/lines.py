@@ -41,16 +41,14 @@ class Recording:
     def __init__(self, adapter: Any) -> None:
         self._adapter = adapter
         self._is_recording = False
-        self._step = 0
-        # For each file, line and function: the first and the last step in which it ran.
-        self._lines: dict[tuple[str, int, str], list[int]] = {}
+        # Each file, line and function, in the order in which they first ran.
+        self._lines: dict[tuple[str, int, str], None] = {}
         self._meter: Meter | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._adapter, name)
 
     def reset(self, config: Any) -> None:
-        self._step = 0
         self._lines = {}
         self._is_recording = False
         # A process that hangs is killed, and then only its last case is lost.
@@ -70,7 +68,7 @@ class Recording:
         if command == READ_SOURCES:
             return sources(_BEFORE_THE_ADAPTER)
         if command == READ:
-            return [[*place, *steps] for place, steps in self._lines.items()]
+            return list(self._lines)
         if isinstance(command, dict) and command.get("schedref") == MEASURE["schedref"]:
             self._meter = self._meter or Meter(*command["settings"])
             return None
@@ -78,7 +76,6 @@ class Recording:
             meter, self._meter = self._meter, None
             meter.stop()
             return meter.read()
-        self._step += 1
         if not self._is_recording:
             return self._adapter.step(command)
         outer = sys.gettrace()
@@ -100,5 +97,5 @@ class Recording:
         if event == "line":
             code = frame.f_code
             place = code.co_filename, frame.f_lineno, getattr(code, "co_qualname", code.co_name)
-            self._lines.setdefault(place, [self._step, 0])[1] = self._step
+            self._lines[place] = None
         return self._on_line

@@ -5,12 +5,9 @@ Many points of a search share a machine's state but not a ledger, or the reverse
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
-import attrs
-
-from schedref.invariants.law import HELD, Event, Judge, Law
+from schedref.invariants.law import HELD, Event, Law
 from schedref.model.machine import Machine
 
 # Past this many values, all are forgotten. That bounds the memory, and costs only time.
@@ -18,7 +15,6 @@ VALUES_MAX = 60_000
 
 # The laws that were put to the test, each with the kind of its breach if it was broken.
 _Judged = tuple[tuple[str, str | None], ...]
-_Judges = Sequence[tuple[str, Judge]]
 
 
 class Verdicts:
@@ -28,23 +24,6 @@ class Verdicts:
         self.exercised = [name for name, _ in judged]
         self.broken = [(name, kind) for name, kind in judged if kind is not None]
         self.edges = 0
-
-
-class _NeedsTheStep(Exception):
-    pass
-
-
-class _LedgerAlone:
-    """An event that shows only the ledger after it."""
-
-    def __init__(self, after: Any) -> None:
-        self.after = after
-
-    @property
-    def before(self) -> NoReturn:
-        raise _NeedsTheStep
-
-    command = reply = before
 
 
 class Steps:
@@ -58,7 +37,6 @@ class Steps:
         self.values: list[Any] = []
         self._outcomes: dict[tuple[int, int], list[tuple[int, int]]] = {}
         self._records: dict[tuple[int, int, int], tuple[int, Verdicts]] = {}
-        self._of_ledgers: dict[int, tuple[_Judged, _Judges]] = {}
 
     def number(self, value: Any) -> int:
         number = self._numbers.setdefault(value, len(self.values))
@@ -70,7 +48,7 @@ class Steps:
         """Whether it did. Then no earlier number holds."""
         if len(self.values) <= VALUES_MAX:
             return False
-        for table in (self._numbers, self.values, self._outcomes, self._records, self._of_ledgers):
+        for table in (self._numbers, self.values, self._outcomes, self._records):
             table.clear()
         return True
 
@@ -92,8 +70,8 @@ class Steps:
             # Equal ledgers may differ in their notes on the last step, so the fresh one is judged.
             after = before.record(asked, answered)
             number, event = self.number(after), Event(before, asked, answered, after)
-            judged, judges = self._of_ledgers.get(number) or self._judge_alone(number)
-            for name, judge in judges:
+            judged: _Judged = ()
+            for name, judge in self._judges:
                 if (verdict := judge(event)) is not None:
                     judged += ((name, None if verdict is HELD else verdict.kind),)
             if judged not in self._verdicts:
@@ -101,29 +79,9 @@ class Steps:
             found = self._records[ledger, command, reply] = number, self._verdicts[judged]
         return found
 
-    def _judge_alone(self, ledger: int) -> tuple[_Judged, _Judges]:
-        """The verdicts that hold for every step to this ledger, and the judges that remain."""
-        if _has_notes(self.values[ledger].__class__):
-            return (), self._judges
-        event: Any = _LedgerAlone(self.values[ledger])
-        judged, remaining = [], []
-        for name, judge in self._judges:
-            try:
-                if (verdict := judge(event)) is not None:
-                    judged.append((name, None if verdict is HELD else verdict.kind))
-            except _NeedsTheStep:
-                remaining.append((name, judge))
-        return self._of_ledgers.setdefault(ledger, (tuple(judged), remaining))
-
     def exercised(self) -> Counter[str]:
         """On how many edges each law was put to the test."""
         counts: Counter[str] = Counter()
         for verdicts in self._verdicts.values():
             counts.update(dict.fromkeys(verdicts.exercised, verdicts.edges))
         return counts
-
-
-@cache
-def _has_notes(kind: Any) -> bool:
-    """Whether equal ledgers of this kind might tell different things."""
-    return not (attrs.has(kind) and all(one.eq and not one.eq_key for one in attrs.fields(kind)))

@@ -73,7 +73,7 @@ def test_an_error_names_the_file_the_place_and_the_cause(path, fields, message):
     [
         (b"", "line 1, column 1: not valid JSON"),
         (b'{"a": 1,\n}', "line [12], column .*: not valid JSON"),
-        (b'{"steps": [], "steps": []}', "'steps' stands twice"),
+        (b'{"steps": [], "steps": []}', "steps: a key stands twice"),
         (b"[" * 100_000, "nested too deeply"),
         (b"9" * 5000, "not valid JSON"),
         (b'"\xff"', "not valid JSON"),
