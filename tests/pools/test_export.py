@@ -6,6 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from schedref.conformance.exporting.export import export
+from schedref.conformance.formats.trace import Step, Trace, read_trace, write_trace
+from schedref.conformance.running.open import TargetSpec
+from schedref.model.pool.messages import Ask, Calm, Cancel, Config, Pause, Refill, Release
+
 LIBRARY = """
 import asyncio
 
@@ -63,6 +68,18 @@ class Mine(Shipped):
 PYTEST = "import sys, pytest; sys.modules['schedref'] = None; sys.exit(pytest.main(sys.argv[1:]))"
 
 
+STEPS = {
+    "lost.json": (Ask("A"), Release("A", then=Pause(turns=1)), Cancel("A"), Refill()),
+    "idle.json": (*map(Ask, "ABC"), Release("A", then=Pause(turns=2)), Cancel("B"), Calm()),
+}
+
+
+def write(name):
+    steps = tuple(map(Step, STEPS[name]))
+    write_trace(Path(name), Trace(component="pool", config=Config(), steps=steps))
+    return name
+
+
 def run_pytest():
     options = ["-q", "-W", "error", "-c", "/dev/null", "-p", "no:cacheprovider", "test_it.py"]
     environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -80,9 +97,7 @@ def test_two_bugs_share_a_file_that_stands_alone(schedref, description, is_one_m
 
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     install(LIBRARY)
-    target, laws = ("--target", "mine:Mine"), ("no-lost-slot", "no-idle-wait")
-    schedref("check", *target, "--cases", 20, "--workers", 1, *(f"--law={law}" for law in laws))
-    traces = [f"schedref-out/pool.{law}.1.json" for law in laws]
+    target, traces = ("--target", "mine:Mine"), [write(name) for name in STEPS]
     result = schedref("export", *traces, *target, "--to", "test_it.py")
     assert "test_no_lost_slot fails on" in result.output
     assert "test_no_idle_wait fails on" in result.output
@@ -92,8 +107,15 @@ def test_two_bugs_share_a_file_that_stands_alone(schedref, description, is_one_m
     assert " 2 failed in " in f" {run_pytest().splitlines()[-1]}"
     install(FIXED)
     assert " 2 passed in " in f" {run_pytest().splitlines()[-1]}"
-    if description is DESCRIPTION:
-        for trace in traces:
-            install(LIBRARY)
-            schedref("export", trace, *target, "--to", "test_it.py")
-            assert len(Path("test_it.py").read_text().splitlines()) <= 60
+
+
+@pytest.mark.parametrize("is_one_module", [False, True], ids=["copied", "imported"])
+@pytest.mark.parametrize("name", STEPS)
+def test_a_semaphore_needs_at_most_60_lines(name, is_one_module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("library.py").write_text(LIBRARY)
+    head = LIBRARY if is_one_module else "from library import Semaphore"
+    Path("mine.py").write_text(head + DESCRIPTION)
+    exported = export([read_trace(Path(write(name)))], TargetSpec("mine:Mine"))
+    assert list(exported.is_broken.values()) == [True]
+    assert len(exported.text.splitlines()) <= 60

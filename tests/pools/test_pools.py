@@ -104,6 +104,12 @@ def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound):
 def test_a_mistake_is_found(name, law):
     trace = judged(getattr(samples, name), laws=(law,)).results[0].traces[0]
     assert len(trace.steps) <= 4
+    with pytest.raises(AssertionError):
+        run_exported(trace, name)
+    if not {"drops", "drops-interrupted", "close-in-use"} & trace.features:
+        is_timed = "timeout" in trace.features and "connections" not in trace.features
+        sound = "Connections" if "connections" in trace.features else "Fair"
+        run_exported(trace, "Polling" if is_timed else sound)
 
 
 def test_a_rate_limiter_is_told_that_it_is_no_pool():

@@ -16,6 +16,7 @@ from schedref.conformance.exporting.bundle import Bundle
 from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.exporting.subject import subject_of
 from schedref.conformance.formats import files
+from schedref.conformance.harness.pool_world import PATIENCE_MS
 from schedref.conformance.running.open import TargetSpec
 from schedref.model.pool import messages as say
 
@@ -65,12 +66,14 @@ def _takes_time(failure: Failure) -> bool:
     if failure.law == "no-lost-slot":
         # The newcomers are counted before the last wait.
         commands = commands[:-1]
+    # What comes only when the patience has run out did not wait for a timer.
+    happenings = (each for event in events if event.reply for each in event.reply.events)
     return bool(
         failure.trace.config.timeout_ms
         or failure.trace.config.clock_creeps
         or "connections" in (failure.trace.features or ())
         or any(getattr(one, field, 0) for one in commands for field in ("after_ms", "wait_ms"))
-        or any(each.at_ms for event in events if event.reply for each in event.reply.events)
+        or any(each.at_ms % PATIENCE_MS for each in happenings)
     )
 
 
