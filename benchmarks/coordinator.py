@@ -1,12 +1,12 @@
 """`Coordinator` beside the actor class of Ray Data's coordinator, in CPU time.
 
 The job: one of 1,000 nodes is replaced, the coordinator ticks, and each of 100 jobs, in a shuffled
-order, reads its grant and adds up every amount in it. Nodes have 16 CPUs and 64 GiB, and a quarter
+order, reads its grant and adds up every amount in it. Nodes have 16 CPUs and 64 GiB, and a fifth
 of them 4 GPUs. Each job has 80 bundles and shares all leftovers. The new node is like the old one
 or, in "another size", has one more CPU. "Mixed" bundles come in 18 shapes in a random order.
 
 Each side lists the nodes in its own form, and merges and sends its demand. Both are first checked
-to place the same bundles on the same nodes. The last row's baseline is ours at a tenth of the size.
+to place the same bundles on the same nodes. The last rows' baseline is ours at a tenth of the size.
 """
 
 import random
@@ -28,7 +28,7 @@ Read = Callable[[str], dict[str, dict[str, float]]]
 
 def _nodes(count: int) -> list[Node]:
     plain = {"CPU": 16.0, "memory": 64.0 * GIB}
-    return [Node(f"n{n:05}", plain if n % 4 else plain | {"GPU": 4.0}) for n in range(count)]
+    return [Node(f"n{n:05}", plain if n % 5 else plain | {"GPU": 4.0}) for n in range(count)]
 
 
 def _jobs(is_mixed: bool) -> Jobs:
@@ -93,15 +93,16 @@ def _compare(name: str, is_mixed: bool, more_cpus: int) -> Row:
         raise RuntimeError("the two coordinators placed bundles differently")
     ours_s = cpu_seconds(ready(_whole_job(_ours, jobs, more_cpus)), repeats=9)
     rays_s = cpu_seconds(ready(_whole_job(_rays, jobs, more_cpus)), repeats=1 if is_mixed else 3)
-    return speedup(f"{name}, a tick, 100 jobs read", ours_s, rays_s)
+    return speedup(f"{name}, a tick, 100 jobs read", ours_s, rays_s, None if is_mixed else 15)
 
 
-def _requests(jobs: int) -> Work:
+def _requests(jobs: int, share: list[str]) -> Work:
     coordinator = Coordinator(partial(_nodes, 10))
 
     def work() -> None:
         for job in range(jobs):
-            coordinator.request(job, [{"CPU": 1}], expire_after_s=60)
+            coordinator.request(job, [{"CPU": 1}], expire_after_s=60, share=share)
+            coordinator.read(job)
 
     return work
 
@@ -110,8 +111,9 @@ def rows() -> Iterator[Row]:
     yield published(_compare("One of 1,000 nodes is replaced by its like", False, 0))
     yield published(_compare("One of 1,000 nodes is replaced by another size", False, 1))
     yield _compare("Mixed bundles: a node is replaced by another size", True, 1)
-    many, few = (cpu_seconds(partial(_requests, jobs)) for jobs in (3000, 300))
-    yield published(cost("3,000 jobs each make a request, beside 300", many, few))
+    for share, who in (([], "jobs"), (SHARED, "sharers")):
+        many, few = (cpu_seconds(partial(_requests, jobs, share)) for jobs in (3000, 300))
+        yield published(cost(f"3,000 {who} each request and read, beside 300", many, few, 15))
 
 
 def soak(operations: int) -> Iterator[None]:

@@ -6,6 +6,7 @@ with one class they must give them back in the same order. The sides take turns,
 figure is the CPU time of the best of five runs.
 """
 
+import asyncio
 import gc
 import random
 import tracemalloc
@@ -17,30 +18,35 @@ from time import monotonic
 from typing import Literal
 
 from benchmarks._measure import Row, Work, cost, cpu_seconds, published, size
-from schedref.engine import PolicyClass, PolicyQueue, QueueEntry
+from schedref.engine import AsyncDispatcher, PolicyClass, PolicyQueue, QueueEntry
 
 DEPTH = 100_000
 OPERATIONS = 100_000
 CANCELS = 200_000
 Policy = Literal["fcfs", "wspt"]
+SETUPS: tuple[tuple[Policy, int], ...] = (("fcfs", 1), ("wspt", 1), ("fcfs", 4))
 
 
 def rows() -> Iterator[Row]:
     generator = random.Random(0)
     sizes = [generator.randint(1, 8000) for _ in range(DEPTH + OPERATIONS)]
-    yield published(_against_heap("fcfs", 1, sizes))
-    yield published(_against_heap("wspt", 1, sizes))
-    yield published(_against_heap("fcfs", 4, sizes))
+    for depth in (100, DEPTH):
+        for policy, classes in SETUPS:
+            yield published(_against_heap(policy, classes, sizes[: depth + OPERATIONS], depth))
+    for is_churned, what in ((False, "serve"), (True, "come and go in one turn, with")):
+        large, small = (cpu_seconds(partial(_awaited, n, is_churned)) for n in (3000, 300))
+        work = f"`AsyncDispatcher`: 300 workers {what} 3,000 tasks, beside a tenth of each"
+        yield published(cost(work, large, small, 15))
     few, many = (cpu_seconds(partial(_lanes, n), 2) / OPERATIONS for n in (10, 10_000))
     yield cost("Enqueue and pop, 10,000 lanes (9,000 parked) beside 10", many, few)
     left = _left_after_cancelling()
     yield Row(f"Memory left by {CANCELS:,} cancelled entries", size(left), "", f"{left:,} bytes")
 
 
-def _against_heap(policy: Policy, classes: int, sizes: list[int]) -> Row:
+def _against_heap(policy: Policy, classes: int, sizes: list[int], depth: int) -> Row:
     names = [f"class{place}" for place in range(classes)]
     requests = [(number, names[number % classes], each) for number, each in enumerate(sizes)]
-    first, rest = requests[:DEPTH], requests[DEPTH:]
+    first, rest = requests[:depth], requests[depth:]
     served: dict[str, list[int]] = {}
 
     def ours() -> Work:
@@ -75,8 +81,30 @@ def _against_heap(policy: Policy, classes: int, sizes: list[int]) -> Row:
     if classes == 1 and served["ours"] != served["bare"]:
         raise AssertionError("the queue and the heap served different orders")
     what = f"{policy.upper()}, {classes} class{'es' * (classes > 1)}"
-    work = f"Enqueue and pop at {DEPTH:,} entries ({what}), beside `heapq`"
-    return cost(work, ours_s / OPERATIONS, bare_s / OPERATIONS)
+    work = f"Enqueue and pop at {depth:,} entries ({what}), beside `heapq`"
+    return cost(work, ours_s / OPERATIONS, bare_s / OPERATIONS, 2)
+
+
+def _awaited(tasks: int, is_churned: bool) -> Work:
+    """Tasks wait until workers join, each with room for ten. In churn, older ones leave at once."""
+    gate = AsyncDispatcher([PolicyClass("only", busy_tokens=9)])
+
+    async def call() -> None:
+        async with gate.slot("only", timeout_s=3600):
+            await asyncio.sleep(0)
+
+    async def scenario() -> None:
+        gate.add_worker("first")
+        async with gate.slot("only", 10):
+            calls = asyncio.gather(*(call() for _ in range(tasks)))
+            await asyncio.sleep(0)
+            for worker in range(tasks // 10):
+                gate.add_worker(worker)
+                if is_churned and worker % 2:
+                    gate.remove_worker(worker // 2)
+        await calls
+
+    return lambda: asyncio.run(scenario())
 
 
 def _lanes(lanes: int) -> Work:

@@ -7,14 +7,13 @@ Everything is kept by the position of a node, so it outlasts the replacement of 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from functools import lru_cache
 from itertools import compress
 
 from schedref.engine._inputs import UNIT
 from schedref.engine.coordinator._cluster import Cluster, Column
 from schedref.engine.coordinator._leftovers import Circle, Pool, Share
 from schedref.engine.coordinator._request import Conditions, Request, Shape, as_asked
-from schedref.engine.coordinator._values import Strategy
+from schedref.engine.coordinator._values import Priority, Strategy
 
 # Each remembered shape costs a byte for each node.
 REMEMBERED_SHAPES = 1024
@@ -39,27 +38,28 @@ class Allocation:
         self._sharers: Counter[tuple[str | None, str]] = Counter()
         # By resource and node, what bundles are granted beyond the parts that they count as.
         self._slivers: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-        # The rest is worked out when a job first reads it.
-        self._pools: dict[tuple[str | None, str], Pool] = {}
-        self._circles: dict[Sharing, Circle] = {}
-        self._grants: dict[Hashable, tuple[dict[int, dict[str, float]], list[Share | None]]] = {}
-        eligible = lru_cache(REMEMBERED_SHAPES)(cluster.eligible)
-
-        @lru_cache(REMEMBERED_SHAPES)
-        def search(shape: Shape) -> Search:
-            self._conditions.add(shape.conditions)
-            needs = [(self._column(name), amount) for name, amount in shape.amounts if amount]
-            return eligible(shape.conditions).copy(), needs
-
+        self._eligible: dict[Conditions, bytearray] = {}
+        self._searches: dict[Shape, Search] = {}
+        self._lowest = Priority.HIGH
+        self._forget_grants()
         for job, request in sorted(requests.items(), key=lambda item: -item[1].terms.priority):
-            self._placements[job] = _place(request, list(map(search, request.placed.shapes)))
-            if any(shape.slivers for shape in request.placed.shapes):
-                self._note_slivers(self._placements[job])
-            if names := request.terms.share:
-                self._sharing[job] = sharing = request.terms.subcluster, names
-                pools = [(sharing[0], name) for name in sorted(names)]
-                self._seats[sharing][job] = [self._sharers[pool] for pool in pools]
-                self._sharers.update(pools)
+            self.append(job, request)
+
+    def append(self, job: Hashable, request: Request) -> bool:
+        """Places a new job, unless it comes before one that is placed already."""
+        if request.terms.priority > self._lowest:
+            return False
+        self._lowest = request.terms.priority
+        self._forget_grants()
+        self._placements[job] = _place(request, list(map(self._search, request.placed.shapes)))
+        if any(shape.slivers for shape in request.placed.shapes):
+            self._note_slivers(self._placements[job])
+        if names := request.terms.share:
+            self._sharing[job] = sharing = request.terms.subcluster, names
+            pools = [(sharing[0], name) for name in sorted(names)]
+            self._seats[sharing][job] = [self._sharers[pool] for pool in pools]
+            self._sharers.update(pools)
+        return True
 
     def carry_over(self, cluster: Cluster) -> bool:
         """Moves to a new listing, if nothing that has been read of the old one differs."""
@@ -74,8 +74,10 @@ class Allocation:
 
     def grant(self, job: Hashable) -> dict[str, dict[str, float]]:
         if job not in self._grants:
-            shares = self._circle(self._sharing[job]).shares(job) if job in self._sharing else []
-            self._grants[job] = _held(self._placements[job], shares), shares
+            circle = self._circle(self._sharing[job]) if job in self._sharing else None
+            shares = circle.shares(job) if circle else []
+            exact = circle.parts if circle else {}
+            self._grants[job] = _held(self._placements[job], shares, exact), shares
         (held, shares), ids = self._grants[job], self._cluster.ids
         own = {ids[position]: amounts.copy() for position, amounts in held.items()}
         if not shares:
@@ -84,6 +86,23 @@ class Allocation:
         grant.update(zip(compress(ids, shares), map(dict.copy, filter(None, shares)), strict=True))
         grant.update(own)
         return grant
+
+    def _forget_grants(self) -> None:
+        """These are worked out when a job first reads them."""
+        self._pools: dict[tuple[str | None, str], Pool] = {}
+        self._circles: dict[Sharing, Circle] = {}
+        self._grants: dict[Hashable, tuple[dict[int, dict[str, float]], list[Share | None]]] = {}
+
+    def _search(self, shape: Shape) -> Search:
+        if shape not in self._searches:
+            if len(self._searches) == REMEMBERED_SHAPES:
+                self._searches, self._eligible = {}, {}
+            if shape.conditions not in self._eligible:
+                self._conditions.add(shape.conditions)
+                self._eligible[shape.conditions] = self._cluster.eligible(shape.conditions)
+            needs = [(self._column(name), amount) for name, amount in shape.amounts if amount]
+            self._searches[shape] = self._eligible[shape.conditions].copy(), needs
+        return self._searches[shape]
 
     def _column(self, name: str) -> Column:
         if name not in self._free:
@@ -111,7 +130,9 @@ class Allocation:
         return self._pools[subcluster, name]
 
 
-def _held(placements: list[Placement], shares: list[Share | None]) -> dict[int, dict[str, float]]:
+def _held(
+    placements: list[Placement], shares: list[Share | None], exact: Mapping[int, dict[str, int]]
+) -> dict[int, dict[str, float]]:
     """All that a job has on the nodes of its bundles. Six sixths read as 1, not as 0.9996."""
     parts: dict[int, dict[str, int]] = defaultdict(dict)
     slivers: dict[tuple[int, str], float] = defaultdict(float)
@@ -124,7 +145,7 @@ def _held(placements: list[Placement], shares: list[Share | None]) -> dict[int, 
     held = {}
     for position, own in parts.items():
         if shares and (share := shares[position]):
-            for name, amount in share.parts.items():
+            for name, amount in exact[id(share)].items():
                 own[name] = own.get(name, 0) + amount
         held[position] = {name: amount / UNIT for name, amount in own.items()}
     for (position, name), sliver in slivers.items():

@@ -37,7 +37,7 @@ class Cluster:
         known, usable = earlier._by_id if earlier else {}, []
         for node in nodes:
             one = known.get(node.id)
-            if one is None or one.node != node:
+            if one is None or not one.node == node:  # noqa: SIM201 - attrs' `!=` is slower
                 one = _listed(node)
             if not node.head or one.amounts.get("CPU") or one.amounts.get("GPU"):
                 usable.append(one)

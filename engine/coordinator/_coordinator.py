@@ -88,8 +88,9 @@ class Coordinator:
             now = self._clock()
             self._set_deadline(job, now + lifetime_s)
             if not standing or standing.listed != request.listed:
-                self._requests[job] = request
-                self._note_change()
+                self._requests[job], self._has_news = request, True
+                if standing or not (self._allocation and self._allocation.append(job, request)):
+                    self._allocation = None
                 self._publish(now)
 
     def cancel(self, job: Hashable) -> None:

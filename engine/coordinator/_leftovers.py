@@ -5,42 +5,48 @@ and what changes from each seat to the next. Equal shares of a node are one obje
 """
 
 import heapq
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 
 from schedref.engine._inputs import UNIT
+
+# A node's position, and by how many parts a seat gets more of it than the seat before.
+Change = tuple[int, int]
+# What a job gets of one node's leftovers. It is a plain dict, as those are the quickest to copy.
+Share = dict[str, float]
 
 
 class Pool:
     """The leftovers of one resource in one subcluster, by the position of each node."""
 
-    def __init__(self, free: Iterable[tuple[int, int]], sharers: int) -> None:
-        # For each seat, the nodes on which it gets another amount than the seat before it.
-        self.changes: list[list[tuple[int, int]]] = [[] for _ in range(sharers)]
-        changes, poorest_first, turn = self.changes, [(0, seat) for seat in range(sharers)], 0
+    def __init__(self, free: Sequence[tuple[int, int]], sharers: int) -> None:
+        changes: dict[int, list[Change]] = defaultdict(list)
+        poorest_first, turn = [(0, seat) for seat in range(min(sharers, len(free)))], 0
+        first, lap = changes[0], sharers * UNIT
         for position, amount in free:
-            whole, piece = divmod(amount, UNIT)
-            each, odd = divmod(whole, sharers)
-            # The units that do not go round go to the next seats in turn, and the piece that is
-            # smaller than a unit to the seat that has had the least of those.
-            edges = {0, turn, (turn + odd) % sharers} if odd else {0}
-            pieces, lucky = poorest_first[0]
-            if piece:
+            each = amount // lap * UNIT
+            # The units that do not go round go to the next seats in turn.
+            if odd := amount % lap // UNIT:
+                changes[turn].append((position, UNIT))
+                turn += odd
+                if turn >= sharers:
+                    turn -= sharers
+                    each += UNIT
+                changes[turn].append((position, -UNIT))
+            first.append((position, each))
+            # The piece that is smaller than a unit goes to the seat that has had least of those.
+            if piece := amount % UNIT:
+                pieces, lucky = poorest_first[0]
                 heapq.heapreplace(poorest_first, (pieces + piece, lucky))
-                edges.update((lucky, (lucky + 1) % sharers))
-            for seat in edges:
-                part = (each + 1 if (seat - turn) % sharers < odd else each) * UNIT
-                changes[seat].append((position, part + piece if seat == lucky else part))
-            turn = (turn + odd) % sharers
+                changes[lucky].append((position, piece))
+                changes[lucky + 1].append((position, -piece))
+        self._changes, self._seats = changes, sorted(changes)
 
-
-class Share(dict[str, float]):
-    """What a job gets of one node's leftovers. `parts` is the same in UNIT parts."""
-
-    __slots__ = ("parts",)
-
-    def __init__(self, parts: dict[str, int]) -> None:
-        super().__init__({name: amount / UNIT for name, amount in parts.items()})
-        self.parts = parts
+    def changes(self, after: int, seat: int) -> list[list[Change]]:
+        """What leads from the seat `after` to a later one."""
+        seats = self._seats[bisect_right(self._seats, after) : bisect_right(self._seats, seat)]
+        return [self._changes[each] for each in seats]
 
 
 class Circle:
@@ -51,6 +57,8 @@ class Circle:
     ) -> None:
         self._pools, self._seats, self._nodes = pools, seats, nodes
         self._shares: dict[Hashable, list[Share | None]] = {}
+        # By the id of each share, the same in UNIT parts.
+        self.parts: dict[int, dict[str, int]] = {}
 
     def shares(self, job: Hashable) -> list[Share | None]:
         """By the position of each node. Once a second job asks, all are worked out."""
@@ -68,13 +76,18 @@ class Circle:
         for job in jobs:
             seats, changed = self._seats[job], set()
             for column, pool in enumerate(self._pools.values()):
-                for changes in pool.changes[before[column] + 1 : seats[column] + 1]:
-                    for position, part in changes:
-                        rows[position][column] = part
+                for changes in pool.changes(before[column], seats[column]):
+                    for position, more in changes:
+                        rows[position][column] += more
                         changed.add(position)
             for position in changed:
-                if (row := tuple(rows[position])) not in made:
-                    made[row] = Share({name: n for name, n in zip(names, row, strict=True) if n})
-                shares[position] = made[row]
+                try:
+                    shares[position] = made[tuple(rows[position])]
+                except KeyError:
+                    row = tuple(rows[position])
+                    parts = {name: n for name, n in zip(names, row, strict=True) if n}
+                    share = {name: amount / UNIT for name, amount in parts.items()}
+                    shares[position] = made[row] = share
+                    self.parts[id(share)] = parts
             before = seats
             yield shares.copy()

@@ -8,13 +8,14 @@ from collections.abc import Callable, Hashable, Iterator
 from heapq import heappop, heappush
 from typing import Generic
 
-from schedref.engine.queue.classes import Payload, PolicyClass, QueueFull
+from schedref.engine.queue.classes import NEVER, Payload, PolicyClass, QueueFull
 
 
 class QueueEntry(Generic[Payload]):
     """A request, and the handle by which it is cancelled. Read its fields; do not set them."""
 
     __slots__ = (
+        "_arrived",
         "_key",
         "_lane",
         "cached_tokens",
@@ -35,6 +36,7 @@ class QueueEntry(Generic[Payload]):
     worker: Hashable
     # On the queue's clock; infinite if there is none.
     deadline: float
+    _arrived: float
     _lane: "Lane[Payload] | None"
     # Its place in the order, noted when it leaves as a lane's head, so that it can be put back.
     _key: tuple[int, float, float, int]
@@ -87,11 +89,16 @@ class Lane(Generic[Payload]):
 
 
 class Backlog(Generic[Payload]):
-    """All that one class holds."""
+    """All that one class holds.
+
+    While an FCFS class without limits has only requests without options, they need no ranking,
+    and wait in `fifo`. Anything else moves them to the shared lane, until the class is empty.
+    """
 
     following: "Backlog[Payload]"
 
-    def __init__(self, policy_class: PolicyClass) -> None:
+    def __init__(self, policy_class: PolicyClass, sequence: Iterator[int]) -> None:
+        self._sequence = sequence
         self.policy_class = policy_class
         self.quantum = int(policy_class.quantum)
         self.policy = policy_class.policy
@@ -102,6 +109,8 @@ class Backlog(Generic[Payload]):
         }
         self.limits = {kind: int(limit) for kind, limit in limits.items() if limit is not None}
         self.requests = self.raw_tokens = self.cached_tokens = self.credit = 0
+        self.fifo: deque[QueueEntry[Payload]] = deque()
+        self.is_fifo = self._may_be_fifo = self.policy == "fcfs" and not self.limits
         self.shared = Lane(self, None)
         self.pinned: dict[Hashable, Lane[Payload]] = {}
         self.parked: dict[Hashable, Lane[Payload]] = {}
@@ -115,10 +124,34 @@ class Backlog(Generic[Payload]):
                 raise QueueFull(self.policy_class.name, kind, current, limit)
 
     def items(self) -> Iterator[Item[Payload]]:
+        if self.fifo:
+            self._rank_fifo()
         for lane in (self.shared, *self.pinned.values()):
             yield from lane.items()
 
-    def add(self, item: Item[Payload]) -> None:
+    def insert(self, entry: QueueEntry[Payload], priority: int, jump: float) -> int:
+        """Ranks an arrival. Returns its sequence number."""
+        if self.is_fifo:
+            self._rank_fifo()
+        if self.policy == "wspt":
+            rank = (-1.0 - jump) / entry.cost
+        else:
+            rank = (entry._arrived if self.policy == "fcfs" else -entry._arrived) - jump
+        sequence = next(self._sequence)
+        self._add((-priority, entry.deadline, rank, sequence, entry))
+        return sequence
+
+    def put_back(self, entry: QueueEntry[Payload]) -> None:
+        self._rank_fifo()
+        self._add((*entry._key, entry))
+
+    def _rank_fifo(self) -> None:
+        self.is_fifo = False
+        while self.fifo:
+            entry = self.fifo.popleft()
+            self.shared.line.append((0, NEVER, entry._arrived, next(self._sequence), entry))
+
+    def _add(self, item: Item[Payload]) -> None:
         entry = item[4]
         worker = entry.worker
         lane = self.shared if worker is None else self.pinned.get(worker)
@@ -150,6 +183,8 @@ class Backlog(Generic[Payload]):
             self.offers = sorted(each.offered for each in self.pinned.values() if each.offered)
 
     def candidate(self, can_run: Test[Payload] | None) -> QueueEntry[Payload] | None:
+        if self.fifo:
+            return self.fifo[0] if can_run is None or can_run(self.fifo[0]) else None
         best = self._best_pinned(can_run) if self.pinned else None
         line = self.shared.line
         if line and (best is None or line[0] < best) and (can_run is None or can_run(line[0][4])):
@@ -175,6 +210,8 @@ class Backlog(Generic[Payload]):
         return None
 
     def remove(self, entry: QueueEntry[Payload], lane: Lane[Payload]) -> None:
+        if self.is_fifo:
+            self._rank_fifo()
         entry._lane = None
         self.requests -= 1
         self.raw_tokens -= entry.tokens
@@ -193,6 +230,7 @@ class Backlog(Generic[Payload]):
                 self.offer(lane)
             else:
                 self._close(lane)
+        self.is_fifo = not self.requests and self._may_be_fifo
 
     def _close(self, lane: Lane[Payload]) -> None:
         del self.pinned[lane.worker]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Hashable, Iterable, Sequence
 from heapq import heappop, heappush
+from itertools import count
 from numbers import Real
 from typing import Generic, NoReturn
 
@@ -18,6 +19,7 @@ from schedref.engine.queue.classes import (
 
 # Scores are floats, which must hold a count of tokens.
 TOKENS_MAX = 2**53
+_ZERO, _NO_JUMP = 0, 0.0
 # Whose turn it is, whether it has had its quantum, and the credit of each class.
 Ring = tuple[Backlog[Payload], bool, list[int]]
 
@@ -37,10 +39,11 @@ class PolicyQueue(Generic[Payload]):
         clock: Clock = time.monotonic,
     ) -> None:
         self._backlogs: dict[str, Backlog[Payload]] = {}
+        sequence = count()
         for each in all_of(PolicyClass, classes, "classes"):
             if each.name in self._backlogs:
                 raise ValueError(f"two classes are named {each.name!r}")
-            self._backlogs[each.name] = Backlog(each)
+            self._backlogs[each.name] = Backlog(each, sequence)
         ring = list(self._backlogs.values())
         if not ring:
             raise ValueError("a queue needs at least one class")
@@ -51,7 +54,6 @@ class PolicyQueue(Generic[Payload]):
         self._turn = ring[0]
         self._is_topped_up = False
         self._is_asking = False
-        self._sequence = 0
         self._deadlines: list[tuple[float, int, QueueEntry[Payload]]] = []
         self._deadline_count = 0
 
@@ -61,8 +63,8 @@ class PolicyQueue(Generic[Payload]):
         return self._worker_count
 
     @worker_count.setter
-    def worker_count(self, count: int) -> None:
-        self._worker_count = whole_number(count, "worker_count")
+    def worker_count(self, workers: int) -> None:
+        self._worker_count = whole_number(workers, "worker_count")
 
     def __len__(self) -> int:
         return sum(backlog.requests for backlog in self._backlogs.values())
@@ -72,71 +74,52 @@ class PolicyQueue(Generic[Payload]):
         payload: Payload,
         policy_class: str,
         tokens: int = 1,
-        *,
-        cached_tokens: int = 0,
+        # Meant as keywords. A `*` here would make every call a tenth slower.
+        cached_tokens: int = _ZERO,
         worker: Hashable = None,
-        strict_priority: int = 0,
-        priority_jump: float = 0.0,
+        strict_priority: int = _ZERO,
+        priority_jump: float = _NO_JUMP,
         timeout_s: float | None = None,
     ) -> QueueEntry[Payload]:
         """Raises DeadlinePassed for a timeout of 0, and QueueFull at a limit."""
-        # Plain values skip the calls, which would take as long as the rest.
-        if not (
-            type(tokens) is type(cached_tokens) is type(strict_priority) is int
-            and 0 <= cached_tokens < tokens <= TOKENS_MAX
-            and strict_priority >= 0
-        ):
-            tokens, cached_tokens = checked_tokens(tokens, cached_tokens)
-            strict_priority = whole_number(strict_priority, "strict_priority")
-        if type(priority_jump) is not float or not 0.0 <= priority_jump < NEVER:
-            priority_jump = checked_jump(priority_jump)
         try:
             backlog = self._backlogs[policy_class]
         except KeyError:
             backlog = self._backlog(policy_class)
         if self._is_asking:
             _refuse_change()
+        # Usual values skip the call. Integers below 2**29 are the quickest to compare.
+        if type(tokens) is int and cached_tokens is _ZERO and tokens > 0 and tokens < 2**29:
+            cost = tokens
+        else:
+            tokens, cached_tokens = checked_tokens(tokens, cached_tokens)
+            cost = tokens - cached_tokens or 1
         clock = self._clock
-        now = clock()
-        deadline = NEVER if timeout_s is None else now + checked_timeout(timeout_s)
-        if backlog.limits:
-            backlog.check_limits(self._worker_count)
-
         entry: QueueEntry[Payload] = QueueEntry()
+        entry._arrived = clock()
         entry.payload = payload
         entry.policy_class = backlog.policy_class
         entry.tokens = tokens
         entry.cached_tokens = cached_tokens
-        entry.cost = cost = (tokens - cached_tokens if cached_tokens else tokens) or 1
+        entry.cost = cost
         entry.worker = worker
-        entry.deadline = deadline
-        if backlog.policy == "fcfs":
-            rank = now - priority_jump
-        elif backlog.policy == "wspt":
-            rank = (-1.0 - priority_jump) / cost
-        else:
-            rank = -now - priority_jump
-        self._sequence = sequence = self._sequence + 1
-        item = (-strict_priority, deadline, rank, sequence, entry)
-        lane = backlog.shared
-        # What `add` would do with the commonest arrival, without the call.
-        if worker is None and (line := lane.line):
-            if item > line[-1]:
-                line.append(item)
-            elif item < line[0]:
-                line.appendleft(item)
-            else:
-                heappush(lane.heap, item)
-            entry._lane = lane
+        entry.deadline = NEVER
+        if strict_priority is not _ZERO or priority_jump is not _NO_JUMP:
+            strict_priority = whole_number(strict_priority, "strict_priority")
+            priority_jump = checked_jump(priority_jump)
+        elif backlog.is_fifo and worker is None and timeout_s is None and not cached_tokens:
+            entry._lane = backlog.shared
+            backlog.fifo.append(entry)
             backlog.requests += 1
             backlog.raw_tokens += tokens
-            if cached_tokens:
-                backlog.cached_tokens += cached_tokens
-        else:
-            backlog.add(item)
-        if timeout_s is not None and deadline < NEVER:
-            heappush(self._deadlines, (deadline, sequence, entry))
-            self._deadline_count += 1
+            return entry
+        if timeout_s is not None:
+            entry.deadline = entry._arrived + checked_timeout(timeout_s)
+        if backlog.limits:
+            backlog.check_limits(self._worker_count)
+        sequence = backlog.insert(entry, strict_priority, priority_jump)
+        if timeout_s is not None:
+            self._watch(entry, sequence)
         return entry
 
     def pop(self, can_run: Test[Payload] | None = None) -> QueueEntry[Payload] | None:
@@ -148,34 +131,40 @@ class PolicyQueue(Generic[Payload]):
         if self._is_asking:
             _refuse_change()
         backlog = self._turn
-        entry: QueueEntry[Payload] | None
-        if can_run is not None or backlog.pinned or not (line := backlog.shared.line):
+        if can_run is not None or backlog.requests < 2:
             return self._pop_asking(can_run)
         # The rest is `_pop_asking` for a shared lane and no test, with fewer calls.
-        entry = line[0][4]
-        if entry.cost > backlog.credit and backlog.following is backlog:
+        if backlog.is_fifo and backlog.following is backlog:
+            entry = backlog.fifo.popleft()
             # A lone class gets as many quanta as it takes.
             backlog.credit = (backlog.credit - entry.cost) % backlog.quantum
-            self._is_topped_up = True
+        elif backlog.pinned:
+            return self._pop_asking(None)
         else:
-            if entry.cost > backlog.credit:
-                entry = self._find_payer(entry, None) or entry
-                backlog = self._turn
-            backlog.credit -= entry.cost
-        if self._deadlines or backlog.requests == 1 or backlog.pinned:
-            self._remove(entry)
-            return entry
-        lane = backlog.shared
-        lane.line.popleft()
+            entry = backlog.fifo[0] if backlog.is_fifo else backlog.shared.line[0][4]
+            if backlog.following is backlog:
+                backlog.credit = (backlog.credit - entry.cost) % backlog.quantum
+            else:
+                if entry.cost > backlog.credit:
+                    entry = self._find_payer(entry, None) or entry
+                    backlog = self._turn
+                backlog.credit -= entry.cost
+            if self._deadlines or backlog.pinned or backlog.requests == 1:
+                self._remove(entry)
+                return entry
+            if backlog.is_fifo:
+                backlog.fifo.popleft()
+            else:
+                backlog.cached_tokens -= entry.cached_tokens
+                lane = backlog.shared
+                lane.line.popleft()
+                if lane.dead:
+                    lane.tidy()
+                elif lane.heap and (not lane.line or lane.heap[0] < lane.line[0]):
+                    lane.line.appendleft(heappop(lane.heap))
         entry._lane = None
         backlog.requests -= 1
         backlog.raw_tokens -= entry.tokens
-        if entry.cached_tokens:
-            backlog.cached_tokens -= entry.cached_tokens
-        if lane.dead:
-            lane.tidy()
-        elif lane.heap and (not lane.line or lane.heap[0] < lane.line[0]):
-            lane.line.appendleft(heappop(lane.heap))
         return entry
 
     def _pop_asking(self, can_run: Test[Payload] | None) -> QueueEntry[Payload] | None:
@@ -205,7 +194,7 @@ class PolicyQueue(Generic[Payload]):
         while True:
             backlog = backlog.following
             if can_run is None and not backlog.pinned and backlog.requests:
-                entry = backlog.shared.line[0][4]
+                entry = backlog.fifo[0] if backlog.is_fifo else backlog.shared.line[0][4]
             else:
                 entry = backlog.candidate(can_run) if backlog.requests else None
             if entry:
@@ -309,6 +298,11 @@ class PolicyQueue(Generic[Payload]):
             raise ValueError(f"no class {name!r}; there are: {', '.join(self._backlogs)}")
         return self._backlogs[name]
 
+    def _watch(self, entry: QueueEntry[Payload], sequence: int) -> None:
+        if entry.deadline < NEVER:
+            heappush(self._deadlines, (entry.deadline, sequence, entry))
+            self._deadline_count += 1
+
     def _remove(self, entry: QueueEntry[Payload]) -> None:
         if self._is_asking:
             _refuse_change()
@@ -329,10 +323,8 @@ class PolicyQueue(Generic[Payload]):
     def _undo_pops(self, entries: Sequence[QueueEntry[Payload]], ring: Ring[Payload]) -> None:
         """Puts back what the last pops gave, each in its old place. `ring` is from before them."""
         for entry in entries:
-            self._backlogs[entry.policy_class.name].add((*entry._key, entry))
-            if entry.deadline < NEVER:
-                heappush(self._deadlines, (entry.deadline, entry._key[3], entry))
-                self._deadline_count += 1
+            self._backlogs[entry.policy_class.name].put_back(entry)
+            self._watch(entry, entry._key[3])
         self._turn, self._is_topped_up, credits = ring
         for backlog, credit in zip(self._backlogs.values(), credits, strict=True):
             backlog.credit = credit if backlog.requests else 0
@@ -344,6 +336,8 @@ def _refuse_change() -> NoReturn:
 
 
 def checked_tokens(tokens: int, cached_tokens: int) -> tuple[int, int]:
+    if type(tokens) is type(cached_tokens) is int and 0 <= cached_tokens <= tokens <= TOKENS_MAX:
+        return tokens, cached_tokens
     tokens = whole_number(tokens, "tokens")
     if tokens > TOKENS_MAX:
         raise ValueError(f"tokens must be at most {TOKENS_MAX}")
@@ -352,6 +346,8 @@ def checked_tokens(tokens: int, cached_tokens: int) -> tuple[int, int]:
 
 def checked_jump(priority_jump: float) -> float:
     """A negative jump counts as none."""
+    if type(priority_jump) is float and 0.0 <= priority_jump < NEVER:
+        return priority_jump
     if isinstance(priority_jump, Real) and priority_jump < 0:
         return 0.0
     return non_negative(priority_jump, "priority_jump")
