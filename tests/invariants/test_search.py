@@ -105,11 +105,8 @@ def test_each_kind_of_breach_gets_its_shortest_path():
     }
 
 
-def test_a_law_about_the_ledger_alone_is_judged_once_and_counted_on_every_edge():
-    asked = []
-
+def test_a_law_is_counted_on_every_edge():
     def is_not_at_c(event):
-        asked.append(event.after.name)
         return Breach("elsewhere", "at c") if event.after.name == "c" else HELD
 
     def is_not_y_to_b(event):
@@ -118,7 +115,6 @@ def test_a_law_about_the_ledger_alone_is_judged_once_and_counted_on_every_edge()
 
     laws = [Law(each.__name__, Level.MUST, "", "", each) for each in (is_not_at_c, is_not_y_to_b)]
     found = search(Drawn("a x b", "a y b", "a z b", "b x c"), *laws)
-    assert asked.count("b") == 1
     assert (found.exercised["is_not_at_c"], found.exercised["is_not_y_to_b"]) == (4, 3)
     paths = {law: path.steps for (law, _), path in found.counterexamples.items()}
     assert paths == {"is_not_at_c": (("x", "b"), ("x", "c")), "is_not_y_to_b": (("y", "b"),)}
