@@ -1,15 +1,18 @@
-"""A component's generator as a Hypothesis state machine."""
+"""A component's actions as the rules of a Hypothesis state machine."""
 
 import sys
-from collections.abc import Callable
+from functools import cache
 from typing import Any, ClassVar
 
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, assume, event, settings
 from hypothesis import strategies as st
+from hypothesis.control import current_build_context
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from schedref.conformance import registry
-from schedref.conformance.case import Choices
+from schedref.conformance.case import ActionGenerator, Choices
+from schedref.conformance.errors import InputError
+from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.open import open_given
 from schedref.conformance.running.run import GeneratedRun
 from schedref.conformance.running.shrink import shrink
@@ -19,30 +22,50 @@ from schedref.invariants.law import Level
 
 
 def _for_a_machine(profile: settings) -> settings:
-    """The profile's examples, database and seed. Our own shrinker takes the place of its one."""
+    """The profile's examples, database and seed. A story needs no explanation of the draws."""
     return settings(
         profile,
-        phases=[phase for phase in profile.phases if phase in (Phase.reuse, Phase.generate)],
+        phases=[phase for phase in profile.phases if phase is not Phase.explain],
         deadline=None,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
 
 
+# Hypothesis shrinks the draws until so many have failed. Our shrinker, which works on the commands
+# and is much quicker, takes over from there.
+FAILURES_MAX = 20
 # For a run that is the same every time, whatever the profile.
 SETTINGS = _for_a_machine(settings(database=None, derandomize=True))
 
 
 class ConformanceMachine(RuleBasedStateMachine):
-    """Subclass it with a `component` and a `target`, as for the pytest plugin's `LawTests`."""
+    """Subclass it with a `component` and a `target`, as for the pytest plugin's `LawTests`.
+
+    It gets a rule for each of the component's actions. The rule `any_command` takes the
+    component's own mix, and is the only one if its generator has no actions.
+    """
 
     component: ClassVar[str]
     target: ClassVar[Any]
     strict: ClassVar[bool] = False
+    # The draws of the examples that have failed since the last report.
+    _failures: ClassVar[set[tuple[object, ...]]]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        cls._failures = set()
         cls.TestCase.settings = _for_a_machine(settings())
+        try:
+            generator = registry.component(getattr(cls, "component", "")).generator
+        except InputError:
+            # It is reported when the test runs, so that other tests are still collected.
+            return
+        cls.TestCase.settings = settings(
+            cls.TestCase.settings, stateful_step_count=generator.steps_max
+        )
+        for name in generator.actions.kinds if issubclass(generator, ActionGenerator) else ():
+            setattr(cls, name, _rule_for(name))
 
     def open_target(self) -> Target:
         return open_given(registry.component(self.component), type(self).target)
@@ -50,33 +73,50 @@ class ConformanceMachine(RuleBasedStateMachine):
     def __init__(self) -> None:
         super().__init__()
         self._run: GeneratedRun | None = None
-        self._reported = False
+        self._draws: list[object] = []
 
     @initialize(data=st.data())
     def begin(self, data: st.DataObject) -> None:
         owner = registry.component(self.component)
         laws = [law for law in owner.laws if self.strict or law.level is Level.MUST]
-        self._choose = Choices(_drawing_from(data))
+
+        def integer(low: int, high: int) -> int:
+            # Straight from the example, or the report would list every draw.
+            self._draws.append(number := data.conjecture_data.draw(_integers(low, high)))
+            return number
+
         target = self.open_target()
         try:
-            self._run = GeneratedRun(owner, target, self._choose, laws)
+            self._run = GeneratedRun(owner, target, Choices(integer), laws)
         except BaseException:
             target.close()
             raise
 
-    @rule(data=st.data())
-    def step(self, data: st.DataObject) -> None:
-        if self._run and self._run.alive:
-            self._choose.integer = _drawing_from(data)
-            self._run.advance()
-            self._report(self._run)
+    @rule()
+    def any_command(self) -> None:
+        self._take(None)
+
+    def _take(self, action: str | None) -> None:
+        """First come the steps that the case's workloads have in store, and then this action."""
+        run = self._run
+        if run is None:
+            return
+        generator: Any = run.generator
+        generator.chosen = action
+        self._draws.append(action)
+        while run.alive and len(run.steps) < generator.steps_max:
+            run.advance()
+            event(f"{type(run.steps[-1].command).__name__} command")
+            self._report(run)
+            if generator.chosen is None:
+                return
 
     def teardown(self) -> None:
         if self._run is None:
             return
         try:
             # After an error, further steps would only raise another that hides it.
-            if not self._reported and sys.exception() is None:
+            if sys.exception() is None:
                 self._run.calm_down()
                 self._report(self._run)
         finally:
@@ -84,11 +124,29 @@ class ConformanceMachine(RuleBasedStateMachine):
 
     def _report(self, run: GeneratedRun) -> None:
         for finding in run.findings.values():
-            self._reported = True
-            if smallest := shrink(run.component, run.target, run.trace(finding)):
-                raise AssertionError(tell(smallest))
+            trace: Trace | None = run.trace(finding)
+            if current_build_context().is_final:
+                self._failures.clear()
+                trace = shrink(run.component, run.target, run.trace(finding)) or trace
+            elif len(self._failures) >= FAILURES_MAX:
+                assume(tuple(self._draws) in self._failures)
+            else:
+                # What looks like a hang may be slowness, and then it does not come again.
+                trace = (
+                    shrink(run.component, run.target, run.trace(finding)) if run.has_hung else trace
+                )
+                self._failures.update([tuple(self._draws)] if trace else [])
+            if trace:
+                raise AssertionError(tell(trace))
             run.alive = False
 
 
-def _drawing_from(data: st.DataObject) -> Callable[[int, int], int]:
-    return lambda low, high: data.draw(st.integers(low, high))
+def _rule_for(action: str) -> Any:
+    def take(self: ConformanceMachine) -> None:
+        self._take(action)
+
+    take.__name__ = action
+    return rule()(take)
+
+
+_integers = cache(st.integers)

@@ -102,28 +102,28 @@ class GeneratedRun(Run):
         choose: Choices,
         laws: Iterable[Law] | None = None,
     ) -> None:
-        self._generator: Generator[Any] = component.generator(choose, target.features)
-        config = self._generator.config()
+        self.generator: Generator[Any] = component.generator(choose, target.features)
+        config = self.generator.config()
         if missing := sorted(component.needs(Case(config, ())) - target.features):
             raise CannotJudge(
                 f"{target.name} declares too few features for a case of {component.name}, such "
                 f"as {listing(missing)}; there are: {listing(component.features)}"
             )
         super().__init__(component, target, config, laws)
-        self._generator.ledger = self.ledger
+        self.generator.ledger = self.ledger
 
     def apply(self, command: Any) -> None:
         super().apply(command)
-        self._generator.ledger = self.ledger
+        self.generator.ledger = self.ledger
 
     def advance(self) -> None:
         if self.steps and (last := self.steps[-1]).reply is not None:
-            self.apply(self._generator.command_after(last.command, last.reply))
+            self.apply(self.generator.command_after(last.command, last.reply))
         else:
-            self.apply(self._generator.command())
+            self.apply(self.generator.command())
 
     def calm_down(self) -> None:
-        for command in self._generator.calm():
+        for command in self.generator.calm():
             if not self.alive:
                 break
             self.apply(command)
@@ -136,7 +136,7 @@ def walk(
     fraction = random.Random(f"{seed}:{component.name}:{index}").random
     choose = Choices(lambda low, high: low + int(fraction() * (high - low + 1)))
     run = GeneratedRun(component, target, choose, laws)
-    for _ in range(run._generator.length()):
+    for _ in range(run.generator.length()):
         if not run.alive:
             break
         run.advance()

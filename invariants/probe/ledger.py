@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 from attrs import field
 
 from schedref.invariants.probe import news as belief
-from schedref.invariants.probe.news import NO_ROUND, Beliefs, News
+from schedref.invariants.probe.news import NO_ROUND, Beliefs, ReplicaReport
 from schedref.invariants.probe.rounds import SeenRound
 from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
@@ -55,7 +55,7 @@ class Scene:
     def caller(self, request: str) -> Caller | None:
         return next((one for one in self.callers if one.request == request), None)
 
-    def news_of(self, replica: str) -> list[News]:
+    def news_of(self, replica: str) -> list[ReplicaReport]:
         return [news for news in self.beliefs if news.replica == replica]
 
     def with_room(self) -> list[str]:
@@ -101,7 +101,7 @@ class Scene:
         dying = {
             one.replica for one in self.beliefs if one.says == "dead" and one.round is not None
         }
-        blank = {News(name, "nothing") for name in (listed ^ self.listed) | self.doubted}
+        blank = {ReplicaReport(name, "nothing") for name in (listed ^ self.listed) | self.doubted}
         return evolve(
             self,
             listed=listed,
@@ -115,13 +115,15 @@ class Scene:
 
     def _reported(self, report: say.Report) -> "Scene":
         if report.news in ("sent", "finished"):
-            return evolve(self, beliefs=self.beliefs | {News(report.replica, "count")})
+            return evolve(self, beliefs=self.beliefs | {ReplicaReport(report.replica, "count")})
         scene = self._heard(report.replica, report.news, report.queue_length, NO_ROUND)
         scene = scene._taken_in(NO_ROUND)
         return evolve(scene, beliefs=belief.closed(scene.beliefs, NO_ROUND))
 
     def _heard(self, replica: str, says: Any, queue_length: int, round: int | None) -> "Scene":
-        news = News(replica, "nothing" if says == "unavailable" else says, queue_length, round)
+        news = ReplicaReport(
+            replica, "nothing" if says == "unavailable" else says, queue_length, round
+        )
         doubted = self.doubted | {replica} if says == "dead" else self.doubted
         return evolve(self, beliefs=belief.arrived(self.beliefs, news), doubted=doubted)
 
@@ -149,7 +151,9 @@ class Scene:
                 return self._probe_ended(happening)._round_moved(happening.round, happening)
             case say.ProbeCancelled():
                 # A router may forget what it knew of a replica that is late.
-                scene = evolve(self, beliefs=self.beliefs | {News(happening.replica, "nothing")})
+                scene = evolve(
+                    self, beliefs=self.beliefs | {ReplicaReport(happening.replica, "nothing")}
+                )
                 return scene._round_moved(happening.round, happening)
             case say.RoundEnded():
                 return self._round_ended(happening)._round_moved(happening.round, happening)

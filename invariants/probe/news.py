@@ -17,7 +17,7 @@ NO_ROUND = -1
 
 
 @frozen
-class News:
+class ReplicaReport:
     """`count` is a length that the router worked out itself; `nothing` is a forgotten one."""
 
     replica: str
@@ -33,10 +33,10 @@ class News:
     is_outdated: bool = False
 
 
-Beliefs = frozenset[News]
+Beliefs = frozenset[ReplicaReport]
 
 
-def arrived(beliefs: Beliefs, news: News) -> Beliefs:
+def arrived(beliefs: Beliefs, news: ReplicaReport) -> Beliefs:
     """Only news of a round can come to outdate other news."""
     if news.round is None:
         return beliefs | {news}
@@ -49,7 +49,7 @@ def arrived(beliefs: Beliefs, news: News) -> Beliefs:
 
 
 def taken_in(beliefs: Beliefs, round: int) -> Beliefs:
-    def changed(news: News) -> News:
+    def changed(news: ReplicaReport) -> ReplicaReport:
         if news.round == round:
             return evolve(news, is_taken_in=True)
         return evolve(news, is_outdated=True, rivals=frozenset()) if round in news.rivals else news
@@ -58,7 +58,7 @@ def taken_in(beliefs: Beliefs, round: int) -> Beliefs:
 
 
 def closed(beliefs: Beliefs, round: int) -> Beliefs:
-    def changed(news: News) -> News:
+    def changed(news: ReplicaReport) -> ReplicaReport:
         if news.round == round:
             return evolve(news, round=None)
         return evolve(news, rivals=news.rivals - {round}) if round in news.rivals else news
@@ -66,14 +66,14 @@ def closed(beliefs: Beliefs, round: int) -> Beliefs:
     return frozenset(map(changed, beliefs))
 
 
-def aged(beliefs: Iterable[News], ms: int, cache_ms: int | None) -> Beliefs:
+def aged(beliefs: Iterable[ReplicaReport], ms: int, cache_ms: int | None) -> Beliefs:
     """Without a cache, a length is forgotten as soon as its round is over."""
 
-    def changed(news: News) -> News:
+    def changed(news: ReplicaReport) -> ReplicaReport:
         if news.round is not None or news.says in ("dead", "nothing"):
             return news
         if cache_ms is None or news.age_ms + ms > cache_ms:
-            return News(news.replica, "nothing", rivals=news.rivals)
+            return ReplicaReport(news.replica, "nothing", rivals=news.rivals)
         return evolve(news, age_ms=news.age_ms + ms) if ms else news
 
     return frozenset(changed(news) for news in beliefs if not news.is_outdated)

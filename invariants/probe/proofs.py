@@ -1,15 +1,15 @@
 """The router's proofs over its real step: inductions with one batch at a time, and short runs."""
 
+from collections.abc import Iterable
 from typing import Any, get_args
 
-from schedref.invariants.probe._shapes import Shape
-from schedref.invariants.probe.ledger import ProbeLedger
-from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.bounds import Like, OneOf, Span
+from schedref.invariants.probe.actions import ProbeActions, only
+from schedref.invariants.probe.invariant import Shape
+from schedref.invariants.proving.proof import Bounded, Commands, Induction
 from schedref.invariants.proving.symbolic import Path
-from schedref.model.immutable import evolve
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config
-from schedref.model.probe.state import State
 
 # A result shows only if it is in time, and a clean-up only if it is not.
 ENDINGS: tuple[tuple[Any, Any], ...] = (
@@ -25,28 +25,33 @@ ROUNDS = (
 )
 REQUESTS = "cancellation-prompt no-stranded-request never-to-the-full room-was-seen"
 REQUESTS += " never-to-the-dead requests-end-well"
+FAILURES = OneOf("unavailable", "error", "interrupted")
+CANCELS = Like(say.Cancel, request=OneOf("r1", "r2"))
+FIRST_LEAVES, SECOND_JOINS = Like(say.Leave, replica="a"), Like(say.Join, replica="b")
 
 
-def _any_behaviour(path: Path, config: Config) -> Behaviour:
-    result, cleanup = path.choice("endings", ENDINGS)
-    times = path.optional("answer"), path.optional("cleanup")
-    return Behaviour(result, path.integer("length"), times[0], cleanup, times[1])
+def _behaviours(endings: Iterable[tuple[str, str]], **times: Any) -> OneOf:
+    fields = {"queue_length": Span(), **times}
+    return OneOf(*(Like(Behaviour, result=one, cleanup=other, **fields) for one, other in endings))
 
 
-def _tidy(path: Path, config: Config) -> Behaviour:
-    result, cleanup = path.choice("endings", (ENDINGS[0], ENDINGS[2]))
-    cleanup_ms = path.optional("cleanup", 0, config.deadline_ms)
-    return Behaviour(result, path.integer("length"), path.integer("answer"), cleanup, cleanup_ms)
+def _any_behaviour(config: Config) -> OneOf:
+    return _behaviours(ENDINGS, answer_ms=OneOf(None, Span()), cleanup_ms=OneOf(None, Span()))
 
 
-def _prompt(path: Path, config: Config) -> Behaviour:
-    answer_ms = path.integer("answer", 0, config.deadline_ms - 1)
-    return Behaviour(path.choice("result", get_args(say.Result)), path.integer("length"), answer_ms)
+def _tidy(config: Config) -> OneOf:
+    cleanup_ms = OneOf(None, Span(0, config.deadline_ms))
+    return _behaviours((ENDINGS[0], ENDINGS[2]), answer_ms=Span(), cleanup_ms=cleanup_ms)
 
 
-def _silent(path: Path, config: Config) -> Behaviour:
-    cleanup_ms = path.optional("cleanup", 0, config.deadline_ms)
-    return Behaviour(answer_ms=None, cleanup="cleanup_error", cleanup_ms=cleanup_ms)
+def _prompt(config: Config) -> OneOf:
+    endings = ((result, "stopped") for result in get_args(say.Result))
+    return _behaviours(endings, answer_ms=Span(0, config.deadline_ms - 1))
+
+
+def _silent(config: Config) -> Like:
+    cleanup_ms = OneOf(None, Span(0, config.deadline_ms))
+    return Like(Behaviour, answer_ms=None, cleanup="cleanup_error", cleanup_ms=cleanup_ms)
 
 
 def _named(laws: str) -> tuple[str, ...]:
@@ -77,18 +82,8 @@ def _induction(name: str, words: str, shape: Shape) -> Induction:
     )
 
 
-def _two_requests(path: Path, state: State, ledger: ProbeLedger) -> Command:
-    waiting = [request.request for request in state.waiting]
-    requests = [say.Request(name, parent="p") for name in ("r1", "r2") if name not in waiting]
-    reports = [say.Report("a", "dead"), say.Report("a", "answer")]
-    rejoin = say.Join("a", Behaviour(answer_ms=None))
-    commands: list[Command] = [*requests[:1], *reports, rejoin, say.Wait(state.config.deadline_ms)]
-    command = path.choice("command", commands)
-    return (
-        evolve(reports[1], queue_length=path.integer("length"))
-        if command is reports[1]
-        else command
-    )
+def _any_of(*values: Like, at_once: int | None = None) -> Commands:
+    return ProbeActions.within(only(None, *values, at_once=at_once))
 
 
 def _first_replica(path: Path, config: Config) -> list[Command]:
@@ -100,14 +95,6 @@ def _two_waiting(path: Path, config: Config) -> list[Command]:
     return [say.Join("a", slow, path.integer("limit", 1)), say.Request("r1"), say.Request("r2")]
 
 
-def _news(path: Path, state: State, ledger: ProbeLedger) -> Command:
-    reports = (say.Report("a", news) for news in ("unavailable", "sent", "finished"))
-    others = say.Cancel("r1"), say.Cancel("r2"), say.Join("b"), say.Wait(100)
-    repeats = say.Request("r1"), say.Join("a", Behaviour(queue_length=1), limit=2)
-    commands: list[Command] = [*reports, *others, *repeats]
-    return path.choice("command", commands)
-
-
 def _line(path: Path, config: Config) -> list[Command]:
     """No replica takes a request at once, so the requests line up."""
     stuck = Behaviour(queue_length=path.integer("length", 1)), Behaviour(answer_ms=None)
@@ -115,21 +102,6 @@ def _line(path: Path, config: Config) -> list[Command]:
     joins += [say.Join("b", Behaviour("dead", answer_ms=10))] * path.flag("one is dead")
     retry = path.choice("retry", (None, "r1", "r3"))
     return [*joins, *(say.Request(name, name == retry) for name in ("r1", "r2", "r3"))]
-
-
-def _in_the_line(path: Path, state: State, ledger: ProbeLedger) -> Command:
-    cancels = say.Cancel("r1"), say.Cancel("r2")
-    commands: list[Command] = [*cancels, say.Leave("a"), say.Join("b"), say.Wait(150)]
-    return path.choice("command", commands)
-
-
-def _in_the_cache(path: Path, state: State, ledger: ProbeLedger) -> Command:
-    reports = (say.Report("a", news) for news in ("unavailable", "sent", "finished", "dead"))
-    failures = (say.Become("a", Behaviour(how)) for how in ("unavailable", "error", "interrupted"))
-    changes = say.Leave("a"), say.Join("b")
-    waits = say.Wait(10_000), say.Wait(10_001)
-    commands: list[Command] = [*reports, *changes, *failures, *waits, say.Request("r1")]
-    return path.choice("command", commands)
 
 
 def _any_deadlines(path: Path) -> Config:
@@ -172,7 +144,14 @@ PROOFS = (
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_first_replica,
-        commands=_two_requests,
+        commands=_any_of(
+            Like(say.Request, parent="p"),
+            Like(say.Report, news="dead"),
+            Like(say.Report, queue_length=Span()),
+            Like(say.Join, replica="a", behaviour=Behaviour(answer_ms=None)),
+            Like(say.Wait, ms=Config().deadline_ms),
+            at_once=2,
+        ),
         length=4,
     ),
     Bounded(
@@ -187,7 +166,14 @@ PROOFS = (
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_two_waiting,
-        commands=_news,
+        commands=_any_of(
+            Like(say.Report, replica="a", news=OneOf("unavailable", "sent", "finished")),
+            CANCELS,
+            SECOND_JOINS,
+            Like(say.Join, replica="a", behaviour=Behaviour(queue_length=1), limit=2),
+            Like(say.Request, request="r1"),
+            Like(say.Wait, ms=100),
+        ),
         length=2,
         closing=(say.Become("a"), say.Wait(300_000)),
     ),
@@ -204,7 +190,7 @@ PROOFS = (
         assumptions=("the default config, with or without a cache",),
         config=lambda path: path.choice("config", (Config(), Config(cache_ms=None))),
         opening=_line,
-        commands=_in_the_line,
+        commands=_any_of(CANCELS, FIRST_LEAVES, SECOND_JOINS, Like(say.Wait, ms=150)),
         length=2,
         closing=(say.Become("a"), say.Wait(300_000), say.Join("a"), say.Wait(300_000)),
     ),
@@ -216,7 +202,14 @@ PROOFS = (
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_first_replica,
-        commands=_in_the_cache,
+        commands=_any_of(
+            Like(say.Report, replica="a", news=OneOf("unavailable", "sent", "finished", "dead")),
+            Like(say.Become, replica="a", behaviour=Like(Behaviour, result=FAILURES)),
+            FIRST_LEAVES,
+            SECOND_JOINS,
+            Like(say.Wait, ms=OneOf(10_000, 10_001)),
+            Like(say.Request, request="r1"),
+        ),
         length=3,
         closing=(say.Request("r2"),),
     ),
@@ -227,7 +220,7 @@ PROOFS = (
         assumptions=("the late replica would answer after the deadline",),
         config=_any_deadlines,
         opening=_prompt_and_late,
-        commands=lambda path, state, ledger: say.Wait(path.integer("ms")),
+        commands=_any_of(Like(say.Wait, ms=Span())),
         length=2,
     ),
 )

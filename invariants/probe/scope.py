@@ -1,11 +1,13 @@
 """The scope in which request routing is searched exhaustively."""
 
-from collections.abc import Hashable, Iterable
-from itertools import count
+from collections.abc import Hashable
 from typing import Any
 
+from schedref.invariants.actions import BoundedScope
+from schedref.invariants.bounds import Bounds, Like, OneOf
+from schedref.invariants.probe.actions import ProbeActions, only
 from schedref.invariants.probe.ledger import ProbeLedger
-from schedref.invariants.scope import Progress, Scope
+from schedref.invariants.scope import Progress
 from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import HEALTHY, Behaviour, Command, Config
@@ -31,42 +33,42 @@ def _stalled(ledger: ProbeLedger) -> list[str]:
 
 
 @frozen
-class ProbeScope(Scope):
+class ProbeScope(BoundedScope):
     requests: int = 2
 
     deep = Map(requests=5)
     progress = (Progress("probe.no-stranded-request", _stalled),)
     fairness = "Time keeps passing, and in the end nothing else happens."
+    actions = ProbeActions
+    restrictions = (
+        "While a is alone it may recover or, if no request waits, be joined by b. There are no "
+        "more batches than requests may wait. Every draw of candidates is covered, and one order "
+        "of the events of an instant."
+    )
 
-    def describe(self) -> str:
-        return (
-            "One replica is full or silent; its cancelled probes stop at once, with an error after "
-            "a while, or never. While it is alone it may recover, or, if no request waits, be "
-            "joined by a healthy or a dead one. Requests come and are cancelled without end; one "
-            f"comes only while there are fewer than {self.requests} requests and as few batches. "
-            "Time passes in steps of 0.1 s, with deadlines of 0.1 and "
-            "0.2 s and a cache of 0.1 s. Every draw of candidates is covered, and one order of "
-            "the events of an instant."
+    def worlds(self) -> list[Bounds]:
+        values = (
+            Like(say.Join, replica="a", behaviour=OneOf(*TROUBLED)),
+            Like(say.Join, replica="b", behaviour=OneOf(*SECOND)),
+            Like(say.Become, replica="a"),
+            Like(say.Wait, ms=TICK_MS),
+            Like(say.BadInput, flaw="zero_limit"),
+            *map(Like, (say.Request, say.Cancel)),
         )
+        return [only(CONFIG, *values, at_once=self.requests)]
 
-    def configs(self) -> Iterable[Config]:
-        yield CONFIG
-
-    def commands(self, state: State, ledger: ProbeLedger) -> Iterable[Command]:
-        if not state.replicas:
-            yield from (say.Join("a", behaviour) for behaviour in TROUBLED)
-            yield say.BadInput("zero_limit")
-            return
-        yield say.Wait(TICK_MS)
-        waiting = [request.request for request in state.waiting]
-        yield from map(say.Cancel, waiting)
-        if max(len(waiting), len(state.rounds)) < self.requests:
-            names = (f"r{number}" for number in count(1))
-            yield say.Request(next(name for name in names if name not in waiting))
-        if len(state.replicas) == 1 and state.replicas["a"].behaviour != HEALTHY:
-            yield say.Become("a")
-            if not waiting:
-                yield from (say.Join("b", behaviour) for behaviour in SECOND)
+    def admits(self, state: State, ledger: ProbeLedger, command: Command) -> bool:
+        is_alone = len(state.replicas) == 1 and state.replicas["a"].behaviour != HEALTHY
+        match command:
+            case say.Join("a") | say.BadInput():
+                return not state.replicas
+            case say.Join():
+                return is_alone and not state.waiting
+            case say.Become():
+                return is_alone
+            case say.Request() if max(len(state.waiting), len(state.rounds)) >= self.requests:
+                return False
+        return bool(state.replicas)
 
     def key(self, state: State, ledger: ProbeLedger) -> Hashable:
         """Names of requests play no part. Long stalls are left to the search for cycles."""

@@ -5,12 +5,29 @@ from typing import Annotated, Literal
 from attrs import field
 
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, Map, Range, omit_if_default
+from schedref.model.values import EMPTY, Map, Name, Needs, Range, Says, omit_if_default
 
+FEATURES = {
+    "view": "Replies give `members`, `cached` and `tasks`.",
+    "logs": "Replies tell of logged stragglers and errors, and give `unretrieved`.",
+    "races": "Commands may have `turns`.",
+    "counts": "The router takes the reports `sent` and `finished`.",
+    "models": "Replicas may hold models, and requests may name one.",
+    "locality": "Takes `locality`, and replicas that share the router's node or zone.",
+    "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
+    "interruptions": "A probe may end `interrupted`, by an error that `except Exception` misses.",
+    "slow-probes": "Takes `slow_deadline_ms`, the time that a late replica gets beside the line.",
+    "recalls": "Takes back a replica that is lost before its caller wakes.",
+    "bad-input": "Makes the calls that `bad_input` stands for.",
+    "unordered": "It has a policy that keeps no order among requests.",
+    "capacity-fallback": "It has a capacity router that falls back to probing.",
+}
 DAY_MS = 86_400_000
 # A busy router acts for as long as time passes. A wait ends early once its reply is this long.
 HAPPENINGS_MAX = 10_000
 
+ReplicaName = Annotated[str, Name("replica")]
+RequestName = Annotated[str, Name("request")]
 Duration = Annotated[int, Range(0, 1000 * DAY_MS, unit=100)]
 Setting = Annotated[int, Range(1, DAY_MS, unit=100)]
 Length = Annotated[int, Range(0, 1_000_000)]
@@ -30,15 +47,19 @@ class Config:
     With a `slow_deadline_ms` above the longest deadline, a late replica is probed once more, alone.
     """
 
-    policy: Literal["fifo", "unordered", "capacity-fallback"] = "fifo"
+    policy: Annotated[
+        Literal["fifo", "unordered", "capacity-fallback"],
+        Needs("unordered", when="unordered".__eq__),
+        Needs("capacity-fallback", when="capacity-fallback".__eq__),
+    ] = "fifo"
     cache_ms: Setting | None = 10_000
     deadline_ms: Setting = 100
     deadline_max_ms: Setting = 1000
     backoff_ms: Setting = 25
     backoff_max_ms: Setting = 500
-    clock_creeps: bool = omit_if_default(False)
-    locality: Literal["first", "ties"] | None = omit_if_default(None)
-    slow_deadline_ms: Setting | None = omit_if_default(None)
+    clock_creeps: Annotated[bool, Needs("creeping-clock")] = omit_if_default(False)
+    locality: Annotated[Literal["first", "ties"] | None, Needs("locality")] = omit_if_default(None)
+    slow_deadline_ms: Annotated[Setting | None, Needs("slow-probes")] = omit_if_default(None)
 
     @property
     def longest_deadline_ms(self) -> int:
@@ -59,7 +80,7 @@ class Config:
 class Behaviour:
     """How a replica treats the probes sent from now on. A time of null means never."""
 
-    result: Result = "answer"
+    result: Annotated[Result, Needs("interruptions", when="interrupted".__eq__)] = "answer"
     queue_length: Length = 0
     answer_ms: Duration | None = 0
     cleanup: Cleanup = "stopped"
@@ -73,7 +94,7 @@ HEALTHY = Behaviour()
 class Timed:
     """With `turns`, the next command comes after that many turns of the loop, not once it rests."""
 
-    turns: Turns | None = field(default=None, kw_only=True)
+    turns: Annotated[Turns | None, Needs("races")] = field(default=None, kw_only=True)
 
 
 @frozen
@@ -83,25 +104,27 @@ class Join(Timed):
     It also keeps what it `shares` with the router. To share a node is to share a zone.
     """
 
-    replica: str
+    replica: ReplicaName
     behaviour: Behaviour = HEALTHY
     limit: Limit = 1
-    models: frozenset[str] = frozenset()
-    shares: Literal["node", "zone"] | None = omit_if_default(None)
+    models: Annotated[frozenset[str], Needs("models")] = frozenset()
+    shares: Annotated[Literal["node", "zone"] | None, Needs("locality")] = omit_if_default(None)
 
 
 @frozen
 class Leave(Timed):
     """The router is sent the list without this replica."""
 
-    replica: str
+    replica: ReplicaName
+
+    phrase = "the router is sent the list of replicas, without {replica}"
 
 
 @frozen
 class Become(Timed):
     """A replica that has joined before behaves otherwise. The router is not told."""
 
-    replica: str
+    replica: ReplicaName
     behaviour: Behaviour = HEALTHY
 
 
@@ -109,8 +132,11 @@ class Become(Timed):
 class Report(Timed):
     """The router hears of a replica from the code that sends the requests."""
 
-    replica: str
-    news: Literal["answer", "dead", "unavailable", "sent", "finished"] = "answer"
+    replica: ReplicaName
+    news: Annotated[
+        Literal["answer", "dead", "unavailable", "sent", "finished"],
+        Needs("counts", when=lambda news: news in ("sent", "finished")),
+    ] = "answer"
     queue_length: Length = 0
 
 
@@ -121,15 +147,19 @@ class Request(Timed):
     Requests with one `parent` are calls made while serving one outer request.
     """
 
-    request: str
-    is_retry: bool = False
-    parent: str = ""
-    model: str = ""
+    request: RequestName
+    is_retry: Annotated[bool, Says("{phrase} again, as a retry")] = False
+    parent: Annotated[str, Says("{phrase}, made while serving {}")] = ""
+    model: Annotated[str, Needs("models"), Says("{phrase}, for model {}")] = ""
+
+    phrase = "request {request} arrives"
 
 
 @frozen
 class Cancel(Timed):
-    request: str
+    request: RequestName
+
+    phrase = "the caller of {request} cancels"
 
 
 @frozen
@@ -137,6 +167,8 @@ class Wait(Timed):
     """With `turns`, only that many are run of the last instant."""
 
     ms: Duration
+
+    phrase = "{ms} pass"
 
 
 BadRouterCall = Literal[
@@ -149,6 +181,9 @@ class BadInput(Timed):
     """A call on the router that the other messages rule out. The adapter makes it up."""
 
     flaw: BadRouterCall
+
+    feature = "bad-input"
+    phrase = "a call with bad input: {flaw}"
 
 
 Command = Join | Leave | Become | Report | Request | Cancel | Wait | BadInput

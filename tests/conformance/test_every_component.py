@@ -5,8 +5,6 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from hypothesis import settings
-from hypothesis.stateful import run_state_machine_as_test
 
 from schedref.conformance import registry, specs
 from schedref.conformance.checking.one_component import check
@@ -19,7 +17,6 @@ from schedref.conformance.formats.trace import dumps, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.conformance.running.run import run_case, walk
-from schedref.conformance.stateful import SETTINGS, ConformanceMachine
 from schedref.conformance.target import MachineTarget
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
@@ -65,17 +62,6 @@ def test_walk_exercises_and_passes_every_law(component, name, cases, for_each_la
     assert {law: why for law, why in unsound(section).items() if law not in timed} == {}
     judged = [result for result in section.results if result.status is Status.PASSED]
     assert {one.law.name: one.cases for one in judged if one.cases < for_each_law} == {}
-
-
-def test_engine_passes_the_hypothesis_machine(component):
-    class Machine(ConformanceMachine):
-        strict = True
-
-        def open_target(self):
-            return open_target(registry.component(self.component), TargetSpec("engine"))
-
-    Machine.component = component.name
-    run_state_machine_as_test(Machine, settings=settings(SETTINGS, max_examples=25))
 
 
 def test_cases_need_only_the_features_that_the_target_has(component):

@@ -1,7 +1,8 @@
 """Request routing in plain words."""
 
 from schedref.conformance.component import Narrator
-from schedref.invariants.text import bad_call, count, listing, seconds
+from schedref.invariants import fields
+from schedref.invariants.text import count, listing, seconds
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config, Happening, Reply
 
@@ -67,25 +68,12 @@ def _action(command: Command) -> str:
                 f"with a limit of {command.limit}{models}; "
                 f"it {_behaviour(command.behaviour)}"
             )
-        case say.Leave():
-            return f"the router is sent the list of replicas, without {command.replica}"
         case say.Become():
             return f"from now on {command.replica} {_behaviour(command.behaviour)}"
         case say.Report():
             news = NEWS.get(command.news, f"has a queue of {command.queue_length}")
             return f"the router hears that {command.replica} {news}"
-        case say.Request():
-            return (
-                f"request {command.request} {'is retried' if command.is_retry else 'arrives'}"
-                + (f" for model {command.model}" if command.model else "")
-                + (f", made while serving {command.parent}" if command.parent else "")
-            )
-        case say.Cancel():
-            return f"the caller of {command.request} cancels"
-        case say.BadInput():
-            return bad_call(command.flaw)
-        case say.Wait():
-            return f"{seconds(command.ms)} pass"
+    return fields.phrase(command)
 
 
 def _command(command: Command) -> str:

@@ -1,37 +1,62 @@
-"""Cases for request routing."""
+"""Seeded cases for request routing."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, get_args
 
 from attrs import evolve
 
-from schedref.conformance.case import Generator
+from schedref.conformance.case import ActionGenerator
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.probe.actions import ProbeActions
 from schedref.invariants.probe.ledger import ProbeLedger
 from schedref.invariants.probe.routing_laws import attempt_ms, patience_ms
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config
 
 REPLICAS = ("a", "b", "c", "d")
-REQUESTS = ("r1", "r2", "r3", "r4", "r5", "r6")
-MOVES = {
-    "request": 8,
-    "wait": 7,
-    "join": 3,
-    "cancel": 4,
-    "become": 3,
-    "report": 3,
-    "leave": 2,
-    "die": 2,
-}
+TOPICS = ("Request", "Cancel", "Wait", "Join", "Leave", "Become", "Report", "deaths")
 HOUR_MS = 3_600_000
 # Replicas, and draws among them. The longer look shows a slighter bias, and costs more.
 _FULL_HOUSES = ((4, 180),) * 7 + ((3, 600),)
 
 
-class ProbeGenerator(Generator[ProbeLedger]):
+class ProbeGenerator(ActionGenerator[ProbeLedger]):
+    actions = ProbeActions
     steps_max = 20
 
-    def config(self) -> Config:
+    def bounds(self) -> Bounds:
+        config, sometimes = self._config(), self.sometimes
+        turns = sometimes("races", OneOf(0, 0, 1, 1, 2, 3, 4, 5), 30)
+        counts = ("sent", "finished") * 2 if self.may_use("counts", 50) else ()
+        request = Like(
+            say.Request,
+            is_retry=sometimes("retries", True, 30, 40),
+            parent=sometimes("parents", "p", 25, 85),
+            model=sometimes("models", "m", 20, 60),
+            turns=turns,
+        )
+        join = Like(
+            say.Join,
+            replica=self._newcomer,
+            behaviour=self._behaviour,
+            limit=3 if self.may("roomy", 40) else OneOf(1, 1, 2),
+            models=sometimes("models", frozenset({"m"}), 20),
+            shares=OneOf("node", "zone", None) if config.locality else None,
+            turns=turns,
+        )
+        values = (
+            request,
+            join,
+            Like(say.Wait, ms=self._wait_ms, turns=turns),
+            Like(say.Become, behaviour=self._behaviour, turns=turns),
+            Like(say.Report, queue_length=Span(0, 3), turns=turns),
+            Like(say.Report, news=OneOf("dead", "unavailable", *counts), turns=turns),
+            *(Like(kind, turns=turns) for kind in (say.Cancel, say.Leave)),
+        )
+        topics = (*TOPICS, *["BadInput"] * self.may("bad input", 20))
+        return Bounds(config, values, topics, at_once=6)
+
+    def _config(self) -> Config:
         choose = self.choose
         others = [one for one in ("unordered", "capacity-fallback") if one in self.features]
         policies: Sequence[Any] = ("fifo", "fifo", *others)
@@ -40,10 +65,10 @@ class ProbeGenerator(Generator[ProbeLedger]):
         self._is_crowded = choose.enabled("parents", 25) and choose.chance(50)
         if self._is_crowded:
             config = Config(choose.pick(policies[1:]), None)
-        config = evolve(config, clock_creeps=self._uses("creeping-clock", 10))
-        if self._uses("slow-probes", 40):
+        config = evolve(config, clock_creeps=self.may_use("creeping-clock", 10))
+        if self.may_use("slow-probes", 40):
             config = evolve(config, slow_deadline_ms=choose.pick((60_000, 3000, 3000)))
-        if self._uses("locality", 20):
+        if self.may_use("locality", 20):
             localities: Sequence[Any] = ("first", "first", "ties")
             config = evolve(config, locality=choose.pick(localities))
         self._names = REPLICAS[: choose.pick((1, 2, 2, 2, 3, 4))]
@@ -68,20 +93,15 @@ class ProbeGenerator(Generator[ProbeLedger]):
         joins = [say.Join(name, Behaviour(queue_length=1)) for name in self._names]
         return [*joins, say.Request("r1"), say.Wait(draws * config.backoff_max_ms)]
 
-    def command(self) -> Command:
+    def workload(self) -> Any:
         if self._opening:
             return self._opening.pop(0)
-        if self._uses("bad-input", 10) and self.choose.chance(20):
-            return say.BadInput(self.choose.pick(get_args(say.BadRouterCall)))
-        if self._uses("recalls", 15) and self.ledger.scene.with_room() and self.choose.chance(50):
+        if self.may_use("recalls", 15) and self.ledger.scene.with_room() and self.choose.chance(50):
             return self._loss_in_a_race()
         move = self._telling_move()
         if move is None or self.choose.chance(30):
-            move = self.choose.swarm(MOVES, always=("request", "wait", "join"))
-        command: Command = getattr(self, f"_{move}")()
-        if self._uses("races", 30) and self.choose.chance(50):
-            return evolve(command, turns=self.choose.pick((0, 0, 1, 1, 2, 3, 4, 5)))
-        return command
+            return None
+        return (move == "join" and self._relisting()) or self.act(move)
 
     def _loss_in_a_race(self) -> Command:
         """A replica must be probed, and is lost in the few turns that it takes to route to it."""
@@ -119,57 +139,17 @@ class ProbeGenerator(Generator[ProbeLedger]):
             return "wait" if scene.rounds and self.choose.chance(50) else None
         return None
 
-    def _uses(self, feature: str, percent: int) -> bool:
-        return feature in self.features and self.choose.enabled(feature, percent)
-
-    def _join(self) -> say.Join:
-        unlisted = [name for name in self._names if name not in self.ledger.scene.listed]
+    def _relisting(self) -> say.Join | None:
+        """The list is sent again by a controller that has not heard of a death."""
         evicted = sorted(self.ledger.scene.buried)
-        if evicted and not self._has_stragglers and self.choose.chance(60):
-            # The list is sent again by a controller that has not heard of the death.
-            join = self.ledger.scene.replicas[self.choose.pick(evicted)]
-            return self.choose.pick((join, evolve(join, behaviour=Behaviour(answer_ms=None))))
-        name = self.choose.pick(unlisted or self._names)
-        models = frozenset(self.choose.subset(("m",))) if self._uses("models", 20) else frozenset()
-        limit = 3 if self.choose.enabled("roomy", 40) else self.choose.pick((1, 1, 2))
-        places: Sequence[Any] = ("node", "zone", None)
-        shares = self.choose.pick(places) if self.ledger.scene.config.locality else None
-        return say.Join(name, self._behaviour(), limit, models, shares)
+        if not evicted or self._has_stragglers or self.choose.chance(40):
+            return None
+        join = self.ledger.scene.replicas[self.choose.pick(evicted)]
+        return self.choose.pick((join, evolve(join, behaviour=Behaviour(answer_ms=None))))
 
-    def _leave(self) -> say.Leave:
-        return say.Leave(self.choose.pick(self._names))
-
-    def _become(self) -> say.Become:
-        return say.Become(self.choose.pick(self._names), self._behaviour())
-
-    def _die(self) -> Command:
-        name = self.choose.pick(sorted(self.ledger.scene.listed) or self._names)
-        join = self.ledger.scene.replicas.get(name)
-        if join and (join.behaviour.result == "dead" or self.choose.chance(50)):
-            return say.Report(name, "dead")
-        return say.Become(name, Behaviour("dead", answer_ms=self.choose.pick((0, 10, 50))))
-
-    def _report(self) -> say.Report:
-        kinds: list[Any] = ["answer", "answer", "dead", "unavailable"]
-        if self._uses("counts", 50):
-            kinds += ["sent", "finished"] * 2
-        news = self.choose.pick(kinds)
-        length = self.choose.integer(0, 3) if news == "answer" else 0
-        return say.Report(self.choose.pick(self._names), news, length)
-
-    def _request(self) -> say.Request:
-        choose = self.choose
-        free = [name for name in REQUESTS if not self.ledger.scene.caller(name)]
-        return say.Request(
-            choose.pick(free[:2] or REQUESTS),
-            is_retry=choose.enabled("retries", 30) and choose.chance(40),
-            parent="p" if choose.enabled("parents", 25) and choose.chance(85) else "",
-            model="m" if self._uses("models", 20) and choose.chance(60) else "",
-        )
-
-    def _cancel(self) -> Command:
-        waiting = [caller.request for caller in self.ledger.scene.callers]
-        return say.Cancel(self.choose.pick(waiting)) if waiting else self._request()
+    def _newcomer(self) -> str:
+        unlisted = [name for name in self._names if name not in self.ledger.scene.listed]
+        return self.choose.pick(unlisted or self._names)
 
     def _behaviour(self) -> Behaviour:
         choose, config = self.choose, self.ledger.scene.config
@@ -189,7 +169,7 @@ class ProbeGenerator(Generator[ProbeLedger]):
             mood = "slow"
         result: Any = "dead" if mood == "dead" else "answer"
         if mood == "failing":
-            is_interrupted = self._uses("interruptions", 20) and choose.chance(50)
+            is_interrupted = self.may_use("interruptions", 20) and choose.chance(50)
             result = "interrupted" if is_interrupted else choose.pick(("unavailable", "error"))
         answer_ms: int | None = choose.pick((0, 0, 10))
         if mood in ("slow", "silent"):
@@ -207,17 +187,17 @@ class ProbeGenerator(Generator[ProbeLedger]):
             cleanup_ms=choose.pick((0, 10, first_ms, first_ms + 1, 3 * longest_ms, None)),
         )
 
-    def _wait(self) -> say.Wait:
+    def _wait_ms(self) -> int:
         """Waits are short while requests wait, since the router is busy all through them."""
         choose, scene = self.choose, self.ledger.scene
         if not (scene.callers or scene.rounds) and choose.chance(25):
             cache_ms = scene.config.cache_ms or 1
-            return say.Wait(choose.pick((cache_ms, cache_ms + 1, 5 * HOUR_MS)))
+            return choose.pick((cache_ms, cache_ms + 1, 5 * HOUR_MS))
         if scene.rounds and choose.chance(60):
             seen = choose.pick(list(scene.rounds.values()))
             left_ms = seen.deadline_ms - seen.age_ms % seen.deadline_ms
-            return say.Wait(left_ms + choose.pick((0, 0, 0, -1, 1)))
-        return say.Wait(choose.pick((1, 10, 25, 100, 100, 250, 1000, 3000)))
+            return left_ms + choose.pick((0, 0, 0, -1, 1))
+        return choose.pick((1, 10, 25, 100, 100, 250, 1000, 3000))
 
     def calm(self) -> Iterable[Command]:
         """One replica has room, the requests get time to find it, and the router time to rest."""

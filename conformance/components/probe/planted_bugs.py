@@ -1,4 +1,4 @@
-"""Routers, each with one planted bug."""
+"""Planted bugs of `probe`, and correct variants that choose otherwise than the model."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -16,10 +16,10 @@ class _Spinning(Exception):
     pass
 
 
-_BOOK = FaultBook("probe")
+BOOK = FaultBook("probe")
 
 
-@_BOOK.plant("undrained-probes", "cancelled-probes-drained")
+@BOOK.plant("undrained-probes", "cancelled-probes-drained")
 class UndrainedProbes(ProbeRouter):
     """Cancels late probes and returns without waiting for them."""
 
@@ -29,7 +29,7 @@ class UndrainedProbes(ProbeRouter):
         return super().ending(round)
 
 
-@_BOOK.plant("orphaned-probes", "no-orphaned-probes")
+@BOOK.plant("orphaned-probes", "no-orphaned-probes")
 class OrphanedProbes(ProbeRouter):
     """Cancels probes at the deadline, but not when the batch itself is cancelled."""
 
@@ -37,7 +37,7 @@ class OrphanedProbes(ProbeRouter):
         return round.phase != "cancelled" and super().cancels_probes(round)
 
 
-@_BOOK.plant("cancels-only-unfinished", "errors-retrieved")
+@BOOK.plant("cancels-only-unfinished", "errors-retrieved")
 class CancelsOnlyUnfinished(ProbeRouter):
     """A cancelled batch cancels only its unfinished probes, so a failed one's error is lost."""
 
@@ -49,7 +49,7 @@ class CancelsOnlyUnfinished(ProbeRouter):
         return super().cancel_round(state, round)
 
 
-@_BOOK.plant("waits-before-applying", "results-applied-first")
+@BOOK.plant("waits-before-applying", "results-applied-first")
 class WaitsBeforeApplying(ProbeRouter):
     """Waits for the cancelled probes first, and applies the results afterwards."""
 
@@ -57,7 +57,7 @@ class WaitsBeforeApplying(ProbeRouter):
         return state.with_round(round)
 
 
-@_BOOK.plant("drains-for-maximum", "drain-bounded")
+@BOOK.plant("drains-for-maximum", "drain-bounded")
 class DrainsForMaximum(ProbeRouter):
     """Waits for the maximum deadline, not the batch's own."""
 
@@ -65,7 +65,7 @@ class DrainsForMaximum(ProbeRouter):
         return longest_deadline_ms
 
 
-@_BOOK.plant("unbounded-drain", "drain-bounded")
+@BOOK.plant("unbounded-drain", "drain-bounded")
 class UnboundedDrain(ProbeRouter):
     """Waits for the cancelled probes without a bound."""
 
@@ -73,7 +73,7 @@ class UnboundedDrain(ProbeRouter):
         return None
 
 
-@_BOOK.plant("swallows-cancellation", "cancellation-prompt")
+@BOOK.plant("swallows-cancellation", "cancellation-prompt")
 class SwallowsCancellation(ProbeRouter):
     """A batch that is cancelled during the wait returns as if nothing had happened."""
 
@@ -83,7 +83,7 @@ class SwallowsCancellation(ProbeRouter):
         return super().ending(round)
 
 
-@_BOOK.plant("delays-cancellation", "cancellation-prompt")
+@BOOK.plant("delays-cancellation", "cancellation-prompt")
 class DelaysCancellation(ProbeRouter):
     """A cancelled batch waits for its probes before it ends."""
 
@@ -95,7 +95,7 @@ class DelaysCancellation(ProbeRouter):
             yield from super().ending(round)
 
 
-@_BOOK.plant("drops-cleanup-error", "cleanup-errors-logged")
+@BOOK.plant("drops-cleanup-error", "cleanup-errors-logged")
 class DropsCleanupError(ProbeRouter):
     """Retrieves the error of a probe's clean-up, and says nothing."""
 
@@ -103,7 +103,7 @@ class DropsCleanupError(ProbeRouter):
         return state
 
 
-@_BOOK.plant("silent-stragglers", "stragglers-logged")
+@BOOK.plant("silent-stragglers", "stragglers-logged")
 class SilentStragglers(ProbeRouter):
     """Leaves a straggler without logging it."""
 
@@ -111,7 +111,7 @@ class SilentStragglers(ProbeRouter):
         yield say.RoundEnded(round.number)
 
 
-@_BOOK.plant("uses-late-answers", "room-was-seen")
+@BOOK.plant("uses-late-answers", "room-was-seen")
 class UsesLateAnswers(ProbeRouter):
     """Routes on an answer that came during the wait."""
 
@@ -120,7 +120,7 @@ class UsesLateAnswers(ProbeRouter):
         return super().results(round) + late
 
 
-@_BOOK.plant("evicts-unavailable", "results-applied-first")
+@BOOK.plant("evicts-unavailable", "results-applied-first")
 class EvictsUnavailable(ProbeRouter):
     """Takes an unavailable replica for dead."""
 
@@ -130,7 +130,7 @@ class EvictsUnavailable(ProbeRouter):
         return super().learn(state, report)
 
 
-@_BOOK.plant("dead-keeps-entry", "never-to-the-dead")
+@BOOK.plant("dead-keeps-entry", "never-to-the-dead")
 class DeadKeepsEntry(ProbeRouter):
     """Keeps a dead replica's cache entry, and trusts it when the replica is listed again."""
 
@@ -138,7 +138,7 @@ class DeadKeepsEntry(ProbeRouter):
         return evolve(super().evict(state, replica), cache=state.cache)
 
 
-@_BOOK.plant("off-by-one-limit", "never-to-the-full")
+@BOOK.plant("off-by-one-limit", "never-to-the-full")
 class OffByOneLimit(ProbeRouter):
     """Sees room in a replica that is exactly at its limit."""
 
@@ -146,7 +146,7 @@ class OffByOneLimit(ProbeRouter):
         return super().has_room(state, replica, queue_length - 1)
 
 
-@_BOOK.plant("longer-queue-wins", "matches-reference")
+@BOOK.plant("longer-queue-wins", "matches-reference")
 class LongerQueueWins(ProbeRouter):
     """Takes the longer of two queues with room."""
 
@@ -155,7 +155,7 @@ class LongerQueueWins(ProbeRouter):
         return next((one for one in longest_first if self.has_room(state, one, lengths[one])), None)
 
 
-@_BOOK.plant("fixed-deadline", "no-stranded-request")
+@BOOK.plant("fixed-deadline", "no-stranded-request")
 class FixedDeadline(ProbeRouter):
     """Never lengthens the deadline, so a slow replica is never chosen."""
 
@@ -163,7 +163,7 @@ class FixedDeadline(ProbeRouter):
         return config.deadline_ms
 
 
-@_BOOK.plant("no-slow-probes", "no-stranded-request")
+@BOOK.plant("no-slow-probes", "no-stranded-request")
 class NoSlowProbes(ProbeRouter):
     """Gives a late replica no slow probe, so one that misses every deadline is never chosen."""
 
@@ -171,7 +171,7 @@ class NoSlowProbes(ProbeRouter):
         return state
 
 
-@_BOOK.plant("hands-out-the-dead", "alive-on-return")
+@BOOK.plant("hands-out-the-dead", "alive-on-return")
 class HandsOutTheDead(ProbeRouter):
     """Lets a caller wake with a replica that was lost after it had been chosen."""
 
@@ -179,7 +179,7 @@ class HandsOutTheDead(ProbeRouter):
         return state
 
 
-@_BOOK.plant("uncapped-deadline", "deadline-within-limit")
+@BOOK.plant("uncapped-deadline", "deadline-within-limit")
 class UncappedDeadline(ProbeRouter):
     """Doubles the deadline past its maximum."""
 
@@ -187,7 +187,7 @@ class UncappedDeadline(ProbeRouter):
         return super().deadline_ms(evolve(config, deadline_max_ms=say.DAY_MS), attempt)
 
 
-@_BOOK.plant("newest-first", "requests-in-order")
+@BOOK.plant("newest-first", "requests-in-order")
 class NewestFirst(ProbeRouter):
     """Gives a replica to the request that came last."""
 
@@ -195,7 +195,7 @@ class NewestFirst(ProbeRouter):
         return state.waiting[-1]
 
 
-@_BOOK.plant("keeps-searching", "no-leftover-tasks")
+@BOOK.plant("keeps-searching", "no-leftover-tasks")
 class KeepsSearching(ProbeRouter):
     """Goes on searching for a request that was cancelled."""
 
@@ -203,7 +203,7 @@ class KeepsSearching(ProbeRouter):
         return state
 
 
-@_BOOK.plant("fails-on-death", "requests-end-well")
+@BOOK.plant("fails-on-death", "requests-end-well")
 class FailsOnDeath(ProbeRouter):
     """Passes a dead replica's error on to a waiting request."""
 
@@ -215,7 +215,7 @@ class FailsOnDeath(ProbeRouter):
         return self.dismiss(evolve(state, waiting=state.waiting[1:])).with_notice(failure)
 
 
-@_BOOK.plant("spins-on-shared-parent", "loop-never-frozen")
+@BOOK.plant("spins-on-shared-parent", "loop-never-frozen")
 class SpinsOnSharedParent(ProbeRouter):
     """Spins without yielding when two waiting requests have one parent."""
 
@@ -232,7 +232,7 @@ class SpinsOnSharedParent(ProbeRouter):
             return state, Reply(is_frozen=True)
 
 
-@_BOOK.plant("takes-zero-limit", "bad-input-refused")
+@BOOK.plant("takes-zero-limit", "bad-input-refused")
 class TakesZeroLimit(ProbeRouter):
     """Lets a limit of 0, which no request could meet, pass without an error."""
 
@@ -240,7 +240,7 @@ class TakesZeroLimit(ProbeRouter):
         return isinstance(command, say.BadInput) and command.flaw != "zero_limit"
 
 
-@_BOOK.plant("favours-one-pair", "pairs-are-even")
+@BOOK.plant("favours-one-pair", "pairs-are-even")
 class _FavoursOnePair(ProbeRouter):
     """Draws the first two replicas in every third attempt, and all pairs alike in the others."""
 
@@ -248,4 +248,50 @@ class _FavoursOnePair(ProbeRouter):
         return super().draws(state, attempt - attempt // 3 if attempt % 3 else 0)
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("probes-everyone")
+class ProbesEveryone(ProbeRouter):
+    """Draws every replica, and breaks ties the other way."""
+
+    def draws(self, state: State, attempt: int) -> list[tuple[str, ...]]:
+        return [tuple(sorted(state.members, reverse=True))]
+
+    def best(self, state: State, lengths: Mapping[str, int]) -> str | None:
+        return super().best(state, dict(reversed(list(lengths.items()))))
+
+
+@BOOK.variant("one-steady-search")
+class OneSteadySearch(ProbeRouter):
+    """Runs one search, always with the longest deadline and sleep."""
+
+    def searches_wanted(self, state: State) -> int:
+        return min(1, super().searches_wanted(state))
+
+    def deadline_ms(self, config: Config, attempt: int) -> int:
+        return config.longest_deadline_ms
+
+    def sleep_ms(self, config: Config, failed_attempt: int) -> int:
+        return config.backoff_max_ms
+
+
+@BOOK.variant("applies-on-arrival")
+class AppliesOnArrival(ProbeRouter):
+    """Applies each result as it arrives."""
+
+    def end_probe(self, state: State, round: Round, move: say.ProbeEnded) -> State:
+        if round.probe(move.replica).phase == "running":
+            alone = evolve(round, probes=(evolve(round.probe(move.replica), phase="answered"),))
+            state = super().apply_results(state, alone)
+        return super().end_probe(state, round, move)
+
+    def apply_results(self, state: State, round: Round) -> State:
+        return state
+
+
+@BOOK.variant("forgets-the-late")
+class ForgetsTheLate(ProbeRouter):
+    """Drops the cache entry of a replica that is late."""
+
+    def cancel_probe(self, state: State, round: Round, replica: str) -> State:
+        return self.learn(
+            super().cancel_probe(state, round, replica), say.Report(replica, "unavailable")
+        )

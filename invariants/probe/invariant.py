@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping
 from itertools import combinations, permutations
 from typing import Any
 
+from schedref.invariants.bounds import Like, OneOf, Span, drawn
+from schedref.invariants.probe.actions import ProbeActions, only
 from schedref.invariants.probe.ledger import Caller, ProbeLedger, Scene
-from schedref.invariants.probe.news import News
+from schedref.invariants.probe.news import ReplicaReport
 from schedref.invariants.probe.rounds import SeenRound
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
-from schedref.model.probe.messages import Behaviour, Command, Config
+from schedref.model.probe.messages import Command, Config
 from schedref.model.probe.rounds import Probe, Round
 from schedref.model.probe.state import Entry, Replica, Search, State
 from schedref.model.values import Map
@@ -21,8 +23,8 @@ SAYS: dict[str, Any] = {"answer": "answer", "dead": "dead", "unavailable": "noth
 
 @frozen(kw_only=True)
 class Shape:
-    # In the order of their joining, each with what draws its behaviour.
-    replicas: Mapping[str, Callable[[Path, Config], Behaviour]]
+    # In the order of their joining, each with the pattern of its behaviour under a config.
+    replicas: Mapping[str, Callable[[Config], Any]]
     has_cache: bool = False
     has_leaves: bool = False
     has_requests: bool = False
@@ -37,12 +39,12 @@ class Shape:
             backoff_max_ms=path.integer("backoff max", 1, backoff_ms),
         )
 
-    def _join(self, path: Path, config: Config, name: str) -> say.Join:
-        return say.Join(name, self.replicas[name](path, config), path.integer(f"{name} limit", 1))
+    def _join(self, config: Config, name: str) -> Like:
+        return Like(say.Join, replica=name, behaviour=self.replicas[name](config), limit=Span(1))
 
     def states(self, path: Path, config: Config) -> tuple[State, ProbeLedger]:
         names = list(self.replicas)[: path.choice("joined", range(len(self.replicas) + 1))]
-        joins = Map({name: self._join(path, config, name) for name in names})
+        joins = Map({name: drawn(path, name, self._join(config, name)) for name in names})
         listed = frozenset(names if not (self.has_leaves and path.flag("has left")) else ())
         replicas = Map({name: Replica(one.limit, one.behaviour) for name, one in joins.items()})
         state = State(config, replicas, listed, listed)
@@ -64,21 +66,18 @@ class Shape:
         return state, ProbeLedger(evolve(scene, idle_ms=idle_ms))
 
     def commands(self, path: Path, state: State, ledger: ProbeLedger) -> Command:
-        is_free = not (state.rounds or state.waiting)
-        newcomers = [name for name in self.replicas if name not in state.replicas]
-        commands: list[Command] = [say.Wait(0), say.BadInput("zero_limit")]
-        if is_free:
-            commands += [*ledger.scene.replicas.values(), *map(say.Join, newcomers[:1])]
+        values = [Like(say.Wait, ms=Span(0, state.due_ms())), Like(say.BadInput), Like(say.Cancel)]
         if self.has_leaves:
-            commands += map(say.Leave, sorted(state.listed))
-        if self.has_requests and is_free and _are_alive(state):
-            commands.append(say.Request(REQUEST))
-        commands += [say.Cancel(request.request) for request in state.waiting]
-        match command := path.choice("command", commands):
-            case say.Wait():
-                return say.Wait(path.integer("ms", 0, state.due_ms()))
-            case say.Join(name) if name in newcomers:
-                return self._join(path, state.config, name)
+            values.append(Like(say.Leave, replica=OneOf(*sorted(state.listed))))
+        if not (state.rounds or state.waiting):
+            newcomers = [name for name in self.replicas if name not in state.replicas]
+            values += [self._join(state.config, name) for name in newcomers[:1]]
+            values += [
+                Like(say.Join, replica=name, behaviour=join.behaviour, limit=join.limit)
+                for name, join in ledger.scene.replicas.items()
+            ]
+            values += [Like(say.Request)] * (self.has_requests and _are_alive(state))
+        command: Command = ProbeActions.within(only(state.config, *values))(path, state, ledger)
         return command
 
 
@@ -94,10 +93,10 @@ def _are_alive(state: State) -> bool:
 def _known_before(path: Path, state: State, scene: Scene, name: str) -> tuple[State, Scene]:
     """What earlier rounds have left: the replica's last word, a blank, or both."""
     behaviour, cache_ms = state.replicas[name].behaviour, state.config.cache_ms
-    blank, says = News(name, "nothing"), SAYS.get(behaviour.result)
+    blank, says = ReplicaReport(name, "nothing"), SAYS.get(behaviour.result)
     if not says or (says == "answer" and not cache_ms) or path.flag(f"{name} unheard"):
         return state, evolve(scene, beliefs=scene.beliefs | {blank})
-    word, has_blank = News(name, says, is_taken_in=True), path.flag(f"{name} blank")
+    word, has_blank = ReplicaReport(name, says, is_taken_in=True), path.flag(f"{name} blank")
     if says == "answer" and cache_ms:
         age_ms = path.integer(f"{name} age", 0, cache_ms)
         word = evolve(word, queue_length=behaviour.queue_length, age_ms=age_ms)
@@ -173,7 +172,7 @@ def _answered(state: State, scene: Scene, name: str, is_taken_in: bool) -> tuple
     if not (says := SAYS.get(behaviour.result)):
         return state, scene
     length = behaviour.queue_length if says == "answer" else 0
-    beliefs = {News(name, says, length, NUMBER, is_taken_in=is_taken_in)}
+    beliefs = {ReplicaReport(name, says, length, NUMBER, is_taken_in=is_taken_in)}
     beliefs |= {news for news in scene.beliefs if news.replica != name}
     if not is_taken_in:
         beliefs |= {evolve(news, rivals=frozenset({NUMBER})) for news in scene.news_of(name)}
