@@ -181,8 +181,11 @@ class ScheduleEnumerator(ABC):
     """Lists every case within a bound that keeps growing, guided by the target's replies."""
 
     @abstractmethod
-    def cases(self) -> abc.Generator[Case, Any, None]:
-        """Each case is answered with its ledger and last reply, or None if the target failed."""
+    def cases(self) -> abc.Generator[Case | list[Case], Any, None]:
+        """Each case is answered with its ledger and last reply, or None if the target failed.
+
+        A list of cases gets no answer, and so can be shared among workers.
+        """
 
     @abstractmethod
     def covered(self) -> str:

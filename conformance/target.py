@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum, auto
 from functools import cached_property
@@ -80,6 +80,11 @@ class Target(ABC):
 
     @abstractmethod
     def step(self, command: Any) -> Any: ...
+
+    def replies(self, config: Any, commands: Sequence[Any]) -> list[Any]:
+        """To a whole case, which a target may be able to take at once."""
+        self.reset(config)
+        return [self.step(command) for command in commands]
 
     def close(self) -> None:  # noqa: B027 - most targets hold nothing
         """Releases processes, loops and files."""

@@ -7,7 +7,10 @@ from contextlib import closing
 from attrs import define, field
 
 from schedref.conformance import registry
+from schedref.conformance.case import Case
 from schedref.conformance.checking.plan import CaseOutcome, Plan, walks
+from schedref.conformance.checking.similar_cases import SimilarCases
+from schedref.conformance.component import Component
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.workers import Pool, in_order
 from schedref.conformance.target import Target
@@ -26,13 +29,23 @@ class Worker:
     spec: TargetSpec
     plan: Plan
     _target: Target | None = field(default=None, eq=False)
+    _runner: SimilarCases | None = field(default=None, eq=False)
 
     def run(self, indices: range) -> tuple[list[CaseOutcome], float]:
-        """The outcomes, and the seconds that they took."""
+        """The outcomes of these generated cases, and the seconds that they took."""
+        component, target = self._open()
+        started = time.monotonic()
+        return list(walks(component, target, self.plan, indices)), time.monotonic() - started
+
+    def run_enumerated(self, cases: list[Case]) -> list[CaseOutcome]:
+        component, target = self._open()
+        self._runner = self._runner or SimilarCases(component, target, self.plan.laws_of(component))
+        return self._runner.run_all(cases)
+
+    def _open(self) -> tuple[Component, Target]:
         component = registry.component(self.component)
         self._target = self._target or open_target(component, self.spec)
-        started = time.monotonic()
-        return list(walks(component, self._target, self.plan, indices)), time.monotonic() - started
+        return component, self._target
 
     def close(self) -> None:
         if self._target:

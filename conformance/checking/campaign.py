@@ -1,5 +1,6 @@
 """Checks every component that a target offers, and reports what was done however it ends."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import (
@@ -35,6 +36,9 @@ from schedref.conformance.running.workers import Pool, Processes
 from schedref.conformance.wire.server import FAILED_TO_LOAD
 from schedref.invariants.text import listing
 
+# Unless `--workers` says otherwise, enumerated cases are shared among the cores, up to this many.
+DEFAULT_CORES_MAX = 4
+
 OpenPool = Callable[[Worker], Pool]
 
 
@@ -52,6 +56,7 @@ class Campaign:
     ) -> None:
         self._baseline = baseline
         self._strict = strict
+        self._cores = 1
         self._spec = spec
         self._plan = plan
         self._is_named = bool(names)
@@ -71,6 +76,7 @@ class Campaign:
         if self._plan.coverage is not None:
             reach.refuse_unless_measurable(self._spec, cluster is not None or (workers or 1) > 1)
         try:
+            self._cores = workers or min(os.cpu_count() or 1, DEFAULT_CORES_MAX)
             if not self._is_named:
                 self._drop_those_not_offered()
             with _pools(workers, cluster) as open_pool:
@@ -119,6 +125,10 @@ class Campaign:
             if self._plan.coverage is not None:
                 judged = self._plan.coverage or reach.judged_code(self._spec, component.name)
                 read_coverage = stack.enter_context(reach.measuring(target, judged))
+            elif self._cores > 1:
+                helper = Worker(component.name, self._spec, self._plan)
+                work = helper.run_enumerated
+                check.sweeping.open_pool = lambda: Processes(work, self._cores, helper.close)
             check.run_fixed_cases()
             if open_pool:
                 pool = open_pool(Worker(component.name, self._spec, self._plan))

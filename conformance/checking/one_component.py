@@ -56,7 +56,7 @@ class Check:
         self._limits = plan.limits(component)
         self._deadline = time.monotonic() + self._limits.seconds_in_all
         self._laws = {law.name: law for law in plan.laws_of(component)}
-        self._sweeping = Sweeping(component, target, self._laws.values())
+        self.sweeping = Sweeping(component, target, self._laws.values())
         self._attribution = Attribution(component, spec or TargetSpec(), target)
         self._findings = Findings(
             component, target, self._limits.shrinking_seconds, self._attribution.labelled
@@ -82,6 +82,7 @@ class Check:
             return self.section()
 
     def close(self) -> None:
+        self.sweeping.close()
         self._attribution.close()
 
     def run_fixed_cases(self) -> None:
@@ -109,14 +110,17 @@ class Check:
                 # The deadline may have cut this case short.
                 self._cases += not timeouts.is_expired
                 self._stop_if_hopeless(outcome, crashes)
+                if self._plan.cases is None and self._cases >= self._limits.cases_min:
+                    self.sweeping.widen()
                 # Enumerated cases would each meet the same crash, and cost a restart.
-                for swept in () if outcome.crash else self._sweeping.next_outcomes():
+                for swept in () if outcome.crash else self.sweeping.next_outcomes():
                     self._add(swept, shrink=True)
                 self._announce()
                 self.on_progress(f"{count(self._cases, 'case')}, {self._findings.broken} broken")
                 # Waiting for a hang is not searching: one would use up the whole budget.
                 if not outcome.has_hung:
                     seconds += self._search_clock() - started
+        self.sweeping.close()
         if not self._stopped:
             self._run_scenarios(to_the_end=True)
 
@@ -145,7 +149,7 @@ class Check:
         is_ours = isinstance(target.staged or target, Guarded)
         where = f" on Python {target.python}" if target.python and not is_ours else ""
         summary = f"{target.name}{where}: {count(self._cases, 'case')}"
-        summary += f", {count(self._steps, 'step')}{self._sweeping.summary()}"
+        summary += f", {count(self._steps, 'step')}{self.sweeping.summary()}"
         if self._left_out:
             reasons = listing(sorted(set(self._left_out.values())))
             total = count(len(scenario_paths(self._component)), "scenario")
@@ -165,7 +169,7 @@ class Check:
             "features": sorted(target.features),
             "cases": self._cases,
             "steps": self._steps,
-            **self._sweeping.facts(),
+            **self.sweeping.facts(),
             **{name: fact for name, fact in optional.items() if fact},
         }
         results = [self._result(law) for law in self._laws.values()]

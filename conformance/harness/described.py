@@ -80,10 +80,13 @@ class DescribedAdapter:
             self._world = self._begin(user, config)
 
     def step(self, command: Plain) -> Plain:
+        return self.step_all([command])[0]
+
+    def step_all(self, commands: list[Plain]) -> list[Plain]:
         if self._world is None:
             raise CannotJudge("a step needs a reset before it")
         with self._loop.entered():
-            return self._world.step(command)
+            return [*map(self._world.step, commands)]
 
     def close(self) -> None:
         self._end_case()

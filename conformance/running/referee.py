@@ -1,8 +1,9 @@
 """Judges one step. A live run, a page and a replayed cycle all come here."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 from schedref.conformance.component import Component
 from schedref.invariants.law import HELD, Breach, Event, Law
@@ -22,6 +23,17 @@ class Referee:
         self.model_state = self.model.start(config)
         self._laws = [law for law in laws if law.needs <= features]
         self._is_comparing = any(law is component.matches_reference for law in self._laws)
+
+    @property
+    def state(self) -> tuple[Any, Any]:
+        """All on which its later verdicts depend."""
+        return self.ledger, self._is_comparing and self.model_state
+
+    def copy(self) -> Self:
+        """With nothing counted yet."""
+        twin = copy.copy(self)
+        twin.exercised = Counter()
+        return twin
 
     def judge(self, command: Any, reply: Any) -> dict[str, Breach]:
         """The laws that this step breaks."""

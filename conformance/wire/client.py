@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from attrs import Factory, frozen
@@ -22,6 +23,8 @@ from schedref.invariants.text import listing
 STARTUP_SECONDS = 20.0
 METER_SECONDS = 120.0
 MESSAGE_CHARACTERS_MAX = 2000
+# Commands, and replies, of whole cases.
+REMEMBERED = 10_000
 
 Expected = TypeVar("Expected")
 
@@ -71,6 +74,9 @@ class Conversation:
 
     def reset(self, component: str, config: Any) -> None:
         self._prepare(messages.Ready, messages.Reset, component, config)
+        self.forget_log()
+
+    def forget_log(self) -> None:
         self._child.case_log = b""
 
     def read_log(self) -> str:
@@ -160,6 +166,8 @@ class WireTarget(Target):
         self._encode_config = codec.encoder(component.wire_messages.config)
         self._encode_command = codec.encoder(component.wire_messages.command)
         self._decode_reply = codec.decoder(component.wire_messages.reply)
+        self._as_text = lru_cache(REMEMBERED)(lambda one: json.dumps(self._encode_command(one)))
+        self._read_reply = lru_cache(REMEMBERED)(lambda text: self._decode_reply(json.loads(text)))
         self._conversation = self._start()
         self.name = self._conversation.name
         self.python = self._conversation.welcome.python[:MESSAGE_CHARACTERS_MAX]
@@ -188,6 +196,21 @@ class WireTarget(Target):
             raise self._conversation.give_up(
                 f"its reply does not fit the schema: {error}\nThe command: {json.dumps(plain)}"
             ) from error
+
+    def replies(self, config: Any, commands: Sequence[Any]) -> list[Any]:
+        """Our own host takes the case in one message, once a reset has chosen the component."""
+        is_watched = self._is_recording or self._meter_settings
+        is_ready = self._conversation.is_open and self._last_config is not None
+        if is_watched or not (self._program.is_our_host and is_ready):
+            return super().replies(config, commands)
+        case = ",".join([json.dumps(self._encode_config(config)), *map(self._as_text, commands)])
+        self._conversation.forget_log()
+        texts = self._conversation.step(lines.RUN_CASE | {"case": f"[{case}]"}, self.wait_seconds)
+        try:
+            return [*map(self._read_reply, texts.splitlines())]
+        except codec.DecodeError:
+            # Step by step, the error names its command.
+            return super().replies(config, commands)
 
     def close(self) -> None:
         self._conversation.close()

@@ -1,7 +1,9 @@
 """Tells which code of a Python target ran. It needs only Python 3.10's standard library."""
 
+import json
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -17,6 +19,9 @@ READ_BRANCHES = {"schedref": "read branches"}
 READ_SOURCES = {"schedref": "read sources"}
 # What a target's sources name beside packages.
 COMMAND, PYTHON, START_UP = "(command)", "(python)", "sitecustomize"
+# Its `case` is a config and commands, as JSON text. The answer has a line of JSON for each reply,
+# by which the referee knows one that it has read before.
+RUN_CASE = {"schedref": "run a case"}
 # The parts of the standard library that may be what is judged.
 JUDGED = ("asyncio.locks", "asyncio.queues")
 _BEFORE_THE_ADAPTER = frozenset(sys.modules)
@@ -62,6 +67,11 @@ class Recording:
         getattr(self._adapter, "close", lambda: None)()
 
     def step(self, command: Any) -> Any:
+        if isinstance(command, dict) and command.get("schedref") == RUN_CASE["schedref"]:
+            config, *commands = json.loads(command["case"])
+            self.reset(config)
+            step_all = getattr(self._adapter, "step_all", partial(map, self._adapter.step))
+            return "\n".join(map(json.dumps, step_all(commands)))
         if command == START:
             self._is_recording = True
             return None

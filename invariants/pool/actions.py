@@ -39,9 +39,9 @@ class NextMove:
     at: Pause | None = None
 
 
-def closing(features: frozenset[str]) -> tuple[Command, ...]:
+def closing(features: frozenset[str], *, refills_again: bool = True) -> tuple[Command, ...]:
     """The first refill lets time pass, and the second shows what that did to the idle pool."""
-    refills = [Refill(WAIT_MS)] * ("time" in features) + [Refill()]
+    refills = [Refill(WAIT_MS), *[Refill()] * refills_again] if "time" in features else [Refill()]
     return (Calm(), Drain(), *refills, *[Close()] * ("close" in features))
 
 

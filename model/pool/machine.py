@@ -285,7 +285,9 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
         if state.has_raced or state.config.is_slow:
             return state, NO_OPINION
         after, reply = self.step(state, command)
-        return after, NO_OPINION if after.has_raced else reply
+        if after.has_raced:
+            return State(state.config, state.limit, has_raced=True), NO_OPINION
+        return after, reply
 
     def move(self, state: State, move: Move) -> State:
         if isinstance(move, Ask):

@@ -8,22 +8,28 @@ import subprocess
 import sys
 import time
 from contextlib import chdir, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
+from schedref.conformance.checking.batches import Worker
 from schedref.conformance.checking.one_component import check
-from schedref.conformance.checking.plan import Plan
+from schedref.conformance.checking.plan import Plan, outcome_of
+from schedref.conformance.checking.similar_cases import SimilarCases
+from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.components.pool import export
-from schedref.conformance.errors import CannotJudge, InputError
+from schedref.conformance.errors import CRASH, CannotJudge, InputError, TargetFailed
 from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.formats.report import Status
 from schedref.conformance.harness import refusals
 from schedref.conformance.pytest_plugin import LawTests
-from schedref.conformance.running.open import TargetSpec, open_given
+from schedref.conformance.running.open import TargetSpec, open_given, open_target
 from schedref.conformance.running.run import run_case, walk
+from schedref.conformance.running.workers import Processes
+from schedref.conformance.target import MachineTarget
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 from schedref.model.pool.messages import Ask, Calm, Cancel, Pause, Release
@@ -163,6 +169,39 @@ def test_the_bound_that_was_covered_is_printed():
     section = judged(samples.Fair, cases=80)
     assert "at a limit of 1 to 2, every schedule of 2 moves among 4 callers" in section.summary
     assert "too few to finish any bound" in judged(samples.Fair, cases=1).summary
+
+
+def test_workers_find_what_one_process_does_in_the_same_order(monkeypatch):
+    monkeypatch.syspath_prepend(SAMPLES.parent)
+    spec, seen = TargetSpec("samples:LosesGrantedSlot"), []
+    for cores in (0, 2):
+        with closing(open_target(POOL, spec)) as target:
+            sweeping, worker = Sweeping(POOL, target, POOL.laws), Worker("pool", spec, Plan())
+            if cores:
+                sweeping.open_pool = partial(Processes, worker.run_enumerated, cores, worker.close)
+            sweeping.widen()
+            with closing(sweeping):
+                outcomes = [one for _ in range(5) for one in sweeping.next_outcomes()]
+                seen.append((outcomes, sweeping.summary()))
+    assert seen[0] == seen[1]
+    assert any(outcome.failures for outcome in outcomes)
+
+
+def test_remembered_verdicts_are_those_of_a_plain_run():
+    with closing(open_target(POOL, TargetSpec("fault:loses-wake-up"))) as target:
+        runner = SimilarCases(POOL, target, POOL.laws)
+        runs = [walk(POOL, target, 0, index) for index in range(30)] * 2
+        assert runner.run_all(run.case for run in runs) == [*map(outcome_of, runs)]
+
+
+def test_a_crash_in_a_whole_case_is_reported_even_if_it_does_not_come_again():
+    class CrashesOnce(MachineTarget):
+        def replies(self, config, commands):
+            raise TargetFailed(CRASH, "once")
+
+    runner = SimilarCases(POOL, CrashesOnce(POOL.model, frozenset()), POOL.laws)
+    outcome, answer = runner.run(Case(POOL.messages.config(), (Ask("A"), Calm())))
+    assert (outcome.crash.actual, answer) == ("once", None)
 
 
 @pytest.mark.parametrize(

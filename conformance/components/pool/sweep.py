@@ -6,6 +6,7 @@ it have caused, or after the last. The target's own replies say how many there a
 """
 
 from collections.abc import Generator, Iterator
+from functools import lru_cache
 from itertools import product
 from typing import cast
 
@@ -15,14 +16,24 @@ from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, PoolActions, clo
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
-from schedref.model.pool.messages import Answer, Ask, Command, Config, Move, Pause, Reply, Resize
+from schedref.model.pool.messages import (
+    Answer,
+    Ask,
+    Cancel,
+    Command,
+    Config,
+    Move,
+    Pause,
+    Reply,
+    Resize,
+)
 
 CALLERS_MAX = 4
 LIMIT_MAX = 2
 MOVES_MAX = 6
 
 Seen = tuple[PoolLedger, Reply] | None
-Cases = Generator[Case, Seen, None]
+Cases = Generator[Case | list[Case], Seen, None]
 
 
 def pauses(reply: Reply) -> Iterator[Pause]:
@@ -50,6 +61,11 @@ def _bound(finished: tuple[int, int] | None) -> str:
     if callers == CALLERS_MAX or length == 1:
         return f"{count(length, 'move')} among {count(callers, 'caller')}"
     return f"{count(length - 1, 'move')} among {CALLERS_MAX} callers and {length} among {callers}"
+
+
+@lru_cache(10_000)
+def _every_move(ledger: PoolLedger, bounds: Bounds) -> list[Move]:
+    return list(PoolActions.every(ledger, bounds))
 
 
 class Schedules(ScheduleEnumerator):
@@ -83,13 +99,15 @@ class Schedules(ScheduleEnumerator):
     def cases(self) -> Cases:
         levels = product(range(1, MOVES_MAX + 1), self._configs, range(1, CALLERS_MAX + 1))
         for length, group, callers in sorted(levels, key=_rank):
+            # What idle time does to a pool hardly hangs on a third move.
+            self._closing = closing(self._features, refills_again=length <= 2)
             for config in self._configs[group]:
                 ledger = PoolLedger.open(config, self._features)
                 yield from self._from_each_start(Case(config, ()), ledger, length, callers)
             self._finished[group] = length, callers
 
     def _moves(self, ledger: PoolLedger) -> list[Move]:
-        return list(PoolActions.every(ledger, self._bounds))
+        return _every_move(ledger, self._bounds)
 
     def _arrival(self, ledger: PoolLedger, asked: int) -> Move:
         return evolve(cast(Ask, self._moves(ledger)[0]), caller=NAMES[asked])
@@ -124,10 +142,12 @@ class Schedules(ScheduleEnumerator):
         if to_come and not ledger.is_closing:
             asked = sum(isinstance(command, Ask) for command in case.commands)
             options.append(self._arrival(ledger, asked))
+        if left == 1:
+            if is_first and "repeated-cancel" in self._features:
+                options += [evolve(each, repeats=True) for each in options if type(each) is Cancel]
+            yield [_and(case, move, *self._closing) for move in options]
+            return
         for move in options:
-            if left == 1:
-                yield _and(case, move, *closing(self._features))
-                continue
             if (outcome := (yield _and(case, move))) is None:
                 continue
             is_arrival = isinstance(move, Ask)
