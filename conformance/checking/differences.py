@@ -177,7 +177,7 @@ class Differences:
                 return True
         retimed = list(related_cases.retimed(self._component, case))
         smaller = list(related_cases.smaller(self._component, case))
-        neighbours = self._affordable([case, *smaller, *retimed], EFFORT_MAX // 3)
+        neighbours = self._affordable([case, *smaller, *retimed], EFFORT_MAX * 2 // 3)
         has_choice = any(self._choose_differently(one, key) for one in neighbours)
         reshuffled = related_cases.reshuffled(self._component, case, RESHUFFLES)
         for related in chain(
@@ -192,9 +192,9 @@ class Differences:
         return is_steered or (key in other.broken and self._fixes_something(case, key))
 
     def _affordable(self, cases: Iterable[Case], effort_max: int) -> Iterator[Case]:
-        tried, limit = set(), self._other.effort + effort_max
+        tried, limit = set(), self._own.effort + self._other.effort + effort_max
         for case in cases:
-            if self._other.effort > limit:
+            if self._own.effort + self._other.effort > limit:
                 return
             if case not in tried:
                 tried.add(case)

@@ -7,6 +7,7 @@ import pytest
 from attrs import evolve
 
 from schedref.conformance import catalogue
+from schedref.conformance.checking import counterexamples, plan
 
 SLOW_LOOP = catalogue.defect("delay/slow-loop")
 
@@ -96,3 +97,14 @@ def test_findings_tells_what_an_environment_has(schedref, ray_python, tmp_path):
     assert schedref("findings", *names, "--python", ray_python, "--json", "has.json").exit_code == 0
     found = json.loads((tmp_path / "has.json").read_text())["defects"]
     assert [each["status"] for each in found] == ["present", "absent"]
+
+
+@pytest.mark.parametrize(("long_cases", "is_shrunk"), [(1000, False), (100, True)])
+def test_a_known_defect_is_shrunk_only_in_a_long_campaign(
+    check, monkeypatch, long_cases, is_shrunk
+):
+    shrunk = []
+    monkeypatch.setattr(plan, "LONG_CASES", long_cases)
+    monkeypatch.setattr(counterexamples, "shrink", lambda *a, **k: shrunk.append(a[2]) or a[2])
+    assert "Defects: 0 new, 1 known" in check("fault:counts-passes").stdout
+    assert any(trace.defect for trace in shrunk) == is_shrunk

@@ -8,7 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
+from schedref.conformance import catalogue
 from schedref.conformance.checking import plan
 
 ROOT = Path(__file__).parents[2]
@@ -110,7 +112,7 @@ def test_the_budget_bounds_shrinking_too(schedref, monkeypatch):
     """Shrinking these in full takes minutes."""
     monkeypatch.setattr(plan, "SECONDS_IN_ALL_MIN", 0)
     started = time.monotonic()
-    assert schedref("check", "--target", "mine:Slow", "--budget", 1).exit_code in (0, 1)
+    assert schedref("check", "--target", "mine:Slow", "--budget", 1).exit_code in (1, 3)
     assert time.monotonic() - started < 15
 
 
@@ -174,3 +176,82 @@ def test_a_package_adds_a_named_target(tmp_path, bare_python, name):
     )
     assert done.returncode == 0, done.stderr
     assert "Laws: 6 passed" in done.stdout
+
+
+def test_a_default_run_outlasts_its_seconds_until_it_has_its_cases(schedref, monkeypatch):
+    monkeypatch.setattr(plan, "DEFAULT_BUDGET_SECONDS", 0)
+    done = schedref("check", "delay")
+    assert done.exit_code == 0
+    assert ": 100 cases, " in done.stdout
+
+
+@pytest.mark.parametrize(("options", "ceiling"), [(("--budget", 0), 600), ((), 0)])
+def test_a_search_that_is_stopped_short_passes_no_law(schedref, monkeypatch, options, ceiling):
+    monkeypatch.setattr(plan, "CEILING_SECONDS", ceiling)
+    done = schedref("check", "delay", *options, "--junit", "r.xml")
+    assert done.exit_code == 3
+    assert "only 0 of the 100 cases" in done.stdout.splitlines()[-1]
+    assert "Laws: 0 passed" in done.stdout
+    assert 'errors="1"' in Path("r.xml").read_text()
+
+
+def test_an_adapter_that_crashes_every_case_is_given_up_with_its_traceback(schedref):
+    Path("counted.py").write_text("from mine import Raises\nopen('starts', 'a').write('.')")
+    done = schedref("check", "delay", "--target", "counted:Raises", "--json", "r.json")
+    assert (done.exit_code, "in divide" in done.stdout) == (1, True)
+    assert "one crash" in json.loads(Path("r.json").read_text())["components"]["delay"]["stopped"]
+    assert len(Path("starts").read_text()) < 40
+
+
+def test_a_law_that_is_asked_for_by_name_must_be_put_to_the_test(schedref):
+    laws = "--law", "never-early", "--law", "bad-input-*"
+    done = schedref("check", "delay", "--target", "my_delay:Adapter", "--cases", 5, *laws)
+    assert ending(done) == (
+        3,
+        "Exit status 3: no law that fits --law bad-input-* was put to the test.",
+    )
+
+
+@pytest.mark.parametrize("target", [(), ("--target", "engine")])
+def test_one_finished_component_does_not_pass_for_another(schedref, target):
+    sizes = "--size", "replicas=1", "--size", "seconds=1"
+    done = schedref("explore", "delay", "coordinator", *sizes, "--states", 150, *target)
+    assert done.exit_code == 3
+    assert "passed       must   delay.never-early" in done.stdout
+    assert "coordinator was not judged" in done.stdout.splitlines()[-1]
+
+
+def test_a_trace_without_steps_is_not_judged(schedref):
+    Path("t.json").write_text('{"component": "delay", "config": {"replicas": 1}, "steps": []}')
+    assert schedref("replay", "t.json").exit_code == 3
+
+
+def test_a_crash_is_no_sign_that_a_known_defect_is_gone(schedref, monkeypatch):
+    entry = evolve(catalogue.defect("delay/slow-loop"), target="mine:Raises")
+    monkeypatch.setattr(catalogue, "defects", lambda: (entry,))
+    done = schedref("findings", "delay", "--python", sys.executable)
+    assert (done.exit_code, done.stdout.split(":")[0]) == (3, "not judged")
+    Path("known.txt").write_text(entry.id)
+    listing = "--write-known-failing", "known.txt"
+    schedref("check", "delay", "--target", entry.target, "--cases", 2, *listing)
+    assert entry.id in Path("known.txt").read_text()
+
+
+def test_the_cause_comes_first_when_nothing_can_be_judged(schedref):
+    done = schedref("check", "--target", "dynamo", "--python", sys.executable)
+    assert done.exit_code == 3
+    assert "not installed" in done.stderr.splitlines()[0]
+    assert "counterpart" not in done.output
+
+
+def test_a_story_is_told_before_the_search_goes_on(schedref, monkeypatch):
+    def stop(*arguments):
+        print("the search has ended")
+
+    monkeypatch.setattr("schedref.conformance.checking.one_component.Check.confirm", stop)
+    before, after = schedref(
+        "check", "delay", "--target", "fault:overshoots", "--cases", 20
+    ).stdout.split("the search has ended")
+    assert ("Replay:" in before, "Replay:" in after) == (True, False)
+    path = before.partition("schedref replay ")[2].split()[0]
+    assert schedref("show", path).stdout in before
