@@ -190,9 +190,15 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         moves: list[Command] = [Cancel(head.request), RecheckWorker(head.pinned or 1), Pop()]
         return choose.pick(moves)
 
-    def _giant_worker(self) -> Join | None:
+    def _giant_worker(self) -> Command | None:
         """It has room under a load at which the others are busy."""
-        return None if GIANT.worker in self.ledger.fleet.batch_tokens else GIANT
+        fleet = self.ledger.fleet
+        if GIANT.worker not in fleet.batch_tokens:
+            return GIANT
+        name = next(each.name for each in self.ledger.config.classes if each.busy_quarters)
+        if not fleet.load(GIANT.worker) and self.choose.chance(50):
+            return Submit(self._fresh(name), name, 200, pinned=GIANT.worker)
+        return Submit(self._fresh(name), name, 50) if self.choose.chance(30) else None
 
     def _blocking(self) -> Command:
         """A head that waits for worker 1 holds up a request for any worker, and is cancelled."""
