@@ -34,7 +34,8 @@ format: $(READY)
 	$(BIN)/ruff format .
 
 specs: $(READY)
-	$(BIN)/python -m schedref.conformance.specs specs
+	$(BIN)/python -m tools.specs specs
+	$(BIN)/python -m tools.api
 
 ASYNCIO_TESTS = $(shell grep -l asyncio tests/engine/test_*.py)
 

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 
 from schedref.conformance.formats import files
-from schedref.conformance.specs import table
 from tools._pages import fill
+from tools.specs import table
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 

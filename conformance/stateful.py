@@ -1,6 +1,7 @@
 """A component's actions as the rules of a Hypothesis state machine."""
 
 import sys
+from contextlib import closing
 from functools import cache
 from typing import Any, ClassVar
 
@@ -14,11 +15,11 @@ from schedref.conformance.case import ActionGenerator, Choices
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.open import open_given
-from schedref.conformance.running.run import GeneratedRun
+from schedref.conformance.running.run import GeneratedRun, run_case
 from schedref.conformance.running.shrink import shrink
 from schedref.conformance.target import Target
 from schedref.conformance.views.story import tell
-from schedref.invariants.law import Level
+from schedref.invariants.law import Law, Level
 
 
 def _for_a_machine(profile: settings) -> settings:
@@ -64,6 +65,7 @@ class ConformanceMachine(RuleBasedStateMachine):
         cls.TestCase.settings = settings(
             cls.TestCase.settings, stateful_step_count=generator.steps_max
         )
+        cls.TestCase.setUp = lambda test: cls()._measure()
         for name in generator.actions.kinds if issubclass(generator, ActionGenerator) else ():
             setattr(cls, name, _rule_for(name))
 
@@ -75,10 +77,24 @@ class ConformanceMachine(RuleBasedStateMachine):
         self._run: GeneratedRun | None = None
         self._draws: list[object] = []
 
+    def _laws(self) -> list[Law]:
+        laws = registry.component(self.component).laws
+        return [law for law in laws if self.strict or law.level is Level.MUST]
+
+    def _measure(self) -> None:
+        """The cases that time the target are too large to be drawn, so they run once, first."""
+        owner = registry.component(self.component)
+        timed = [law for law in self._laws() if law.name in owner.timed_laws]
+        for case in owner.measurements if timed else ():
+            with closing(self.open_target()) as target:
+                if owner.needs(case) <= target.features:
+                    run = run_case(owner, target, case, timed)
+                    for finding in run.findings.values():
+                        raise AssertionError(tell(run.trace(finding)))
+
     @initialize(data=st.data())
     def begin(self, data: st.DataObject) -> None:
         owner = registry.component(self.component)
-        laws = [law for law in owner.laws if self.strict or law.level is Level.MUST]
 
         def integer(low: int, high: int) -> int:
             # Straight from the example, or the report would list every draw.
@@ -87,7 +103,7 @@ class ConformanceMachine(RuleBasedStateMachine):
 
         target = self.open_target()
         try:
-            self._run = GeneratedRun(owner, target, Choices(integer), laws)
+            self._run = GeneratedRun(owner, target, Choices(integer), self._laws())
         except BaseException:
             target.close()
             raise

@@ -7,8 +7,8 @@ from pathlib import Path
 from schedref.conformance import catalogue
 from schedref.conformance.catalogue import Defect, Kind, Symptom
 from schedref.conformance.formats import files
-from schedref.conformance.specs import table
 from tools._pages import ROOT, filled
+from tools.specs import table
 
 HEADLINE = re.compile(r"\d+(?= bugs that are open in current releases with default settings)")
 OTHERS = re.compile(r"\d+ more are open but need an option, and upstream has fixed \d+")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from schedref.conformance.formats import files
-from schedref.conformance.specs import MARKED
+from tools.specs import MARKED
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -20,8 +20,8 @@ from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, prove_e
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Section, Status
 from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.specs import table
 from tools._pages import ROOT, fill
+from tools.specs import table
 
 SUBJECTS = "model", "engine"
 # Strongest first. The last is for a law that needs a feature which the subject lacks.

@@ -24,10 +24,10 @@ from schedref.conformance import registry
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.formats import files
 from schedref.conformance.running.workers import Processes, in_order
-from schedref.conformance.specs import table
 from tools._mutants import Mutant, mutants_of
 from tools._pages import ROOT, fill
 from tools._suite import CASE_CPU_SECONDS_MAX, TRIAL_CASES, Modules, Suite, watching
+from tools.specs import table
 
 ENGINE = ROOT / "engine"
 EQUIVALENTS = ROOT / "tools" / "equivalent-mutants.toml"

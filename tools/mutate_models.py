@@ -26,10 +26,10 @@ from schedref.conformance.formats.trace import read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import Run, run_case, walk
 from schedref.conformance.running.workers import Processes, in_order
-from schedref.conformance.specs import table
 from tools._mutants import Mutant, edited, mutants_of
 from tools._pages import ROOT
 from tools._suite import Modules
+from tools.specs import table
 
 MODELS = ROOT / "model"
 # Always tried. Each breaks a law by how the rules are put together, and by no rule alone.

@@ -12,8 +12,8 @@ from schedref.conformance.checking.campaign import Campaign
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.formats import files
 from schedref.conformance.running.open import TargetSpec
-from schedref.conformance.specs import table
 from tools._pages import ROOT, fill
+from tools.specs import table
 
 PYTHON = ROOT / ".environments" / "ray-2.61.0" / "bin" / "python"
 UNREACHABLE = ROOT / "tools" / "unreachable-branches.toml"

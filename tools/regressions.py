@@ -18,10 +18,10 @@ from schedref.conformance.edits import edited_python
 from schedref.conformance.formats.report import SHORTFALL
 from schedref.conformance.formats.trace import Trace, write_trace
 from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.specs import table
 from schedref.conformance.target import Target
 from tools._pages import fill
 from tools._planted import BUGS, HARMLESS, Change
+from tools.specs import table
 
 RELEASE = "2.61.0"
 HEADER = (

@@ -20,11 +20,11 @@ from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.running.shrink import shrink
-from schedref.conformance.specs import table
 from schedref.conformance.target import Target
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
 from tools._pages import fill
+from tools.specs import table
 
 SEEDS = 20
 SEEDS_SHRUNK = 1

@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from schedref.conformance import registry, specs
+from schedref.conformance import registry
 from schedref.conformance.checking.one_component import check
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.errors import CannotJudge
@@ -144,7 +144,10 @@ def test_scenarios_pass_on_the_engine(component):
             assert [tell(each) for each in outcomes if each.verdict] == [], name
 
 
-def test_generated_specs_are_current(component):
+def test_generated_specs_are_current(component, monkeypatch):
+    monkeypatch.syspath_prepend(SPECS.parent)
+    from tools import specs
+
     expected = specs.frame_files(SPECS) | specs.component_files(SPECS, component)
     stale = [path for path, text in expected.items() if path.read_text() != text]
     assert stale == [], "run `make specs`"

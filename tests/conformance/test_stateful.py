@@ -61,11 +61,10 @@ def test_it_catches_every_planted_bug_in_the_steps_of_a_default_run(name, monkey
             tested.TestCase.settings, max_examples=examples, phases=[Phase.generate]
         )
         try:
-            tested.TestCase().runTest()
+            tested.TestCase().debug()
             missed.append(fault.name)
         except AssertionError as error:
             assert f"breaks {name}." in str(error)
-        print("STEPS", fault.name, len(tested.steps_taken))
     assert missed == []
 
 

@@ -112,6 +112,9 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
             names = "abc" if choose.chance(20) else "ab"
             crashes = not bare and {"awaited", "crashes"} <= self.features and choose.chance(35)
             return Config(tuple(map(self._contestant, names)), bare=bare, awaited=crashes)
+        if not bare and choose.chance(10):
+            # Workers of unequal batches are busy at unequal loads.
+            return Config((PolicyClass("a", 100, busy_quarters=1),), choose.pick((1, 2)))
         classes = tuple(map(self._class, "abcd"[: choose.pick((1, 1, 2, 2, 3, 4))]))
         workers, batch_tokens = choose.pick((1, 1, 2, 2, 3, 3, 0)), choose.pick((100, 4, 20))
         awaited = not bare and "awaited" in self.features and choose.chance(35)

@@ -1,6 +1,6 @@
 """The generated parts of `specs/`: schemas, and the marked tables in each written spec.
 
-Usage: python -m schedref.conformance.specs FOLDER [COMPONENT...]
+Usage: python -m tools.specs FOLDER [COMPONENT...]
 """
 
 import json
