@@ -48,7 +48,8 @@ def _parameter(parameter: inspect.Parameter) -> str:
 
 
 def _signature(name: str, function: Any, indent: str = "") -> str:
-    signature, parts = inspect.signature(function), []
+    signature = inspect.signature(function)
+    parts: list[str] = []
     for one in signature.parameters.values():
         if one.kind is one.KEYWORD_ONLY and not any(part.startswith("*") for part in parts):
             parts.append("*")
