@@ -14,7 +14,9 @@ from schedref.audit.findings import STUCK, Occurrence
 from schedref.conformance import catalogue
 from schedref.conformance.formats.trace import Finding, Step, Trace, read_trace
 from schedref.invariants.law import Breach
+from schedref.model.reconciler.commands import Command, Limit, Rounds, Stall, Submit
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS, Status
+from schedref.model.reconciler.machine import Effect, Played, WorldReply
 from schedref.model.reconciler.messages import (
     HEAD_GROUP,
     Actions,
@@ -24,8 +26,6 @@ from schedref.model.reconciler.messages import (
     Transition,
     Work,
 )
-from schedref.model.reconciler.stage import Effect, Played, WorldReply
-from schedref.model.reconciler.world import Command, Limit, Rounds, Stall, Submit
 from schedref.model.values import EMPTY, Map
 
 NOTE = (

@@ -17,9 +17,9 @@ from benchmarks._measure import Row, cost, cpu_seconds, published, speedup
 from schedref.conformance import registry
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.engine import Demand, DemandScheduler, Machine, NodeType, Reconciler, Worker
+from schedref.model.reconciler.commands import Command, Finish, Hold, Rounds, Submit
+from schedref.model.reconciler.machine import Effect
 from schedref.model.reconciler.messages import Config, Group, Work
-from schedref.model.reconciler.stage import Effect
-from schedref.model.reconciler.world import Command, Finish, Hold, Rounds, Submit
 from schedref.model.values import UNIT, Map
 
 CPUS = 15

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import attrs
 
-from schedref.invariants.text import count, listing, seconds
+from schedref.invariants.text import count, listing, resources, seconds
 from schedref.model.values import Map, Name, Needs, Says
 
 Note = TypeVar("Note")
@@ -151,7 +151,11 @@ class _Words:
             return seconds(value) if self.field.endswith("ms") else f"{value:,}"
         if isinstance(value, tuple | frozenset):
             items = value if isinstance(value, tuple) else sorted(value)
-            return listing(format(_Words(self.field, item)) for item in items)
+            words = [format(_Words(self.field, item)) for item in items]
+            return " and ".join(words) if items and hasattr(items[0], "phrase") else listing(words)
+        if isinstance(value, Map):
+            pairs = (f"{key}={one}" for key, one in sorted(value.items()))
+            return resources(value) if self.field == "resources" else listing(pairs)
         if hasattr(value, "phrase"):
             return phrase(value)
         text = str(value.value if isinstance(value, Enum) else value)

@@ -17,12 +17,13 @@ from schedref.invariants.reconciler.ledger import (
 from schedref.invariants.reconciler.needs import Concern
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
-from schedref.model.reconciler import world as say
+from schedref.model.reconciler import commands as say
+from schedref.model.reconciler.commands import Command, Rounds
+from schedref.model.reconciler.machine import State
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.reconciler.records import Records
-from schedref.model.reconciler.stage import State
-from schedref.model.reconciler.world import Command, Rounds, World
+from schedref.model.reconciler.world import World
 from schedref.model.values import Map
 
 GROUP, MACHINES_MAX = "a", 2

@@ -16,11 +16,12 @@ from schedref.invariants.reconciler.ledger import (
 from schedref.invariants.reconciler.needs import Concern
 from schedref.invariants.reconciler.round_facts import each_round
 from schedref.invariants.text import count, listing, quantity, seconds
+from schedref.model.reconciler.commands import Command, Spoil
 from schedref.model.reconciler.lifecycle import Status
+from schedref.model.reconciler.machine import WorldReply
 from schedref.model.reconciler.messages import HEAD_GROUP, Group
 from schedref.model.reconciler.placement import Host, room
-from schedref.model.reconciler.stage import WorldReply
-from schedref.model.reconciler.world import LIVENESS_ROUNDS, Command, Spoil
+from schedref.model.reconciler.world import LIVENESS_ROUNDS
 
 LAWS = LawBook("reconciler")
 OURS = "Our own promise."
@@ -80,7 +81,7 @@ def throttle_kept(turn: Turn) -> Iterator[Verdict]:
     config, total = turn.seen.config, 0
     for group, growth in round_facts.launched(turn):
         # Machines that are listed nowhere in this round may be asked for again.
-        size = sum(host.group.name == group.name for host in turn.seen.hosts)
+        size = turn.seen.present(group)
         size += turn.seen.on_order(group)
         by_speed = max(1, -(-config.speed_percent * max(size, 1) // 100))
         unrounded = max(1, growth - group.hosts + 1)
@@ -102,7 +103,7 @@ def _pending_limit_kept(turn: Turn, group: Group, growth: int) -> Verdict:
     world = turn.seen
     if world.held or any(job.work.gang for job in world.waiting):
         return None
-    size = sum(host.group.name == group.name for host in world.hosts)
+    size = world.present(group)
     by_speed = -(-(world.config.speed_percent or 100) * max(size, 1) // 100)
     allowed = max(PENDING_MIN, by_speed, group.machines_min)
     if growth - group.hosts < allowed:

@@ -14,11 +14,12 @@ from schedref.invariants.reconciler.needs import (
     waiting_shapes,
 )
 from schedref.model.immutable import evolve, frozen
+from schedref.model.reconciler.commands import Add, Command, Restart, Rounds, Spoil, Stall
 from schedref.model.reconciler.lifecycle import FINAL, Status
+from schedref.model.reconciler.machine import WorldReply, ends_in_restart
 from schedref.model.reconciler.messages import Actions, Config, Group, Health
 from schedref.model.reconciler.placement import is_placed_if_it_fits
-from schedref.model.reconciler.stage import WorldReply, ends_in_restart
-from schedref.model.reconciler.world import Add, Command, Restart, Rounds, Spoil, Stall, World
+from schedref.model.reconciler.world import World
 from schedref.model.values import EMPTY, Map
 
 # Recovery takes both rounds and time, so progress is counted in spaced rounds: those that come

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from enum import Enum
 
 from schedref.model.immutable import evolve
+from schedref.model.reconciler.commands import Stall
 from schedref.model.reconciler.messages import Group, Health, Work
 from schedref.model.reconciler.placement import Host, is_placed_if_it_fits, room, units
-from schedref.model.reconciler.world import Stall, World
+from schedref.model.reconciler.world import World
 
 
 class Concern(Enum):
@@ -75,7 +76,7 @@ def machines_needed(work: Work, group: Group) -> int:
 
 
 def _headroom(world: World, group: Group) -> int:
-    return max(0, group.machines_max - sum(h.group.name == group.name for h in world.hosts))
+    return max(0, group.machines_max - world.present(group))
 
 
 def launchable(world: World, work: Work) -> int:

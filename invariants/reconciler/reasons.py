@@ -78,7 +78,7 @@ def _possible_reasons(turn: Turn, work: Work) -> Iterator[Reason]:
 def _size_max(turn: Turn, group: Group) -> int:
     """No plan counts more: every machine, order and record, and one for each request that fits."""
     world = turn.seen
-    present = sum(host.group.name == group.name for host in world.hosts) + world.on_order(group)
+    present = world.present(group) + world.on_order(group)
     demand = (*world.held, *needs.waiting_shapes(world))
     added = sum(work.count for work in demand if room(work, group)) * group.hosts
     return present + len(turn.before.stays) + group.machines_min + added

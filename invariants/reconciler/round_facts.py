@@ -8,10 +8,11 @@ from schedref.invariants.reconciler.ledger import (
     ReconcilerLedger,
     Turn,
 )
+from schedref.model.reconciler.commands import Command
+from schedref.model.reconciler.machine import WorldReply
 from schedref.model.reconciler.messages import Call, Group, Work
 from schedref.model.reconciler.placement import Host, room
-from schedref.model.reconciler.stage import WorldReply
-from schedref.model.reconciler.world import Command, World
+from schedref.model.reconciler.world import World
 
 
 def each_round(judge: Callable[[Turn], Iterable[Verdict]]) -> Judge:

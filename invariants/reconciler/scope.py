@@ -1,31 +1,23 @@
 """The scope in which the reconciler is searched exhaustively."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import ClassVar
 
+from schedref.invariants.actions import BoundedScope
+from schedref.invariants.bounds import Bounds, Like, OneOf
+from schedref.invariants.reconciler.actions import ReconcilerActions, bounds_of
 from schedref.invariants.reconciler.ledger import SPACING_MS, ReconcilerLedger
 from schedref.invariants.reconciler.needs import Concern
-from schedref.invariants.scope import Progress, Scope
+from schedref.invariants.scope import Progress
 from schedref.model.immutable import frozen
+from schedref.model.reconciler import commands as say
+from schedref.model.reconciler.commands import Command, Stall
 from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, Status
+from schedref.model.reconciler.machine import State
 from schedref.model.reconciler.messages import Config, Group, Work
-from schedref.model.reconciler.stage import State
-from schedref.model.reconciler.world import (
-    Command,
-    Finish,
-    Hold,
-    Limit,
-    Lose,
-    Loss,
-    Remove,
-    Restart,
-    Rounds,
-    Stall,
-    Submit,
-)
 from schedref.model.values import Map
 
-ROUND = Rounds(apart_ms=SPACING_MS)
+ROUND = say.Rounds(apart_ms=SPACING_MS)
 
 
 def _awaiting(law: str, *awaited: Concern) -> Progress:
@@ -43,10 +35,11 @@ def _unrest(ledger: ReconcilerLedger) -> list[str]:
 
 
 @frozen
-class ReconcilerScope(Scope):
+class ReconcilerScope(BoundedScope):
     machines: int = 2
     disturbances: int = 3
 
+    actions = ReconcilerActions
     deep = Map(machines=6, disturbances=5)
     progress: ClassVar[tuple[Progress, ...]] = (
         _awaiting("demand-is-met", Concern.TASKS, Concern.GANG, Concern.HELD),
@@ -56,35 +49,45 @@ class ReconcilerScope(Scope):
     )
     fairness: ClassVar[str] = "Rounds go on for ever; changes, faults and stalls come to an end."
 
-    def describe(self) -> str:
-        return (
-            f"One group of up to {self.machines} machines, as single hosts or as one replica; any "
-            f"number of rounds 11 minutes apart; and any {self.disturbances} of: tasks, held "
-            "capacity, their end, new limits, a removed group, blocked creation, a crash, a "
-            "restart, a failing cloud and refused drains."
+    def worlds(self) -> list[Bounds]:
+        groups = OneOf(
+            Group(max_replicas=self.machines), Group(max_replicas=1, hosts=self.machines)
         )
+        faults: list[dict[str, bool]] = [{}, {"cloud_fails": True}, {"drains_refused": True}]
+        bounds = bounds_of(
+            Like(Config, groups=(groups,)),
+            *(Like(say.Rounds, apart_ms=SPACING_MS, **fault) for fault in faults),
+            Like(say.Submit, work=Work(self.machines)),
+            Like(say.Finish, everything=True),
+            Like(say.Hold, work=OneOf((), (Work(1),))),
+            Like(say.Limit, max_replicas=0),
+            Like(say.Limit, min_replicas=1, max_replicas=OneOf(0, 1, self.machines)),
+            Like(Stall, creation=OneOf(False, True)),
+            Like(say.Lose, how=say.Loss.CRASHES),
+            *map(Like, (say.Restart, say.Remove)),
+        )
+        return [bounds]
 
-    def configs(self) -> Iterable[Config]:
-        yield Config((Group(max_replicas=self.machines),))
-        yield Config((Group(max_replicas=1, hosts=self.machines),))
+    def describe(self) -> str:
+        limit = f"All but {self.disturbances} commands are calm rounds, or end a stall."
+        return f"{super().describe()} {limit}"
 
-    def commands(self, state: State, ledger: ReconcilerLedger) -> Iterable[Command]:
-        yield ROUND
+    def admits(self, state: State, ledger: ReconcilerLedger, command: Command) -> bool:
         world = ledger.world
-        if world.stall.creation:
-            yield Stall()
+        if self.is_calm(command):
+            return command == ROUND or world.stall.creation
         if ledger.disturbances >= self.disturbances or not world.scales:
-            return
-        has_work = world.waiting or any(host.jobs for host in world.hosts)
-        yield Finish() if has_work else Submit(Work(self.machines))
-        if not has_work:
-            yield Hold(() if world.held else (Work(1),))
-        yield from (Limit("a", 0, 0), Limit("a", 1, world.config.groups[0].max_replicas))
-        if world.waiting:
-            yield from (Stall(creation=True), Rounds(1, SPACING_MS, cloud_fails=True))
-        if world.hosts:
-            yield from (Lose(0, Loss.CRASHES), Restart(), Remove())
-            yield Rounds(1, SPACING_MS, drains_refused=True)
+            return False
+        match command:
+            case say.Submit():
+                return not world.has_work
+            case say.Hold(work):
+                return not world.has_work and work != world.held
+            case say.Limit(_, low, high):
+                return not low or high == world.config.groups[0].max_replicas
+            case Stall() | say.Rounds(cloud_fails=True):
+                return bool(world.waiting)
+        return bool(world.hosts) or isinstance(command, say.Finish)
 
     def key(self, state: State, ledger: ReconcilerLedger) -> Hashable:
         """Machines and records count by position, and times by age, up to what a rule can see."""

@@ -24,7 +24,7 @@ from schedref.model.reconciler.messages import (
     Round,
     Scale,
 )
-from schedref.model.reconciler.records import Book, Record, Records
+from schedref.model.reconciler.records import InstanceTable, Record, Records
 from schedref.model.reconciler.scheduler import Scheduler
 
 STAYING = (Status.REQUESTED, Status.ALLOCATED, Status.RAY_RUNNING)
@@ -61,29 +61,29 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
     def step(self, state: Records, command: Round) -> tuple[Records, Actions]:
         if command.flaw:
             return self.refuse(state, command)
-        book = Book(state, command)
-        if book.calls.make(Call.CLUSTER) is not Ending.SUCCEEDS:
+        table = InstanceTable(state, command)
+        if table.calls.make(Call.CLUSTER) is not Ending.SUCCEEDS:
             return state, Actions(error=CUT_SHORT)
-        self.read_listing(book)
-        self.follow_cloud(book)
-        self.follow_cluster(book)
-        self.time_out(book)
-        self.clean_up(book)
-        self.delete_whole_replicas(book)
+        self.read_listing(table)
+        self.follow_cloud(table)
+        self.follow_cluster(table)
+        self.time_out(table)
+        self.clean_up(table)
+        self.delete_whole_replicas(table)
         demand = Demand.of(command.waiting, command.held)
         # The unknowns of a proof cannot be keys of a cache.
         planner = _plan if isinstance(command.now_ms, int) else _plan.__wrapped__
-        plan = planner(self.scheduler, command.config, tuple(self.workers(book)), demand)
-        self.stop(book, plan)
-        self.queue(book, plan)
-        self.request(book)
-        scales = self.tell_cloud(book)
-        if book.calls.is_interrupted:
-            return book.close(), Actions(scales, tuple(book.drains), error=CUT_SHORT)
-        return book.close(), Actions(
+        plan = planner(self.scheduler, command.config, tuple(self.workers(table)), demand)
+        self.stop(table, plan)
+        self.queue(table, plan)
+        self.request(table)
+        scales = self.tell_cloud(table)
+        if table.calls.is_interrupted:
+            return table.close(), Actions(scales, tuple(table.drains), error=CUT_SHORT)
+        return table.close(), Actions(
             scales,
-            tuple(book.drains),
-            tuple(book.transitions),
+            tuple(table.drains),
+            tuple(table.transitions),
             plan.unplaceable,
             cpu_us=LOOK_US * self.looks(command) if command.timed else None,
             shortages=plan.shortages,
@@ -97,14 +97,14 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
 
     # Catching up
 
-    def read_listing(self, book: Book) -> None:
+    def read_listing(self, table: InstanceTable) -> None:
         """Where that fails, the last listing stands."""
-        if book.calls.make(Call.LISTING) is Ending.SUCCEEDS:
-            named = {name for scale in book.view.scales for name in scale.delete}
-            book.listing = book.view.listing
-            book.named = frozenset(one.name for one in book.listing if one.name in named)
+        if table.calls.make(Call.LISTING) is Ending.SUCCEEDS:
+            named = {name for scale in table.view.scales for name in scale.delete}
+            table.listing = table.view.listing
+            table.named = frozenset(one.name for one in table.listing if one.name in named)
         else:
-            book.view = evolve(book.view, listing=book.listing)
+            table.view = evolve(table.view, listing=table.listing)
 
     def machines(self, view: Round) -> dict[str, str]:
         """The group of each machine. A live node proves that its machine exists, listed or not."""
@@ -112,66 +112,69 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         groups |= {one.machine: one.group for one in view.nodes if one.health is Health.ALIVE}
         return {name: group for name, group in groups.items() if view.config.group(group)}
 
-    def follow_cloud(self, book: Book) -> None:
-        machines = self.machines(book.view)
-        for record in book.having():
+    def follow_cloud(self, table: InstanceTable) -> None:
+        machines = self.machines(table.view)
+        for record in table.having():
             if record.machine is None:
-                if not book.view.config.group(record.group):
-                    self.withdraw(book, record)
-            elif record.machine not in machines or self.is_reprieved(book, record):
-                book.move(record, Status.TERMINATED)
-        owned = {record.machine for record in book.having()}
+                if not table.view.config.group(record.group):
+                    self.withdraw(table, record)
+            elif record.machine not in machines or self.is_reprieved(table, record):
+                table.move(record, Status.TERMINATED)
+        owned = {record.machine for record in table.having()}
         for name, group in machines.items():
             if name in owned:
                 continue
-            if name in book.named:
-                book.open(group, Status.TERMINATING, name)
-            elif requested := book.having(Status.REQUESTED, group=group):
-                book.move(requested[0], Status.ALLOCATED, machine=name)
+            if name in table.named:
+                table.open(group, Status.TERMINATING, name)
+            elif requested := table.having(Status.REQUESTED, group=group):
+                table.move(requested[0], Status.ALLOCATED, machine=name)
             else:
-                book.open(group, Status.ALLOCATED, name)
+                table.open(group, Status.ALLOCATED, name)
 
-    def is_reprieved(self, book: Book, record: Record) -> bool:
+    def is_reprieved(self, table: InstanceTable, record: Record) -> bool:
         """A node that restarted, or joined while its deletion failed, may be busy: adopt it."""
-        node = book.nodes.get(record.machine or "")
+        node = table.nodes.get(record.machine or "")
         is_alive = node is not None and node.health is Health.ALIVE
         return record.status in (Status.RAY_STOPPING, Status.TERMINATION_FAILED) and is_alive
 
-    def follow_cluster(self, book: Book) -> None:
-        for record in book.having():
-            if node := book.nodes.get(record.machine or ""):
+    def follow_cluster(self, table: InstanceTable) -> None:
+        for record in table.having():
+            if node := table.nodes.get(record.machine or ""):
                 status = STATUS_OF[node.health]
                 awaits_drain = record.status in LEAVING and status is Status.RAY_RUNNING
                 if status in lifecycle.TRANSITIONS[record.status] and not awaits_drain:
-                    book.move(record, status)
+                    table.move(record, status)
 
-    def time_out(self, book: Book) -> None:
-        for record in book.having(*TIMEOUTS_MS):
-            if book.view.now_ms - record.since_ms > TIMEOUTS_MS[record.status]:
+    def time_out(self, table: InstanceTable) -> None:
+        for record in table.having(*TIMEOUTS_MS):
+            if table.view.now_ms - record.since_ms > TIMEOUTS_MS[record.status]:
                 gives_up = record.status is Status.REQUESTED and record.requests > RETRIES_MAX
                 after = Status.ALLOCATION_FAILED if gives_up else AFTER_TIMEOUT[record.status]
-                book.move(record, after)
+                table.move(record, after)
 
-    def clean_up(self, book: Book) -> None:
-        for record in book.having(*TO_DELETE):
-            book.move(record, Status.TERMINATING)
+    def clean_up(self, table: InstanceTable) -> None:
+        for record in table.having(*TO_DELETE):
+            table.move(record, Status.TERMINATING)
 
-    def delete_whole_replicas(self, book: Book) -> None:
+    def delete_whole_replicas(self, table: InstanceTable) -> None:
         """The cloud deletes a replica with any of its hosts."""
-        if not (replicas := book.replicas()):
+        if not (replicas := table.replicas()):
             return
-        doomed = {replicas.get(one.machine) for one in book.having(Status.TERMINATING)} - {None}
-        for record in book.having(*STAYING, *LEAVING):
+        doomed = {replicas.get(one.machine) for one in table.having(Status.TERMINATING)} - {None}
+        for record in table.having(*STAYING, *LEAVING):
             if replicas.get(record.machine) in doomed:
                 back = (Status.RAY_RUNNING,) if record.status is Status.RAY_STOP_REQUESTED else ()
-                book.move(record, *back, Status.TERMINATING)
+                table.move(record, *back, Status.TERMINATING)
 
     # Planning
 
-    def workers(self, book: Book) -> list[Worker]:
-        workers, replicas = [], book.replicas()
-        for record in book.having(*STAYING):
-            node, group = book.nodes.get(record.machine or ""), book.view.config.group(record.group)
+    def workers(self, table: InstanceTable) -> list[Worker]:
+        workers, replicas = [], table.replicas()
+        for record in table.having(*STAYING):
+            node, group = (
+                table.nodes.get(record.machine or ""),
+                table.view.config.group(record.group),
+            )
             if node and record.status is Status.RAY_RUNNING:
                 workers.append(Worker.running(str(record.number), node))
             elif group and record.status is Status.RAY_RUNNING:
@@ -181,60 +184,60 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
             if replica := replicas.get(record.machine):
                 workers[-1] = evolve(workers[-1], replica=replica)
         # The nodes of a removed group still take work.
-        for node in book.view.nodes:
-            if node.health is Health.ALIVE and not book.view.config.group(node.group):
+        for node in table.view.nodes:
+            if node.health is Health.ALIVE and not table.view.config.group(node.group):
                 workers.append(Worker.running(node.machine, node))
         return workers
 
-    def stop(self, book: Book, plan: Plan) -> None:
-        for record in book.having(*STAYING) if plan.stop else ():
+    def stop(self, table: InstanceTable, plan: Plan) -> None:
+        for record in table.having(*STAYING) if plan.stop else ():
             if (cause := plan.stop.get(str(record.number))) is None:
                 continue
             if record.machine is None:
-                self.withdraw(book, record)
+                self.withdraw(table, record)
             elif record.status is Status.ALLOCATED:
-                book.move(record, Status.TERMINATING)
+                table.move(record, Status.TERMINATING)
             else:
-                if (ending := book.calls.make(Call.DRAIN)) in EFFECTIVE:
-                    book.drains.append(Drain(record.machine, forced=cause is not Cause.IDLE))
-                is_accepted = ending is Ending.SUCCEEDS and not book.view.drains_refused
+                if (ending := table.calls.make(Call.DRAIN)) in EFFECTIVE:
+                    table.drains.append(Drain(record.machine, forced=cause is not Cause.IDLE))
+                is_accepted = ending is Ending.SUCCEEDS and not table.view.drains_refused
                 refusal = () if is_accepted else (Status.RAY_RUNNING,)
-                book.move(record, Status.RAY_STOP_REQUESTED, *refusal)
+                table.move(record, Status.RAY_STOP_REQUESTED, *refusal)
 
-    def withdraw(self, book: Book, record: Record) -> None:
+    def withdraw(self, table: InstanceTable, record: Record) -> None:
         """Ends an instance that has no machine yet."""
         back = (Status.QUEUED,) if record.status is Status.REQUESTED else ()
-        book.move(record, *back, Status.TERMINATED)
+        table.move(record, *back, Status.TERMINATED)
 
-    def queue(self, book: Book, plan: Plan) -> None:
-        for group in book.view.config.groups:
-            queued = book.having(Status.QUEUED, group=group.name)
+    def queue(self, table: InstanceTable, plan: Plan) -> None:
+        for group in table.view.config.groups:
+            queued = table.having(Status.QUEUED, group=group.name)
             wanted = plan.launch.get(group.name, 0)
             for record in queued[wanted:]:
-                self.withdraw(book, record)
+                self.withdraw(table, record)
             for _ in range(wanted - len(queued)):
-                book.open(group.name, Status.QUEUED)
+                table.open(group.name, Status.QUEUED)
 
     # Launching
 
-    def request(self, book: Book) -> None:
+    def request(self, table: InstanceTable) -> None:
         """The group that has waited longest goes first."""
-        config = book.view.config
-        queued = sorted(book.having(Status.QUEUED), key=lambda record: record.since_ms)
+        config = table.view.config
+        queued = sorted(table.having(Status.QUEUED), key=lambda record: record.since_ms)
         for group in filter(None, map(config.group, dict.fromkeys(one.group for one in queued))):
             own = [record for record in queued if record.group == group.name]
             allowed = self.throttle(
                 queued=len(own),
-                running=len(book.having(Status.RAY_RUNNING, group=group.name)),
-                in_flight=len(book.having(Status.REQUESTED)),
+                running=len(table.having(Status.RAY_RUNNING, group=group.name)),
+                in_flight=len(table.having(Status.REQUESTED)),
                 speed_percent=config.speed_percent,
                 concurrent_launches=config.concurrent_launches,
             )
             if allowed:
-                staying = len(book.having(*STAYING, group=group.name))
+                staying = len(table.having(*STAYING, group=group.name))
                 allowed = self.whole_replicas(group, staying + allowed) - staying
-            for record in own[: max(0, min(allowed, self.headroom(book, group)))]:
-                book.move(record, Status.REQUESTED)
+            for record in own[: max(0, min(allowed, self.headroom(table, group)))]:
+                table.move(record, Status.REQUESTED)
 
     def throttle(self, **counts: int) -> int:
         return lifecycle.launches_allowed(**counts)
@@ -243,42 +246,42 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         """Rounds up, even past the throttle: part of a replica cannot be had."""
         return machines + -machines % group.hosts
 
-    def headroom(self, book: Book, group: Group) -> int:
+    def headroom(self, table: InstanceTable, group: Group) -> int:
         """The cloud counts a machine that is leaving, and a plan cannot foresee a refused stop."""
-        config = book.view.config
-        room = group.machines_max - len(book.having(*STAYING, *LEAVING, group=group.name))
+        config = table.view.config
+        room = group.machines_max - len(table.having(*STAYING, *LEAVING, group=group.name))
         if config.max_workers is None:
             return room
         # A node that is still alive a round after its drain may have restarted in place.
-        moved = {transition.instance for transition in book.transitions}
-        unsure = [one for one in book.having(Status.RAY_STOP_REQUESTED) if one.number not in moved]
-        size = Counter(record.group for record in (*book.having(*STAYING), *unsure))
+        moved = {transition.instance for transition in table.transitions}
+        unsure = [one for one in table.having(Status.RAY_STOP_REQUESTED) if one.number not in moved]
+        size = Counter(record.group for record in (*table.having(*STAYING), *unsure))
         others = sum(max(size[g.name], g.machines_min) for g in config.groups if g is not group)
         return min(room, config.max_workers - others - size[group.name])
 
-    def replicas(self, book: Book, group: Group) -> int:
-        staying = self.whole_replicas(group, len(book.having(*STAYING, group=group.name)))
-        replicas = (staying + len(book.having(*LEAVING, group=group.name))) // group.hosts
+    def replicas(self, table: InstanceTable, group: Group) -> int:
+        staying = self.whole_replicas(group, len(table.having(*STAYING, group=group.name)))
+        replicas = (staying + len(table.having(*LEAVING, group=group.name))) // group.hosts
         return min(max(replicas, group.min_replicas), group.max_replicas)
 
-    def tell_cloud(self, book: Book) -> tuple[Scale, ...]:
+    def tell_cloud(self, table: InstanceTable) -> tuple[Scale, ...]:
         scales = []
-        for group in book.view.config.groups:
-            doomed = book.having(Status.TERMINATING, group=group.name)
+        for group in table.view.config.groups:
+            doomed = table.having(Status.TERMINATING, group=group.name)
             names = tuple(record.machine for record in doomed if record.machine)
-            scale = Scale(group.name, self.replicas(book, group), names)
-            has_failed = book.view.cloud_fails or book.calls.is_interrupted
-            if scale not in book.view.scales:
-                ending = Ending.SUCCEEDS if book.view.cloud_fails else book.calls.make(Call.SCALE)
+            scale = Scale(group.name, self.replicas(table, group), names)
+            has_failed = table.view.cloud_fails or table.calls.is_interrupted
+            if scale not in table.view.scales:
+                ending = Ending.SUCCEEDS if table.view.cloud_fails else table.calls.make(Call.SCALE)
                 has_failed |= ending is not Ending.SUCCEEDS
                 scales += [scale] if ending in EFFECTIVE else []
             if has_failed:
-                self.fail_news(book, group)
+                self.fail_news(table, group)
         return tuple(scales)
 
-    def fail_news(self, book: Book, group: Group) -> None:
+    def fail_news(self, table: InstanceTable, group: Group) -> None:
         """The requests and deletions of this round may not have reached the cloud."""
-        changed = {transition.instance for transition in book.transitions}
-        for record in book.having(*AFTER_FAILED_CALL, group=group.name):
+        changed = {transition.instance for transition in table.transitions}
+        for record in table.having(*AFTER_FAILED_CALL, group=group.name):
             if record.number in changed:
-                book.move(record, AFTER_FAILED_CALL[record.status])
+                table.move(record, AFTER_FAILED_CALL[record.status])

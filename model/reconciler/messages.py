@@ -6,10 +6,41 @@ from typing import Annotated, Literal
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.labels import is_valid
-from schedref.model.reconciler.flaws import RoundFlaw
+from schedref.model.reconciler.invalid_inputs import InvalidInput
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
-from schedref.model.values import EMPTY, UNIT, Amount, Map, Milliseconds, Range, omit_if_default
+from schedref.model.values import (
+    EMPTY,
+    UNIT,
+    Amount,
+    Map,
+    Milliseconds,
+    Name,
+    Needs,
+    Range,
+    Says,
+    omit_if_default,
+)
 
+FEATURES = {
+    "added-groups": "Takes a config that has gained a group.",
+    "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
+    "labels": "Places work by label selectors.",
+    "missing-nodes": "Takes a round whose `nodes` leave out live ones.",
+    "mixed-gangs": "Reads a gang's bundles of `others` shapes.",
+    "options": "Takes `options`, which are ways to deploy it that change no scaling.",
+    "reasons": "Says why work found no room.",
+    "refusals": "Puts a round's `flaw` into its input, and says whether that is refused.",
+    "records": "Shows each change to its records of instances.",
+    "reports": "Says how much waiting work it found no room for.",
+    "restarts-in-place": "Reads a node's `restarts`, and a round's `head_restarts`.",
+    "slow-drains": "Takes a node that still seems alive for a minute after its drain was accepted.",
+    "stateless": "Decides each round afresh, as Ray's v1 does. It has no effect beside `records`.",
+    "timing": "Gives the CPU time of a timed round.",
+    "troubled-calls": "Hands a round's `trouble` to its fake clients.",
+}
+
+GroupName = Annotated[str, Name("group")]
+Labels = Annotated[Map[str, str], Needs("labels")]
 Count = Annotated[int, Range(0, 10**9)]
 Positive = Annotated[int, Range(1, 100_000)]
 REPLICAS_MAX = 100_000
@@ -27,14 +58,19 @@ class Group:
     `priority` decides between groups that suit the demand equally well.
     """
 
-    name: str = "a"
+    name: GroupName = "a"
     resources: Map[str, Amount] = ONE_CPU
     min_replicas: Replicas = 0
     max_replicas: Replicas = 10
     hosts: Annotated[int, Range(1, 1024)] = 1
-    labels: Map[str, str] = EMPTY
-    idle_timeout_ms: Milliseconds | None = None
-    priority: Count = 0
+    labels: Annotated[Labels, Says("{phrase}, labelled {}")] = EMPTY
+    idle_timeout_ms: Annotated[Milliseconds | None, Says("{phrase}, idle timeout {}")] = None
+    priority: Annotated[Count, Says("{phrase}, priority {}")] = 0
+
+    @property
+    def phrase(self) -> str:
+        kind = "machines" if self.hosts == 1 else "replicas of {hosts} machines"
+        return "group {name} of {min_replicas} to {max_replicas} " + kind + " with {resources}"
 
     def __attrs_post_init__(self) -> None:
         if self.name in ("", HEAD_GROUP):
@@ -63,11 +99,23 @@ class Config:
     """`max_workers` limits all groups together. No scaling may depend on the `options`."""
 
     groups: tuple[Group, ...] = (Group(),)
-    speed_percent: Annotated[int, Range(0, 10**9, unit=100)] = DEFAULT_SPEED_PERCENT
-    concurrent_launches: Positive = CONCURRENT_LAUNCHES
-    idle_timeout_ms: Milliseconds = 60_000
-    max_workers: Count | None = None
-    options: frozenset[Option] = omit_if_default(frozenset())
+    speed_percent: Annotated[
+        int, Range(0, 10**9, unit=100), Says("{phrase}; upscaling speed {}%")
+    ] = DEFAULT_SPEED_PERCENT
+    concurrent_launches: Annotated[Positive, Says("{phrase}; launches {} at once")] = (
+        CONCURRENT_LAUNCHES
+    )
+    idle_timeout_ms: Annotated[Milliseconds, Says("{phrase}; idle timeout {}")] = 60_000
+    max_workers: Annotated[
+        Count | None, Needs("cluster-maximum"), Says("{phrase}; at most {:worker} in all")
+    ] = None
+    options: Annotated[frozenset[Option], Needs("options"), Says("{phrase}; deployed with: {}")] = (
+        omit_if_default(frozenset())
+    )
+
+    @property
+    def phrase(self) -> str:
+        return "{groups}" if self.groups else "no groups"
 
     def __attrs_post_init__(self) -> None:
         if len({group.name for group in self.groups}) < len(self.groups):
@@ -99,6 +147,8 @@ class Bundles:
     count: Positive = 1
     resources: Map[str, Amount] = ONE_CPU
 
+    phrase = "{count} of {resources}"
+
 
 @frozen
 class Work:
@@ -110,10 +160,15 @@ class Work:
 
     count: Positive = 1
     resources: Map[str, Amount] = ONE_CPU
-    selector: Map[str, str] = EMPTY
+    selector: Annotated[Labels, Says("{phrase} on {}")] = EMPTY
     gang: Strategy | None = None
-    fallback: Map[str, str] = EMPTY
-    others: tuple[Bundles, ...] = ()
+    fallback: Annotated[Labels, Says("{phrase}, or else {}")] = EMPTY
+    others: Annotated[tuple[Bundles, ...], Needs("mixed-gangs"), Says("{phrase} and {}")] = ()
+
+    @property
+    def phrase(self) -> str:
+        what = "a {gang} gang of {count:bundle}" if self.gang else "{count:task}"
+        return what + " of {resources}"
 
     def __attrs_post_init__(self) -> None:
         shapes = (self.resources, *(other.resources for other in self.others))
@@ -217,8 +272,12 @@ class Trouble:
 
     call: Call = Call.LISTING
     ending: Ending = Ending.FAILS
-    takes_ms: Milliseconds = 0
+    takes_ms: Annotated[Milliseconds, Says("{phrase} after {}")] = 0
     after: Count = 0
+
+    @property
+    def phrase(self) -> str:
+        return f"{{call}} call {self.after + 1} {{ending}}"
 
     @property
     def may_end_the_round(self) -> bool:
@@ -242,7 +301,7 @@ class Round:
     cloud_fails: bool = False
     drains_refused: bool = False
     timed: bool = False
-    flaw: RoundFlaw | None = None
+    flaw: InvalidInput | None = None
     head_restarts: Count = omit_if_default(0)
     trouble: Trouble | None = omit_if_default(None)
 

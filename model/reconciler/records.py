@@ -1,4 +1,4 @@
-"""An autoscaler's records of its instances, and the book in which one round changes them."""
+"""An autoscaler's records of its instances, and the table in which one round changes them."""
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler.calls import Calls
@@ -28,7 +28,7 @@ class Records:
     named: frozenset[str] = frozenset()
 
 
-class Book:
+class InstanceTable:
     """Lives for one round, so that the round as a whole stays a pure function."""
 
     def __init__(self, records: Records, view: Round) -> None:

@@ -7,31 +7,36 @@ round and joins after the next.
 """
 
 from collections.abc import Iterable
-from enum import Enum
-from typing import Annotated
-
-from attrs import Factory
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler import placement
-from schedref.model.reconciler.flaws import RoundFlaw
-from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS
+from schedref.model.reconciler.commands import (
+    Add,
+    Cap,
+    Change,
+    Finish,
+    Hold,
+    Limit,
+    Lose,
+    Loss,
+    Remove,
+    RestartHead,
+    Rounds,
+    Stall,
+    Submit,
+)
 from schedref.model.reconciler.messages import (
     Actions,
     Config,
-    Count,
-    Ending,
     Group,
     Health,
     Listed,
-    Replicas,
     Round,
     Scale,
-    Trouble,
     Work,
 )
 from schedref.model.reconciler.placement import Host, Job
-from schedref.model.values import Map, Milliseconds, Range
+from schedref.model.values import Map
 
 # Once it has shown them, the cluster goes on listing this many dead nodes whose machines are gone.
 DEPARTED_MAX = 4
@@ -43,134 +48,6 @@ SLOW_DRAIN_MS = 60_000
 # may be far apart here, so the autoscaler also gets this many of them.
 LIVENESS_MS = 600_000
 LIVENESS_ROUNDS = 6
-
-
-@frozen
-class Submit:
-    """Work arrives, and runs until it is finished."""
-
-    work: Work = Factory(Work)
-
-
-@frozen
-class Finish:
-    """The oldest work ends, running or not; with `everything`, all of it."""
-
-    everything: bool = True
-
-
-@frozen
-class Hold:
-    """Replaces the capacity that the cluster must have, used or not. Gangs count as tasks."""
-
-    work: tuple[Work, ...] = ()
-
-
-@frozen
-class Limit:
-    """Changes a group's limits. A minimum above the maximum raises the maximum."""
-
-    group: str = "a"
-    min_replicas: Replicas = 0
-    max_replicas: Replicas = 0
-
-
-@frozen
-class Cap:
-    """Sets the cluster's maximum, to at least the minimums. Multi-host groups rule one out."""
-
-    max_workers: Count = 0
-
-
-@frozen
-class Remove:
-    group: str = "a"
-
-
-@frozen
-class Add:
-    """A group is added. If it has machines from before, it is of their kind."""
-
-    group: Group = Factory(Group)
-
-
-@frozen
-class Stall:
-    """From now on, the parts of the world that make no progress.
-
-    The cloud also creates no machines beyond `quota` in all, and none for the `denied` groups.
-    """
-
-    creation: bool = False
-    boot: bool = False
-    drain: bool = False
-    deletion: bool = False
-    placement: bool = False
-    quota: Count | None = None
-    denied: tuple[str, ...] = ()
-
-
-class Loss(Enum):
-    VANISHES = "vanishes"
-    CRASHES = "crashes"
-    IS_PREEMPTED = "is preempted"
-    RESTARTS = "restarts its node"
-
-
-@frozen
-class Lose:
-    """A machine, counted from the oldest and around again, is lost."""
-
-    position: Count = 0
-    how: Loss = Loss.VANISHES
-
-
-@frozen
-class Restart:
-    """The autoscaler starts again with no memory."""
-
-
-@frozen
-class RestartHead:
-    """The head's node restarts in place. The autoscaler, the workers and their work live on."""
-
-
-@frozen
-class Spoil:
-    """The autoscaler gets a round with bad input. No time passes, and its calls have no effect."""
-
-    flaw: RoundFlaw
-
-
-@frozen
-class Rounds:
-    """The autoscaler runs. A stale listing lacks the newest machine, if that is a recent one.
-
-    With `nodes_missing`, every second round lacks the live nodes that the round before it showed.
-    """
-
-    times: Annotated[int, Range(1, 1000)] = 1
-    apart_ms: Milliseconds = ROUND_INTERVAL_MS
-    cloud_fails: bool = False
-    drains_refused: bool = False
-    stale_listing: bool = False
-    timed: bool = False
-    drains_slow: bool = False
-    trouble: Trouble | None = None
-    nodes_missing: bool = False
-
-    @property
-    def is_faulty(self) -> bool:
-        faults = self.cloud_fails, self.drains_refused, self.stale_listing, self.drains_slow
-        return any(faults) or self.nodes_missing or self.trouble is not None
-
-    @property
-    def has_failing_call(self) -> bool:
-        return self.trouble is not None and self.trouble.ending is not Ending.SUCCEEDS
-
-
-Change = Submit | Finish | Hold | Limit | Cap | Add | Remove | Stall | Lose | RestartHead
-Command = Change | Restart | Spoil | Rounds
 
 
 @frozen
@@ -192,6 +69,14 @@ class World:
         """The minimum of each group is up and running."""
         scales = Map({group.name: Scale(group.name, group.min_replicas) for group in config.groups})
         return World(config, scales)._create()._boot()
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.waiting) or any(host.jobs for host in self.hosts)
+
+    def present(self, group: Group) -> int:
+        """The machines that a group has, even those that are to be deleted."""
+        return sum(host.group.name == group.name for host in self.hosts)
 
     def named(self) -> set[str]:
         """The machines that the cloud has been asked to delete, and the rest of their replicas."""
@@ -391,8 +276,7 @@ class World:
         for group in self.config.groups:
             if self.stall.creation or group.name in self.stall.denied:
                 continue
-            present = sum(host.group.name == group.name for host in self.hosts)
-            lacking = self.target(group) - present
+            lacking = self.target(group) - self.present(group)
             if self.stall.quota is not None:
                 lacking = min(lacking, self.stall.quota - len(self.hosts) - len(new))
             for _ in range(lacking // group.hosts):

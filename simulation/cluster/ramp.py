@@ -14,10 +14,11 @@ from attrs import Factory, define, evolve
 from schedref.conformance.errors import HANG, InputError, TargetFailed
 from schedref.conformance.target import Target
 from schedref.model.reconciler import placement
+from schedref.model.reconciler.commands import Rounds, Stall
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Actions, Group, Health, Work
 from schedref.model.reconciler.placement import Host, Job
-from schedref.model.reconciler.world import Rounds, Stall, World
+from schedref.model.reconciler.world import World
 from schedref.model.values import Map
 from schedref.simulation.cluster._load import Standing
 from schedref.simulation.cluster.cluster import Cluster

@@ -13,8 +13,7 @@ from unittest.mock import patch
 
 from schedref.conformance import registry
 from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.model.reconciler.messages import Config, Group, Work
-from schedref.model.reconciler.world import (
+from schedref.model.reconciler.commands import (
     Finish,
     Limit,
     Lose,
@@ -24,6 +23,7 @@ from schedref.model.reconciler.world import (
     Stall,
     Submit,
 )
+from schedref.model.reconciler.messages import Config, Group, Work
 
 ONE_RUNNING = Config((Group("workers", min_replicas=1),))
 EMPTY = Config((Group("workers"),))

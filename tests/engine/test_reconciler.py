@@ -1,6 +1,6 @@
 import pytest
 
-from schedref.engine import Demand, DemandScheduler, Machine, NodeType, Reconciler, Worker
+from schedref.engine import Demand, DemandScheduler, Gang, Machine, NodeType, Reconciler, Worker
 
 CPU, GPU = {"CPU": 1}, {"GPU": 1}
 SCHEDULER = DemandScheduler([NodeType("cpu", CPU), NodeType("gpu", GPU)], idle_timeout_s=60)
@@ -235,3 +235,16 @@ def test_an_interrupted_call_is_raised_and_leaves_no_request_untold(cloud, recon
     del cloud.scale
     assert statuses(reconciler.reconcile([], demand)) == ["QUEUED"] * 2 + ["REQUESTED"] * 2
     assert cloud.scaled == [("cpu", 1, ()), ("gpu", 1, ())]
+
+
+def test_the_values_have_their_documented_defaults():
+    options = {"labels": {}, "hosts": 1, "idle_timeout_s": None, "priority": 0}
+    assert NodeType("cpu", CPU) == NodeType("cpu", CPU, 0, None, **options)
+    assert Worker("one", "cpu", CPU) == Worker("one", "cpu", CPU, CPU, labels={}, idle_s=0)
+    assert Gang([Demand(CPU)]) == Gang([Demand(CPU, 1, ())], "PACK")
+    assert Machine("one", "cpu") == Machine("one", "cpu", False, replica=None)
+
+
+def test_a_cold_start_launches_a_thousand_at_the_default_speed(cloud):
+    Reconciler(cloud, SCHEDULER, concurrent_launches=2000).reconcile([], [Demand(CPU, 1500)])
+    assert ("cpu", 1000, ()) in cloud.scaled

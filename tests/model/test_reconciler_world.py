@@ -1,6 +1,17 @@
 import pytest
 from attrs import evolve
 
+from schedref.model.reconciler.commands import (
+    Add,
+    Lose,
+    Loss,
+    Remove,
+    Restart,
+    Rounds,
+    Stall,
+    Submit,
+)
+from schedref.model.reconciler.machine import Staged, play
 from schedref.model.reconciler.messages import (
     Actions,
     Bundles,
@@ -13,18 +24,7 @@ from schedref.model.reconciler.messages import (
     Trouble,
     Work,
 )
-from schedref.model.reconciler.stage import Staged, play
-from schedref.model.reconciler.world import (
-    Add,
-    Lose,
-    Loss,
-    Remove,
-    Restart,
-    Rounds,
-    Stall,
-    Submit,
-    World,
-)
+from schedref.model.reconciler.world import World
 from schedref.model.values import UNIT, Map
 
 TWO = World.start(Config((Group(min_replicas=2),)))

@@ -1,56 +1,30 @@
-"""The reconciler, as the frame sees it."""
+"""The `reconciler` component."""
 
-from schedref.conformance.component import Component, Messages, Stage, built_in_scenarios
-from schedref.conformance.components.reconciler import diagram, workloads
+from schedref.conformance import built_in
+from schedref.conformance.component import Messages, Stage
+from schedref.conformance.components.reconciler import diagram, measurements
 from schedref.conformance.components.reconciler.engine import ReconcilerEngine
-from schedref.conformance.components.reconciler.faults import FAULTS
-from schedref.conformance.components.reconciler.features import FEATURES, needs
-from schedref.conformance.components.reconciler.measurements import (
-    FURTHER_MEASUREMENTS,
-    MEASUREMENTS,
-)
-from schedref.conformance.components.reconciler.shrinking import simpler
 from schedref.conformance.components.reconciler.stage import InTheWorld
-from schedref.conformance.components.reconciler.story import NARRATOR
-from schedref.conformance.components.reconciler.variants import VARIANTS
-from schedref.invariants.reconciler.laws import LAWS
-from schedref.invariants.reconciler.ledger import ReconcilerLedger
-from schedref.invariants.reconciler.scope import ReconcilerScope
+from schedref.model.reconciler.commands import Command
+from schedref.model.reconciler.machine import WorldReply
 from schedref.model.reconciler.messages import Actions, Config, Round
-from schedref.model.reconciler.stage import Staged, WorldReply
-from schedref.model.reconciler.world import Command
 
-ADAPTER = "schedref.conformance.adapters.ray.reconciler.adapter"
-ADAPTER_V1 = "schedref.conformance.adapters.ray.reconciler.v1"
+ADAPTERS = "schedref.conformance.adapters.ray.reconciler"
 
-COMPONENT = Component(
-    name="reconciler",
-    summary="Launches and stops machines so that a cluster fits its demand.",
+COMPONENT = built_in.component(
+    "reconciler",
+    "Launches and stops machines so that a cluster fits its demand.",
     messages=Messages(Config, Command, WorldReply),
     stage=Stage(Messages(Config, Round, Actions), InTheWorld, lambda staged: staged.autoscaler),
-    model=Staged,
-    ledger=ReconcilerLedger,
-    own_laws=tuple(LAWS),
-    generator=workloads.ReconcilerGenerator,
+    cases_min=50,
     engine=ReconcilerEngine,
-    narrator=NARRATOR,
-    faults=FAULTS,
-    variants=VARIANTS,
-    features=FEATURES,
-    needs=needs,
     reference_needs=frozenset({"records", "reports"}),
     adapters={
-        "ray": f"{ADAPTER}:RayReconciler",
-        "ray-drop-in": f"{ADAPTER}:RayWithOurScheduler",
-        "ray-v1": f"{ADAPTER_V1}:RayV1Reconciler",
+        "ray": f"{ADAPTERS}.adapter:RayReconciler",
+        "ray-drop-in": f"{ADAPTERS}.adapter:RayWithOurScheduler",
+        "ray-v1": f"{ADAPTERS}.v1:RayV1Reconciler",
     },
-    scenarios=built_in_scenarios("reconciler"),
-    cases_min=50,
-    measurements=MEASUREMENTS,
-    further_measurements=FURTHER_MEASUREMENTS,
-    simpler=simpler,
-    scope=ReconcilerScope(),
-    proofs_at="schedref.invariants.reconciler.proofs:PROOFS",
-    picture_at="schedref.conformance.components.reconciler.picture:PICTURE",
-    spec_sections={"lifecycle": diagram.lifecycle, "flaws": diagram.flaws},
+    measurements=measurements.MEASUREMENTS,
+    further_measurements=measurements.FURTHER_MEASUREMENTS,
+    spec_sections={"lifecycle": diagram.lifecycle, "invalid-inputs": diagram.invalid_inputs},
 )

@@ -1,7 +1,7 @@
 """The parts of the written spec that come from the model's tables."""
 
 from schedref.invariants.text import seconds
-from schedref.model.reconciler.flaws import FLAWS
+from schedref.model.reconciler.invalid_inputs import INVALID_INPUTS
 from schedref.model.reconciler.lifecycle import (
     AFTER_TIMEOUT,
     BIRTHS,
@@ -23,6 +23,6 @@ def lifecycle() -> str:
     return "```mermaid\nstateDiagram-v2\n" + "".join(f"    {edge}\n" for edge in edges) + "```\n"
 
 
-def flaws() -> str:
-    rows = (f"| {one.name} | `{one.part.value}` | `{one.fields}` |" for one in FLAWS)
-    return "\n".join(("| Flaw | Part | Fields |", "| --- | --- | --- |", *rows, ""))
+def invalid_inputs() -> str:
+    rows = (f"| {one.name} | `{one.part.value}` | `{one.fields}` |" for one in INVALID_INPUTS)
+    return "\n".join(("| Name | Part | Fields |", "| --- | --- | --- |", *rows, ""))

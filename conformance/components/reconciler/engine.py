@@ -8,15 +8,12 @@ from typing import Any, NoReturn
 
 from schedref.conformance.components.reconciler import translation
 from schedref.conformance.target import Target
-from schedref.engine import (
-    Machine,
-    Reconciler,
-    RoundReport,
-)
+from schedref.engine import Machine, Reconciler, RoundReport
 from schedref.model.reconciler.autoscaler import CUT_SHORT
 from schedref.model.reconciler.calls import EFFECTIVE, Calls
-from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, DEFAULT_SPEED_PERCENT, Status
+from schedref.model.reconciler.lifecycle import Status
 from schedref.model.reconciler.messages import (
+    FEATURES,
     Actions,
     Call,
     Config,
@@ -46,15 +43,11 @@ class _ViewProvider:
     def machines(self) -> Iterable[Any]:
         self._end(self._make(Call.LISTING))
         named = {name for scale in self.view.scales for name in scale.delete}
-        before, self._listed = (
-            self._listed,
-            [
-                Machine(one.name, one.group, deleting=True, replica=one.replica)
-                if one.name in named
-                else Machine(one.name, one.group, replica=one.replica)
-                for one in self.view.listing
-            ],
-        )
+        before = self._listed
+        self._listed = [
+            Machine(one.name, one.group, one.name in named, replica=one.replica)
+            for one in self.view.listing
+        ]
         if not self.view.cloud_fails:
             return self._listed
         if self._listed == before:
@@ -81,6 +74,9 @@ class _ViewProvider:
             self._fail("the node did not answer")
         return not self.view.drains_refused
 
+    def actions(self, **reports: Any) -> Actions:
+        return Actions(tuple(self.scales), tuple(self.drains), **reports)
+
     def _make(self, call: Call) -> Ending:
         if (trouble := self.view.trouble) and trouble.call is call:
             self.now_ms = self.view.now_ms + trouble.takes_ms
@@ -98,35 +94,19 @@ class _ViewProvider:
 
 
 class ReconcilerEngine(Target):
-    features = frozenset(
-        {
-            "added-groups",
-            "cluster-maximum",
-            "labels",
-            "missing-nodes",
-            "mixed-gangs",
-            "reasons",
-            "records",
-            "refusals",
-            "reports",
-            "restarts-in-place",
-            "slow-drains",
-            "timing",
-            "troubled-calls",
-        }
-    )
+    features = frozenset(FEATURES) - {"options", "stateless"}
 
     def reset(self, config: Config) -> None:
         self._config: Config | None = config
         self._provider = _ViewProvider()
         self._wishes: dict[str, Scale] = {}
-        # The usual settings are left out, so that the engine's defaults are judged too.
-        settings: dict[str, Any] = {"clock": lambda: self._provider.now_ms / 1000}
-        if config.speed_percent != DEFAULT_SPEED_PERCENT:
-            settings["upscaling_speed"] = config.speed_percent / 100
-        if config.concurrent_launches != CONCURRENT_LAUNCHES:
-            settings["concurrent_launches"] = config.concurrent_launches
-        self._reconciler = Reconciler(self._provider, translation.scheduler(config), **settings)
+        self._reconciler = Reconciler(
+            self._provider,
+            translation.scheduler(config),
+            upscaling_speed=config.speed_percent / 100,
+            concurrent_launches=config.concurrent_launches,
+            clock=lambda: self._provider.now_ms / 1000,
+        )
 
     def step(self, command: Round) -> Actions:
         if any(wish not in command.scales for wish in self._wishes.values()):
@@ -144,9 +124,9 @@ class ReconcilerEngine(Target):
         if command.flaw is None:
             return self._run(command)
         try:
-            return self._run(translation.spoiled(command, command.flaw))
+            return self._run(translation.invalidated(command, command.flaw))
         except (TypeError, ValueError):
-            return Actions(tuple(self._provider.scales), tuple(self._provider.drains), refused=True)
+            return self._provider.actions(refused=True)
 
     def _run(self, command: Round) -> Actions:
         if command.config != self._config:
@@ -160,20 +140,16 @@ class ReconcilerEngine(Target):
         try:
             report = self._reconcile(command)
         except asyncio.CancelledError:
-            return Actions(
-                tuple(self._provider.scales), tuple(self._provider.drains), error=CUT_SHORT
-            )
+            return self._provider.actions(error=CUT_SHORT)
         cpu_us = (clock() - started_ns) // 1000
         if len(report.errors) != self._provider.failures:
             raise RuntimeError(f"{self._provider.failures} failures, reported as {report.errors}")
-        return Actions(
-            tuple(self._provider.scales),
-            tuple(self._provider.drains),
-            tuple(
+        return self._provider.actions(
+            transitions=tuple(
                 Transition(one.instance, one.type, Status(one.new), one.old and Status(one.old))
                 for one in report.transitions
             ),
-            report.plan.unplaced_count,
+            unplaceable=report.plan.unplaced_count,
             cpu_us=cpu_us if command.timed else None,
             shortages=tuple(map(translation.shortage, report.plan.unplaced)),
         )

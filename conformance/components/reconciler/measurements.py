@@ -7,8 +7,8 @@ from collections.abc import Callable
 from itertools import product
 
 from schedref.conformance.case import Case
+from schedref.model.reconciler.commands import Command, Finish, Hold, Limit, Rounds, Stall, Submit
 from schedref.model.reconciler.messages import Config, Group, Strategy, Work
-from schedref.model.reconciler.world import Command, Finish, Hold, Limit, Rounds, Stall, Submit
 from schedref.model.values import UNIT, Map
 
 CPUS = 2

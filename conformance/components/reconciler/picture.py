@@ -12,13 +12,14 @@ from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.pages.svg import WIDTH, box, figure, label
 from schedref.conformance.picture import Picture
 from schedref.conformance.running.moments import Moment
+from schedref.invariants.fields import phrase
 from schedref.invariants.reconciler.ledger import ReconcilerLedger
-from schedref.invariants.reconciler.needs import waiting_shapes
-from schedref.invariants.text import count, listing, resources, seconds
+from schedref.invariants.text import count, listing, seconds
+from schedref.model.reconciler.commands import Restart
 from schedref.model.reconciler.lifecycle import FINAL, Status
-from schedref.model.reconciler.messages import Group, Health, Transition, Work
+from schedref.model.reconciler.messages import Group, Health, Transition
 from schedref.model.reconciler.placement import Host
-from schedref.model.reconciler.world import Restart, World
+from schedref.model.reconciler.world import World
 
 COLUMNS_MAX = 6
 INSTANCES_MAX = 10
@@ -65,10 +66,6 @@ def _groups(world: World) -> dict[str, Group | None]:
     return left_behind | {group.name: group for group in world.config.groups}
 
 
-def _work(work: Sequence[Work]) -> str:
-    return listing(f"{each.count:,} x {resources(each.resources)}" for each in work)
-
-
 def _facts(ledger: ReconcilerLedger) -> dict[str, str]:
     world = ledger.world
     facts = {"the clock": seconds(world.now_ms)}
@@ -82,11 +79,8 @@ def _facts(ledger: ReconcilerLedger) -> dict[str, str]:
             else "the group is removed"
         )
     records = Counter(status.value for status, _ in ledger.stays.values())
-    optional = {
-        "waiting work": waiting_shapes(world),
-        "held capacity": world.held,
-    }
-    facts |= {name: _work(work) for name, work in optional.items() if work}
+    optional = {"waiting work": [job.work for job in world.waiting], "held capacity": world.held}
+    facts |= {name: listing(map(phrase, work)) for name, work in optional.items() if work}
     if records:
         facts["instances"] = listing(f"{n:,} {status}" for status, n in sorted(records.items()))
     return facts

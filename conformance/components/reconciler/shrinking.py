@@ -6,11 +6,8 @@ from itertools import pairwise
 from attrs import evolve
 
 from schedref.conformance.case import Case
-from schedref.model.reconciler.world import (
-    Limit,
-    Remove,
-    Rounds,
-)
+from schedref.invariants.fields import renamed
+from schedref.model.reconciler.commands import Rounds
 
 
 def simpler(case: Case) -> Iterable[Case]:
@@ -22,10 +19,6 @@ def simpler(case: Case) -> Iterable[Case]:
             for kept in (second, first):
                 joined = evolve(kept, times=times)
                 yield Case(case.config, (*commands[:position], joined, *commands[position + 2 :]))
-    for group in case.config.groups:
-        if group.name != "a":
-            renamed = tuple(
-                evolve(one, group="a") if isinstance(one, Limit | Remove) else one
-                for one in commands
-            )
-            yield Case(evolve(case.config, groups=(evolve(group, name="a"),)), renamed)
+    for group in case.config.groups if len(case.config.groups) > 1 else ():
+        alone = evolve(case.config, groups=(group,))
+        yield Case(*renamed((alone, commands), lambda kind, name: "a"))

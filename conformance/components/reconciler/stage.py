@@ -1,9 +1,10 @@
 """The world as a target, around any autoscaler that speaks in rounds."""
 
 from schedref.conformance.target import Target
+from schedref.model.reconciler.commands import Command
+from schedref.model.reconciler.machine import WorldReply, ends_in_restart, play
 from schedref.model.reconciler.messages import Actions, Config, Round
-from schedref.model.reconciler.stage import WorldReply, ends_in_restart, play
-from schedref.model.reconciler.world import Command, World
+from schedref.model.reconciler.world import World
 
 # A timed round is large on purpose. If it is slow, that is for the laws on cost to say.
 TIMED_TIMEOUT_FACTOR = 12

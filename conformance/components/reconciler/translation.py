@@ -1,8 +1,4 @@
-"""The messages as the engine's values, written the short way that a caller would write them.
-
-What says the same as a documented default is left out, so that the defaults are judged too. A
-value of the wrong type is handed on as it is, for the engine to refuse.
-"""
+"""The messages as the engine's values. A wrong type is handed on, for the engine to refuse."""
 
 import copy
 import json
@@ -12,7 +8,7 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Unplaced, Worker
-from schedref.model.reconciler.flaws import Part, RoundFlaw
+from schedref.model.reconciler.invalid_inputs import InvalidInput, Part
 from schedref.model.reconciler.messages import (
     REPLICAS_MAX,
     Config,
@@ -29,19 +25,6 @@ from schedref.model.values import UNIT, Map
 
 Message = TypeVar("Message")
 
-DEFAULTS: dict[str, object] = {
-    "min_workers": 0,
-    "max_workers": None,
-    "labels": {},
-    "hosts": 1,
-    "idle_timeout_s": None,
-    "priority": 0,
-    "free": None,
-    "idle_s": 0,
-    "replica": None,
-    "count": 1,
-    "strategy": "PACK",
-}
 # A caller writes an even split as a fraction, which Ray's core truncates.
 _FRACTIONS = {UNIT // 6: 1 / 6, 2 * UNIT // 3: 2 / 3}
 _TRUNCATED = {fraction: amount for amount, fraction in _FRACTIONS.items()}
@@ -51,10 +34,6 @@ REASONS = {
     "type maximum": Reason.GROUP_MAXIMUM,
     "cluster maximum": Reason.CLUSTER_MAXIMUM,
 }
-
-
-def _unusual(**arguments: object) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value != DEFAULTS[name]}
 
 
 def _divided(value: Any, divisor: int) -> Any:
@@ -72,44 +51,45 @@ def _units(amount: float) -> int:
 
 
 def _node_type(group: Group) -> NodeType:
-    options = _unusual(
-        min_workers=group.machines_min,
+    return NodeType(
+        group.name,
+        _floats(group.resources),
+        group.machines_min,
         # No case reaches the highest maximum, so it stands for none.
-        max_workers=None if group.max_replicas == REPLICAS_MAX else group.machines_max,
+        None if group.max_replicas == REPLICAS_MAX else group.machines_max,
         labels=group.labels,
         hosts=group.hosts,
         idle_timeout_s=_divided(group.idle_timeout_ms, 1000),
         priority=group.priority,
     )
-    return NodeType(group.name, _floats(group.resources), **options)
 
 
 def scheduler(config: Config) -> DemandScheduler:
-    return DemandScheduler(
-        map(_node_type, config.groups),
-        idle_timeout_s=_divided(config.idle_timeout_ms, 1000),
-        **_unusual(max_workers=config.max_workers),
-    )
+    types, idle_s = map(_node_type, config.groups), _divided(config.idle_timeout_ms, 1000)
+    return DemandScheduler(types, max_workers=config.max_workers, idle_timeout_s=idle_s)
 
 
 def worker(node: Node) -> Worker:
-    options = _unusual(
-        free=None if node.free == node.total else _floats(node.free),
+    total, free, idle_s = _floats(node.total), _floats(node.free), (node.idle_ms or 0) / 1000
+    return Worker(
+        node.machine,
+        node.group,
+        total,
+        free,
         labels=node.labels,
-        idle_s=_divided(node.idle_ms or 0, 1000),
+        idle_s=idle_s,
         replica=node.replica,
     )
-    return Worker(node.machine, node.group, _floats(node.total), **options)
 
 
 def demand(work: Work) -> Demand:
     selectors = work.selectors if work.fallback else work.selector
-    return Demand(_floats(work.resources), selectors=selectors, **_unusual(count=work.count))
+    return Demand(_floats(work.resources), work.count, selectors)
 
 
 def gang(work: Work) -> Gang:
-    strategy = work.gang.value if isinstance(work.gang, Strategy) else work.gang
-    return Gang([demand(shape) for shape in work.shapes], **_unusual(strategy=strategy))
+    strategy: Any = work.gang.value if isinstance(work.gang, Strategy) else work.gang
+    return Gang([demand(shape) for shape in work.shapes], strategy)
 
 
 def shortage(unplaced: Unplaced) -> Shortage:
@@ -119,7 +99,7 @@ def shortage(unplaced: Unplaced) -> Shortage:
     return Shortage(Kind(unplaced.kind), REASONS[unplaced.reason], resources, left.count, selectors)
 
 
-def spoiled(view: Round, flaw: RoundFlaw) -> Round:
+def invalidated(view: Round, flaw: InvalidInput) -> Round:
     """The round with the flaw in its place, past the checks that the messages make themselves."""
     fields, config = json.loads(flaw.fields), view.config
 

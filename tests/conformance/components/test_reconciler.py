@@ -15,7 +15,7 @@ from schedref.conformance.running.replay import replay
 from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.stage import Staged
+from schedref.model.reconciler.machine import Staged
 
 COMPONENT = registry.component("reconciler")
 COLD_START = "reconciler.cold-start-not-throttled"

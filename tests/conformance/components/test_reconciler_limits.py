@@ -7,10 +7,10 @@ from schedref.conformance.case import Case
 from schedref.conformance.running.run import run_case
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
+from schedref.model.reconciler.commands import Limit, Lose, Loss, Rounds, Stall, Submit
+from schedref.model.reconciler.machine import Staged
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.scheduler import Scheduler
-from schedref.model.reconciler.stage import Staged
-from schedref.model.reconciler.world import Limit, Lose, Loss, Rounds, Stall, Submit
 
 COMPONENT = registry.component("reconciler")
 TWO_NODES = Config((Group(min_replicas=2),), idle_timeout_ms=0)

@@ -7,15 +7,15 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
-from schedref.conformance.components.reconciler.faults import ForgetsReplicas, RunsBadRounds
+from schedref.conformance.components.reconciler.planted_bugs import ForgetsReplicas, RunsBadRounds
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.flaws import FLAWS, Part, RoundFlaw
+from schedref.model.reconciler.commands import Finish, Rounds, Spoil, Submit
+from schedref.model.reconciler.invalid_inputs import INVALID_INPUTS, InvalidInput, Part
+from schedref.model.reconciler.machine import Staged
 from schedref.model.reconciler.messages import Config, Group, Reason, Work
-from schedref.model.reconciler.stage import Staged
-from schedref.model.reconciler.world import Finish, Rounds, Spoil, Submit
 from schedref.model.values import UNIT, Map
 
 COMPONENT = registry.component("reconciler")
@@ -28,20 +28,20 @@ def broken_by(autoscaler, *commands, config=None):
 
 
 def test_the_engine_refuses_every_flaw_and_goes_on_as_the_model_does():
-    commands = Submit(Work(3)), Rounds(), *map(Spoil, FLAWS), Rounds(3)
+    commands = Submit(Work(3)), Rounds(), *map(Spoil, INVALID_INPUTS), Rounds(3)
     engine = open_target(COMPONENT, TargetSpec("engine"))
     run = run_case(COMPONENT, engine, Case(Config(), commands))
     assert run.findings == {}
-    assert run.exercised["reconciler.bad-input-refused"] == len(FLAWS)
+    assert run.exercised["reconciler.bad-input-refused"] == len(INVALID_INPUTS)
 
 
 def test_sound_input_is_no_flaw():
     with pytest.raises(ValueError, match="not among the flaws"):
-        RoundFlaw(Part.WORK, '{"count": 1}')
+        InvalidInput(Part.WORK, '{"count": 1}')
 
 
 def test_running_a_bad_round_is_blamed_once():
-    commands = Submit(Work(3)), Spoil(FLAWS[-1]), Rounds(15, 660_000)
+    commands = Submit(Work(3)), Spoil(INVALID_INPUTS[-1]), Rounds(15, 660_000)
     assert broken_by(RunsBadRounds, *commands) == {("reconciler.bad-input-refused", "accepted")}
 
 

@@ -9,14 +9,14 @@ from attrs import evolve
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.checking.attribution import Attribution, entries_for, shows
-from schedref.conformance.components.reconciler.faults import Unthrottled, with_part
+from schedref.conformance.components.reconciler.planted_bugs import Unthrottled, with_part
 from schedref.conformance.formats import codec
 from schedref.conformance.running.open import TargetSpec, on_stage, open_target
 from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
+from schedref.model.reconciler.commands import Add, Limit, Lose, Loss, Remove, Rounds, Stall, Submit
 from schedref.model.reconciler.messages import Config, Group, Round, Work
-from schedref.model.reconciler.world import Add, Limit, Lose, Loss, Remove, Rounds, Stall, Submit
 
 COMPONENT = registry.component("reconciler")
 

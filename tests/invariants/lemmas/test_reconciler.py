@@ -6,9 +6,9 @@ from attrs import evolve
 from schedref.conformance import registry
 from schedref.invariants.proving.symbolic import Path, every, implies
 from schedref.model.reconciler.demand import Request, Worker
+from schedref.model.reconciler.machine import Staged
 from schedref.model.reconciler.messages import Group
 from schedref.model.reconciler.scheduler import Bin
-from schedref.model.reconciler.stage import Staged
 from schedref.model.values import Map
 
 HOSTS_MAX = 32

@@ -2,14 +2,16 @@
 
 import hashlib
 import re
+from types import SimpleNamespace
 from typing import Any
 
-from schedref.conformance.adapters.ray.reconciler.calls import Calls
-from schedref.conformance.adapters.ray.reconciler.drivers import Drivers
+from schedref.conformance.adapters.ray.reconciler.calls import EPOCH_NS, Calls
 from schedref.conformance.adapters.ray.reconciler.kubernetes import HEAD, HEAD_GROUP, Plain
 from schedref.model.values import UNIT
 
 NODE_ID_BYTES = 28
+# Ray's dashboard is a job too, and never ends.
+DASHBOARD = "_ray_internal_dashboard"
 HEAD_RESOURCES = {"node:__internal_head__": UNIT}
 HEAD_NODE: Plain = {
     "machine": HEAD,
@@ -85,12 +87,21 @@ def _counted(work: Plain) -> Plain:
     return {"request": _request(work), "count": work["count"]}
 
 
+def _job(namespace: str, end_ms: int | None) -> Any:
+    config = SimpleNamespace(ray_namespace=namespace)
+    return SimpleNamespace(config=config, is_dead=end_ms is not None, end_time=end_ms or 0)
+
+
 class ControlStore:
     def __init__(self, messages: Any, calls: Calls | None = None) -> None:
         self._messages = messages
         self._calls = calls or Calls()
         self.drains: list[Plain] = []
-        self.drivers = Drivers()
+        self.reset()
+
+    def reset(self) -> None:
+        self._has_work = False
+        self._job_ends_ms: list[int] = []
 
     def show(self, view: Plain) -> None:
         nodes = [*_heads(view.get("head_restarts", 0)), *view["nodes"]]
@@ -112,10 +123,15 @@ class ControlStore:
         self._nodes = {_node_id(node): node for node in nodes}
         self._refuses = view["drains_refused"]
         self.drains = []
-        self.drivers.show(view)
+        is_busy = any(n["health"] != "dead" and n["idle_ms"] is None for n in view["nodes"])
+        had_work, self._has_work = self._has_work, bool(is_busy or view["waiting"] or held)
+        if had_work and not self._has_work:
+            self._job_ends_ms.append(EPOCH_NS // 10**6 + view["now_ms"])
 
     def get_all_job_info(self, **options: Any) -> dict[int, Any]:
-        return self.drivers.jobs()
+        """There is one driver for as long as there is work."""
+        ends_ms = [*self._job_ends_ms, *[None] * self._has_work]
+        return dict(enumerate([_job(DASHBOARD, None), *(_job("user", end) for end in ends_ms)]))
 
     def get_cluster_resource_state(self, *arguments: Any, **options: Any) -> bytes:
         with self._calls.making("cluster"):

@@ -13,7 +13,6 @@ from typing import Any
 
 from schedref.conformance.adapters.ray import importing
 from schedref.conformance.adapters.ray.reconciler.calls import Calls
-from schedref.conformance.adapters.ray.reconciler.drivers import Drivers
 from schedref.conformance.adapters.ray.reconciler.gcs import ControlStore
 from schedref.conformance.adapters.ray.reconciler.kubernetes import ApiServer, Plain, ray_cluster
 
@@ -74,7 +73,7 @@ class RoundRunner(ABC):
         self._calls.clock.readings = 0
         self._autoscaler: Any = None
         self._api.reset()
-        self._gcs.drivers = Drivers()
+        self._gcs.reset()
 
     def step(self, view: Plain) -> Plain:
         self._errors.error = None

@@ -1,4 +1,4 @@
-"""Quicker stand-ins for two helpers of the standard library, which take most of a round of v2.
+"""Quicker surrogates for two helpers of the standard library, which take most of a round of v2.
 
 They give the same results. A timed round goes without them, so that its cost is Ray's own.
 """

@@ -1,4 +1,4 @@
-"""Autoscalers, each with one planted bug."""
+"""Planted bugs of `reconciler`, and correct variants that choose otherwise than the model."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,8 +8,9 @@ from attrs import evolve
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.demand import Gang, Request, Worker
+from schedref.model.reconciler.demand import Gang, Plan, Request, Worker
 from schedref.model.reconciler.lifecycle import Status
+from schedref.model.reconciler.machine import Staged
 from schedref.model.reconciler.messages import (
     HEAD_GROUP,
     Actions,
@@ -21,9 +22,8 @@ from schedref.model.reconciler.messages import (
     Scale,
     Transition,
 )
-from schedref.model.reconciler.records import Book, Record, Records
-from schedref.model.reconciler.scheduler import Bin, Scheduler
-from schedref.model.reconciler.stage import Staged
+from schedref.model.reconciler.records import InstanceTable, Record, Records
+from schedref.model.reconciler.scheduler import Bin, Scheduler, SortKey
 from schedref.model.values import Map
 
 
@@ -33,10 +33,10 @@ def with_part(part: type[Autoscaler] | type[Scheduler]) -> Callable[[], Staged]:
     return partial(Staged, type(part.__name__, (Autoscaler,), {"scheduler": part()}))
 
 
-_BOOK = FaultBook("reconciler", with_part)
+BOOK = FaultBook("reconciler", with_part)
 
 
-@_BOOK.plant("one-node-cold-start", "cold-start-not-throttled", "matches-reference")
+@BOOK.plant("one-node-cold-start", "cold-start-not-throttled", "matches-reference")
 class OneNodeColdStart(Autoscaler):
     """Scales the throttle by the nodes already running, so a cold start launches one, as in Ray
     2.46 to 2.48."""
@@ -46,7 +46,7 @@ class OneNodeColdStart(Autoscaler):
         return allowed if counts["running"] else min(allowed, 1)
 
 
-@_BOOK.plant("unthrottled", "throttle-kept")
+@BOOK.plant("unthrottled", "throttle-kept")
 class Unthrottled(Autoscaler):
     """Requests all that is queued at once."""
 
@@ -54,18 +54,18 @@ class Unthrottled(Autoscaler):
         return counts["queued"]
 
 
-@_BOOK.plant("stops-requested-instances", "legal-transitions")
+@BOOK.plant("stops-requested-instances", "legal-transitions")
 class StopsRequestedInstances(Autoscaler):
     """Asks an instance that has no machine yet to stop its node."""
 
-    def withdraw(self, book: Book, record: Record) -> None:
+    def withdraw(self, table: InstanceTable, record: Record) -> None:
         if record.status is Status.REQUESTED:
-            book.move(record, Status.RAY_STOP_REQUESTED, Status.TERMINATED)
+            table.move(record, Status.RAY_STOP_REQUESTED, Status.TERMINATED)
         else:
-            super().withdraw(book, record)
+            super().withdraw(table, record)
 
 
-@_BOOK.plant("trips-over-removed-group", "rounds-complete")
+@BOOK.plant("trips-over-removed-group", "rounds-complete")
 class TripsOverRemovedGroup(Autoscaler):
     """Aborts every round in which a machine belongs to no group."""
 
@@ -76,7 +76,7 @@ class TripsOverRemovedGroup(Autoscaler):
         return super().step(state, command)
 
 
-@_BOOK.plant("rounds-replicas-down", "demand-is-met")
+@BOOK.plant("rounds-replicas-down", "demand-is-met")
 class RoundsReplicasDown(Autoscaler):
     """Rounds down to whole replicas, so a replica larger than the throttle never launches."""
 
@@ -84,66 +84,66 @@ class RoundsReplicasDown(Autoscaler):
         return machines
 
 
-@_BOOK.plant("never-times-out", "no-stuck-instance")
+@BOOK.plant("never-times-out", "no-stuck-instance")
 class NeverTimesOut(Autoscaler):
     """Waits for ever in any status."""
 
-    def time_out(self, book: Book) -> None:
+    def time_out(self, table: InstanceTable) -> None:
         pass
 
 
-@_BOOK.plant("keeps-dead-machines", "no-leaked-machine")
+@BOOK.plant("keeps-dead-machines", "no-leaked-machine")
 class KeepsDeadMachines(Autoscaler):
     """Never deletes a machine whose node has stopped."""
 
-    def clean_up(self, book: Book) -> None:
-        for record in book.having(Status.ALLOCATION_TIMEOUT, Status.TERMINATION_FAILED):
-            book.move(record, Status.TERMINATING)
+    def clean_up(self, table: InstanceTable) -> None:
+        for record in table.having(Status.ALLOCATION_TIMEOUT, Status.TERMINATION_FAILED):
+            table.move(record, Status.TERMINATING)
 
 
-@_BOOK.plant("forgets-replicas", "settles")
+@BOOK.plant("forgets-replicas", "settles")
 class ForgetsReplicas(Autoscaler):
     """Deletes machines without lowering the replicas, so the cloud brings them back."""
 
-    def tell_cloud(self, book: Book) -> tuple[Scale, ...]:
-        asked = {scale.group: scale.replicas for scale in book.view.scales}
-        scales = super().tell_cloud(book)
+    def tell_cloud(self, table: InstanceTable) -> tuple[Scale, ...]:
+        asked = {scale.group: scale.replicas for scale in table.view.scales}
+        scales = super().tell_cloud(table)
         return tuple(evolve(one, replicas=max(one.replicas, asked[one.group])) for one in scales)
 
 
-@_BOOK.plant("deletes-unlisted-nodes", "no-busy-node-stopped")
+@BOOK.plant("deletes-unlisted-nodes", "no-busy-node-stopped")
 class DeletesUnlistedNodes(Autoscaler):
     """Deletes a running node that one listing has left out."""
 
-    def follow_cluster(self, book: Book) -> None:
-        listed = {machine.name for machine in book.view.listing}
-        for record in book.having(Status.RAY_RUNNING):
+    def follow_cluster(self, table: InstanceTable) -> None:
+        listed = {machine.name for machine in table.view.listing}
+        for record in table.having(Status.RAY_RUNNING):
             if record.machine not in listed:
-                book.move(record, Status.TERMINATING)
-        super().follow_cluster(book)
+                table.move(record, Status.TERMINATING)
+        super().follow_cluster(table)
 
 
-@_BOOK.plant("deletes-missing-nodes", "no-busy-node-stopped")
+@BOOK.plant("deletes-missing-nodes", "no-busy-node-stopped")
 class DeletesMissingNodes(Autoscaler):
     """Takes a running node that one round has left out for dead."""
 
-    def follow_cluster(self, book: Book) -> None:
-        super().follow_cluster(book)
-        for record in book.having(Status.RAY_RUNNING):
-            if record.machine not in book.nodes:
-                book.move(record, Status.RAY_STOPPED)
+    def follow_cluster(self, table: InstanceTable) -> None:
+        super().follow_cluster(table)
+        for record in table.having(Status.RAY_RUNNING):
+            if record.machine not in table.nodes:
+                table.move(record, Status.RAY_STOPPED)
 
 
-@_BOOK.plant("overlooks-booting-machines", "no-over-provisioning")
+@BOOK.plant("overlooks-booting-machines", "no-over-provisioning")
 class OverlooksBootingMachines(Autoscaler):
     """Launches again for demand whose machines are still booting."""
 
-    def workers(self, book: Book) -> list[Worker]:
-        booting = {str(record.number) for record in book.having(Status.ALLOCATED)}
-        return [worker for worker in super().workers(book) if worker.name not in booting]
+    def workers(self, table: InstanceTable) -> list[Worker]:
+        booting = {str(record.number) for record in table.having(Status.ALLOCATED)}
+        return [worker for worker in super().workers(table) if worker.name not in booting]
 
 
-@_BOOK.plant("repacks-every-node", "cost-is-linear", "rounds-keep-pace")
+@BOOK.plant("repacks-every-node", "cost-is-linear", "rounds-keep-pace")
 class RepacksEveryNode(Autoscaler):
     """Looks at every request on every node again after each choice, as in Ray 2.46 to 2.54."""
 
@@ -152,7 +152,7 @@ class RepacksEveryNode(Autoscaler):
         return len(view.listing) ** 2 * requests
 
 
-@_BOOK.plant("one-above-the-maximum", "limits-kept")
+@BOOK.plant("one-above-the-maximum", "limits-kept")
 class OneAboveTheMaximum(Scheduler):
     """Trims a group only to one more than its maximum."""
 
@@ -160,7 +160,7 @@ class OneAboveTheMaximum(Scheduler):
         return group.machines_max + 1
 
 
-@_BOOK.plant("idles-below-the-minimum", "minimum-kept")
+@BOOK.plant("idles-below-the-minimum", "minimum-kept")
 class IdlesBelowTheMinimum(Scheduler):
     """Stops idle nodes without regard to the minimum."""
 
@@ -168,7 +168,7 @@ class IdlesBelowTheMinimum(Scheduler):
         return super().idle_stops(evolve(group, min_replicas=0), size, spare)
 
 
-@_BOOK.plant("ignores-own-idle-timeout", "idle-timeout-kept")
+@BOOK.plant("ignores-own-idle-timeout", "idle-timeout-kept")
 class IgnoresOwnIdleTimeout(Scheduler):
     """Gives every group the cluster's idle timeout."""
 
@@ -176,7 +176,7 @@ class IgnoresOwnIdleTimeout(Scheduler):
         return worker.idle_ms > config.idle_timeout_ms
 
 
-@_BOOK.plant("stops-needed-nodes", "no-needed-node-stopped")
+@BOOK.plant("stops-needed-nodes", "no-needed-node-stopped")
 class StopsNeededNodes(Scheduler):
     """Stops idle nodes although the plan has put demand on them."""
 
@@ -184,7 +184,7 @@ class StopsNeededNodes(Scheduler):
         return set()
 
 
-@_BOOK.plant("stops-single-hosts", "no-busy-node-stopped")
+@BOOK.plant("stops-single-hosts", "no-busy-node-stopped")
 class StopsSingleHosts(Scheduler):
     """Stops the idle hosts of a replica that is in use, as Ray does."""
 
@@ -192,7 +192,7 @@ class StopsSingleHosts(Scheduler):
         return spare[: max(0, size - self.minimum(group))]
 
 
-@_BOOK.plant("over-fills", "sound-packing")
+@BOOK.plant("over-fills", "sound-packing")
 class OverFills(Scheduler):
     """Packs one request too many on a node."""
 
@@ -201,7 +201,7 @@ class OverFills(Scheduler):
         return min(request.count, fitting + 1) if fitting else 0
 
 
-@_BOOK.plant("blames-the-maximum", "reasons-are-true")
+@BOOK.plant("blames-the-maximum", "reasons-are-true")
 class BlamesTheMaximum(Scheduler):
     """Puts all work that has no room down to its groups' maximums."""
 
@@ -209,7 +209,7 @@ class BlamesTheMaximum(Scheduler):
         return Reason.GROUP_MAXIMUM
 
 
-@_BOOK.plant("runs-bad-rounds", "bad-input-refused")
+@BOOK.plant("runs-bad-rounds", "bad-input-refused")
 class RunsBadRounds(Autoscaler):
     """Does not check its input."""
 
@@ -217,7 +217,7 @@ class RunsBadRounds(Autoscaler):
         return self.step(state, evolve(view, flaw=None))
 
 
-@_BOOK.plant("refuses-too-late", "bad-input-refused")
+@BOOK.plant("refuses-too-late", "bad-input-refused")
 class RefusesTooLate(RunsBadRounds):
     """Checks its input only after it has acted on it."""
 
@@ -226,56 +226,56 @@ class RefusesTooLate(RunsBadRounds):
         return state, evolve(actions, refused=True)
 
 
-@_BOOK.plant("drops-capped-requests", "launch-is-prompt")
+@BOOK.plant("drops-capped-requests", "launch-is-prompt")
 class DropsCappedRequests(Autoscaler):
     """Waits for a request that a group's maximum cut off, as in Ray 2.46 to 2.59."""
 
-    def headroom(self, book: Book, group: Group) -> int:
+    def headroom(self, table: InstanceTable, group: Group) -> int:
         return group.machines_max
 
-    def replicas(self, book: Book, group: Group) -> int:
-        asked = next(one.replicas for one in book.view.scales if one.group == group.name)
-        moves = [one for one in book.transitions if one.group == group.name]
-        first = {one.number for one in book.having(Status.REQUESTED) if one.requests == 1}
+    def replicas(self, table: InstanceTable, group: Group) -> int:
+        asked = next(one.replicas for one in table.view.scales if one.group == group.name)
+        moves = [one for one in table.transitions if one.group == group.name]
+        first = {one.number for one in table.having(Status.REQUESTED) if one.requests == 1}
         is_news = any(one.instance in first for one in moves)
         if any(one.new is Status.TERMINATING for one in moves):
             return max(group.min_replicas, asked - 1)
-        return super().replicas(book, group) if is_news else asked
+        return super().replicas(table, group) if is_news else asked
 
 
-@_BOOK.plant("deletes-the-old-head", "records-settle")
+@BOOK.plant("deletes-the-old-head", "records-settle")
 class DeletesTheOldHead(Autoscaler):
     """Tries for ever to delete a head that restarted in place, as in Ray 2.46 to 2.56."""
 
-    def clean_up(self, book: Book) -> None:
-        super().clean_up(book)
-        if book.view.head_restarts:
+    def clean_up(self, table: InstanceTable) -> None:
+        super().clean_up(table)
+        if table.view.head_restarts:
             failed, again = Status.TERMINATION_FAILED, Status.TERMINATING
-            book.transitions.append(Transition(10**9, HEAD_GROUP, again, failed))
+            table.transitions.append(Transition(10**9, HEAD_GROUP, again, failed))
 
 
-@_BOOK.plant("counts-drained-nodes", "minimum-kept")
+@BOOK.plant("counts-drained-nodes", "minimum-kept")
 class CountsDrainedNodes(Autoscaler):
     """Counts a node towards the minimum until its drain shows, as Ray does."""
 
-    def workers(self, book: Book) -> list[Worker]:
-        workers = super().workers(book)
-        for record in book.having(Status.RAY_STOP_REQUESTED):
-            if group := book.view.config.group(record.group):
+    def workers(self, table: InstanceTable) -> list[Worker]:
+        workers = super().workers(table)
+        for record in table.having(Status.RAY_STOP_REQUESTED):
+            if group := table.view.config.group(record.group):
                 workers.append(Worker.pending(str(record.number), group))
         return workers
 
 
-@_BOOK.plant("follows-former-nodes", "no-busy-node-stopped")
+@BOOK.plant("follows-former-nodes", "no-busy-node-stopped")
 class FollowsFormerNodes(Autoscaler):
     """Takes the dead node of a machine that restarted in place for its present one."""
 
-    def follow_cluster(self, book: Book) -> None:
-        book.nodes |= {one.machine: one for one in book.view.nodes if one.health is Health.DEAD}
-        super().follow_cluster(book)
+    def follow_cluster(self, table: InstanceTable) -> None:
+        table.nodes |= {one.machine: one for one in table.view.nodes if one.health is Health.DEAD}
+        super().follow_cluster(table)
 
 
-@_BOOK.plant("reads-one-shape-of-a-gang", "demand-is-met")
+@BOOK.plant("reads-one-shape-of-a-gang", "demand-is-met")
 class ReadsOneShapeOfAGang(Scheduler):
     """Plans only for the first shape of a gang's bundles."""
 
@@ -283,4 +283,39 @@ class ReadsOneShapeOfAGang(Scheduler):
         return super().bundles(evolve(gang, bundles=gang.bundles[:1]))
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("first-fit")
+class FirstFit(Scheduler):
+    """Takes the first node that fits, with no scoring."""
+
+    def score(self, config: Config, one: Bin) -> SortKey:
+        return ()
+
+
+@BOOK.variant("smallest-first")
+class SmallestFirst(Scheduler):
+    """Packs small requests first, and trims the busiest nodes first."""
+
+    def request_order(self, request: Request) -> SortKey:
+        return (-sum(request.resources.values()),)
+
+    def victim_order(self, worker: Worker) -> SortKey:
+        return worker.joined, worker.idle_ms
+
+
+@BOOK.variant("one-stop-at-a-time")
+class OneStopAtATime(Scheduler):
+    """Stops one idle replica of a group in a round."""
+
+    def idle_stops(self, group: Group, size: int, spare: int) -> int:
+        return min(super().idle_stops(group, size, spare), group.hosts)
+
+
+@BOOK.variant("deletes-without-draining")
+class DeletesWithoutDraining(Autoscaler):
+    """Has the cloud delete a node at once, with no drain."""
+
+    def stop(self, table: InstanceTable, plan: Plan) -> None:
+        for record in table.having(Status.RAY_RUNNING):
+            if str(record.number) in plan.stop:
+                table.move(record, Status.TERMINATING)
+        super().stop(table, plan)

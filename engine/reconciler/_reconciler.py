@@ -1,17 +1,16 @@
-"""Keeps a cluster at the size that its demand needs, one round at a time."""
+"""A round: catch up with the cloud and the cluster, plan, and tell the cloud."""
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
-from attrs import evolve, field, frozen
-from attrs.validators import instance_of, optional
+from attrs import evolve, frozen
 
 from schedref.engine._inputs import UNIT, Clock, all_of, callback, non_negative, units, whole_number
-from schedref.engine._instances import Instance, Instances, Status
-from schedref.engine._instances import Transition as Transition
+from schedref.engine.reconciler._instances import Instance, Instances, Status, Transition
+from schedref.engine.reconciler._provider import Machine, Provider
 from schedref.engine.scheduler import Cause, Demand, DemandScheduler, Gang, NodeType, Plan, Worker
 
 _Answer = TypeVar("_Answer")
@@ -24,36 +23,6 @@ _REPRIEVABLE: tuple[Status, ...] = ("RAY_STOPPING", "TERMINATION_FAILED")
 _ATTEMPTS_MAX = 4
 # Clock readings are floats, so a timeout may seem to end a hair early.
 _TOLERANCE_S = 1e-6
-
-
-@frozen
-class Machine:
-    """A machine in the cloud's listing. `deleting` says that its deletion has been asked for.
-
-    The hosts of one replica share a `replica`, and are stopped and deleted together.
-    """
-
-    name: str = field(validator=instance_of(str))
-    type: str = field(validator=instance_of(str))
-    deleting: bool = False
-    replica: str | None = field(default=None, kw_only=True, validator=optional(instance_of(str)))
-
-
-class Provider(Protocol):
-    """The cloud and the cluster. Any call may raise; the round goes on without it.
-
-    What is no `Exception`, such as `CancelledError`, also fails the round's later calls, and is
-    raised again once the records are in order.
-    """
-
-    def machines(self) -> Iterable[Machine]:
-        """Every machine that exists, booted or not."""
-
-    def scale(self, node_type: str, replicas: int, delete: Sequence[str]) -> None:
-        """Works towards this many replicas, deleting the named machines and no others."""
-
-    def drain(self, machine: str, *, force: bool) -> bool:
-        """Whether the node will stop. A busy node should refuse unless it is forced."""
 
 
 @frozen

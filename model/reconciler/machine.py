@@ -8,10 +8,23 @@ from attrs import Factory
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.invalid_inputs import with_flaw
-from schedref.model.reconciler.messages import HEAD_GROUP, Actions, Config, Count, Health, Round
+from schedref.model.reconciler.commands import Command, Restart, Rounds, Spoil
+from schedref.model.reconciler.invalid_inputs import TWIN, InvalidInput, Part
+from schedref.model.reconciler.messages import (
+    HEAD_GROUP,
+    ONE_CPU,
+    Actions,
+    Config,
+    Count,
+    Group,
+    Health,
+    Node,
+    Round,
+    Scale,
+    Work,
+)
 from schedref.model.reconciler.records import Records
-from schedref.model.reconciler.world import Command, Restart, Rounds, Spoil, World
+from schedref.model.reconciler.world import World
 from schedref.model.values import EMPTY, Map
 
 
@@ -74,11 +87,26 @@ def play(
             world = obeyed.move()
             rounds.append(Played(actions, effect(before, obeyed, world)))
     elif isinstance(command, Spoil):
-        rounds.append(Played(act(with_flaw(world.view(Rounds()), command.flaw))))
+        rounds.append(Played(act(_with_invalid_input(world.view(Rounds()), command.flaw))))
     elif not isinstance(command, Restart):
         world = world.change(command)
     reply = WorldReply(tuple(rounds), sum(job.work.size for job in world.waiting))
     return world.with_drains_shown() if ends_in_restart(command, reply) else world, reply
+
+
+def _with_invalid_input(view: Round, flaw: InvalidInput) -> Round:
+    """The round, with a valid part that the fields make invalid whatever the cluster looks like."""
+    view, names = evolve(view, flaw=flaw), ("flawed", TWIN)
+    if flaw.part is Part.WORK:
+        return evolve(view, waiting=(Work(), *view.waiting))
+    if flaw.part is Part.NODE:
+        group = view.config.groups[0].name if view.config.groups else TWIN
+        nodes = (Node(name, group, ONE_CPU, ONE_CPU) for name in names)
+        return evolve(view, nodes=(*nodes, *view.nodes))
+    groups = tuple(Group(name, min_replicas=1) for name in names)
+    cap = 10 if flaw.feature == "cluster-maximum" else None
+    config = evolve(view.config, groups=groups, max_workers=cap)
+    return evolve(view, config=config, scales=tuple(map(Scale, names)))
 
 
 def _alive(view: Round) -> set[str]:
