@@ -9,8 +9,8 @@ from schedref.invariants.capacity.ledger import (
     PATIENCE_MS,
     RECLAIM_TTLS,
     CapacityLedger,
-    Heard,
     Limit,
+    ObservedAnswer,
 )
 from schedref.invariants.law import HELD, Breach, Event, Judge, LawBook, Verdict
 from schedref.invariants.text import count, listing, seconds
@@ -44,13 +44,13 @@ def _way(ledger: CapacityLedger) -> str:
     return _sharing(ledger) or ("through the router" if ledger.config.router else "")
 
 
-def _admissions(event: CapacityEvent) -> Iterator[tuple[Heard, Limit]]:
+def _admissions(event: CapacityEvent) -> Iterator[tuple[ObservedAnswer, Limit]]:
     for outcome in event.after.outcomes:
         if outcome.waiter and outcome.limit and not outcome.is_in_doubt:
             yield outcome, outcome.limit
 
 
-def _too_many(outcome: Heard, limit: Limit, kind: str) -> Breach:
+def _too_many(outcome: ObservedAnswer, limit: Limit, kind: str) -> Breach:
     return Breach(
         f"at most {count(limit.now, 'token')} out for {outcome.answer.replica}",
         f"{outcome.answer.caller} got one while it was held by {listing(outcome.sure_holders)}",
@@ -76,14 +76,19 @@ def _taken(ledger: CapacityLedger, replica: str) -> int:
     return max(counted, len(ledger.holders(replica))) if ledger.config.router else counted
 
 
-def _stranded(ledger: CapacityLedger, caller: str, replica: str, kind: str) -> Breach:
+def _stranded(
+    event: CapacityEvent, has_room: Callable[[int, Limit], bool], kind: str, otherwise: Verdict
+) -> Verdict:
+    """A breach if somebody is unserved beside room, and `otherwise` if nobody is unserved."""
+    ledger = event.after
+    if (caller := _unserved(event)) is None:
+        return otherwise
     since = f" for {seconds(PATIENCE_MS)}" if ledger.config.router else ""
-    return Breach(
-        f"{caller} is served, since {replica} has had room{since} "
-        f"({_taken(ledger, replica)} of {ledger.limits[replica].now} taken)",
-        f"{caller} has no replica",
-        kind,
-    )
+    for replica, limit in sorted(ledger.limits.items()):
+        if has_room(taken := _taken(ledger, replica), limit):
+            room = f"{replica} has had room{since} ({taken} of {limit.now} taken)"
+            return Breach(f"{caller} is served, since {room}", f"{caller} has no replica", kind)
+    return HELD
 
 
 @LAWS.must(
@@ -242,12 +247,9 @@ def limits_followed(event: CapacityEvent) -> Verdict:
         if limit.now <= len(outcome.sure_holders) < limit.highest:
             return _too_many(outcome, limit, "lowered")
         verdict = HELD
-    if after.is_down or (caller := _unserved(event)) is None:
+    if after.is_down:
         return verdict
-    for replica, limit in sorted(after.limits.items()):
-        if limit.lowest <= _taken(after, replica) < limit.now:
-            return _stranded(after, caller, replica, "raised")
-    return HELD
+    return _stranded(event, lambda n, limit: limit.lowest <= n < limit.now, "raised", verdict)
 
 
 @LAWS.must(
@@ -256,14 +258,10 @@ def limits_followed(event: CapacityEvent) -> Verdict:
     ground="Ray Serve's CapacityQueue documents that acquire blocks only if there is no capacity.",
 )
 def no_stranded_waiter(event: CapacityEvent) -> Verdict:
-    after = event.after
-    if after.is_down or (caller := _unserved(event)) is None:
+    if event.after.is_down:
         return None
-    for replica, limit in sorted(after.limits.items()):
-        # Room that a raised limit has made is for limits-followed to judge.
-        if _taken(after, replica) < limit.lowest:
-            return _stranded(after, caller, replica, _way(after))
-    return HELD
+    # Room that a raised limit has made is for limits-followed to judge.
+    return _stranded(event, lambda taken, limit: taken < limit.lowest, _way(event.after), None)
 
 
 @LAWS.must(
@@ -347,12 +345,8 @@ def falls_back_to_probing(event: CapacityEvent) -> Verdict:
     after = event.after
     if not after.is_down or after.calls_hang:
         return None
-    if (caller := _unserved(event)) is None:
-        return HELD if after.outcomes else None
-    for replica, limit in sorted(after.limits.items()):
-        if _taken(after, replica) < limit.now:
-            return _stranded(after, caller, replica, _way(after))
-    return HELD
+    all_served = HELD if after.outcomes else None
+    return _stranded(event, lambda taken, limit: taken < limit.now, _way(after), all_served)
 
 
 @LAWS.should(

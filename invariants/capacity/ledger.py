@@ -11,25 +11,8 @@ from typing import Self
 
 from attrs import field
 
-from schedref.model.capacity.messages import (
-    Acquire,
-    Action,
-    Answer,
-    Cancel,
-    Command,
-    Config,
-    QueueDies,
-    QueueRestarts,
-    Race,
-    Register,
-    Release,
-    Reply,
-    RouterDies,
-    Unregister,
-    Wait,
-    actions_of,
-    is_possible,
-)
+from schedref.model.capacity import messages as say
+from schedref.model.capacity.messages import Action, Answer, Command, Config, Reply, Wait
 from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, Map
 
@@ -74,7 +57,7 @@ class Hold:
 
 
 @frozen
-class Heard:
+class ObservedAnswer:
     """An answer, and how things stood at its instant."""
 
     answer: Answer
@@ -105,7 +88,7 @@ class CapacityLedger:
     # The calls for a request that came during an outage, while it has been the only one.
     lone_calls: int | None = None
     # Those of the latest step.
-    outcomes: tuple[Heard, ...] = field(default=(), eq=False)
+    outcomes: tuple[ObservedAnswer, ...] = field(default=(), eq=False)
 
     @classmethod
     def open(cls, config: Config, features: frozenset[str]) -> Self:
@@ -146,7 +129,7 @@ class _QueueStep:
         self.doubts = dict(before.doubts)
         self.now_ms = 0
         self.cancelled: set[str] = set()
-        self.outcomes: list[Heard] = []
+        self.outcomes: list[ObservedAnswer] = []
 
     def advance(self, ms: int) -> None:
         self.now_ms += ms
@@ -165,26 +148,25 @@ class _QueueStep:
 
     def obey(self, command: Command) -> None:
         waiting = [waiter.caller for waiter in self.before.waiters]
-        is_unheard = isinstance(command, Race) and command.is_unheard
-        for action in actions_of(command):
-            if is_possible(action, waiting, self.before.holds):
-                self.act(action, is_blurred=isinstance(command, Race | Wait) and not is_unheard)
+        is_unheard = isinstance(command, say.Race) and command.is_unheard
+        for action in say.possible_actions(command, waiting, self.before.holds):
+            self.act(action, is_blurred=isinstance(command, say.Race | Wait) and not is_unheard)
 
     def act(self, action: Action, is_blurred: bool) -> None:
-        if is_blurred and isinstance(action, Register | Unregister):
+        if is_blurred and isinstance(action, say.Register | say.Unregister):
             self.doubts[action.replica] = self.before.slack_ms
         match action:
-            case Register(replica, limit):
+            case say.Register(replica, limit):
                 old = self.limits.get(replica, Limit(limit, limit, limit))
                 self.limits[replica] = Limit(limit, min(old.lowest, limit), max(old.highest, limit))
-            case Unregister(replica):
+            case say.Unregister(replica):
                 self.limits.pop(replica, None)
                 self.unsettle(replica)
-            case Acquire(caller, timeout_ms):
+            case say.Acquire(caller, timeout_ms):
                 self.waiters[caller] = Waiter(caller, timeout_ms)
-            case Cancel(caller):
+            case say.Cancel(caller):
                 self.cancelled.add(caller)
-            case Release(caller):
+            case say.Release(caller):
                 hold = self.holds.pop(caller)
                 if not hold.is_sure:
                     self.unsettle(hold.replica)
@@ -203,7 +185,7 @@ class _QueueStep:
             waiter = self.waiters.pop(answer.caller, None)
             earlier = line[: line.index(answer.caller)] if waiter else []
             sure = (c for c, hold in self.holds.items() if hold.replica == replica and hold.is_sure)
-            outcome = Heard(
+            outcome = ObservedAnswer(
                 answer,
                 waiter,
                 None if replica is None else self.limits.get(replica),
@@ -248,20 +230,20 @@ class _RouterStep(_QueueStep):
         self.doubts = {replica: left - ms for replica, left in self.doubts.items() if left >= ms}
 
     def obey(self, command: Command) -> None:
-        if isinstance(command, QueueDies | QueueRestarts):
-            self.is_down, self.quiet_ms = isinstance(command, QueueDies), 0
-            self.calls_hang = command == QueueDies("hang")
-        if isinstance(command, QueueDies):
+        if isinstance(command, say.QueueDies | say.QueueRestarts):
+            self.is_down, self.quiet_ms = isinstance(command, say.QueueDies), 0
+            self.calls_hang = command == say.QueueDies("hang")
+        if isinstance(command, say.QueueDies):
             self.holds = {caller: evolve(h, is_sure=False) for caller, h in self.holds.items()}
             self.waiters = {c: evolve(one, may_probe=True) for c, one in self.waiters.items()}
-        if isinstance(command, RouterDies):
+        if isinstance(command, say.RouterDies):
             self.waiters, self.holds, self.quiet_ms, self.lease_ms = {}, {}, 0, LEASE_MAX_MS
         super().obey(command)
 
     def act(self, action: Action, is_blurred: bool) -> None:
         self.quiet_ms = 0
         super().act(action, is_blurred=True)
-        if isinstance(action, Acquire):
+        if isinstance(action, say.Acquire):
             caller = action.caller
             self.waiters[caller] = Waiter(caller, None, self.is_down, action.request_id)
 
@@ -292,7 +274,7 @@ class _RouterStep(_QueueStep):
         )
 
     def lone_calls(self, command: Command, reply: Reply) -> int | None:
-        if isinstance(command, Acquire) and self.before.is_down and not self.before.waiters:
+        if isinstance(command, say.Acquire) and self.before.is_down and not self.before.waiters:
             return None if command.is_turned_away or self.calls_hang else reply.asked
         if self.before.lone_calls is None or not isinstance(command, Wait) or command.racing:
             return None

@@ -1,25 +1,23 @@
 """Proofs of the capacity queue: the bare queue's inductions, and with them the router's."""
 
-from collections.abc import Callable
-from typing import get_args
-
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.capacity import router_proofs
+from schedref.invariants.capacity.actions import CHANGES, CapacityActions
 from schedref.invariants.capacity.ledger import RECLAIM_TTLS, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
 from schedref.invariants.proving.proof import Induction
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Holding, Request, State
-from schedref.model.capacity.messages import Action, Command, Config
-from schedref.model.capacity.queue import Queue, QueueRules, Token, Waiter
+from schedref.model.capacity.messages import Config
+from schedref.model.capacity.queue import Queue, Token, Waiter
 from schedref.model.immutable import frozen
 from schedref.model.values import Map
 
 REPLICAS = ("r1", "r2")
-WAITERS = ("w1", "w2", "w3", "w4")
+CALLERS = "abcd"
 SHAPE = "no router; limits and times of any size"
 ASSUMPTIONS = ("callers are interchangeable",)
-Change = Callable[[QueueRules, Queue, Path], Queue]
 
 
 @frozen(kw_only=True)
@@ -31,9 +29,17 @@ class _Shape:
     has_changes: bool = False
     has_races: bool = False
 
-    def config(self, path: Path) -> Config:
-        limits = Map({r: path.integer(f"first limit {r}", 1) for r in REPLICAS[: self.replicas]})
-        return Config(limits, path.integer("ttl", 1) if self.has_ttl else None)
+    def bounds(self) -> Bounds:
+        limits = Map(dict.fromkeys(REPLICAS[: self.replicas], Span(1)))
+        config = Like(Config, replicas=limits, ttl_ms=Span(1) if self.has_ttl else None)
+        values = (
+            Like(say.Acquire, timeout_ms=OneOf(None, Span()) if self.has_timeouts else None),
+            Like(say.Wait, ms=Span()),
+            Like(say.Register, replica="r1", limit=Span(1)),
+            Like(say.Unregister, replica="r1"),
+        )
+        topics = ("time", "bad input", "no effect", *CHANGES * self.has_changes)
+        return Bounds(config, values, topics + ("races",) * self.has_races, self.callers)
 
     def states(self, path: Path, config: Config) -> tuple[State, CapacityLedger]:
         limits = self._limits(path, config)
@@ -41,15 +47,15 @@ class _Shape:
         can_lapse = self.has_ttl or self.has_changes
         lapsed = path.choice("lapsed", range(self.callers - live + 1 if can_lapse else 1))
         waiting = path.choice("waiting", range(self.callers - live - lapsed + 1))
-        holds = {c: self._live(path, config, c, limits) for c in WAITERS[:live]}
+        holds = {c: self._live(path, config, c, limits) for c in CALLERS[:live]}
         tokens = tuple(
             Token(caller, hold.replica, config.ttl_ms and config.ttl_ms - hold.age_ms)
             for caller, hold in holds.items()
         )
-        holds |= {c: self._lapsed(path, config, c) for c in WAITERS[live : live + lapsed]}
+        holds |= {c: self._lapsed(path, config, c) for c in CALLERS[live : live + lapsed]}
         line = {
             caller: path.optional(f"left {caller}", 1) if self.has_timeouts else None
-            for caller in WAITERS[live + lapsed :][:waiting]
+            for caller in CALLERS[live + lapsed :][:waiting]
         }
         counts = Map({r: sum(token.replica == r for token in tokens) for r in limits})
         path.assume(not line or every(counts[r] >= limits[r].now for r in limits))
@@ -84,55 +90,12 @@ class _Shape:
         oldest_ms = RECLAIM_TTLS * config.ttl_ms + 1 if config.ttl_ms else 0
         return Hold("r1", False, path.integer(f"age {caller}", 0, oldest_ms))
 
-    def commands(self, path: Path, state: State, ledger: CapacityLedger) -> Command:
-        kinds = ["action", "wait", "no effect", *["race", "racing wait"] * self.has_races]
-        match path.choice("kind", kinds):
-            case "no effect":
-                return path.choice("command", _without_effect(state))
-            case "wait":
-                return say.Wait(path.integer("ms"))
-            case "racing wait":
-                return say.Wait(path.integer("ms"), self._action(path, state, "racing"))
-            case "race":
-                first = self._action(path, state, "first")
-                second = self._action(path, state, "second", first)
-                is_unheard = isinstance(second, say.Unregister) and path.flag("unheard")
-                return say.Race(first, second, is_unheard=is_unheard)
-        return self._action(path, state, "action")
-
-    def _action(self, path: Path, state: State, name: str, rival: Action | None = None) -> Action:
-        named = [rival.caller] if isinstance(rival, say.Acquire | say.Release | say.Cancel) else []
-        absent = [c for c in WAITERS[: self.callers] if c not in {*state.waiting, *state.holding}]
-        waiting = [*state.waiting, *named] if isinstance(rival, say.Acquire) else state.waiting
-        actions: list[Action] = [
-            *[say.Acquire(caller) for caller in absent if caller not in named][:1],
-            *(say.Release(caller) for caller in state.holding if caller not in named),
-            *(say.Cancel(c) for c in waiting if c not in named or c not in state.waiting),
-        ]
-        if self.has_changes:
-            actions += [say.Register("r1", 1), say.Unregister("r1")]
-        match action := path.choice(name, actions):
-            case say.Acquire(caller) if self.has_timeouts:
-                return say.Acquire(caller, path.optional(f"{name} timeout"))
-            case say.Register(replica):
-                return say.Register(replica, path.integer(f"{name} limit", 1))
-        return action
-
-
-def _without_effect(state: State) -> list[Command]:
-    return [
-        *map(say.BadInput, get_args(say.BadQueueCall)),
-        *map(say.Acquire, [*state.waiting][:1] + [*state.holding][:1]),
-        *map(say.Release, [*state.waiting][:1]),
-        *map(say.Cancel, [*state.holding][:1]),
-    ]
-
 
 def _in_order(state: State, ledger: CapacityLedger) -> dict[str, str]:
     """Those whose tokens count, then the other holders, then the line."""
     tickets = [token.ticket for token in state.queue.tokens]
     line = [waiter.ticket for waiter in state.queue.waiters]
-    return dict(zip(dict.fromkeys([*tickets, *state.holding, *line]), WAITERS, strict=False))
+    return dict(zip(dict.fromkeys([*tickets, *state.holding, *line]), CALLERS, strict=False))
 
 
 def _induction(name: str, words: str, shape: _Shape, laws: str) -> Induction:
@@ -145,9 +108,9 @@ def _induction(name: str, words: str, shape: _Shape, laws: str) -> Induction:
         invariant="Each count is the number of tokens out, the ledger knows every token's age and "
         "every waiter's time, and somebody waits only if every replica is full.",
         assumptions=ASSUMPTIONS,
-        config=shape.config,
+        config=shape.bounds().draw_config,
         states=shape.states,
-        commands=shape.commands,
+        commands=CapacityActions.within(shape.bounds()),
         rename=_in_order,
     )
 

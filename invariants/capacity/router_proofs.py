@@ -6,9 +6,12 @@ and what a cancel or a release sets off is over within three latencies.
 
 from collections.abc import Iterable, Mapping
 from itertools import permutations
+from typing import Any
 
 from attrs import define, field
 
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.capacity.actions import CapacityActions
 from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
 from schedref.invariants.proving.proof import Bounded, Induction
@@ -22,6 +25,11 @@ from schedref.model.capacity.router import BACKOFFS_MS
 from schedref.model.values import Map
 
 _CALLERS, _TICKETS, _REPLICA, _SHARED_ID = "ab", "01", "r1", "x"
+_ANY_LIMIT = Span(1)
+_PAUSE = say.Wait(PATIENCE_MS)
+_RESERVATIONS = say.Acquire("a", is_turned_away=True), say.Acquire("a", is_never_sent=True)
+_LAGGING = Router(latency_ms=100, acquire_timeout_ms=0, lag_ms=1000)
+_PATIENT = Router(latency_ms=100, acquire_timeout_ms=60_000)
 _ON_ITS_WAY = ("asking", "in line", "granted", "refused")
 # By what has become of the caller, in the order in which `_in_order` lists them.
 _STAGES = {
@@ -108,11 +116,6 @@ def _under_way(waiting: Mapping[str, Request], messages: Iterable[Message]) -> i
     return asleep + len(tickets | {one.ticket for one in messages if one.kind != "release"})
 
 
-def _config(path: Path) -> Config:
-    router = Router(path.integer("latency", 1, 100), path.integer("timeout"))
-    return Config(Map({_REPLICA: path.integer("limit", 1)}), router=router)
-
-
 def _states(path: Path, config: Config) -> tuple[State, CapacityLedger]:
     router, limit = config.router or Router(), config.replicas[_REPLICA]
     drawn, fates = _Drawing(path, router, path.integer("quiet", 0, PATIENCE_MS)), list(_STAGES)
@@ -153,64 +156,54 @@ def _in_order(state: State, ledger: CapacityLedger) -> dict[str, str]:
     return {old: new for ask, names in places for old, new in zip(ask, names, strict=True) if old}
 
 
-def _moves(ledger: CapacityLedger, may_ask: bool) -> list[Command]:
-    waiting = [waiter.caller for waiter in ledger.waiters]
-    absent = [caller for caller in _CALLERS if may_ask and caller not in (*waiting, *ledger.holds)]
-    asks = (say.Acquire(caller, request_id=_SHARED_ID) for caller in absent[:1])
-    return [*asks, *map(say.Cancel, waiting), *map(say.Release, ledger.holds)]
+def _bounds(router: Any, ms: Any, *topics: str, limit: Any = _ANY_LIMIT) -> Bounds:
+    config = Like(Config, replicas=Map({_REPLICA: limit}), router=router)
+    replica = OneOf(_REPLICA, "r2") if "leave" in topics else "r2"
+    values = (
+        Like(say.Acquire, request_id=_SHARED_ID),
+        Like(say.Wait, ms=ms),
+        *[Like(say.Register, replica=replica, limit=_ANY_LIMIT)] * ("join" in topics),
+        *[Like(say.Unregister, replica=replica)] * ("leave" in topics),
+    )
+    return Bounds(config, values, ("time", *topics), len(_CALLERS))
+
+
+_STEADY = _bounds(Like(Router, latency_ms=Span(1, 100), acquire_timeout_ms=Span()), Span())
 
 
 def _commands(path: Path, state: State, ledger: CapacityLedger) -> Command:
-    if not path.flag("waits"):
+    command: Command = CapacityActions.within(_STEADY)(path, state, ledger)
+    if isinstance(command, say.Acquire):
         is_free = len(_asks(state, ledger)) < len(_CALLERS)
-        may_ask = is_free and not _under_way(state.waiting, state.messages)
-        return path.choice("move", _moves(ledger, may_ask))
-    ms = path.integer("ms")
-    path.assume(every(ms <= due for due in Capacity().router.deadlines(state) if due is not None))
-    return say.Wait(ms)
-
-
-def _lagging(path: Path, lag_ms: int = 1000) -> Config:
-    router = Router(latency_ms=100, acquire_timeout_ms=0, lag_ms=lag_ms)
-    return Config(Map({_REPLICA: path.integer("limit", 1)}), router=router)
-
-
-def _outages(path: Path, state: State, ledger: CapacityLedger) -> Command:
-    outage: Command = say.QueueRestarts() if ledger.is_down else say.QueueDies()
-    commands = [*_moves(ledger, may_ask=True), outage, say.Wait(PATIENCE_MS)]
-    if "r2" not in ledger.limits:
-        commands.append(say.Register("r2", path.integer("limit", 1)))
-    return path.choice("command", commands)
+        path.assume(is_free and not _under_way(state.waiting, state.messages))
+    if isinstance(command, say.Wait):
+        deadlines = Capacity().router.deadlines(state)
+        path.assume(every(command.ms <= due for due in deadlines if due is not None))
+    return command
 
 
 def _hanging_outage(path: Path, config: Config) -> list[Command]:
     gap = say.Wait(path.choice("gap", (0, 100)))
     end: Command = say.QueueRestarts() if path.flag("restarts") else say.QueueDies()
-    return [say.Acquire("a"), gap, say.QueueDies("hang"), say.Wait(PATIENCE_MS), end]
-
-
-def _changes(path: Path, state: State, ledger: CapacityLedger) -> Command:
-    replica = path.choice("replica", (_REPLICA, "r2", None))
-    if replica is None:
-        return path.choice("command", [*_moves(ledger, may_ask=True), say.Wait(600)])
-    if replica in ledger.limits:
-        return say.Unregister(replica)
-    return say.Register(replica, path.integer("limit", 1))
-
-
-def _patient(path: Path) -> Config:
-    return Config(Map({_REPLICA: 1}), router=Router(latency_ms=100, acquire_timeout_ms=60_000))
-
-
-def _calm_moves(path: Path, state: State, ledger: CapacityLedger) -> Command:
-    waits = say.Wait(200), say.Wait(PATIENCE_MS)
-    return path.choice("command", [*_moves(ledger, may_ask=True), *waits])
+    return [say.Acquire("a"), gap, say.QueueDies("hang"), _PAUSE, end]
 
 
 def _laws(*others: str) -> tuple[str, ...]:
     names = "no-over-admission tokens-conserved no-early-reclaim no-stranded-waiter"
     names += " answers-are-valid no-abandoned-waiters"
     return tuple(f"capacity.{law}" for law in (*names.split(), *others))
+
+
+def _bounded(name: str, bounds: Bounds, *laws: str, length: int = 3, **ends: Any) -> Bounded:
+    return Bounded(
+        name=name,
+        laws=_laws(*laws),
+        shape=f"Between a fixed opening and closing. {CapacityActions.describe(bounds)}",
+        config=bounds.draw_config,
+        commands=CapacityActions.within(bounds),
+        length=length,
+        **ends,
+    )
 
 
 PROOFS = (
@@ -223,66 +216,48 @@ PROOFS = (
         invariant="Each token belongs to one ask, an abandoned ask is gone within three latencies, "
         "and a caller is served within six latencies and one sleep if there is room.",
         assumptions=("callers are interchangeable", "a wait ends by the next thing that is due"),
-        config=_config,
+        config=_STEADY.draw_config,
         states=_states,
         commands=_commands,
         rename=_in_order,
     ),
-    Bounded(
-        name="router-in-outages",
-        laws=_laws("falls-back-to-probing", "retries-before-probing"),
-        shape="after a first ask: 2 callers, a second replica that joins, a queue that dies and "
-        "restarts, and waits of 5 s; any limits",
-        assumptions=("a latency of 100 ms, a lag of 1 s, and asks that do not wait at the queue",),
-        config=_lagging,
+    _bounded(
+        "router-in-outages",
+        _bounds(_LAGGING, PATIENCE_MS, "outages", "join"),
+        "falls-back-to-probing",
+        "retries-before-probing",
         opening=lambda path, config: [say.Acquire("a")],
-        commands=_outages,
         length=4,
     ),
-    Bounded(
-        name="router-after-hanging-calls",
-        laws=_laws("falls-back-to-probing"),
-        shape="after a first ask, 5 s in which calls to a dead queue hang, and a new queue or "
-        "failing calls: as in an outage, and then 5 s",
-        assumptions=("a latency of 100 ms, no lag, and asks that do not wait at the queue",),
-        config=lambda path: _lagging(path, lag_ms=0),
+    _bounded(
+        "router-after-hanging-calls",
+        _bounds(Router(latency_ms=100, acquire_timeout_ms=0), PATIENCE_MS, "outages", "join"),
+        "falls-back-to-probing",
         opening=_hanging_outage,
-        commands=_outages,
-        length=3,
-        closing=(say.Wait(PATIENCE_MS),),
+        closing=(_PAUSE,),
     ),
-    Bounded(
-        name="router-with-a-line",
-        laws=_laws("falls-back-to-probing"),
-        shape="after one caller holds the only slot and another waits at the queue: as in an "
-        "outage, and then 5 s",
-        assumptions=("a latency of 100 ms, no lag, and asks that wait a minute at the queue",),
-        config=_patient,
+    _bounded(
+        "router-with-a-line",
+        _bounds(_PATIENT, PATIENCE_MS, "outages", "join", limit=1),
+        "falls-back-to-probing",
         opening=lambda path, config: [*map(say.Acquire, _CALLERS), say.Wait(200)],
-        commands=_outages,
-        length=3,
-        closing=(say.Wait(PATIENCE_MS),),
+        closing=(_PAUSE,),
     ),
-    Bounded(
-        name="router-behind-the-news",
-        laws=_laws(),
-        shape="2 callers, 2 replicas that come and go, and waits of 0.6 s; then a last ask and "
-        "5 s; any limits",
-        assumptions=("a latency of 100 ms, a lag of 1 s, and asks that do not wait at the queue",),
-        config=_lagging,
-        commands=_changes,
-        length=3,
-        closing=(say.Acquire("c"), say.Wait(PATIENCE_MS)),
+    _bounded(
+        "router-with-late-reports",
+        _bounds(_LAGGING, 600, "join", "leave"),
+        closing=(say.Acquire("c"), _PAUSE),
     ),
-    Bounded(
-        name="router-turned-away",
-        laws=_laws(),
-        shape="after a first ask whose reservation is turned away: 2 callers, and waits of 0.2 or "
-        "5 s; any limit",
-        assumptions=("a latency of 100 ms, and asks that do not wait at the queue",),
-        config=_lagging,
-        opening=lambda path, config: [say.Acquire("a", is_turned_away=True)],
-        commands=_calm_moves,
-        length=3,
+    _bounded(
+        "router-with-reservations",
+        _bounds(_LAGGING, OneOf(200, PATIENCE_MS)),
+        opening=lambda path, config: [path.choice("first", _RESERVATIONS)],
+    ),
+    _bounded(
+        "router-dies",
+        _bounds(_PATIENT, OneOf(100, PATIENCE_MS), "leases"),
+        "dead-router-reclaimed",
+        opening=lambda path, config: [say.Acquire("a")],
+        closing=(_PAUSE,) * 3,
     ),
 )

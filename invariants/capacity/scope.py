@@ -1,34 +1,23 @@
 """The scope in which the capacity queue is searched exhaustively."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable
 from string import ascii_lowercase
+from typing import Any
 
+from schedref.invariants.actions import BoundedScope
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.capacity.actions import CHANGES, CapacityActions
 from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger
-from schedref.invariants.scope import Progress, Scope
+from schedref.invariants.scope import Progress
 from schedref.invariants.search import symmetry
+from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import State
-from schedref.model.capacity.messages import (
-    Acquire,
-    BadInput,
-    Cancel,
-    Command,
-    Config,
-    QueueDies,
-    QueueRestarts,
-    Race,
-    Register,
-    Release,
-    Router,
-    RouterDies,
-    Unregister,
-    Wait,
-)
+from schedref.model.capacity.messages import Command, Config, Release, Router, Wait
 from schedref.model.immutable import frozen
 from schedref.model.values import Map
 
 SECOND = 1000
-ROUTER = Router(latency_ms=100, acquire_timeout_ms=0)
-DYING = Router(latency_ms=100, acquire_timeout_ms=SECOND)
+LATENCY_MS = 100
 # The caller who need never release.
 LEAKER = "a"
 # The search for endless waits follows these two by name. The others are like the second.
@@ -52,12 +41,17 @@ def _unreturned(ledger: CapacityLedger) -> list[str]:
 
 
 @frozen
-class CapacityScope(Scope):
+class CapacityScope(BoundedScope):
     callers: int = 3
     limit: int = 2
     ttl_seconds: int = 2
     routed_callers: int = 1
 
+    actions = CapacityActions
+    restrictions = (
+        "Only a release races, with a cancel or the clock. "
+        "While two messages travel, only time passes."
+    )
     deep = Map(callers=6, limit=3, ttl_seconds=6)
     progress = (
         Progress("capacity.waiters-in-order", _unserved),
@@ -72,61 +66,33 @@ class CapacityScope(Scope):
         "and replicas stop leaving and changing."
     )
 
-    def describe(self) -> str:
-        return (
-            f"Any number of steps in four worlds. Order: {self.callers} callers who ask, time out, "
-            "cancel and release, also in races, for one slot. Limits: "
-            f"{self.callers - 1} callers, and two replicas of which one comes, goes and has any "
-            f"limit up to {self.limit}. Expiry: {self.callers - 1} callers, a replica with a limit "
-            f"of 1 to {self.limit}, and a TTL of {self.ttl_seconds} s in whole seconds. Router: "
-            f"{self.routed_callers} of the callers, one slot, and a queue that dies and restarts, "
-            "or a router that dies."
+    def worlds(self) -> list[Bounds]:
+        one, limit, fewer = Map(r1=1), Span(1, self.limit), self.callers - 1
+        second, patience = Like(Wait, ms=SECOND), Like(Wait, ms=PATIENCE_MS)
+        timeouts = OneOf(None, 0, SECOND)
+        expiring = Like(Config, replicas=Map(r1=limit), ttl_ms=self.ttl_seconds * SECOND)
+        changes = (
+            Like(say.Register, replica="r1", limit=limit),
+            Like(say.Unregister, replica=OneOf("r1", "r2")),
         )
+        bad_input = Like(say.BadInput, flaw="negative_timeout")
+        quick, slow = (Config(one, router=Router(LATENCY_MS, ms)) for ms in (0, SECOND))
+        steps = Like(Wait, ms=OneOf(LATENCY_MS, PATIENCE_MS))
+        return [
+            _world(Config(one), self.callers, ("time", "races"), second, timeout_ms=timeouts),
+            _world(Config(Map(r1=1, r2=1)), fewer, CHANGES, *changes),
+            _world(expiring, fewer, ("time", "bad input"), second, bad_input),
+            _world(quick, self.routed_callers, ("time", "outages"), steps),
+            _world(slow, self.routed_callers, ("time", "leases"), patience),
+        ]
 
-    def configs(self) -> Iterable[Config]:
-        yield Config(Map({"r1": 1}))
-        yield Config(Map({"r1": 1, "r2": 1}))
-        for limit in range(1, self.limit + 1):
-            yield Config(Map({"r1": limit}), self.ttl_seconds * SECOND)
-        yield Config(Map({"r1": 1}), router=ROUTER)
-        yield Config(Map({"r1": 1}), router=DYING)
-
-    def commands(self, state: State, ledger: CapacityLedger) -> Iterable[Command]:
-        config = ledger.config
-        if config.router == DYING:
-            moves = [*_moves(ledger, self.routed_callers), RouterDies()]
-            return [Wait(PATIENCE_MS), *moves * (len(state.messages) <= 1)]
-        if config.router:
-            return self._router(state, ledger)
-        if config.ttl_ms:
-            return self._expiry(ledger)
-        return self._limits(ledger) if len(config.replicas) > 1 else self._order(ledger)
-
-    def _order(self, ledger: CapacityLedger) -> Iterator[Command]:
-        yield Wait(SECOND)
-        for move in _moves(ledger, self.callers):
-            yield move
-            if isinstance(move, Acquire):
-                yield from (Acquire(move.caller, timeout_ms) for timeout_ms in (0, SECOND))
-            elif isinstance(move, Release):
-                yield Wait(SECOND, move)
-                yield from (Race(move, Cancel(waiter.caller)) for waiter in ledger.waiters)
-
-    def _limits(self, ledger: CapacityLedger) -> Iterator[Command]:
-        yield from _moves(ledger, self.callers - 1)
-        yield from (Register("r1", limit) for limit in range(1, self.limit + 1))
-        yield from (Unregister(replica) for replica in ("r1", "r2") if replica in ledger.limits)
-
-    def _expiry(self, ledger: CapacityLedger) -> Iterator[Command]:
-        yield from (Wait(SECOND), BadInput("negative_timeout"))
-        yield from _moves(ledger, self.callers - 1)
-
-    def _router(self, state: State, ledger: CapacityLedger) -> Iterator[Command]:
-        yield from (Wait(ms) for ms in (ROUTER.latency_ms, PATIENCE_MS))
+    def admits(self, state: State, ledger: CapacityLedger, command: Command) -> bool:
+        if isinstance(command, say.Race):
+            return isinstance(command.first, Release) and isinstance(command.second, say.Cancel)
+        if isinstance(command, Wait):
+            return isinstance(command.racing, Release | None)
         # Any number of messages can be sent in one instant, which would never end.
-        if len(state.messages) <= 1:
-            yield from _moves(ledger, self.routed_callers)
-            yield QueueRestarts() if ledger.is_down else QueueDies()
+        return len(state.messages) <= 1
 
     def key(self, state: State, ledger: CapacityLedger) -> Hashable:
         names = self._interchangeable(ledger.config)
@@ -146,13 +112,12 @@ class CapacityScope(Scope):
         return command if command.caller in _FOLLOWED else "another's release"
 
     def is_calm(self, command: Command) -> bool:
-        return not isinstance(command, Register | Unregister | QueueDies | RouterDies)
+        return not isinstance(
+            command, say.Register | say.Unregister | say.QueueDies | say.RouterDies
+        )
 
 
-def _moves(ledger: CapacityLedger, callers: int) -> Iterator[Acquire | Release | Cancel]:
-    waiting = [waiter.caller for waiter in ledger.waiters]
-    for caller in ascii_lowercase[:callers]:
-        if caller in ledger.holds:
-            yield Release(caller)
-        else:
-            yield Cancel(caller) if caller in waiting else Acquire(caller)
+def _world(config: Any, callers: int, topics: tuple[str, ...], *values: Like, **ask: Any) -> Bounds:
+    """Any idle caller may ask, since the search for endless waits tells callers apart."""
+    asks = Like(say.Acquire, caller=OneOf(*ascii_lowercase[:callers]), **ask)
+    return Bounds(config, (asks, *values), topics, callers)

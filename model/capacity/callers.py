@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from schedref.model.capacity.messages import Acquire, Answer, Config
+from schedref.model.capacity.messages import Acquire, Answer, Command, Config
 from schedref.model.capacity.queue import Queue, QueueRules
 from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, Map
@@ -48,7 +48,7 @@ class State:
     holding: Map[str, Holding] = EMPTY
     # The limits as a router knows them, and the newer lists on their way to it, with the time left.
     known: Map[str, int] = EMPTY
-    news: tuple[tuple[int, Map[str, int]], ...] = ()
+    reports: tuple[tuple[int, Map[str, int]], ...] = ()
     messages: tuple[Message, ...] = ()
     # The tickets of routers that have died, each with what is left of its lease.
     leases: Map[str, int] = EMPTY
@@ -84,14 +84,8 @@ class Callers:
     def replicas_changed(self, state: State) -> State:
         return state
 
-    def queue_dies(self, state: State) -> State:
-        """Callers cannot outlive a queue that they speak to directly, so only a router's dies."""
-        return state
-
-    def router_dies(self, state: State) -> State:
-        return state
-
-    def let_calls_hang(self, state: State, do_hang: bool) -> State:
+    def on_failure(self, state: State, command: Command) -> State:
+        """Callers cannot outlive a queue that they speak to directly, so only a router's fails."""
         return state
 
     def settle(self, state: State) -> State:

@@ -3,26 +3,9 @@
 from collections.abc import Iterator
 from enum import Enum, auto
 
+from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Callers, State
-from schedref.model.capacity.messages import (
-    Acquire,
-    Action,
-    BadInput,
-    Cancel,
-    Command,
-    Config,
-    QueueDies,
-    QueueRestarts,
-    Race,
-    Register,
-    Release,
-    Reply,
-    RouterDies,
-    Unregister,
-    Wait,
-    actions_of,
-    is_possible,
-)
+from schedref.model.capacity.messages import Action, Command, Config, Reply, Wait
 from schedref.model.capacity.queue import QueueRules
 from schedref.model.capacity.router import RoutedCallers
 from schedref.model.immutable import evolve
@@ -40,7 +23,7 @@ class Order(Enum):
 
 
 def orders(command: Command) -> tuple[Order, ...]:
-    if isinstance(command, Race):
+    if isinstance(command, say.Race):
         return (Order.TOGETHER,) if command.is_unheard else (Order.IN_TURN, Order.TOGETHER)
     return tuple(Order) if isinstance(command, Wait) and command.racing else (Order.IN_TURN,)
 
@@ -65,7 +48,7 @@ class Capacity(Machine[Config, State, Command, Reply]):
         return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
 
     def is_invalid(self, command: Command) -> bool:
-        return isinstance(command, BadInput)
+        return isinstance(command, say.BadInput)
 
     def outcomes(self, state: State, command: Command) -> Iterator[tuple[State, Reply]]:
         every = (one for order in orders(command) for one in self._ties(state, command, order))
@@ -112,20 +95,14 @@ class Capacity(Machine[Config, State, Command, Reply]):
         return self.router if state.config.router else self.direct
 
     def run(self, state: State, command: Command, order: Order, picks: Map[str, str]) -> State:
-        actions = [a for a in actions_of(command) if is_possible(a, state.waiting, state.holding)]
+        actions = say.possible_actions(command, state.waiting, state.holding)
         callers = self.callers(state)
         if picks:
             state = evolve(state, queue=evolve(state.queue, picks=picks))
-        match command:
-            case QueueDies(calls):
-                state = callers.queue_dies(callers.let_calls_hang(state, calls == "hang"))
-            case QueueRestarts():
-                state = evolve(callers.let_calls_hang(state, False), is_down=False)
-            case RouterDies():
-                state = callers.router_dies(state)
-            case Wait(ms):
-                state = self.wait(state, ms)
-                state = callers.settle(state) if order is Order.CLOCK_FIRST else state
+        state = callers.on_failure(state, command)
+        if isinstance(command, Wait):
+            state = self.wait(state, command.ms)
+            state = callers.settle(state) if order is Order.CLOCK_FIRST else state
         for position, action in enumerate(actions):
             state = self.act(state, action)
             if order is Order.IN_TURN and isinstance(command, Wait):
@@ -149,17 +126,17 @@ class Capacity(Machine[Config, State, Command, Reply]):
 
     def act(self, state: State, action: Action) -> State:
         match action:
-            case Register(replica, limit):
+            case say.Register(replica, limit):
                 queue = self.queue.register(state.queue, replica, limit)
                 return self.callers(state).replicas_changed(evolve(state, queue=queue))
-            case Unregister(replica):
+            case say.Unregister(replica):
                 queue = self.queue.unregister(state.queue, replica)
                 return self.callers(state).replicas_changed(evolve(state, queue=queue))
-            case Acquire():
+            case say.Acquire():
                 return self.callers(state).acquire(state, action)
-            case Release(caller):
+            case say.Release(caller):
                 return self.callers(state).release(state, caller)
-            case Cancel(caller) if caller in state.waiting:
+            case say.Cancel(caller) if caller in state.waiting:
                 return self.callers(state).cancel(state, state.waiting[caller])
         return state
 

@@ -1,11 +1,35 @@
 """What is said to a capacity queue, and what it answers."""
 
-from collections.abc import Container
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from schedref.model.immutable import frozen
-from schedref.model.values import EMPTY, Map, Milliseconds, Range, omit_if_default
+from schedref.model.values import (
+    EMPTY,
+    Map,
+    Milliseconds,
+    Name,
+    Needs,
+    Range,
+    Says,
+    omit_if_default,
+)
 
+FEATURES = {
+    "ttl": "Reclaims tokens that are older than `ttl_ms`.",
+    "line-length": "Reports how many callers the queue has in line.",
+    "router": "Has a router in front of the queue, with messages that take time.",
+    "revocation": "Takes back a grant whose replica leaves before the caller wakes.",
+    "reservations": "Routes a request again whose reservation a replica has turned away.",
+    "unsent-reservations": "Takes back the token of a reservation that ends unsent.",
+    "leases": "Takes back the tokens of a router that has died.",
+    "call-endings": "Takes `calls`, by which calls to a dead queue hang or raise other errors.",
+    "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
+    "bad-input": "Makes the calls that `bad_input` stands for.",
+}
+
+Caller = Annotated[str, Name("caller")]
+Replica = Annotated[str, Name("replica")]
 Limit = Annotated[int, Range(1, 1_000_000)]
 Count = Annotated[int, Range(0, 10**12)]
 Lifetime = Annotated[int, Range(1, 10**12, unit=1000)]
@@ -20,32 +44,44 @@ class Router:
 
     latency_ms: Annotated[int, Range(1, 100)] = 10
     acquire_timeout_ms: Milliseconds = 500
-    lag_ms: Annotated[int, Range(0, 1000)] = 0
+    lag_ms: Annotated[
+        int, Range(0, 1000), Says("{phrase}; news of replicas reaches it {} late")
+    ] = 0
+
+    phrase = "a router {latency_ms} from the queue, whose asks time out after {acquire_timeout_ms}"
 
 
 @frozen
 class Config:
     """`replicas` are registered at the start, each with its limit."""
 
-    replicas: Map[str, Limit] = EMPTY
-    ttl_ms: Lifetime | None = None
-    router: Router | None = None
-    clock_creeps: bool = omit_if_default(False)
+    replicas: Map[Replica, Limit] = EMPTY
+    ttl_ms: Annotated[Lifetime | None, Needs("ttl"), Says("a TTL of {}")] = None
+    router: Annotated[Router | None, Needs("router"), Says("{phrase}; {}")] = None
+    clock_creeps: Annotated[
+        bool, Needs("creeping-clock"), Says("{phrase}; a clock that creeps on between readings")
+    ] = omit_if_default(False)
+
+    phrase = "no TTL"
 
 
 @frozen
 class Register:
     """A replica joins or, if it is known, changes its limit."""
 
-    replica: str
+    replica: Replica
     limit: Limit
+
+    phrase = "{replica} is listed with limit {limit}"
 
 
 @frozen
 class Unregister:
     """A replica leaves, and its tokens are void."""
 
-    replica: str
+    replica: Replica
+
+    phrase = "{replica} leaves"
 
 
 @frozen
@@ -57,25 +93,35 @@ class Acquire:
     replica, and its release ends the reservation, again without a word to the router.
     """
 
-    caller: str
-    timeout_ms: Milliseconds | None = None
-    request_id: str = ""
-    is_turned_away: bool = omit_if_default(False)
-    is_never_sent: bool = omit_if_default(False)
+    caller: Caller
+    timeout_ms: Annotated[Milliseconds | None, Says("{phrase}, for up to {}")] = None
+    request_id: Annotated[str, Says("{phrase}, under id {}")] = ""
+    is_turned_away: Annotated[
+        bool, Needs("reservations"), Says("{phrase}, and its first reservation is turned away")
+    ] = omit_if_default(False)
+    is_never_sent: Annotated[
+        bool, Needs("unsent-reservations"), Says("{phrase}, never to be sent")
+    ] = omit_if_default(False)
+
+    phrase = "{caller} asks"
 
 
 @frozen
 class Release:
     """A caller gives back the token that it was granted, however long ago."""
 
-    caller: str
+    caller: Caller
+
+    phrase = "{caller} releases"
 
 
 @frozen
 class Cancel:
     """A caller stops waiting."""
 
-    caller: str
+    caller: Caller
+
+    phrase = "{caller} is cancelled"
 
 
 Action = Register | Unregister | Acquire | Release | Cancel
@@ -92,7 +138,7 @@ class Race:
     first: Action
     second: Action
     turns: Annotated[int, Range(0, 10)] = 0
-    is_unheard: bool = omit_if_default(False)
+    is_unheard: Annotated[bool, Needs("revocation")] = omit_if_default(False)
 
     def __attrs_post_init__(self) -> None:
         if self.is_unheard and (self.turns or not isinstance(self.second, Unregister)):
@@ -102,33 +148,54 @@ class Race:
         if caller is not None and caller == getattr(self.second, "caller", None) and not gives_up:
             raise ValueError("a race may name one caller twice only to acquire and then cancel")
 
+    @property
+    def phrase(self) -> str:
+        gap = "{turns:loop turn} later" if self.turns else "in the same loop turn"
+        return f"{{first}} and, {'before any caller wakes' if self.is_unheard else gap}, {{second}}"
+
 
 @frozen
 class Wait:
     """Time passes. `racing` happens at the last instant, along with whatever falls due then."""
 
     ms: Milliseconds
-    racing: Action | None = None
+    racing: Annotated[Action | None, Says("{phrase}, and just then {}")] = None
+
+    phrase = "{ms} pass"
 
 
 CallEnding = Literal["fail", "raise", "interrupt", "hang"]
+_ENDINGS = {
+    "raise": ", and calls to it raise an unexpected error",
+    "interrupt": ", and the calls under way raise CancelledError",
+    "hang": ", and calls to it get no answer",
+}
 
 
 @frozen
 class QueueDies:
     """The queue behind a router is lost, with its tokens and waiters. `calls` says how they end."""
 
-    calls: CallEnding = omit_if_default("fail")
+    calls: Annotated[CallEnding, Needs("call-endings")] = omit_if_default("fail")
+
+    @property
+    def phrase(self) -> str:
+        return "the queue dies" + _ENDINGS.get(self.calls, "")
 
 
 @frozen
 class QueueRestarts:
     """A new queue takes the place of a dead one. It knows the replicas and nothing else."""
 
+    phrase = "a new queue starts"
+
 
 @frozen
 class RouterDies:
     """The router is lost with all its callers, and says nothing more. A new one takes its place."""
+
+    feature = "leases"
+    phrase = "the router dies with its callers, and a new one starts"
 
 
 BadQueueCall = Literal["zero_ttl", "negative_limit", "negative_timeout", "name_as_token"]
@@ -140,6 +207,9 @@ class BadInput:
 
     flaw: BadQueueCall
 
+    feature = "bad-input"
+    phrase = "a call with bad input: {flaw}"
+
 
 Command = Action | Race | Wait | QueueDies | QueueRestarts | RouterDies | BadInput
 
@@ -148,9 +218,13 @@ Command = Action | Race | Wait | QueueDies | QueueRestarts | RouterDies | BadInp
 class Answer:
     """A caller is granted a replica or, with none, times out, `at_ms` into the step."""
 
-    caller: str
-    replica: str | None = None
-    at_ms: Milliseconds = 0
+    caller: Caller
+    replica: Annotated[Replica | None, Says("{phrase} gets {}")] = None
+    at_ms: Annotated[Milliseconds, Says("{phrase} after {}")] = 0
+
+    @property
+    def phrase(self) -> str:
+        return "{caller} times out" if self.replica is None else "{caller}"
 
 
 @frozen
@@ -173,8 +247,13 @@ def actions_of(command: Command) -> tuple[Action, ...]:
     return (command,) if isinstance(command, Action) else ()
 
 
-def is_possible(action: Action, waiting: Container[str], holding: Container[str]) -> bool:
+def possible_actions(
+    command: Command, waiting: Collection[str], holding: Collection[str]
+) -> list[Action]:
     """Decided by where the callers stand when the step begins. Other actions do nothing."""
-    if isinstance(action, Acquire):
-        return action.caller not in waiting and action.caller not in holding
-    return not isinstance(action, Release) or action.caller in holding
+    return [
+        action
+        for action in actions_of(command)
+        if not (isinstance(action, Acquire) and action.caller in (*waiting, *holding))
+        and not (isinstance(action, Release) and action.caller not in holding)
+    ]

@@ -10,8 +10,9 @@ from collections import Counter
 from itertools import count
 from typing import Any
 
+from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Callers, Message, Request, State
-from schedref.model.capacity.messages import Acquire, Router
+from schedref.model.capacity.messages import Acquire, Command, Router
 from schedref.model.capacity.queue import minus
 from schedref.model.immutable import evolve
 from schedref.model.values import EMPTY, Map
@@ -40,7 +41,17 @@ class RoutedCallers(Callers):
         return self.send(state, "release", held.ticket, held.replica) if held.ticket else state
 
     def replicas_changed(self, state: State) -> State:
-        return evolve(state, news=(*state.news, (settings(state).lag_ms, state.queue.limits)))
+        return evolve(state, reports=(*state.reports, (settings(state).lag_ms, state.queue.limits)))
+
+    def on_failure(self, state: State, command: Command) -> State:
+        match command:
+            case say.QueueDies(calls):
+                return self.queue_dies(self.let_calls_hang(state, calls == "hang"))
+            case say.QueueRestarts():
+                return evolve(self.let_calls_hang(state, False), is_down=False)
+            case say.RouterDies():
+                return self.router_dies(state)
+        return state
 
     def queue_dies(self, state: State) -> State:
         for waiter in state.queue.waiters:
@@ -121,8 +132,8 @@ class RoutedCallers(Callers):
             if left_ms <= 0:
                 state = self.lease_ends(state, ticket)
         state = super().settle(state)
-        while state.news and state.news[0][0] <= 0:
-            state = evolve(state, known=state.news[0][1], news=state.news[1:])
+        while state.reports and state.reports[0][0] <= 0:
+            state = evolve(state, known=state.reports[0][1], reports=state.reports[1:])
         while state.messages and state.messages[0].left_ms <= 0:
             message, state = state.messages[0], evolve(state, messages=state.messages[1:])
             if message.kind in ("answer", "error"):
@@ -176,7 +187,9 @@ class RoutedCallers(Callers):
 
     def deadlines(self, state: State) -> list[int | None]:
         sleeps = [request.sleep_ms for request in state.waiting.values()]
-        arrivals = [one.left_ms for one in state.messages] + [left_ms for left_ms, _ in state.news]
+        arrivals = [one.left_ms for one in state.messages] + [
+            left_ms for left_ms, _ in state.reports
+        ]
         return [*super().deadlines(state), *sleeps, *arrivals, *state.leases.values()]
 
     def age(self, state: State, ms: int) -> State:
@@ -185,7 +198,7 @@ class RoutedCallers(Callers):
             for caller, request in state.waiting.items()
         }
         messages = (Message(m.kind, m.ticket, m.replica, m.left_ms - ms) for m in state.messages)
-        news = tuple((left_ms - ms, limits) for left_ms, limits in state.news)
+        reports = tuple((left_ms - ms, limits) for left_ms, limits in state.reports)
         leases = Map({ticket: left_ms - ms for ticket, left_ms in state.leases.items()})
         state = evolve(super().age(state, ms), leases=leases)
-        return evolve(state, waiting=Map(waiting), messages=tuple(messages), news=news)
+        return evolve(state, waiting=Map(waiting), messages=tuple(messages), reports=reports)

@@ -1,4 +1,4 @@
-"""Capacity queues and routers, each with one planted bug."""
+"""Planted bugs of `capacity`, and correct variants that choose otherwise than the model."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,16 +23,16 @@ def _oldest(queue: Queue, replica: str) -> Token | None:
     return next((token for token in queue.tokens if token.replica == replica), None)
 
 
-def with_part(part: Any) -> Callable[[], Capacity]:
+def _with_part(part: Any) -> Callable[[], Capacity]:
     if issubclass(part, QueueRules):
         return partial(Capacity, queue=part)
     return partial(Capacity, router=part) if issubclass(part, RoutedCallers) else part
 
 
-_BOOK = FaultBook("capacity", with_part)
+BOOK = FaultBook("capacity", _with_part)
 
 
-@_BOOK.plant("one-too-many", "no-over-admission", "matches-reference")
+@BOOK.plant("one-too-many", "no-over-admission", "matches-reference")
 class OneTooMany(QueueRules):
     """Takes a replica that is exactly at its limit for one with room."""
 
@@ -40,7 +40,7 @@ class OneTooMany(QueueRules):
         return queue.in_flight[replica] <= queue.limits[replica]
 
 
-@_BOOK.plant("stale-expiry", "no-over-admission", "no-early-reclaim")
+@BOOK.plant("stale-expiry", "no-over-admission", "no-early-reclaim")
 class StaleExpiry(QueueRules):
     """Leaves a released token's expiry behind, which later frees the slot of a younger one."""
 
@@ -57,7 +57,7 @@ class StaleExpiry(QueueRules):
         return super().take_back(evolve(queue, in_flight=in_flight), token)
 
 
-@_BOOK.plant("last-come-first-served", "waiters-in-order")
+@BOOK.plant("last-come-first-served", "waiters-in-order")
 class LastComeFirstServed(QueueRules):
     """Serves the newest waiter, so the oldest can wait for ever."""
 
@@ -65,7 +65,7 @@ class LastComeFirstServed(QueueRules):
         return queue.waiters[-1]
 
 
-@_BOOK.plant("loses-raced-grant", "tokens-conserved")
+@BOOK.plant("loses-raced-grant", "tokens-conserved")
 class LosesRacedGrant(Capacity):
     """Keeps the slot taken if a waiter is cancelled between its grant and its waking."""
 
@@ -83,7 +83,7 @@ class LosesRacedGrant(Capacity):
         return evolve(state, queue=evolve(queue, outbox=outbox, tokens=others + tokens))
 
 
-@_BOOK.plant("drops-travelling-grant", "tokens-conserved")
+@BOOK.plant("drops-travelling-grant", "tokens-conserved")
 class DropsTravellingGrant(RoutedCallers):
     """Ignores a token that reaches the router after its request was cancelled."""
 
@@ -91,7 +91,7 @@ class DropsTravellingGrant(RoutedCallers):
         return state
 
 
-@_BOOK.plant("one-token-per-id", "tokens-conserved")
+@BOOK.plant("one-token-per-id", "tokens-conserved")
 class OneTokenPerId(RoutedCallers):
     """Remembers one token for each request id, though requests can share an id."""
 
@@ -104,7 +104,7 @@ class OneTokenPerId(RoutedCallers):
         return super().answer(state, request, ticket, replica)
 
 
-@_BOOK.plant("never-withdraws", "no-abandoned-waiters")
+@BOOK.plant("never-withdraws", "no-abandoned-waiters")
 class NeverWithdraws(RoutedCallers):
     """Leaves the ask of a cancelled request in the queue's line."""
 
@@ -112,7 +112,7 @@ class NeverWithdraws(RoutedCallers):
         return evolve(state, waiting=state.waiting.without(request.caller))
 
 
-@_BOOK.plant("never-reclaims", "leaks-reclaimed")
+@BOOK.plant("never-reclaims", "leaks-reclaimed")
 class NeverReclaims(QueueRules):
     """Ignores the TTL."""
 
@@ -126,7 +126,7 @@ class NeverReclaims(QueueRules):
         return super().deadlines(evolve(queue, tokens=()))
 
 
-@_BOOK.plant("anonymous-tokens", "late-release-harmless", "leaks-reclaimed")
+@BOOK.plant("anonymous-tokens", "late-release-harmless", "leaks-reclaimed")
 class AnonymousTokens(QueueRules):
     """Takes back a replica's oldest token, whichever one is released."""
 
@@ -135,7 +135,7 @@ class AnonymousTokens(QueueRules):
         return self.take_back(queue, oldest) if oldest else queue
 
 
-@_BOOK.plant("keeps-first-limit", "limits-followed")
+@BOOK.plant("keeps-first-limit", "limits-followed")
 class KeepsFirstLimit(QueueRules):
     """Ignores the new limit of a known replica."""
 
@@ -143,7 +143,7 @@ class KeepsFirstLimit(QueueRules):
         return super().register(queue, replica, queue.limits.get(replica, limit))
 
 
-@_BOOK.plant("wakes-one-waiter", "no-stranded-waiter")
+@BOOK.plant("wakes-one-waiter", "no-stranded-waiter")
 class WakesOneWaiter(QueueRules):
     """Serves one waiter when there is room for several."""
 
@@ -151,7 +151,7 @@ class WakesOneWaiter(QueueRules):
         return () if queue.outbox else super().best_replicas(queue)
 
 
-@_BOOK.plant("waits-for-an-update", "no-stranded-waiter")
+@BOOK.plant("waits-for-an-update", "no-stranded-waiter")
 class WaitsForAnUpdate(RoutedCallers):
     """Stops asking after a token for a replica that it does not know."""
 
@@ -159,7 +159,7 @@ class WaitsForAnUpdate(RoutedCallers):
         return evolve(state, waiting=state.waiting.set(request.caller, evolve(request, ticket="")))
 
 
-@_BOOK.plant("halves-timeouts", "timeouts-on-time")
+@BOOK.plant("halves-timeouts", "timeouts-on-time")
 class HalvesTimeouts(QueueRules):
     """Times out in half the time."""
 
@@ -167,7 +167,7 @@ class HalvesTimeouts(QueueRules):
         return super().ask(queue, ticket, timeout_ms and timeout_ms // 2)
 
 
-@_BOOK.plant("zero-means-forever", "timeouts-on-time")
+@BOOK.plant("zero-means-forever", "timeouts-on-time")
 class ZeroMeansForever(QueueRules):
     """Takes a timeout of 0 for none."""
 
@@ -175,7 +175,7 @@ class ZeroMeansForever(QueueRules):
         return super().ask(queue, ticket, timeout_ms or None)
 
 
-@_BOOK.plant("keeps-departed-replica", "answers-are-valid")
+@BOOK.plant("keeps-departed-replica", "answers-are-valid")
 class KeepsDepartedReplica(QueueRules):
     """Goes on granting a replica that left with tokens out."""
 
@@ -183,7 +183,7 @@ class KeepsDepartedReplica(QueueRules):
         return queue if queue.in_flight.get(replica) else super().unregister(queue, replica)
 
 
-@_BOOK.plant("wakes-with-void-token", "answers-are-valid")
+@BOOK.plant("wakes-with-void-token", "answers-are-valid")
 class WakesWithVoidToken(Capacity):
     """Lets a caller keep a grant whose replica left before the caller woke."""
 
@@ -192,7 +192,7 @@ class WakesWithVoidToken(Capacity):
         return super().run(state, command, Order.IN_TURN if is_unheard else order, picks)
 
 
-@_BOOK.plant("keeps-refused-token", "tokens-conserved")
+@BOOK.plant("keeps-refused-token", "tokens-conserved")
 class KeepsRefusedToken(RoutedCallers):
     """Asks for a new token when a reservation is turned away, and never gives the old one back."""
 
@@ -200,7 +200,7 @@ class KeepsRefusedToken(RoutedCallers):
         return state
 
 
-@_BOOK.plant("keeps-unsent-token", "tokens-conserved")
+@BOOK.plant("keeps-unsent-token", "tokens-conserved")
 class KeepsUnsentToken(RoutedCallers):
     """Gives a token back only when a request completes, which an unsent reservation never does."""
 
@@ -214,7 +214,7 @@ class KeepsUnsentToken(RoutedCallers):
         return super().release(state, caller)
 
 
-@_BOOK.plant("outlives-its-router", "dead-router-reclaimed")
+@BOOK.plant("outlives-its-router", "dead-router-reclaimed")
 class OutlivesItsRouter(RoutedCallers):
     """Keeps a dead router's tokens out for ever."""
 
@@ -222,7 +222,7 @@ class OutlivesItsRouter(RoutedCallers):
         return evolve(state, leases=state.leases.without(ticket))
 
 
-@_BOOK.plant("never-renews", "no-early-reclaim")
+@BOOK.plant("never-renews", "no-early-reclaim")
 class NeverRenews(RoutedCallers):
     """Lets the lease of a living caller's long request run out."""
 
@@ -233,7 +233,7 @@ class NeverRenews(RoutedCallers):
         return evolve(state, leases=state.leases.set(ticket, LEASE_MS)) if ticket else state
 
 
-@_BOOK.plant("most-spare-room", "least-loaded")
+@BOOK.plant("most-spare-room", "least-loaded")
 class MostSpareRoom(QueueRules):
     """Picks the replica with the most room, not the one with the fewest tokens out."""
 
@@ -241,7 +241,7 @@ class MostSpareRoom(QueueRules):
         return queue.in_flight[replica] - queue.limits[replica]
 
 
-@_BOOK.plant("no-fallback", "falls-back-to-probing")
+@BOOK.plant("no-fallback", "falls-back-to-probing")
 class NoFallback(RoutedCallers):
     """Asks a dead queue for ever."""
 
@@ -249,7 +249,7 @@ class NoFallback(RoutedCallers):
         return super().attempt(state, evolve(request, faults=min(request.faults, 2)))
 
 
-@_BOOK.plant("backoff-never-grows", "retries-back-off")
+@BOOK.plant("backoff-never-grows", "retries-back-off")
 class BackoffNeverGrows(RoutedCallers):
     """Sleeps the first backoff after every refusal."""
 
@@ -257,7 +257,7 @@ class BackoffNeverGrows(RoutedCallers):
         return super().sleep(state, request, 0)
 
 
-@_BOOK.plant("gives-up-early", "retries-before-probing")
+@BOOK.plant("gives-up-early", "retries-before-probing")
 class GivesUpEarly(RoutedCallers):
     """Counts each failed call twice, and so probes after two."""
 
@@ -265,7 +265,7 @@ class GivesUpEarly(RoutedCallers):
         return super().failed(state, evolve(request, faults=request.faults + 1))
 
 
-@_BOOK.plant("takes-negative-timeout", "bad-input-refused")
+@BOOK.plant("takes-negative-timeout", "bad-input-refused")
 class TakesNegativeTimeout(Capacity):
     """Lets a negative timeout pass without an error."""
 
@@ -273,4 +273,36 @@ class TakesNegativeTimeout(Capacity):
         return super().is_invalid(command) and command != BadInput("negative_timeout")
 
 
-FAULTS = tuple(_BOOK)
+@BOOK.variant("fullest-first")
+class FullestFirst(QueueRules):
+    """Fills one replica before the next."""
+
+    def load(self, queue: Queue, replica: str) -> int:
+        return -queue.in_flight[replica]
+
+
+@BOOK.variant("reclaims-late")
+class ReclaimsLate(QueueRules):
+    """Reclaims a token after two TTLs."""
+
+    def start(self, limits: Map[str, int], ttl_ms: int | None) -> Queue:
+        return super().start(limits, ttl_ms and 2 * ttl_ms)
+
+
+@BOOK.variant("times-out-first")
+class TimesOutFirst(QueueRules):
+    """Lets a timeout win over an expiry of the same instant, and breaks ties the other way."""
+
+    def settle(self, queue: Queue) -> Queue:
+        return self.serve(self.expire(self.time_out(self.serve(queue))))
+
+    def best_replicas(self, queue: Queue) -> tuple[str, ...]:
+        return super().best_replicas(queue)[-1:]
+
+
+@BOOK.variant("probes-at-once")
+class ProbesAtOnce(RoutedCallers):
+    """Does not retry a queue that is down."""
+
+    def attempt(self, state: State, request: Request) -> State:
+        return self.probe(state, request) if state.is_down else super().attempt(state, request)
