@@ -4,6 +4,7 @@ import ast
 import os
 import sys
 from collections.abc import Iterator
+from importlib.util import resolve_name
 from pathlib import Path
 
 from attrs import frozen
@@ -12,7 +13,7 @@ from schedref.conformance import registry
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
-from schedref.conformance.exporting.bundle import Bundle, Module, our_module
+from schedref.conformance.exporting.bundle import Bundle, Import, Module, our_module
 from schedref.conformance.running.open import TargetSpec
 
 
@@ -30,8 +31,9 @@ class Subject:
                 yield self.module, node
                 for base in node.bases:
                     yield from Subject(self.module, ast.unparse(base)).lineage()
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                home = _module(node.module or "")
+            elif isinstance(node, ast.ImportFrom):
+                origin = "." * node.level + (node.module or "")
+                home = _module(resolve_name(origin, self.module.name.rpartition(".")[0]))
                 alias = next(one for one in node.names if self.name == (one.asname or one.name))
                 yield from Subject(home, alias.name).lineage() if home else ()
 
@@ -82,7 +84,7 @@ class Subject:
 
     def _users_modules(self) -> list[Module]:
         modules = {one.name: one for one in (self.module, *(one for one, _ in self.lineage()))}
-        return [one for name, one in modules.items() if not name.startswith("schedref.")]
+        return [one for one in modules.values() if not _is_ours(one)]
 
     def _only_describes(self, node: ast.stmt) -> bool:
         match node:
@@ -92,7 +94,7 @@ class Subject:
                 return True
             case ast.ImportFrom(level=0):
                 return True
-        return isinstance(node, ast.Import) and "schedref" not in ast.unparse(node)
+        return isinstance(node, ast.Import)
 
 
 def subject_of(component: Component, spec: TargetSpec) -> Subject:
@@ -105,7 +107,22 @@ def subject_of(component: Component, spec: TargetSpec) -> Subject:
     module = _module(name)
     if module is None or not any((subject := Subject(module, attribute)).lineage()):
         raise InputError(f"export needs the source of a class {location}, here or on PYTHONPATH")
+    for node in () if _is_ours(module) else module.tree.body:
+        if _imports_our_module(node):
+            raise InputError(
+                f"{name}, line {node.lineno}: export can copy only what is imported by its own "
+                "name, as in `from schedref.pools import Pool`"
+            )
     return subject
+
+
+def _imports_our_module(node: ast.stmt) -> bool:
+    prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+    return isinstance(node, Import) and any(our_module(prefix + one.name) for one in node.names)
+
+
+def _is_ours(module: Module) -> bool:
+    return module.name.startswith("schedref.")
 
 
 def _module(name: str) -> Module | None:
@@ -122,9 +139,7 @@ def _module(name: str) -> Module | None:
 
 
 def _is_base(module: Module) -> bool:
-    return module.name.startswith("schedref.") and not module.name.startswith(
-        "schedref.conformance"
-    )
+    return _is_ours(module) and not module.name.startswith("schedref.conformance")
 
 
 def _stub(module: str, names: dict[str, str]) -> str:

@@ -119,3 +119,14 @@ def test_a_semaphore_needs_at_most_60_lines(name, is_one_module, tmp_path, monke
     exported = export([read_trace(Path(write(name)))], TargetSpec("mine:Mine"))
     assert list(exported.is_broken.values()) == [True]
     assert len(exported.text.splitlines()) <= 60
+
+
+def test_a_base_that_cannot_be_copied_is_named(schedref):
+    Path("mine.py").write_text(
+        LIBRARY
+        + DESCRIPTION.replace(".pools import Pool", " import pools").replace("(P", "(pools.P")
+    )
+    result = schedref("export", write("lost.json"), "--target", "mine:Mine", "--to", "test_it.py")
+    assert result.exit_code == 2
+    assert "as in `from schedref.pools import Pool`" in result.output
+    assert not Path("test_it.py").exists()

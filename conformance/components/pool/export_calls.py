@@ -4,6 +4,7 @@ import ast
 import copy
 import re
 
+from schedref.conformance.errors import InputError
 from schedref.conformance.exporting.bundle import Bundle
 from schedref.conformance.exporting.subject import Subject
 
@@ -18,9 +19,11 @@ class Calls:
         self._members = members = subject.members()
         text = "".join(ast.unparse(owner) for module, owner in subject.lineage())
         self.patches = bool(re.search(r"\bself\.patch\(", text))
-        self.reads_timeout = bool(re.search(r"\bself\.timeout\b", text))
+        self.reads_timeout = "timeout_error" in members or "self.timeout" in text
         self.subject = self.importing = ""
         ways = ("create", "use") if "use" in members else ("create", "acquire", "release")
+        if missing := [way for way in ways if way not in members]:
+            raise InputError(f"export does not find `{missing[0]}` in the source of {subject.name}")
         if is_plain and subject.is_copied and all(_is_one_call(members[way]) for way in ways):
             for module, owner in subject.lineage():
                 own = (members[way].body[0] for way in ways if members[way] in owner.body)  # type: ignore[attr-defined]
