@@ -31,7 +31,7 @@ def export(failures: Sequence[Failure], spec: TargetSpec) -> str:
     features = failures[0].trace.features or frozenset()
     has_server, has_clock = "connections" in features, any(map(_takes_time, failures))
     is_plain = not (has_server or has_clock or any(map(_needs_description, failures)))
-    calls = Calls(subject, bundle, is_plain=is_plain)
+    calls = Calls(subject, bundle, is_plain=is_plain, has_server=has_server)
     tests = "\n\n".join(
         one.function(*Script(one, calls, has_clock=has_clock).lines(), fixtures="self")
         for one in failures

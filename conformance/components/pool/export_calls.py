@@ -14,7 +14,9 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Calls:
     """Each attribute is source, for use in a method of the test class."""
 
-    def __init__(self, subject: Subject, bundle: Bundle, *, is_plain: bool) -> None:
+    def __init__(
+        self, subject: Subject, bundle: Bundle, *, is_plain: bool, has_server: bool
+    ) -> None:
         """A plain test needs no more of the description than to create, acquire and release."""
         self._members = members = subject.members()
         text = "".join(ast.unparse(owner) for module, owner in subject.lineage())
@@ -31,6 +33,9 @@ class Calls:
                     bundle.add(module, getattr(name, "id", ""))
         else:
             self.subject, self.importing = subject.add_to(bundle)
+        # What `create` returns may be a pool of connections that is to be awaited, as asyncpg's is.
+        is_awaited = has_server or self.is_async("create")
+        self.create = (self._awaited if is_awaited else self.call)("create", "limit")
         self.use = "use" in members and self.call("use", "self.pool")
         self.acquire, self.release, self.discard = (
             self._awaited(name, *arguments)

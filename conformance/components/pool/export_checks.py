@@ -78,7 +78,9 @@ class Script(Steps):
                 yield 'ours = [it for it in kept if getattr(it, "_server", None) is self.server]'
                 yield "assert self.server.open <= {it.number for it in ours}"
             case "no-task-left":
-                yield from self._eventually("asyncio.all_tasks() <= {*self.tasks.values()}")
+                yield from self._eventually(
+                    "asyncio.all_tasks(self.loop) <= {*self.tasks.values()}"
+                )
             case "responds" if self._ends_in(say.Close):
                 yield "assert not closing.exception()"
             case _:

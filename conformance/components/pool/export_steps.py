@@ -13,7 +13,7 @@ from schedref.model.pool import messages as say
 
 PATIENCE_S = PATIENCE_MS // 1000
 TURN = "self.turn()"
-CLOSE = "closing = asyncio.create_task(self.called(self.subject.close, self.pool))"
+CLOSE = "closing = self.loop.create_task(self.called(self.subject.close, self.pool))"
 
 
 def _seconds(milliseconds: int) -> float:
@@ -27,6 +27,8 @@ class Steps:
         self._has_server = "connections" in (failure.trace.features or ())
         self._calm = "self.calm()" if has_clock else TURN
         self._is_within_turn = self._is_slow = False
+        # The callers that have not been sent out of their blocks.
+        self._may_hold: set[str] = set()
 
     def _steps(self) -> Iterator[str]:
         yield from self._opening()
@@ -41,10 +43,13 @@ class Steps:
             yield "self.creep = 1e-6  # No two readings of the clock are equal."
         if self._has_clock:
             yield f"self.limit = {config.limit}"
-        if self._has_server or calls.is_async("create"):
-            yield f"self.pool = self.result(self.subject.create, {config.limit})"
-        else:
-            yield f"self.pool = {calls.call('create', str(config.limit))}"
+        if self._has_server or (self._has_clock and calls.is_async("create")):
+            yield f"creating = self.loop.create_task(self.create({config.limit}))"
+            yield from (f"self.wait({PATIENCE_S}, creating.done)", "creating.result()")
+            return
+        yield f"self.loop.run_until_complete(self.create({config.limit}))"
+        if getattr(self._failure.events[0].command, "then", None):
+            yield TURN
 
     def _ends_in(self, command: type) -> bool:
         return isinstance(self._failure.last.command, command)
@@ -78,16 +83,20 @@ class Steps:
                 if after_ms:
                     yield f"self.now += {_seconds(after_ms)}"
                 if caller not in callers and not event.before.is_closing:
+                    self._may_hold.add(caller)
                     yield call("self.ask", caller)
             case say.Cancel(caller, repeats=repeats) if caller in callers:
                 cancel = f"self.tasks[{literal(caller)}].cancel()"
                 cancel = call("self.keep_cancelling", caller) if repeats else cancel
+                if callers[caller].stage == HOLDING:
+                    self._may_hold.discard(caller)
                 is_judged = self._failure.law == "cancellation-ends"
                 is_first = not callers[caller].is_cancelled
                 yield (
                     f"{self._was_running(caller)} = {cancel}" if is_judged and is_first else cancel
                 )
             case say.Release(caller) as release if caller in event.before.at(HOLDING):
+                self._may_hold.discard(caller)
                 if release.is_broken or release.raises:
                     yield call(
                         f"self.{'broken' if release.is_broken else 'raising'}.append", caller
@@ -105,7 +114,7 @@ class Steps:
             case say.Shutdown() if not event.before.is_closing:
                 yield CLOSE
             case say.Resize(limit) if not event.before.is_closing:
-                yield f"asyncio.create_task(self.called(self.subject.resize, self.pool, {limit}))"
+                yield f"self.loop.create_task(self.called(self.subject.resize, self.pool, {limit}))"
                 if self._has_clock:
                     yield f"self.limit = {limit}"
 
@@ -170,4 +179,6 @@ class Steps:
             yield "self.drain()"
         else:
             release = "self.told[next(iter(self.holding))].set()"
-            yield from (TURN, source.block("while self.holding:", release, TURN))
+            yield TURN
+            if self._may_hold:
+                yield source.block("while self.holding:", release, TURN)
