@@ -97,6 +97,7 @@ def _print_proofs(section: Section) -> list[dict[str, Any]]:
         values = (f"{name} = {value}" for name, value in proof.get("refuted_by", {}).items())
         lines = {
             "invariant" if proof["kind"] == "induction" else "claim": proof["statement"],
+            "size": proof["size"],
             "shape": proof["shape"],
             "assumes": "; ".join(proof["assumptions"]),
             "laws": listing(law.partition(".")[2] for law, _ in parts),

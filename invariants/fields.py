@@ -60,6 +60,12 @@ def features_of(kind: Any) -> dict[str, str]:
     return {one.name: n.feature for one in _fields(kind) for n in one.needs if n.when is None}
 
 
+@cache
+def kinds_of_names(kind: Any) -> dict[str, str]:
+    """For each field, the kind of name that it holds, if any."""
+    return {one.name: one.kind_of_name for one in _fields(kind)}
+
+
 def needs(value: Any) -> Iterator[str]:
     """The features that a message, or a tuple of them, asks of a target."""
     if type(value) is tuple:

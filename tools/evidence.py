@@ -5,6 +5,7 @@ It rewrites the table under Evidence in each spec, and the summary of those tabl
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 
@@ -18,7 +19,7 @@ from schedref.conformance.component import Component
 from schedref.conformance.exploring.exhaustive import explore
 from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, prove_engine
 from schedref.conformance.formats import files
-from schedref.conformance.formats.report import Section, Status
+from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.running.open import TargetSpec, open_target
 from tools._pages import ROOT, fill
 from tools.specs import table
@@ -33,7 +34,7 @@ WORDS = PROVED, BOUNDED, SEARCHED, TESTED, NOT_JUDGED = (
     "not judged",
 )
 CASES = 300
-ROW = re.compile(r"^\| `([\w.-]+)` \| ([a-z, ]+) \| ([a-z, ]+) \|$", re.MULTILINE)
+ROW = re.compile(r"^\| `([\w.-]+)` \| ([\w, ]+) \| ([\w, ]+) \|$", re.MULTILINE)
 
 # For each law, the words that it has earned.
 Earned = Mapping[str, list[str]]
@@ -52,6 +53,11 @@ def _runs(component: Component, subject: str) -> Iterable[tuple[str, Section]]:
         yield TESTED, check(component, target, Plan(cases=CASES, measurements=False))
 
 
+def with_size(result: Result) -> str:
+    """Such as "proved for up to 2 jobs on 2 nodes"."""
+    return " for ".join(filter(None, (result.details["strength"], result.details["size"])))
+
+
 def _earned(component: Component, subject: str) -> Earned:
     earned: dict[str, list[str]] = {law.name: [] for law in component.laws}
     for word, section in _runs(component, subject):
@@ -59,7 +65,7 @@ def _earned(component: Component, subject: str) -> Earned:
             if result.status is Status.FAILED:
                 raise click.ClickException(f"the {subject} breaks {result.law.name}")
             if result.status is Status.PASSED and not (word == TESTED and earned[result.law.name]):
-                earned[result.law.name].append(word or result.details["strength"])
+                earned[result.law.name].append(word or with_size(result))
     return {
         law.name: earned[law.name] or [TESTED if law.name in component.timed_laws else NOT_JUDGED]
         for law in component.laws
@@ -78,23 +84,19 @@ def recorded(name: str) -> dict[str, Earned]:
     }
 
 
+def _tally(earned: Earned) -> str:
+    """Each law counts under the strongest word that it has earned, and its size."""
+    strongest = Counter(words[0] for words in earned.values())
+    in_order = (one for word in WORDS for one in strongest.most_common() if one[0].startswith(word))
+    return "<br>".join(f"{laws} {words}" for words, laws in in_order)
+
+
 def summary() -> str:
-    """Each law under the strongest word that it has earned."""
-    counts, lists = [], []
-    for name in registry.component_names():
-        cells = []
-        for subject, earned in recorded(name).items():
-            groups = {
-                word: laws
-                for word in WORDS
-                if (laws := [law.partition(".")[2] for law in earned if earned[law][0] == word])
-            }
-            cells.append(", ".join(f"{len(laws)} {word}" for word, laws in groups.items()))
-            parts = (f"**{word}:** {', '.join(laws)}." for word, laws in groups.items())
-            lists.append(f"- `{name}`, {subject}. {' '.join(parts)}\n")
-        counts.append((f"[`{name}`](specs/{name}/README.md#evidence)", *cells))
-    details = f"<details><summary>Law by law</summary>\n\n{''.join(lists)}\n</details>\n"
-    return f"{table(('Laws of', 'Model', 'Engine'), counts)}\n{details}"
+    rows = (
+        (f"[`{name}`](specs/{name}/README.md#evidence)", *map(_tally, recorded(name).values()))
+        for name in registry.component_names()
+    )
+    return table(("Laws of", "Model", "Engine"), rows)
 
 
 @click.command(help=__doc__)

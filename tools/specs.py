@@ -40,12 +40,11 @@ def _proofs(component: Component) -> str:
             proof.kind + (", of the engine" if proof in component.engine_proofs() else ""),
             _code(law.partition(".")[2] for law in proof.laws),
             proof.statement,
-            proof.shape,
             "; ".join(proof.assumptions),
         )
         for proof in (*component.proofs(), *component.engine_proofs())
     )
-    return table(("Proof", "Kind", "Laws", "Invariant or claim", "Shape", "Assumes"), rows)
+    return table(("Proof", "Kind", "Laws", "Invariant or claim", "Assumes"), rows)
 
 
 def _sections(component: Component) -> dict[str, str]:

@@ -1,9 +1,8 @@
 """Runs the engine's own code on unknown amounts, through the same target that `check` drives."""
 
-import math
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, Self
 from unittest.mock import patch
@@ -13,12 +12,12 @@ from attrs import evolve
 from schedref.conformance.component import Component
 from schedref.conformance.target import Target
 from schedref.invariants.law import HELD, Breach, Event, Law, Verdict
-from schedref.invariants.proving._numbers import Ratio, SymbolicInt
 from schedref.invariants.proving.induction import Subject
+from schedref.invariants.proving.surroundings import Surroundings
 from schedref.model.machine import NO_OPINION, Machine
 
-# The engine, and the targets and worlds that call it.
-_MODULES = ("schedref.engine.", "schedref.conformance.components.", "schedref.conformance.harness.")
+# The targets and worlds that call the engine.
+_CALLERS = ("schedref.conformance.components.", "schedref.conformance.harness.")
 _BRIDGE = "schedref.conformance.wire.bridge"
 
 
@@ -42,7 +41,7 @@ class _Beside(Machine[Any, Any, Any, Verdict]):
         if expected is NO_OPINION:
             return state, None
         is_allowed = self._model.agrees(expected, observed)
-        return state, HELD if is_allowed else Breach(repr(expected), repr(observed))
+        return state, HELD if is_allowed else Breach("a reply that the model allows", "another")
 
 
 class _NoLedger:
@@ -54,57 +53,20 @@ def beside_the_model(component: Component, engine: Target) -> tuple[Subject, Law
     def judge(event: Event[Any, Any, Verdict]) -> Verdict:
         return event.reply
 
-    subject = Subject(_Beside(component, engine), lambda config: _NoLedger())
+    modules = list(sys.modules.items())
+    own = [module for name, module in modules if name.startswith("schedref.engine.")]
+    code = [one for module in own for one in vars(module).values() if callable(one)]
+    callers = [module for name, module in modules if name.startswith(_CALLERS)]
+    surroundings = Surroundings([component.model(), *code], callers)
+    subject = Subject(
+        _Beside(component, engine), lambda config: _NoLedger(), surroundings=surroundings
+    )
     return subject, evolve(component.matches_reference, judge=judge)
 
 
-class _Surrogate(type):
-    covers: tuple[type, type]
-
-    def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, cls.covers)
-
-
-class _Int(int, metaclass=_Surrogate):
-    covers = int, SymbolicInt
-
-    def __new__(cls, value: Any = 0, *base: int) -> Any:
-        return math.trunc(value) if isinstance(value, SymbolicInt | Ratio) else int(value, *base)
-
-
-class _Float(float, metaclass=_Surrogate):
-    covers = float, Ratio
-
-    def __new__(cls, value: Any = 0) -> Any:
-        if isinstance(value, SymbolicInt | Ratio):
-            return value if isinstance(value, Ratio) else Ratio(value)
-        return float(value)
-
-
-_TYPES = {int: _Int, SymbolicInt: _Int, float: _Float, Ratio: _Float}
-
-
-def _type(value: Any) -> Any:
-    return _TYPES.get(type(value), type(value))
-
-
-def _is_finite(value: Any) -> bool:
-    return isinstance(value, SymbolicInt | Ratio) or math.isfinite(value)
-
-
 @contextmanager
-def taking_unknowns() -> Iterator[None]:
-    """Makes `int`, `float` and `type` take an unknown for a plain number, in those modules.
-
-    So the engine's checks and fast paths run as they do for a caller, and it needs no hook.
-    """
-    names = {"int": _Int, "float": _Float, "type": _type}
-    lenient_math = SimpleNamespace(**vars(math) | {"isfinite": _is_finite})
-    with ExitStack() as undo:
-        for name, module in list(sys.modules.items()):
-            if name.startswith(_MODULES):
-                own = {"math": lenient_math} if hasattr(module, "math") else {}
-                undo.enter_context(patch.dict(vars(module), names | own))
-        as_it_is = SimpleNamespace(loads=lambda plain: plain, dumps=lambda plain: plain)
-        undo.enter_context(patch(f"{_BRIDGE}.json", as_it_is))
+def passing_unknowns() -> Iterator[None]:
+    """An adapter's replies go through no JSON text."""
+    as_it_is = SimpleNamespace(loads=lambda plain: plain, dumps=lambda plain: plain)
+    with patch(f"{_BRIDGE}.json", as_it_is):
         yield

@@ -7,7 +7,6 @@ beyond the refuting values themselves, it tries seeded cases, and short runs wit
 import math
 from collections.abc import Iterable
 from contextlib import closing
-from itertools import islice
 from typing import Any
 
 from schedref.conformance import registry
@@ -98,7 +97,11 @@ class Witnesses:
         for length in range(1, COMMANDS_MAX + 1):
             short = from_the_start(refuted.proof, length)
             prover = Prover(short, self._subject, self._missing(), SEARCH_BUDGET_SECONDS)
-            paths += sum(1 for _ in islice(prover, PATHS_MAX - paths))
+            with self._subject.surroundings.taking_unknowns():
+                for _ in prover:
+                    if paths + prover.paths >= PATHS_MAX:
+                        break
+            paths += prover.paths
             self._try_refutations(prover)
 
     def _try(self, config: Any, commands: Iterable[Any], names: list[str]) -> None:

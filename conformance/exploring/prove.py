@@ -10,7 +10,7 @@ from attrs import evolve
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.exploring._engine import beside_the_model, taking_unknowns
+from schedref.conformance.exploring._engine import beside_the_model, passing_unknowns
 from schedref.conformance.exploring._witnesses import Witnesses
 from schedref.conformance.exploring.exhaustive import machine_for
 from schedref.conformance.formats.report import Result, Section, Status
@@ -18,6 +18,7 @@ from schedref.conformance.formats.trace import Trace
 from schedref.invariants.law import Law
 from schedref.invariants.proving.induction import BREACHED, Prover, Subject
 from schedref.invariants.proving.proof import AnyProof, Bounded, Induction
+from schedref.invariants.proving.shape import in_words
 from schedref.invariants.text import count
 
 # In CPU time.
@@ -26,8 +27,8 @@ PROVED, BOUNDED = "proved", "bounded"
 # Strongest first.
 STRENGTHS = {Induction.kind: PROVED, Bounded.kind: BOUNDED}
 _REMARKS = {
-    PROVED: "proved, for runs of any length",
-    BOUNDED: "bounded: shown for short runs only",
+    PROVED: "proved{size}, in runs of any length",
+    BOUNDED: "bounded: shown{size}, in short runs only",
     None: "not proved",
 }
 
@@ -76,7 +77,7 @@ def prove_engine(
     proofs = component.engine_proofs()
     with closing(component.engine()) as engine:
         subject, law = beside_the_model(component, engine)
-        return _section(component, "engine", subject, proofs, [law], on_progress, taking_unknowns)
+        return _section(component, "engine", subject, proofs, [law], on_progress, passing_unknowns)
 
 
 def _section(
@@ -96,7 +97,7 @@ def _section(
         raise InputError(f"a proof of {component.name} is about {min(strays)}, which is no law")
     proofs = [proof for proof in proofs if any(law.name in proof.laws for law in laws)]
     provers = [Prover(proof, subject, laws, BUDGET_SECONDS_PER_PROOF) for proof in proofs]
-    with setting(), _collecting_rarely():
+    with setting(), subject.surroundings.taking_unknowns(), _collecting_rarely():
         _take_turns(provers, on_progress, is_quick)
     witnesses = Witnesses(component, name, subject)
     if not is_quick:
@@ -171,7 +172,10 @@ def _conclude(law: Law, provers: list[Prover], traces: list[Trace]) -> Result:
         return Result(law, Status.INCONCLUSIVE, paths, (), reason, details)
     word = strength((prover.proof for prover in provers), law.name)
     status = Status.PASSED if word else Status.SKIPPED
-    return Result(law, status, paths, (), _REMARKS[word], {**details, "strength": word})
+    strongest = (one for one in provers if STRENGTHS[one.proof.kind] == word)
+    size = in_words(size for one in strongest for size in one.shape.sizes)
+    reason = _REMARKS[word].format(size=size and f" for {size}")
+    return Result(law, status, paths, (), reason, {**details, "strength": word, "size": size})
 
 
 def _plain(prover: Prover, law: str) -> dict[str, Any]:
@@ -181,7 +185,8 @@ def _plain(prover: Prover, law: str) -> dict[str, Any]:
         "name": proof.name,
         "kind": proof.kind,
         "statement": proof.statement,
-        "shape": proof.shape,
+        "shape": str(prover.shape),
+        "size": in_words(prover.shape.sizes),
         "assumptions": list(proof.assumptions),
         "outcome": "refuted" if refutation else "unknown" if reason else STRENGTHS[proof.kind],
         "paths": prover.paths,

@@ -104,7 +104,6 @@ def _induction(name: str, words: str, shape: _Shape, laws: str) -> Induction:
     return Induction(
         name=name,
         laws=tuple(f"capacity.{law}" for law in f"{always} {laws}".split()),
-        shape=f"{shape.callers} callers at a time, {words}; {SHAPE}",
         invariant="Each count is the number of tokens out, the ledger knows every token's age and "
         "every waiter's time, and somebody waits only if every replica is full.",
         assumptions=ASSUMPTIONS,

@@ -198,7 +198,6 @@ def _bounded(name: str, bounds: Bounds, *laws: str, length: int = 3, **ends: Any
     return Bounded(
         name=name,
         laws=_laws(*laws),
-        shape=f"Between a fixed opening and closing. {CapacityActions.describe(bounds)}",
         config=bounds.draw_config,
         commands=CapacityActions.within(bounds),
         length=length,
@@ -210,9 +209,6 @@ PROOFS = (
     Induction(
         name="router",
         laws=_laws(),
-        shape="one caller asks at a time, while another with the same request id may hold or "
-        "release; one replica, of a queue that stays up; any limit and timeout; "
-        "any latency up to its maximum of 100 ms",
         invariant="Each token belongs to one ask, an abandoned ask is gone within three latencies, "
         "and a caller is served within six latencies and one sleep if there is room.",
         assumptions=("callers are interchangeable", "a wait ends by the next thing that is due"),

@@ -47,7 +47,6 @@ def _induction(
     return Induction(
         name=name,
         laws=_laws(laws),
-        shape=name,
         invariant="The grants are the allocation for the standing requests on the nodes of the "
         "last tick, and the ledger knows those requests.",
         assumptions=(refusals if "bad bundles" in topics else valid,),
@@ -149,7 +148,6 @@ PROOFS = (
     Bounded(
         name="slow-calls",
         laws=_laws(),
-        shape="",
         config=Bounds(ONE_NODE).draw_config,
         opening=lambda path, config: drawn(path, "opening", BEFORE_A_SLOW_CALL),
         commands=CoordinatorActions.within(Bounds(ONE_NODE, (B,), ("listings",))),

@@ -12,7 +12,6 @@ from schedref.invariants.proving.symbolic import Path
 from schedref.model.delay.machine import State
 from schedref.model.delay.messages import BadDelayCall, Config, Wish
 
-SHAPE = "any config and any wishes"
 ASSUMPTIONS = ("counts and times are not negative",)
 
 
@@ -46,7 +45,6 @@ PROOFS = (
     Induction(
         name="waits-as-the-observer-counts",
         laws=tuple(law.name for law in LAWS),
-        shape=SHAPE,
         invariant="The model has waited just as long, and in the same direction, as the wishes "
         "have lasted.",
         assumptions=ASSUMPTIONS,

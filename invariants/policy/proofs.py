@@ -82,8 +82,6 @@ PROOFS = (
     Induction(
         name="file-in-force",
         laws=("policy.class-by-rule", "policy.profile-by-model", "policy.read-as-written"),
-        shape="a file with two families, four buckets that start anywhere, an explicit class "
-        "with any settings, and one model's own profile",
         invariant="The model and the observer hold the same reading of the file.",
         assumptions=(f"the text is read rightly, which is tried on {1 + len(_FLAWED)} files only",),
         config=BOUNDS.draw_config,

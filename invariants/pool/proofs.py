@@ -92,8 +92,6 @@ PROOFS = (
     Bounded(
         name="two-moves-race",
         laws=LAWS,
-        shape="three callers ask; then two moves race, each a release, a cancellation, a timeout "
-        "or a change to any limit; then calm",
         assumptions=("connects succeed", "the third caller comes within the timeout"),
         config=_config,
         opening=_race,
@@ -103,8 +101,6 @@ PROOFS = (
     Bounded(
         name="callers-turn-over",
         laws=("pool.within-limit", "pool.no-idle-wait", "pool.never-shared", "pool.first-come"),
-        shape="three callers ask a slow server, and one connects; then three moves, each a "
-        "release, a new caller or a connect; then calm",
         assumptions=("connects succeed",),
         config=_slow_config,
         opening=_turnover,
@@ -114,8 +110,6 @@ PROOFS = (
     Bounded(
         name="to-the-close",
         laws=LAWS,
-        shape="three callers ask at a limit of 1 or 2, with any timeout; then moves, among them "
-        "discards, failed connects and asking twice; then calm, a drain, a refill and the close",
         config=SMALL.draw_config,
         opening=lambda path, config: [Ask("A"), Ask("B"), Ask("C")],
         commands=PoolActions.within(SMALL),
@@ -129,8 +123,6 @@ PROOFS = (
             *("pool.never-lends-closed", "pool.open-while-held", "pool.connection-limit"),
             "pool.closing-ends-waits",
         ),
-        shape="two callers ask at a limit of 1 or 2, with any timeout; then moves, among them any "
-        "wait, a dropped connection and closing; then calm, a drain, refills and the close",
         config=LENT.draw_config,
         opening=lambda path, config: [Ask("A"), Ask("B")],
         commands=PoolActions.within(LENT),

@@ -58,7 +58,7 @@ def _named(laws: str) -> tuple[str, ...]:
     return tuple(f"probe.{law}" for law in laws.split())
 
 
-def _induction(name: str, words: str, shape: Shape) -> Induction:
+def _induction(name: str, shape: Shape) -> Induction:
     assumptions = [
         "replicas keep their behaviour, and commands do not race",
         "a list or a request comes only when no batch or request is left",
@@ -72,7 +72,6 @@ def _induction(name: str, words: str, shape: Shape) -> Induction:
     return Induction(
         name=name,
         laws=_named(f"{ROUNDS} {REQUESTS}" if shape.has_requests else ROUNDS),
-        shape=f"{words}; times, lengths and limits of any size",
         invariant="Every countdown of a batch is what its age leaves, the router knows what the "
         "probes have said, and a replica with room is found by the second attempt.",
         assumptions=tuple(assumptions),
@@ -119,18 +118,14 @@ def _prompt_and_late(path: Path, config: Config) -> list[Command]:
 PROOFS = (
     _induction(
         "rounds-in-the-background",
-        "a replica with any result, answer time and clean-up, which joins and leaves; a cache",
         Shape(replicas={"a": _any_behaviour}, has_cache=True, has_leaves=True),
     ),
     _induction(
         "rounds-for-a-request",
-        "a request that may be cancelled, and a replica that answers or is unavailable; no cache",
         Shape(replicas={"a": _tidy}, has_requests=True),
     ),
     _induction(
         "rounds-of-two-probes",
-        "a request that may be cancelled, a prompt replica with any result and a silent one; no "
-        "cache",
         Shape(replicas={"a": _prompt, "b": _silent}, has_requests=True),
     ),
     Bounded(
@@ -139,8 +134,6 @@ PROOFS = (
             "results-applied-first never-to-the-dead never-to-the-full "
             "room-was-seen requests-in-order requests-end-well loop-never-frozen"
         ),
-        shape="after a replica joins: 2 requests with one parent, reports of its length or death, "
-        "a new list, and waits; lengths and the limit of any size",
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_first_replica,
@@ -160,9 +153,6 @@ PROOFS = (
             "cancellation-prompt no-stranded-request never-to-the-full room-was-seen "
             "requests-end-well requests-in-order loop-never-frozen"
         ),
-        shape="while 2 requests wait for a slow replica, of any length and limit: reports, "
-        "cancels, a second replica, waits, and a request or a replica that comes twice; then the "
-        "first has room, and 5 minutes pass",
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_two_waiting,
@@ -184,9 +174,6 @@ PROOFS = (
             "requests-end-well requests-in-order loop-never-frozen results-applied-first "
             "no-leftover-tasks"
         ),
-        shape="3 requests, of which one may be a retry, wait for a replica that is full, silent or "
-        "failing, and perhaps a dead one; cancels, new lists and waits; then the first has room, "
-        "and is listed again, with 5 minutes after each",
         assumptions=("the default config, with or without a cache",),
         config=lambda path: path.choice("config", (Config(), Config(cache_ms=None))),
         opening=_line,
@@ -197,8 +184,6 @@ PROOFS = (
     Bounded(
         name="news-of-a-known-length",
         laws=_named("results-applied-first never-to-the-full never-to-the-dead room-was-seen"),
-        shape="after a replica of any length and limit has answered: reports, new lists, probes "
-        "that fail, a request and the cache's expiry; then a request",
         assumptions=("the default config",),
         config=lambda path: Config(),
         opening=_first_replica,
@@ -216,7 +201,6 @@ PROOFS = (
     Bounded(
         name="rounds-side-by-side",
         laws=_named("no-orphaned-probes cancelled-probes-drained drain-bounded"),
-        shape="one batch each for a prompt and a late replica, then waits of any length",
         assumptions=("the late replica would answer after the deadline",),
         config=_any_deadlines,
         opening=_prompt_and_late,

@@ -1,8 +1,8 @@
 """The decisions of one run, and the runs that fork off from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import ClassVar, NoReturn, TypeVar
 
 from schedref.invariants.proving import _formulas as formulas
 from schedref.invariants.proving._facts import Facts
@@ -19,14 +19,30 @@ class CheckEnded(Exception):
     """The path was narrowed for one check, which is done."""
 
 
+class Unfollowable(TypeError):
+    """The code did something that only a plain value can. Catching it does not hide it."""
+
+    raised: ClassVar[list[str]] = []
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.raised.append(reason)
+
+
+def refusal(reason: str) -> Callable[..., NoReturn]:
+    def refuse(*arguments: object) -> NoReturn:
+        raise Unfollowable(reason)
+
+    return refuse
+
+
 class Branching:
     def __init__(self, facts: Facts | None = None) -> None:
         self.facts = facts or Facts()
         self.forks: list[Facts] = []
-        # A proof that sets this assumes that keys with unknowns meet no key with known numbers.
-        self.keys_are_unknown = False
-        # One that sets this assumes that only messages for people have numbers in them.
-        self.allow_formatting = False
+        # Each of these two is an assumption, which a proof turns on by listing it.
+        self.keys_are_unknown = self.allow_formatting = False
+        self.formatted: list[Node] = []
         self.is_eager = False
         # While one of several checks runs: their name, and the place of the next.
         self.next_check: tuple[str, int] | None = None
@@ -45,6 +61,17 @@ class Branching:
             self._fork().add(formulas.negation(formula))
             self.facts.add(formula)
         return truth
+
+    def text(self, term: Node) -> str:
+        """Stands for the digits of a number: the same for equal numbers, and for no others."""
+        if self.next_check:
+            return "an unknown number"
+        if not self.allow_formatting:
+            raise Unfollowable("only a law may put an unknown into words")
+        if all(not self.decide(formulas.equal(term, other)) for other in self.formatted):
+            self.formatted.append(term)
+        equals = (self.decide(formulas.equal(term, other)) for other in self.formatted)
+        return f"<number {next(place for place, is_equal in enumerate(equals) if is_equal)}>"
 
     @contextmanager
     def eager_branching(self) -> Iterator[None]:

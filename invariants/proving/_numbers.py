@@ -4,11 +4,10 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from schedref.invariants.proving import _formulas as formulas
-from schedref.invariants.proving._branching import Branching
+from schedref.invariants.proving._branching import Branching, Unfollowable, refusal
 from schedref.invariants.proving._formulas import Node
 from schedref.invariants.text import Unknown
 
@@ -29,10 +28,10 @@ class SymbolicBool:
         return self.path.decide(self._node)
 
     def __and__(self, other: Any) -> "SymbolicBool":
-        return SymbolicBool(self.path, formulas.conjunction(self._node, _formula(other)))
+        return SymbolicBool(self.path, formulas.conjunction(self._node, formula_of(other)))
 
     def __or__(self, other: Any) -> "SymbolicBool":
-        return SymbolicBool(self.path, formulas.disjunction(self._node, _formula(other)))
+        return SymbolicBool(self.path, formulas.disjunction(self._node, formula_of(other)))
 
     def __invert__(self) -> "SymbolicBool":
         return SymbolicBool(self.path, formulas.negation(self._node))
@@ -42,7 +41,7 @@ class SymbolicBool:
         if not isinstance(other, SymbolicBool | bool):
             return bool(self) == other
         return (self & other) | (
-            ~self & SymbolicBool(self.path, formulas.negation(_formula(other)))
+            ~self & SymbolicBool(self.path, formulas.negation(formula_of(other)))
         )
 
     def __ne__(self, other: Any) -> Any:
@@ -73,18 +72,18 @@ class SymbolicBool:
     __rmul__ = __mul__
 
 
-def _term(value: Any) -> Node:
+def term_of(value: Any) -> Node:
     if type(value) is SymbolicInt:
         return value._node
     return formulas.constant(operator.index(value))
 
 
-def _is_within(term: Node, size: int) -> Node:
+def is_within(term: Node, size: int) -> Node:
     low, high = formulas.constant(-size), formulas.constant(size)
     return formulas.conjunction(formulas.at_most(low, term), formulas.at_most(term, high))
 
 
-def _formula(value: Any) -> Node:
+def formula_of(value: Any) -> Node:
     if type(value) is SymbolicBool:
         return value._node
     return formulas.TRUE if value else formulas.FALSE
@@ -95,8 +94,8 @@ def _arithmetic(
 ) -> Callable[["SymbolicInt", Any], "SymbolicInt"]:
     def apply(self: "SymbolicInt", other: Any) -> Any:
         if isinstance(other, SymbolicInt | int | SymbolicBool):
-            return SymbolicInt(self.path, term(self._node, _term(other)))
-        return plain(Ratio(self), other) if isinstance(other, float) else NotImplemented
+            return SymbolicInt(self.path, term(self._node, term_of(other)))
+        return plain(Ratio(self), other) if type(other) is float else NotImplemented
 
     return apply
 
@@ -107,19 +106,47 @@ def _comparison(
     def compare(self: "SymbolicInt", other: Any) -> Any:
         if type(other) is SymbolicInt:
             if other.path is not self.path:
-                raise TypeError("an unknown was kept from an earlier run, as by a cache")
+                raise Unfollowable("an unknown was kept from an earlier run, as by a cache")
             if self._node.divides_by_unknown or other._node.divides_by_unknown:
                 self, other = self._simplest(), other._simplest()
         if isinstance(other, SymbolicInt | int | SymbolicBool):
-            node = formula(self._node, _term(other))
+            node = formula(self._node, term_of(other))
             return self.path.decide(node) if self.path.is_eager else SymbolicBool(self.path, node)
-        return plain(Ratio(self), other) if isinstance(other, float) else NotImplemented
+        return plain(Ratio(self), other) if type(other) is float else NotImplemented
 
     return compare
 
 
-class SymbolicInt(Unknown):
+class _Number(Unknown):
+    """Passes for its `plain` type, and refuses whatever of that type it cannot do faithfully."""
+
+    __slots__ = ()
+    plain: ClassVar[type]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self.plain
+
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(self.plain, name):
+            raise Unfollowable(f"an unknown has no `{name}`")
+        raise AttributeError(name)
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    __pow__ = __rpow__ = __rtruediv__ = __invert__ = refusal("an unknown lacks that operator")
+    __lshift__ = __rshift__ = __and__ = __or__ = __xor__ = __floordiv__ = __divmod__ = __pow__
+    __rlshift__ = __rrshift__ = __rand__ = __ror__ = __rxor__ = __rfloordiv__ = __rmod__ = __pow__
+    __reduce_ex__ = __sizeof__ = __dir__ = refusal("an unknown cannot be looked into")
+
+
+class SymbolicInt(_Number):
     __slots__ = ("_node", "path")
+    plain = int
 
     def __init__(self, path: Branching, node: Node) -> None:
         self.path = path
@@ -154,13 +181,15 @@ class SymbolicInt(Unknown):
         """Covers each value on its own path, if none can be larger than `size`."""
         if self._node.value is not None:
             return self._node.value
-        if self.path.facts.allows(formulas.negation(_is_within(self._node, size))):
+        if self.path.facts.allows(formulas.negation(is_within(self._node, size))):
             return None
         return next(value for value in sorted(range(-size, size + 1), key=abs) if self == value)
 
     def __index__(self) -> int:
         if (value := self._one_of_few(_VALUES_MAX)) is None:
-            raise TypeError("an unbounded unknown cannot be a key, an index or a count of repeats")
+            raise Unfollowable(
+                "an unbounded unknown cannot be a key, an index or a count of repeats"
+            )
         return value
 
     def __hash__(self) -> int:
@@ -168,16 +197,7 @@ class SymbolicInt(Unknown):
         return 0 if self.path.keys_are_unknown else hash(self.__index__())
 
     def __format__(self, specification: str) -> str:
-        # Elsewhere the text might be a name, which would be the same for every value.
-        if self.path.next_check is None and not self.path.allow_formatting:
-            raise TypeError("only a law may put an unknown into words")
-        return "an unknown number"
-
-    def __str__(self) -> str:
-        return format(self)
-
-    def __deepcopy__(self, memo: Any) -> "SymbolicInt":
-        return self
+        return self.path.text(self._node)
 
     def __neg__(self) -> "SymbolicInt":
         return self * -1
@@ -191,19 +211,21 @@ class SymbolicInt(Unknown):
     def __floordiv__(self, divisor: Any) -> "SymbolicInt":
         # Z3 rounds down only when the divisor is positive.
         if divisor > 0:
-            return SymbolicInt(self.path, formulas.quotient(self._node, _term(divisor)))._simplest()
+            return SymbolicInt(
+                self.path, formulas.quotient(self._node, term_of(divisor))
+            )._simplest()
         if divisor == 0:
             raise ZeroDivisionError
         return -self // -divisor  # type: ignore[no-any-return]
 
     def __rfloordiv__(self, dividend: int) -> "SymbolicInt":
-        return SymbolicInt(self.path, _term(dividend)) // self
+        return SymbolicInt(self.path, term_of(dividend)) // self
 
     def __mod__(self, divisor: Any) -> "SymbolicInt":
         return self - (self // divisor) * divisor  # type: ignore[no-any-return]
 
     def __rmod__(self, dividend: int) -> "SymbolicInt":
-        return SymbolicInt(self.path, _term(dividend)) % self
+        return SymbolicInt(self.path, term_of(dividend)) % self
 
     def __divmod__(self, divisor: Any) -> tuple["SymbolicInt", "SymbolicInt"]:
         return self // divisor, self % divisor
@@ -233,7 +255,7 @@ def _on_ratios(operation: Callable[[Any, Any], Any], *, compares: bool = False) 
     def apply(self: "Ratio", other: Any) -> Any:
         if not isinstance(other, Ratio | SymbolicInt | int | float):
             return NotImplemented
-        if isinstance(other, float) and not math.isfinite(other):
+        if type(other) is float and not math.isfinite(other):
             return operation(0.0, other)
         numerator, denominator = _exactly(other)
         common = math.lcm(self.denominator, denominator)
@@ -244,10 +266,11 @@ def _on_ratios(operation: Callable[[Any, Any], Any], *, compares: bool = False) 
     return apply
 
 
-class Ratio(Unknown):
+class Ratio(_Number):
     """A float that is never rounded: an unknown integer over a known one."""
 
     __slots__ = ("denominator", "numerator")
+    plain = float
 
     def __init__(self, numerator: SymbolicInt, denominator: int = 1) -> None:
         common = math.gcd(denominator, *(weight for _, weight in numerator._node.parts))
@@ -298,15 +321,10 @@ class Ratio(Unknown):
 
     def __hash__(self) -> int:
         if not self.numerator.path.keys_are_unknown:
-            raise TypeError("an unknown float cannot be a key")
+            raise Unfollowable("an unknown float cannot be a key")
         return 0
 
     def __format__(self, specification: str) -> str:
         return format(self.numerator)
 
-    def __deepcopy__(self, memo: Any) -> "Ratio":
-        return self
-
-
-Integral.register(SymbolicInt)
-Real.register(Ratio)
+    __float__ = __int__ = refusal("an unknown float has no digits")

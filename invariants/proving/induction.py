@@ -1,18 +1,33 @@
-"""Carries out inductions and bounded proofs, on a machine's own `step` and the laws' own judges."""
+"""Carries out inductions and bounded proofs, on a machine's own code and the laws' own judges."""
 
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
+import attrs
 from attrs import frozen
 
 from schedref.invariants.law import HELD, Breach, Event, Law
-from schedref.invariants.proving._branching import CheckEnded
-from schedref.invariants.proving._formulas import Undecided
+from schedref.invariants.proving._branching import CheckEnded, Unfollowable
+from schedref.invariants.proving._formulas import Node, Undecided
 from schedref.invariants.proving._invariant import Invariant
-from schedref.invariants.proving.proof import Bounded, Induction
-from schedref.invariants.proving.symbolic import Impossible, Path, _Replay, paths
+from schedref.invariants.proving._outline import Outliner
+from schedref.invariants.proving.cross_check import CrossCheck
+from schedref.invariants.proving.proof import (
+    NUMBERS_IN_TEXT,
+    UNKNOWN_KEYS,
+    AbstractReachability,
+    AnyProof,
+    Bounded,
+    Induction,
+)
+from schedref.invariants.proving.shape import Shape
+from schedref.invariants.proving.surroundings import Surroundings
+from schedref.invariants.proving.symbolic import Impossible, Path, Replay, paths
+from schedref.invariants.proving.unread import UNREAD
+from schedref.model.immutable import evolve
 from schedref.model.machine import Machine
 
 NOT_AT_THE_START = "the invariant does not hold at the start"
@@ -22,15 +37,23 @@ CONTRADICTORY = "the assumptions contradict each other"
 RAISES = "a step raises"
 # One undecided path is enough to lose a proof. It goes on a little, as another may refute it.
 UNDECIDED_PATHS_MAX = 5
+_PATHS_PER_TURN = 16
 
 
 @frozen
 class Subject:
-    """What a proof is about: a machine, and how to open the ledger that watches it."""
+    """What a proof is about: a machine, and how to open the ledger that watches it.
+
+    Prove it inside `surroundings.taking_unknowns()`.
+    """
 
     machine: Machine[Any, Any, Any, Any]
     open_ledger: Callable[[Any], Any]
     features: frozenset[str] = frozenset()
+    surroundings: Surroundings = attrs.Factory(
+        lambda self: Surroundings([self.machine]), takes_self=True
+    )
+    outliner: Outliner = attrs.Factory(Outliner)
 
 
 @frozen
@@ -44,18 +67,6 @@ class Refutation:
     is_reached: bool
 
 
-@frozen(kw_only=True)
-class AbstractReachability(Induction):
-    """An induction whose invariant is too long to write, and so is found step by step.
-
-    `abstraction` gives a state without its amounts, and `states` gives any amounts to the one that
-    stands in for its config. The invariant is that the abstraction is among those found, which are
-    that of the start and all that a step makes of one of them.
-    """
-
-    abstraction: Callable[[Any, Any], Hashable]
-
-
 class _Lost(Exception):
     """The proof fails for all of its laws."""
 
@@ -64,7 +75,7 @@ class Prover:
     """One proof in progress. Iterating works through its paths, so that several can take turns."""
 
     def __init__(
-        self, proof: Induction | Bounded, subject: Subject, laws: Iterable[Law], budget_s: float
+        self, proof: AnyProof, subject: Subject, laws: Iterable[Law], budget_s: float
     ) -> None:
         self.proof = proof
         self.laws = [law for law in laws if law.name in proof.laws]
@@ -78,6 +89,8 @@ class Prover:
         self.is_lost = False
         self._subject = subject
         self._budget_s = budget_s
+        self.shape = Shape()
+        self.cross_check = CrossCheck(subject.surroundings, subject.outliner)
         self._invariant = Invariant()
         self._undecided_paths: list[str] = []
         # The abstractions that were found, those yet to be tried, and the present one.
@@ -87,6 +100,8 @@ class Prover:
         # What the current path has drawn.
         self._config: Any = None
         self._commands: list[Any] = []
+        # Where the free commands of a bounded proof begin and end among those.
+        self._free: tuple[int, int] | None = None
         # The laws that the last replay broke.
         self._confirmed: set[str] = set()
 
@@ -99,12 +114,13 @@ class Prover:
         try:
             for _ in self._induction() if isinstance(self.proof, Induction) else self._bounded():
                 self.paths += 1
-                self._budget_s -= time.process_time() - began
-                if self._budget_s < 0:
-                    self.undecided = "out of budget"
-                    return
-                yield
-                began = time.process_time()
+                if self.paths % _PATHS_PER_TURN == 1:
+                    self._budget_s -= time.process_time() - began
+                    if self._budget_s < 0:
+                        self.undecided = "out of budget"
+                        return
+                    yield
+                    began = time.process_time()
                 if not self.open:
                     return
             self.undecided = next(iter(self._undecided_paths), "" if self.paths else CONTRADICTORY)
@@ -133,28 +149,44 @@ class Prover:
 
     def _any_state(self, path: Path) -> tuple[Any, Any]:
         assert isinstance(self.proof, Induction)
-        self._config, self._commands = self.proof.config(path), []
-        path.features = self._subject.features
+        self._draw_config(path)
         is_abstract = isinstance(self.proof, AbstractReachability)
-        return self.proof.states(path, self._abstraction if is_abstract else self._config)
+        restricted = path.restricted
+        state, ledger = self.proof.states(path, self._abstraction if is_abstract else self._config)
+        # What the invariant assumes is proved, and so is no restriction.
+        path.restricted = restricted
+        return self.proof.forget(state), _without_notes(ledger)
+
+    def _draw_config(self, path: Path) -> None:
+        path.features = self._subject.features
+        path.keys_are_unknown = UNKNOWN_KEYS in self.proof.assumptions
+        path.allow_formatting = NUMBERS_IN_TEXT in self.proof.assumptions
+        self._config, self._commands = self.proof.config(path), []
+
+    def _outline(self, state: Any, ledger: Any) -> tuple[tuple[Any, ...], list[Node]]:
+        assert isinstance(self.proof, Induction)
+        names = _one_to_one(self.proof.rename(state, ledger))
+        watched = None if isinstance(self.proof, AbstractReachability) else _without_notes(ledger)
+        terms: list[Node] = []
+        value = self.proof.forget(state), watched
+        return self._subject.outliner.outline(value, terms, names), terms
 
     def _start(self, path: Path) -> tuple[Any, Any]:
-        self._config, self._commands = self.proof.config(path), []
+        self._draw_config(path)
         with path.eager_branching():
             state = self._subject.machine.start(self._config)
             return state, self._subject.open_ledger(self._config)
 
     def _admit(self, path: Path) -> None:
         assert isinstance(self.proof, Induction)
-        pair = self._any_state(path)
-        self._invariant.admit(path, pair, self.proof.rename(*pair))
+        self._invariant.admit(path, *self._outline(*self._any_state(path)))
 
     def _base(self, path: Path) -> None:
         self._keeps(path, self._start(path), self._base, NOT_AT_THE_START)
 
     def _inductive_step(self, path: Path) -> None:
         state, ledger = self._any_state(path)
-        with path._within("command."):
+        with path.within("command."):
             command = self.proof.commands(path, state, ledger)
         state, event = self._step(path, state, ledger, command)
         # The laws come first, since a breach says more than a lost invariant.
@@ -168,21 +200,34 @@ class Prover:
         assert isinstance(self.proof, Bounded)
         state, ledger = self._start(path)
         opening = self.proof.opening(path, self._config)
+        last = len(opening) + self.proof.length - 1
+        self._free = len(opening), last + 1
         for place, command in enumerate(
             [*opening, *[None] * self.proof.length, *self.proof.closing]
         ):
             if command is None:
-                with path._within(f"{place + 1}."):
+                with path.within(f"{place + 1}."):
                     command = self.proof.commands(path, state, ledger)
-            state, event = self._step(path, state, ledger, command)
+            state, event = self._step(path, state, ledger, command, is_closing=place > last)
+            if place == last:
+                outline = self._subject.outliner.outline(state, [], {})
+                self.shape.add_state(outline, self.proof.counts(state))
             for law in path.independent_checks(f"check {place}", self.laws):
                 self._judge(path, law, event, self._run)
             ledger = event.after
 
-    def _step(self, path: Path, state: Any, ledger: Any, command: Any) -> tuple[Any, Any]:
+    def _step(
+        self, path: Path, state: Any, ledger: Any, command: Any, *, is_closing: bool = False
+    ) -> tuple[Any, Any]:
         self._commands.append(command)
+        machine = self._subject.machine
         with path.eager_branching():
-            state, reply = self._subject.machine.step(state, command)
+            with self.cross_check.watching() as results:
+                results.append(own := machine.step(state, command))
+                if not is_closing and type(machine).outcomes is not Machine.outcomes:
+                    results += (other for other in machine.outcomes(state, command) if other != own)
+            name = f"outcome {len(self._commands)}"
+            state, reply = path.choice(name, results) if results[1:] else results[0]
             return state, Event(ledger, command, reply, ledger.record(command, reply))
 
     def _judge(self, path: Path, law: Law, event: Any, run: Callable[[Path], None]) -> None:
@@ -190,7 +235,7 @@ class Prover:
             return
         with path.eager_branching():
             verdict = law.judge(event)
-        if isinstance(path, _Replay):
+        if isinstance(path, Replay):
             if isinstance(verdict, Breach):
                 self._confirmed.add(law.name)
         elif isinstance(verdict, Breach):
@@ -204,30 +249,40 @@ class Prover:
 
     def _keeps(self, path: Path, pair: Any, run: Callable[[Path], None], reason: str) -> None:
         assert isinstance(self.proof, Induction)
-        if isinstance(path, _Replay):
+        if isinstance(path, Replay):
             return
         if isinstance(self.proof, AbstractReachability):
-            if (abstraction := self.proof.abstraction(*pair)) not in self._abstractions:
-                self._abstractions.add(abstraction)
-                self._untried.append(abstraction)
-            return
-        values = path.refute(self._invariant.holds(path, pair, self.proof.rename(*pair)))
+            self._discover(self.proof.abstraction(*pair))
+        outline, terms = self._outline(*pair)
+        self.shape.add_state(outline, self.proof.counts(pair[0]))
+        values = path.refute(self._invariant.holds(path, outline, terms))
         if values is not None:
             self._refute(self.open, reason, values, run)
             raise _Lost
+
+    def _discover(self, abstraction: Hashable) -> None:
+        if abstraction not in self._abstractions:
+            self._abstractions.add(abstraction)
+            self._untried.append(abstraction)
+            present = self._abstraction, self._config, self._commands
+            self._abstraction = abstraction
+            list(paths(self._admit))
+            self._abstraction, self._config, self._commands = present
 
     def _watched(self, run: Callable[[Path], None]) -> Callable[[Path], None]:
         """An error counts against the machine only if plain integers raise it too."""
 
         def watched(path: Path) -> None:
             try:
-                run(path)
+                self._follow(path, run)
             except (Impossible, CheckEnded, _Lost):
                 raise
             except Undecided as error:
                 self._undecided_paths.append(_reason(error))
                 if len(self._undecided_paths) > UNDECIDED_PATHS_MAX:
                     raise
+            except Unfollowable:
+                raise
             except Exception as error:
                 values = path.refute(False) or {}
                 if not self._commands or not isinstance(self._replay(values, run), type(error)):
@@ -237,11 +292,30 @@ class Prover:
 
         return watched
 
+    def _follow(self, path: Path, run: Callable[[Path], None]) -> None:
+        Unfollowable.raised.clear()
+        try:
+            run(path)
+        finally:
+            if Unfollowable.raised:
+                raise Unfollowable(Unfollowable.raised[0])
+            self._subject.surroundings.check_unchanged()
+        opened, closed = self._free or (0, len(self._commands))
+        parts = {
+            "Config": [self._config],
+            "Opening": self._commands[:opened],
+            "Commands": self._commands[opened:closed],
+            "Closing": self._commands[closed:],
+        }
+        self.shape.add_messages(path, parts)
+        if self._commands:
+            self.cross_check.consider(path, run)
+
     def _replay(self, values: Mapping[str, int], run: Callable[[Path], None]) -> Exception | None:
         """Leaves plain values in `_config` and `_commands`, as far as `values` go."""
         self._confirmed = set()
         try:
-            run(_Replay(values))
+            run(Replay(values))
         except Exception as error:
             return error
         return None
@@ -256,7 +330,27 @@ class Prover:
         self.open = self.open - self.refutations.keys()
 
 
+@cache
+def _notes(kind: type) -> dict[str, Any]:
+    declared = attrs.fields(kind) if attrs.has(kind) else ()
+    return {field.alias: UNREAD for field in declared if not field.eq}
+
+
+def _without_notes(ledger: Any) -> Any:
+    """What a ledger's `==` ignores is about its last step, so the next step may not read it."""
+    return evolve(ledger, **notes) if (notes := _notes(ledger.__class__)) else ledger
+
+
+def _one_to_one(names: Mapping[str, str]) -> Mapping[str, str]:
+    """Two names that became one would make a state pass for another."""
+    if len(set(names.values())) < len(names):
+        raise ValueError(f"two names are renamed alike: {dict(names)}")
+    return {**{new: f"the other {new}" for new in names.values()}, **names}
+
+
 def _reason(error: Exception) -> str:
+    if isinstance(error, Unfollowable):
+        return f"the code cannot be followed: {error}"
     if isinstance(error, Undecided):
         return f"the answer is unknown ({error})"
     return f"the proof raised {error!r}"
@@ -267,7 +361,7 @@ def from_the_start(proof: Induction, length: int) -> Bounded:
     return Bounded(
         name=proof.name,
         laws=proof.laws,
-        shape=proof.shape,
+        assumptions=proof.assumptions,
         config=proof.config,
         commands=proof.commands,
         length=length,

@@ -1,6 +1,6 @@
 """What Z3 can be asked to show: laws in runs of any length, or in short runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from attrs import frozen
@@ -14,10 +14,26 @@ Witness = Callable[[Mapping[str, int]], tuple[Any, Sequence[Any]]]
 Commands = Callable[[Path, Any, Any], Any]
 
 EXACT_FLOATS = "floats are not rounded"
+# A proof that lists one of these two lets its code do what it names, and no other proof does.
+UNKNOWN_KEYS = "an amount that is used as a key meets no constant key"
+NUMBERS_IN_TEXT = "a number that is put into text serves only as a name or a message"
 
 
 @frozen(kw_only=True)
-class Induction:
+class _Proof:
+    """Its shape is the configs and commands that it draws."""
+
+    name: str
+    laws: tuple[str, ...]
+    assumptions: tuple[str, ...] = ()
+    config: Callable[[Path], Any]
+    commands: Commands
+    # How many things of each kind a state has, for those that no `Name` in a message tells of.
+    counts: Callable[[Any], Mapping[str, int]] = lambda state: {}
+
+
+@frozen(kw_only=True)
+class Induction(_Proof):
     """The laws hold in runs of any length that keep to the shape.
 
     `states` is the invariant: it draws any state and ledger that satisfy it, as a pair. The start
@@ -27,17 +43,13 @@ class Induction:
 
     kind: ClassVar[str] = "induction"
 
-    name: str
-    laws: tuple[str, ...]
-    shape: str
     # What `states` draws, in a sentence.
     invariant: str
-    assumptions: tuple[str, ...] = ()
-    config: Callable[[Path], Any]
     states: Callable[[Path, Any], tuple[Any, Any]]
-    commands: Commands
     # Gives names that are interchangeable the ones that `states` would have drawn.
     rename: Callable[[Any, Any], Mapping[str, str]] = lambda state, ledger: {}
+    # Overwrites with `UNREAD` the parts of a state that may hold anything.
+    forget: Callable[[Any], Any] = lambda state: state
     # For a breach that takes a longer run to reach than a search would find.
     witness: Witness | None = None
 
@@ -47,20 +59,15 @@ class Induction:
 
 
 @frozen(kw_only=True)
-class Bounded:
+class Bounded(_Proof):
     """The laws hold from the start, through the `opening` and then any `length` commands."""
 
     kind: ClassVar[str] = "bounded"
 
-    name: str
-    laws: tuple[str, ...]
-    shape: str
-    assumptions: tuple[str, ...] = ()
-    config: Callable[[Path], Any]
     opening: Callable[[Path, Any], Sequence[Any]] = lambda path, config: ()
-    commands: Commands
     length: int
-    # Commands that end every run, such as one that shows the state.
+    # Commands that end every run, such as one that shows the state. Of their outcomes, only the
+    # model's own is followed.
     closing: tuple[Any, ...] = ()
 
     @property
@@ -68,6 +75,19 @@ class Bounded:
         if not self.length:
             return "Every run of the shape."
         return f"Every run of the shape, with up to {count(self.length, 'command')} chosen freely."
+
+
+@frozen(kw_only=True)
+class AbstractReachability(Induction):
+    """An induction whose invariant is too long to write, and so is found step by step.
+
+    `abstraction` gives a state without its amounts, and `states` draws any state that has the
+    abstraction which it gets in place of a config. Those are tried from the start on, until no
+    new one turns up. Each step must end in a state that `states` draws for its abstraction. The
+    ledger is drawn afresh for each step, so the assumptions must say why that one will do.
+    """
+
+    abstraction: Callable[[Any, Any], Hashable]
 
 
 AnyProof = Induction | Bounded

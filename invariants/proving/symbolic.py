@@ -18,9 +18,9 @@ from schedref.invariants.proving._formulas import Node
 from schedref.invariants.proving._numbers import (
     SymbolicBool,
     SymbolicInt,
-    _formula,
-    _is_within,
-    _term,
+    formula_of,
+    is_within,
+    term_of,
 )
 
 Item = TypeVar("Item")
@@ -40,18 +40,22 @@ class Path(Branching):
         super().__init__(facts)
         # Those that the ledger was opened with, for an invariant to put into the one it draws.
         self.features: frozenset[str] = frozenset()
-        self._unknowns: list[str] = []
+        # The bounds that each unknown was drawn within.
+        self._unknowns: dict[str, tuple[int | None, int | None]] = {}
+        # The unknowns that something was assumed of.
+        self.restricted: frozenset[str] = frozenset()
         self._choices: dict[str, int] = {}
         self._prefix = ""
 
     def integer(self, name: str, low: int | None = 0, high: int | None = None) -> int:
         """An unknown integer. It is typed as `int` so that models accept it."""
-        self._unknowns.append(name := self._named(name))
+        name = self._named(name)
+        self._unknowns[name] = low, high
         unknown = formulas.unknown(name)
         if low is not None:
-            self._assume(formulas.at_most(_term(low), unknown))
+            self._assume(formulas.at_most(term_of(low), unknown))
         if high is not None:
-            self._assume(formulas.at_most(unknown, _term(high)))
+            self._assume(formulas.at_most(unknown, term_of(high)))
         return cast(int, SymbolicInt(self, unknown))
 
     def choice(self, name: str, options: Iterable[Item]) -> Item:
@@ -77,17 +81,36 @@ class Path(Branching):
         return frozenset(each for at, each in enumerate(items) if self.flag(f"{name}_{at}"))
 
     def assume(self, condition: bool) -> None:
-        self._assume(_formula(condition))
+        formula = formula_of(condition)
+        self.restricted = self.restricted | formula.unknowns
+        self._assume(formula)
+
+    def extent(self, number: Any) -> str:
+        """In words, the values that a number was drawn from."""
+        term = term_of(number)
+        name = next(iter(term.unknowns), "")
+        if term.value is not None:
+            return str(term.value)
+        if name in self.restricted or term is not formulas.unknown(name):
+            return "some"
+        low, high = (end if end is None else term_of(end).value for end in self._unknowns[name])
+        if (low, high).count(None) > sum(end is None for end in self._unknowns[name]):
+            return "some"
+        return "any" if low is high is None else f"{low}..{high}".replace("None", "")
+
+    def values(self) -> dict[str, int]:
+        """Values of the unknowns, and the choices, that lead down this path."""
+        return self.facts.chosen | (formulas.example(self.facts.formulas, self._unknowns) or {})
 
     def refute(self, goal: bool) -> dict[str, int] | None:
         """Values on this path for which the goal is false, if there are any."""
-        for part in formulas.conjuncts(_formula(goal)):
+        for part in formulas.conjuncts(formula_of(goal)):
             if self.facts.allows(failure := formulas.negation(part)):
                 return self._example([*self.facts.formulas, failure]) | self._choices
         return None
 
     @contextmanager
-    def _within(self, prefix: str) -> Iterator[None]:
+    def within(self, prefix: str) -> Iterator[None]:
         """Keeps the names of one command apart from those of the state and of other commands."""
         self._prefix = prefix
         yield
@@ -111,7 +134,7 @@ class Path(Branching):
         values = formulas.example(facts, self._unknowns) or {}
         for name in self._unknowns:
             for size in _SIZES:
-                small = _is_within(formulas.unknown(name), size)
+                small = is_within(formulas.unknown(name), size)
                 is_small = abs(values[name]) <= size
                 if found := values if is_small else formulas.example([*facts, small], values):
                     facts, values = [*facts, small], found
@@ -119,7 +142,7 @@ class Path(Branching):
         return values
 
 
-class _Replay(Path):
+class Replay(Path):
     """Draws plain integers: those of a counterexample."""
 
     def __init__(self, values: Mapping[str, int]) -> None:
@@ -171,5 +194,5 @@ def either(condition: bool, then: int, otherwise: int) -> int:
     truth: Any = condition
     if not isinstance(truth, SymbolicBool):
         return then if condition else otherwise
-    node = formulas.either(truth._node, _term(then), _term(otherwise))
+    node = formulas.either(truth._node, term_of(then), term_of(otherwise))
     return cast(int, SymbolicInt(truth.path, node))

@@ -93,7 +93,8 @@ def _leads(path: Path, config: Config, ring: Ring, largest: Map[str, int]) -> Le
             )
             lowest = -(ahead.quantum + largest[ahead.name]) * behind.quantum
             amount = path.integer(f"lead_{ahead.name}_{behind.name}", 1, balance - lowest)
-            leads[ahead.name, behind.name] = Lead(amount)
+            tokens = (path.integer(f"served_{ahead.name}_{behind.name}_{at}") for at in range(2))
+            leads[ahead.name, behind.name] = Lead(amount, *tokens)
     return Map(leads)
 
 

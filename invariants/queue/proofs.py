@@ -6,6 +6,7 @@ from functools import partial
 from schedref.invariants.proving.proof import Induction
 from schedref.invariants.queue.invariant import any_state, usual_names
 from schedref.invariants.queue.shape import LIMITS, SHARED, Shape
+from schedref.model.queue.bare import State
 from schedref.model.queue.messages import Command, Config, Finish, PolicyClass, Submit
 
 _PINNED = SHARED, (1, None)
@@ -22,6 +23,11 @@ def _unequal_sizes(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
     return Config(classes), [*arrivals, *[Finish()] * len(arrivals)]
 
 
+def _counts(state: State) -> dict[str, int]:
+    workers = 0 if state.config.bare else len(state.fleet.batch_tokens)
+    return {"class": len(state.config.classes), "worker": workers}
+
+
 def _induction(name: str, shape: Shape, *laws: str) -> Induction:
     clauses = {
         "The model and the observer hold the same requests": True,
@@ -34,13 +40,13 @@ def _induction(name: str, shape: Shape, *laws: str) -> Induction:
     return Induction(
         name=name,
         laws=tuple(f"queue.{law}" for law in laws),
-        shape=name,
         invariant="; ".join(clause for clause, applies in clauses.items() if applies) + ".",
         assumptions=shape.assumptions(),
         config=shape.config,
         states=partial(any_state, shape),
         commands=shape.command,
         rename=usual_names,
+        counts=_counts,
         witness=_unequal_sizes if "shares-follow-weights" in laws else None,
     )
 

@@ -1,13 +1,14 @@
 """The inductions for the limits: minimum, maximum, throttle and lifecycle.
 
-An abstraction is the world and the autoscaler's records without their times, counters and settings.
-Machines and records count by their position, since a rule only ever compares their names.
+An abstraction is the world and the autoscaler's records without their times, counters and
+settings. Machines count by their position, since a rule only ever compares their names.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from schedref.invariants.proving.induction import AbstractReachability
+from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, AbstractReachability
 from schedref.invariants.proving.symbolic import Path
+from schedref.invariants.proving.unread import UNREAD
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
     SPACING_MS,
@@ -15,7 +16,6 @@ from schedref.invariants.reconciler.ledger import (
     ReconcilerLedger,
 )
 from schedref.invariants.reconciler.needs import Concern
-from schedref.invariants.text import count
 from schedref.model.immutable import evolve
 from schedref.model.reconciler import commands as say
 from schedref.model.reconciler.commands import Command, Rounds
@@ -23,86 +23,101 @@ from schedref.model.reconciler.machine import State
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.reconciler.records import Records
-from schedref.model.reconciler.world import World
 from schedref.model.values import Map
 
 GROUP, MACHINES_MAX = "a", 2
 LAWS = "throttle-kept legal-transitions rounds-complete limits-kept"
-# Gives the value of an amount, by its name.
-Amounts = Callable[[str], int]
+_OF_A_HOST = "created_ms", "idle_since_ms", "dead_rounds"
+# Gives the value of an amount, from its name and its least value.
+Amounts = Callable[[str, int], int]
 
 
 def _with_amounts(state: State, amount: Amounts) -> State:
     world, records = state.world, state.records
     config = evolve(
         world.config,
-        speed_percent=amount("speed"),
-        concurrent_launches=1 + amount("further launches"),
-        idle_timeout_ms=amount("idle timeout"),
+        speed_percent=amount("speed", 0),
+        concurrent_launches=amount("launches", 1),
+        idle_timeout_ms=amount("idle timeout", 0),
     )
-    hosts = (
-        evolve(one, created_ms=amount(f"{one.name} made"), idle_since_ms=amount(f"{one.name} idle"))
-        for one in world.hosts
-    )
-    unfinished = (
-        evolve(one, since_ms=amount(f"{one.number} since"), requests=amount(f"{one.number} tries"))
-        for one in records.unfinished
-    )
-    world = evolve(world, config=config, hosts=tuple(hosts), now_ms=amount("now"))
-    return State(world, evolve(records, unfinished=tuple(unfinished)))
-
-
-def _by_position(world: World, records: Records) -> State:
-    """A machine that is gone keeps a name only while a record has it."""
-    present = [host.name for host in world.hosts]
-    known = dict.fromkeys([*present, *filter(None, (one.machine for one in records.unfinished))])
-    names: dict[str | None, str] = {old: f"m{place}" for place, old in enumerate(known)}
+    # There is at most one piece of work at a time.
+    job = amount("job", 0) if world.waiting or any(host.jobs for host in world.hosts) else -1
 
     def jobs(parts: tuple[Job, ...]) -> tuple[Job, ...]:
-        return tuple(evolve(part, number=0) for part in parts)
+        return tuple(evolve(part, number=job) for part in parts)
 
-    def renamed(host: Host) -> Host:
-        return evolve(host, name=names[host.name], jobs=jobs(host.jobs), group=Group(GROUP))
+    def hosts(machines: tuple[Host, ...]) -> Iterator[Host]:
+        for one in machines:
+            least = amount(f"{one.name} minimum", 0)
+            group = evolve(
+                one.group, min_replicas=least, max_replicas=amount(f"{one.name} maximum", least)
+            )
+            numbers = {key: amount(f"{one.name} {key}", 0) for key in _OF_A_HOST}
+            yield evolve(one, group=group, jobs=jobs(one.jobs), **numbers)
 
-    scale = world.scales[GROUP]
-    scale = evolve(scale, delete=tuple(names.get(name, "gone") for name in scale.delete))
+    unfinished, number = [], -1
+    for place, one in enumerate(records.unfinished):
+        number = amount(f"record {place}", number + 1)
+        since_ms, requests = amount(f"{place} since", 0), amount(f"{place} tries", 0)
+        unfinished.append(evolve(one, number=number, since_ms=since_ms, requests=requests))
     world = evolve(
         world,
-        scales=Map({GROUP: scale}),
-        hosts=tuple(map(renamed, world.hosts)),
-        departed=(),
+        config=config,
+        hosts=tuple(hosts(world.hosts)),
+        departed=tuple(hosts(world.departed)),
         waiting=jobs(world.waiting),
-        machines_made=0,
-        jobs_made=0,
+        now_ms=amount("now", 0),
+        machines_made=amount("machines made", 0),
+        jobs_made=amount("jobs made", job + 1),
     )
-    unfinished = (
-        evolve(one, number=place, machine=names.get(one.machine))
-        for place, one in enumerate(records.unfinished)
-    )
-    # The last listing is left out too: it matters only in a round that cannot read a new one.
-    return State(world, Records(tuple(unfinished), len(records.unfinished)))
+    made = amount("records made", number + 1)
+    return State(world, evolve(records, unfinished=tuple(unfinished), made=made))
+
+
+def _by_position(state: State, ledger: object = None) -> dict[str, str]:
+    world, records = state.world, state.records
+    known = [host.name for host in world.hosts]
+    known += filter(None, (one.machine for one in records.unfinished))
+    known += world.scales[GROUP].delete
+    return {name: f"m{place}" for place, name in enumerate(dict.fromkeys(known))}
+
+
+def _forget(state: State) -> State:
+    """The last listing matters only in a round that cannot read a new one."""
+    recorded = {one.machine for one in state.records.unfinished}
+    listed = (host for host in state.world.departed if host.name in recorded)
+    gone = (host if host.failed is UNREAD else evolve(host, failed=UNREAD) for host in listed)
+    records = evolve(state.records, listing=UNREAD, named=UNREAD)
+    return State(evolve(state.world, departed=tuple(gone)), records)
 
 
 def _abstraction(state: State, ledger: ReconcilerLedger) -> State:
     if state.world != ledger.world:
         raise ValueError("the ledger has lost track of the world")
-    return _with_amounts(_by_position(state.world, state.records), lambda name: 0)
+    world, names = _forget(state).world, _by_position(state)
+    scale = world.scales[GROUP]
+    world = evolve(
+        world,
+        scales=Map({GROUP: evolve(scale, delete=tuple(names[name] for name in scale.delete))}),
+        hosts=tuple(evolve(host, name=names[host.name]) for host in world.hosts),
+        departed=tuple(evolve(h, name=names[h.name], failed=False) for h in world.departed),
+    )
+    records = (evolve(r, machine=names.get(r.machine or "")) for r in state.records.unfinished)
+    return _with_amounts(State(world, Records(tuple(records))), lambda name, low: 0)
 
 
 def _states(path: Path, abstraction: State) -> tuple[State, ReconcilerLedger]:
     """The ledger is the strictest that there can be: nothing is excused, and an excess is due."""
-    state = _with_amounts(abstraction, path.integer)
+    state = _forget(_with_amounts(abstraction, path.integer))
     lasted = Map({Concern.EXCESS: SPACED_ROUNDS_MAX - 1})
     sizes = Map({GROUP: (0, MACHINES_MAX)})
     calm = Calm(state.world.now_ms - SPACING_MS, 0, lasted, sizes)
     return state, ReconcilerLedger(state.world, calm, is_cold=False)
 
 
-def _closure(
-    name: str, words: str, laws: str, machines: int, *others: Command
-) -> AbstractReachability:
+def _reachability(name: str, laws: str, machines: int, *others: Command) -> AbstractReachability:
     def config(path: Path) -> Config:
-        speed, launches = path.integer("speed"), 1 + path.integer("further launches")
+        speed, launches = path.integer("speed"), path.integer("launches", 1)
         return Config(
             (Group(max_replicas=machines),), speed, launches, path.integer("idle timeout")
         )
@@ -118,34 +133,33 @@ def _closure(
     return AbstractReachability(
         name=name,
         laws=tuple(f"reconciler.{law}" for law in laws.split()),
-        shape=f"one group of up to {count(machines, 'machine')}, tasks that come and go, {words}; "
-        "any times, speed and concurrency limit",
         invariant="But for times and names, the world and the records are among those that the "
         "proof has found, and no step leads out of them.",
         assumptions=(
             "machines and records are interchangeable",
-            "a node is no longer listed once its machine is gone",
-            "times and counters stay at or above 0",
+            "a node whose machine is gone is listed only while the autoscaler has a record of it",
+            UNKNOWN_KEYS,
+            NUMBERS_IN_TEXT,
             "no ledger is stricter than one that excuses nothing, which every step starts from",
         ),
         config=config,
         abstraction=_abstraction,
         states=_states,
+        rename=_by_position,
+        forget=_forget,
         commands=commands,
     )
 
 
 LIMITS = (
-    _closure(
+    _reachability(
         "limits",
-        "limits that change, and a failing cloud",
         f"{LAWS} minimum-kept",
         MACHINES_MAX,
         *(say.Limit(GROUP, *limits) for limits in ((0, MACHINES_MAX), (1, MACHINES_MAX), (0, 1))),
     ),
-    _closure(
+    _reachability(
         "lifecycle",
-        "a maximum that changes, a failing cloud, refused drains, crashes, restarts and stalls",
         LAWS,
         1,
         Rounds(drains_refused=True),

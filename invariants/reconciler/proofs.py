@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from schedref.invariants.bounds import Like, OneOf, Span, drawn, spelled
+from schedref.invariants.bounds import Like, OneOf, Span, drawn
 from schedref.invariants.proving.proof import Bounded
-from schedref.invariants.reconciler._limits import LIMITS
+from schedref.invariants.reconciler._limits import LIMITS, counts
 from schedref.invariants.reconciler.actions import ReconcilerActions, bounds_of
 from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS
 from schedref.model.immutable import evolve
@@ -70,7 +70,7 @@ def _run(
     return Bounded(
         name=name,
         laws=tuple(f"reconciler.{law}" for law in laws.split()),
-        shape=f"{spelled(config)}; {spelled((*opening, *rounds, *closing))}",
+        counts=counts,
         config=bounds.draw_config,
         opening=lambda path, config: list(_flat(drawn(path, "opening", opening))),
         commands=ReconcilerActions.within(bounds),

@@ -52,7 +52,8 @@ class Capacity(Machine[Config, State, Command, Reply]):
 
     def outcomes(self, state: State, command: Command) -> Iterator[tuple[State, Reply]]:
         every = (one for order in orders(command) for one in self._ties(state, command, order))
-        return iter(dict.fromkeys(self._outcome(command, after) for after in every))
+        found = [self._outcome(command, after) for after in every]
+        return (one for at, one in enumerate(found) if one not in found[:at])
 
     def _ties(
         self, state: State, command: Command, order: Order, picks: Map[str, str] = EMPTY

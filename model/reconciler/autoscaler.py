@@ -71,9 +71,7 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         self.clean_up(table)
         self.delete_whole_replicas(table)
         demand = Demand.of(command.waiting, command.held)
-        # The unknowns of a proof cannot be keys of a cache.
-        planner = _plan if isinstance(command.now_ms, int) else _plan.__wrapped__
-        plan = planner(self.scheduler, command.config, tuple(self.workers(table)), demand)
+        plan = _plan(self.scheduler, command.config, tuple(self.workers(table)), demand)
         self.stop(table, plan)
         self.queue(table, plan)
         self.request(table)

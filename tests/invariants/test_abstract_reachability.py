@@ -1,7 +1,8 @@
 """Abstract reachability must find every abstraction, however many steps away."""
 
 from schedref.invariants.law import HELD, Breach, Law, Level
-from schedref.invariants.proving.induction import AbstractReachability, Prover, Subject
+from schedref.invariants.proving.induction import Prover, Subject
+from schedref.invariants.proving.proof import AbstractReachability
 from schedref.model.machine import Machine
 
 LAW = Law("echoes", Level.MUST, "", "", lambda e: HELD if e.reply == e.command else Breach("", ""))
@@ -28,19 +29,22 @@ class Forgetful:
         return self
 
 
-def proved(machine, abstraction=lambda state, ledger: state[0]):
+def proved(
+    machine, abstraction=lambda state, ledger: state[0], total=lambda path: path.integer("total")
+):
     proof = AbstractReachability(
         name="",
         laws=(LAW.name,),
-        shape="",
         invariant="",
         config=lambda path: None,
         abstraction=abstraction,
-        states=lambda path, phase: ((phase, path.integer("total")), Forgetful()),
+        states=lambda path, phase: ((phase, total(path)), Forgetful()),
         commands=lambda path, state, ledger: path.integer("amount"),
     )
-    prover = Prover(proof, Subject(machine, lambda config: Forgetful()), [LAW], 60)
-    list(prover)
+    subject = Subject(machine, lambda config: Forgetful())
+    prover = Prover(proof, subject, [LAW], 60)
+    with subject.surroundings.taking_unknowns():
+        list(prover)
     return prover
 
 
@@ -59,3 +63,8 @@ def test_one_wrong_value_in_the_last_phase_is_refuted():
 
 def test_an_abstraction_that_keeps_an_amount_proves_nothing():
     assert proved(Echo(), lambda state, ledger: state[0] + state[1]).inconclusive_reason(LAW.name)
+
+
+def test_a_counter_that_the_abstraction_drops_must_be_drawn_as_an_unknown():
+    prover = proved(Echo(wrong_in=1), total=lambda path: 0)
+    assert "does not keep" in prover.refutations[LAW.name].reason

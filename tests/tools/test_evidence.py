@@ -30,7 +30,7 @@ def test_a_spec_says_what_the_proofs_show_of_each_law(evidence, name):
         expected = {
             law.name: {strength(proofs[subject], law.name)} & shown for law in component.laws
         }
-        found = {law: shown.intersection(words) for law, words in earned.items()}
+        found = {law: shown & {one.split()[0] for one in words} for law, words in earned.items()}
         assert found == expected, f"run `make evidence COMPONENTS={name}`"
         assert component.scope or not any(evidence.SEARCHED in each for each in earned.values())
 

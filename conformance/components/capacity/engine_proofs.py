@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
+from schedref.invariants.proving.proof import EXACT_FLOATS, NUMBERS_IN_TEXT, Bounded
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.capacity.callers import State
 from schedref.model.capacity.messages import (
@@ -22,7 +22,6 @@ CALLERS = "abcdef"
 
 
 def _config(replicas: tuple[str, ...], is_timed: bool, path: Path) -> Config:
-    path.allow_formatting = True
     limits = Map({name: path.integer(f"limit_{name}", 1) for name in replicas})
     return Config(limits, path.optional("ttl", 1, MS_MAX) if is_timed else None)
 
@@ -52,8 +51,7 @@ def _proof(
     return Bounded(
         name=name,
         laws=("capacity.matches-reference",),
-        shape=f"`CapacityQueue` with {shape}; after {callers} callers have asked",
-        assumptions=(EXACT_FLOATS,) if is_timed else (),
+        assumptions=(EXACT_FLOATS, NUMBERS_IN_TEXT),
         config=partial(_config, replicas, is_timed),
         opening=lambda path, config: [Acquire(caller) for caller in CALLERS[:callers]],
         commands=partial(_command, replicas, is_timed),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
+from schedref.invariants.proving.proof import EXACT_FLOATS, UNKNOWN_KEYS, Bounded
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.coordinator.machine import State
 from schedref.model.coordinator.messages import (
@@ -41,15 +41,13 @@ def _proof(
     length: int = 0,
 ) -> Bounded:
     def config(path: Path) -> Config:
-        path.keys_are_unknown = True
         names = (f"n{at}" for at in range(nodes))
         return Config(tuple(Node(each, _amounts(path, each, resources, unit)) for each in names))
 
     return Bounded(
         name=name,
         laws=("coordinator.matches-reference",),
-        shape=f"`Coordinator` with {shape}",
-        assumptions=(EXACT_FLOATS, "no amount is looked up in a table of constants"),
+        assumptions=(EXACT_FLOATS, UNKNOWN_KEYS),
         config=config,
         opening=opening,
         commands=_later,

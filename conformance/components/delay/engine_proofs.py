@@ -22,7 +22,6 @@ PROOFS = (
     Bounded(
         name="scaling-delay",
         laws=("delay.matches-reference",),
-        shape="`ScalingDelay`, with any delays, counts and gaps",
         assumptions=(EXACT_FLOATS,),
         config=_config,
         commands=_wish,

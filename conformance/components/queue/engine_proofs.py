@@ -5,7 +5,6 @@ from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.queue.actions import QueueActions
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.queue.shape import LIMITS, SHARED, Shape
-from schedref.invariants.text import count
 from schedref.model.immutable import evolve
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import Command, Config, Inspect, Pop, Submit
@@ -26,7 +25,7 @@ def _proof(name: str, shape: Shape, arrivals: str, length: int, pops: int = 0) -
     def opening(path: Path, config: Config) -> list[Command]:
         commands: list[Command] = []
         for at, own in enumerate(arrivals):
-            with path._within(f"r{at}."):
+            with path.within(f"r{at}."):
                 only = evolve(shape, classes=own).bounds
                 submit = QueueActions(path, None, only).fill(Submit, request=f"r{at}")  # type: ignore[arg-type]
                 quantum = next(c.quantum for c in config.classes if c.name == own)
@@ -38,12 +37,9 @@ def _proof(name: str, shape: Shape, arrivals: str, length: int, pops: int = 0) -
     def command(path: Path, state: State, ledger: QueueLedger) -> Command:
         return _limited(path, shape.command(path, state, ledger))
 
-    queue = "`PolicyQueue`" if shape.bare else "`Dispatcher`"
-    start = count(len(arrivals), "arrival") + (f" and {count(pops, 'pop')}" if pops else "")
     return Bounded(
         name=name,
         laws=("queue.matches-reference",),
-        shape=f"{queue} as {name}; after {start}",
         assumptions=(*shape.assumptions(), "tokens and quanta are at most 2^40", EXACT_FLOATS),
         config=config,
         opening=opening,

@@ -82,7 +82,7 @@ def instant_wish(path, state, ledger):
 
 def bounded(length):
     draws = {"config": INDUCTION.config, "commands": instant_wish}
-    return Bounded(name="short", laws=(NEVER_EARLY,), shape="", length=length, **draws)
+    return Bounded(name="short", laws=(NEVER_EARLY,), length=length, **draws)
 
 
 def test_short_runs_are_never_called_proved(with_proofs):
@@ -219,4 +219,4 @@ def test_the_summary_counts_what_is_shown_and_lists_the_rest(schedref):
     assert NEVER_EARLY in proved
     assert f"{len(proved)} laws proved" in done.output
     assert "policy.valid-accepted" in done.output.partition("Neither: ")[2]
-    assert proofs.SHAPE in done.output
+    assert "Config(replicas=0.., upscale_delay_ms=0.." in done.output
