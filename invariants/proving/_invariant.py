@@ -65,6 +65,9 @@ class Invariant:
         """The state with this outline and these terms was just drawn on `path`."""
         self._templates.setdefault(outline, []).append(_Template(terms, path.facts.formulas))
 
+    def knows(self, outline: Hashable) -> bool:
+        return outline in self._templates
+
     def holds(self, path: Path, outline: Hashable, terms: list[Node]) -> bool:
         values = tuple(terms)
         fits = [each.fit(values) for each in self._templates.get(outline, ())]

@@ -11,6 +11,7 @@ from attrs import frozen
 
 from schedref.invariants.law import HELD, Breach, Event, Law
 from schedref.invariants.proving._branching import CheckEnded, Unfollowable
+from schedref.invariants.proving._facts import Facts
 from schedref.invariants.proving._formulas import Node, Undecided
 from schedref.invariants.proving._invariant import Invariant
 from schedref.invariants.proving._outline import Outliner
@@ -95,7 +96,7 @@ class Prover:
         self._undecided_paths: list[str] = []
         # The abstractions that were found, those yet to be tried, and the present one.
         self._abstractions: set[Hashable] = set()
-        self._untried: deque[Hashable] = deque()
+        self._untried: deque[tuple[Hashable, list[Facts]]] = deque()
         self._abstraction: Hashable = None
         # What the current path has drawn.
         self._config: Any = None
@@ -136,8 +137,8 @@ class Prover:
         if isinstance(self.proof, AbstractReachability):
             yield from paths(self._watched(self._base))
             while self._untried:
-                self._abstraction = self._untried.popleft()
-                yield from paths(self._watched(self._inductive_step))
+                self._abstraction, starts = self._untried.popleft()
+                yield from paths(self._watched(self._inductive_step), starts)
             return
         starts = []
         for path in paths(self._admit):
@@ -251,9 +252,9 @@ class Prover:
         assert isinstance(self.proof, Induction)
         if isinstance(path, Replay):
             return
-        if isinstance(self.proof, AbstractReachability):
-            self._discover(self.proof.abstraction(*pair))
         outline, terms = self._outline(*pair)
+        if isinstance(self.proof, AbstractReachability) and not self._invariant.knows(outline):
+            self._discover(self.proof.abstraction(*pair))
         self.shape.add_state(outline, self.proof.counts(pair[0]))
         values = path.refute(self._invariant.holds(path, outline, terms))
         if values is not None:
@@ -263,10 +264,9 @@ class Prover:
     def _discover(self, abstraction: Hashable) -> None:
         if abstraction not in self._abstractions:
             self._abstractions.add(abstraction)
-            self._untried.append(abstraction)
             present = self._abstraction, self._config, self._commands
             self._abstraction = abstraction
-            list(paths(self._admit))
+            self._untried.append((abstraction, [path.facts for path in paths(self._admit)]))
             self._abstraction, self._config, self._commands = present
 
     def _watched(self, run: Callable[[Path], None]) -> Callable[[Path], None]:

@@ -7,7 +7,7 @@ settings. Machines count by their position, since a rule only ever compares thei
 from collections.abc import Callable, Iterator
 
 from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, AbstractReachability
-from schedref.invariants.proving.symbolic import Path
+from schedref.invariants.proving.symbolic import Path, every
 from schedref.invariants.proving.unread import UNREAD
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
@@ -74,7 +74,9 @@ def _with_amounts(state: State, amount: Amounts) -> State:
     return State(world, evolve(records, unfinished=tuple(unfinished), made=made))
 
 
-def _by_position(state: State, ledger: object = None) -> dict[str, str]:
+def _by_position(state: State, ledger: ReconcilerLedger) -> dict[str, str]:
+    if state.world != ledger.world:
+        raise ValueError("the ledger has lost track of the world")
     world, records = state.world, state.records
     known = [host.name for host in world.hosts]
     known += filter(None, (one.machine for one in records.unfinished))
@@ -92,9 +94,7 @@ def _forget(state: State) -> State:
 
 
 def _abstraction(state: State, ledger: ReconcilerLedger) -> State:
-    if state.world != ledger.world:
-        raise ValueError("the ledger has lost track of the world")
-    world, names = _forget(state).world, _by_position(state)
+    world, names = _forget(state).world, _by_position(state, ledger)
     scale = world.scales[GROUP]
     world = evolve(
         world,
@@ -109,6 +109,7 @@ def _abstraction(state: State, ledger: ReconcilerLedger) -> State:
 def _states(path: Path, abstraction: State) -> tuple[State, ReconcilerLedger]:
     """The ledger is the strictest that there can be: nothing is excused, and an excess is due."""
     state = _forget(_with_amounts(abstraction, path.integer))
+    path.assume(every(host.dead_rounds <= say.LIVENESS_ROUNDS for host in state.world.hosts))
     lasted = Map({Concern.EXCESS: SPACED_ROUNDS_MAX - 1})
     sizes = Map({GROUP: (0, MACHINES_MAX)})
     calm = Calm(state.world.now_ms - SPACING_MS, 0, lasted, sizes)
