@@ -19,7 +19,7 @@ class _Template:
         self._terms = terms
         self._assumed = assumed
         self._fits: dict[tuple[Node, ...], Node] = {}
-        # For each unknown, the place that tells its value, its weight there, and the rest of that term.
+        # For each unknown: the place that tells its value, its weight there, and the rest.
         self._sources: dict[str, tuple[int, int, Node]] = {}
         unknowns = frozenset().union(*(node.unknowns for node in (*terms, *assumed)))
         while missing := sorted(unknowns - self._sources.keys()):

@@ -138,7 +138,8 @@ class _Number(Unknown):
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    __pow__ = __rpow__ = __rtruediv__ = __invert__ = refusal("an unknown lacks that operator")
+    __pow__: Any = refusal("an unknown lacks that operator")
+    __rpow__ = __rtruediv__ = __invert__ = __pow__
     __lshift__ = __rshift__ = __and__ = __or__ = __xor__ = __floordiv__ = __divmod__ = __pow__
     __rlshift__ = __rrshift__ = __rand__ = __ror__ = __rxor__ = __rfloordiv__ = __rmod__ = __pow__
     __reduce_ex__ = __sizeof__ = __dir__ = refusal("an unknown cannot be looked into")

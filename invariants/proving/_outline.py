@@ -41,7 +41,7 @@ Reader = Callable[[Any], Sequence[Any]]
 
 
 @cache
-def attributes(kind: type) -> Reader:
+def attributes(kind: Any) -> Reader:
     """Reads all of an object's attributes, except for what attrs and `Map` cache."""
     slots: list[str] = []
     for base in kind.__mro__:
@@ -173,11 +173,11 @@ class Outliner:
         if isinstance(value, dict):
             members += [value[member] for member in members]
         is_plain = type(value) in (Map, frozenset, set)
-        return members if is_plain else [*members, *attributes(type(value))(value)]
+        return members if is_plain else [*members, *attributes(value.__class__)(value)]
 
 
 def _is_object(value: Any) -> bool:
-    return type(value).__hash__ is object.__hash__ and not isinstance(value, _ATOMS)
+    return value.__class__.__hash__ is object.__hash__ and not isinstance(value, _ATOMS)
 
 
 def _float(value: Any, terms: list[Node]) -> Hashable:

@@ -76,7 +76,7 @@ class _Values:
         return f"{kind.__name__}({', '.join(shown)})" if shown else kind.__name__
 
     def add(self, path: Path, value: Any, kind_of_name: str) -> str:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is SymbolicInt:
             return path.extent(value)
         if kind is str and kind_of_name and value:
@@ -96,7 +96,7 @@ class _Values:
             self._values.setdefault(kind, {})
         else:
             return value.name if isinstance(value, Enum) else str(value) or "''"
-        return kind.__name__
+        return str(kind.__name__)
 
 
 def largest(sizes: Iterable[Size]) -> list[Size]:

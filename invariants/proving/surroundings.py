@@ -92,7 +92,7 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 def _contents(value: Any) -> list[Any]:
     if attrs.has(type(value)) or (isinstance(value, dict) and type(value) is not dict):
-        own = attributes(type(value))(value)
+        own = attributes(value.__class__)(value)
         return [*own, *value, *value.values()] if isinstance(value, dict) else [*own]
     return gc.get_referents(value)
 
@@ -189,7 +189,7 @@ class Surroundings:
             was_counting, self._is_counting = self._is_counting, False
             result = function(*arguments, **keywords)
             self._is_counting = was_counting
-            if type(result).__hash__ in (None, object.__hash__) and result is not None:
+            if result.__class__.__hash__ in (None, object.__hash__) and result is not None:
                 raise Unfollowable(f"`{cached.__name__}` caches a value that can be changed")
             return result
 

@@ -5,6 +5,7 @@ settings. Machines count by their position, since a rule only ever compares thei
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, AbstractReachability
 from schedref.invariants.proving.symbolic import Path, every
@@ -52,7 +53,7 @@ def _with_amounts(state: State, amount: Amounts) -> State:
             group = evolve(
                 one.group, min_replicas=least, max_replicas=amount(f"{one.name} maximum", least)
             )
-            numbers = {key: amount(f"{one.name} {key}", 0) for key in _OF_A_HOST}
+            numbers: Any = {key: amount(f"{one.name} {key}", 0) for key in _OF_A_HOST}
             yield evolve(one, group=group, jobs=jobs(one.jobs), **numbers)
 
     unfinished, number = [], -1
