@@ -24,6 +24,7 @@ from schedref.model.reconciler.machine import State
 from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.reconciler.records import Records
+from schedref.model.reconciler.world import LIVENESS_ROUNDS
 from schedref.model.values import Map
 
 GROUP, MACHINES_MAX = "a", 2
@@ -110,11 +111,15 @@ def _abstraction(state: State, ledger: ReconcilerLedger) -> State:
 def _states(path: Path, abstraction: State) -> tuple[State, ReconcilerLedger]:
     """The ledger is the strictest that there can be: nothing is excused, and an excess is due."""
     state = _forget(_with_amounts(abstraction, path.integer))
-    path.assume(every(host.dead_rounds <= say.LIVENESS_ROUNDS for host in state.world.hosts))
+    path.assume(every(host.dead_rounds <= LIVENESS_ROUNDS for host in state.world.hosts))
     lasted = Map({Concern.EXCESS: SPACED_ROUNDS_MAX - 1})
     sizes = Map({GROUP: (0, MACHINES_MAX)})
     calm = Calm(state.world.now_ms - SPACING_MS, 0, lasted, sizes)
     return state, ReconcilerLedger(state.world, calm, is_cold=False)
+
+
+def counts(state: State) -> dict[str, int]:
+    return {"group": len(state.world.config.groups), "machine": len(state.world.hosts)}
 
 
 def _reachability(name: str, laws: str, machines: int, *others: Command) -> AbstractReachability:
@@ -149,6 +154,7 @@ def _reachability(name: str, laws: str, machines: int, *others: Command) -> Abst
         states=_states,
         rename=_by_position,
         forget=_forget,
+        counts=counts,
         commands=commands,
     )
 

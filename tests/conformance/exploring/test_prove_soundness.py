@@ -22,7 +22,7 @@ from schedref.invariants.reconciler.proofs import PROOFS as OF_THE_RECONCILER
 from schedref.model.delay.machine import Delay, State
 from schedref.model.delay.messages import Decision, Wish
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.stage import Staged
+from schedref.model.reconciler.machine import Staged
 
 [INDUCTION] = proofs.PROOFS
 FOLLOWS, NEVER_EARLY = "delay.follows-the-wish", "delay.never-early"
@@ -229,15 +229,15 @@ def test_every_outcome_that_the_model_allows_is_judged(proved):
 @pytest.mark.parametrize(
     "is_late",
     [
-        lambda book: book.close().made > 150,
-        lambda book: any(record.number > 150 for record in book.having()),
+        lambda table: table.close().made > 150,
+        lambda table: any(record.number > 150 for record in table.having()),
     ],
 )
 def test_a_counter_that_an_abstraction_drops_may_have_any_value(proved, monkeypatch, is_late):
     replicas = Autoscaler.replicas
 
-    def too_many(self, book, group):
-        return group.max_replicas + 1 if is_late(book) else replicas(self, book, group)
+    def too_many(self, table, group):
+        return group.max_replicas + 1 if is_late(table) else replicas(self, table, group)
 
     monkeypatch.setattr(Autoscaler, "replicas", too_many)
     result = proved(Staged, "reconciler.limits-kept", OF_THE_RECONCILER[0])
