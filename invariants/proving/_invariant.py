@@ -63,7 +63,11 @@ class Invariant:
 
     def admit(self, path: Path, outline: Hashable, terms: list[Node]) -> None:
         """The state with this outline and these terms was just drawn on `path`."""
-        self._templates.setdefault(outline, []).append(_Template(terms, path.facts.formulas))
+        shown = frozenset().union(*(term.unknowns for term in terms))
+        # The other groups can be satisfied, whatever the state holds.
+        groups = (group for names, group in path.facts.groups.items() if names & shown)
+        assumed = [formula for group in groups for formula in group]
+        self._templates.setdefault(outline, []).append(_Template(terms, assumed))
 
     def knows(self, outline: Hashable) -> bool:
         return outline in self._templates
