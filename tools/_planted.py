@@ -12,11 +12,13 @@ PAIRS = "ray.serve._private.request_router.pow_2_router", "PowerOfTwoChoicesRequ
 DATA = "ray.data._internal.cluster_autoscaler.default_autoscaling_coordinator", ""
 ACTOR = DATA[0], "_AutoscalingCoordinatorActor."
 POLICY = "ray.serve.autoscaling_policy", ""
+SCHEDULER = "ray.autoscaler.v2.scheduler", "ResourceDemandScheduler."
 COMPONENTS = {
     **dict.fromkeys((QUEUE, TOKENS), "capacity"),
     **dict.fromkeys((ROUTER, FIFO, PAIRS), "probe"),
     **dict.fromkeys((DATA, ACTOR), "coordinator"),
     POLICY: "delay",
+    SCHEDULER: "reconciler",
 }
 
 
@@ -128,5 +130,49 @@ HARMLESS = (
             swap=("in chosen_ids", "in candidates")),
     _change("backoff-grows-faster", ROUTER, "_compute_backoff_s", "return min",
             swap=("** attempt", "** (2 * attempt)")),
+)
+
+# Written once the gate was finished, each bug for a law that Ray already breaks. Do not tune on it.
+HELD_OUT_BUGS = (
+    _change("reaper-frees-two", QUEUE, "_reap_expired_tokens", "call _decrement_in_flight",
+            code="OLD; self._decrement_in_flight(replica_id)"),
+    _change("reaper-too-late", QUEUE, "_reap_expired_tokens", "assign interval",
+            code="OLD; interval *= 8"),
+    _change("grant-times-outlive-their-replica", QUEUE, "unregister_replica",
+            "call _in_flight_timestamps pop"),
+    _change("one-waiter-served-at-a-time", QUEUE, "_fulfill_waiters", "call set_result",
+            code="OLD; return"),
+    _change("busy-replica-frees-two", QUEUE, "_decrement_in_flight", "assign max",
+            swap=("- 1", "- 1 - (info.in_flight > 2)")),
+    _change("strict-pack-tries-one-node", DATA, "_compute_reservations", "for node_items node_id",
+            swap=("node_items", "node_items[:1]")),
+    _change("scan-never-wraps", DATA, "_compute_reservations", "assign idx offset",
+            code="idx = min(scan_start + offset, len(node_items) - 1)"),
+    _change("small-leftover-unshared", ACTOR, "_refresh_resource_reservations", "if amount",
+            swap=("<= 0", "<= 2")),
+    _change("absent-resource-counts-as-one", DATA, "_bundle_can_fit_on_node", "return",
+            swap=("key, 0", "key, 1")),
+    _change("no-search-for-a-lone-replica", ROUTER, "max_num_routing_tasks", "return",
+            swap=("len(self._replicas)", "max(0, len(self._replicas) - 1)")),
+    _change("held-node-is-idle", SCHEDULER, "_enforce_idle_termination",
+            "if CLUSTER_RESOURCE_CONSTRAINT", condition="False"),
+    _change("idle-stops-not-counted", SCHEDULER, "_enforce_idle_termination",
+            "assign terminate_nodes_by_type node"),
+)
+
+HELD_OUT_HARMLESS = (
+    _change("ties-to-the-middle", QUEUE, "_get_least_loaded_replica", "return choice",
+            code="return sorted(best_replicas)[len(best_replicas) // 2]"),
+    _change("most-room-first", QUEUE, "_get_least_loaded_replica", "return choice",
+            code="return max((one.max_capacity - one.in_flight, name) "
+                 "for name, one in self._replicas.items())[1]"),
+    _change("reaper-a-little-sooner", QUEUE, "_reap_expired_tokens", "assign interval",
+            code="OLD; interval *= 0.75"),
+    _change("nodes-by-name", DATA, "cluster_node_resources_by_subcluster._sort_key", "return",
+            code="return node.get('NodeID', '')"),
+    _change("strict-pack-from-the-last-node", DATA, "_compute_reservations",
+            "for node_items node_id", swap=("node_items", "node_items[::-1]")),
+    _change("idle-nodes-in-reverse", SCHEDULER, "_enforce_idle_termination", "for sorted",
+            swap=("key=", "reverse=True, key=")),
 )
 # fmt: on

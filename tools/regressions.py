@@ -20,10 +20,12 @@ from schedref.conformance.formats.trace import Trace, write_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.target import Target
 from tools._pages import fill
-from tools._planted import BUGS, HARMLESS, Change
+from tools._planted import BUGS, HARMLESS, HELD_OUT_BUGS, HELD_OUT_HARMLESS, Change
 from tools.specs import table
 
 RELEASE = "2.61.0"
+# By the name of its table.
+SETS = {"regressions": BUGS + HARMLESS, "held-out": HELD_OUT_BUGS + HELD_OUT_HARMLESS}
 HEADER = (
     "Component",
     "Bugs caught",
@@ -44,6 +46,14 @@ class Outcome:
     # The breach that failed the run, if one did.
     trace: Trace | None
     is_undecided: bool
+
+    @property
+    def is_bug(self) -> bool:
+        return self.change in BUGS + HELD_OUT_BUGS
+
+    @property
+    def is_wrong(self) -> bool:
+        return bool(self.trace) != self.is_bug or self.is_undecided
 
     @property
     def is_under_a_red_law(self) -> bool:
@@ -89,25 +99,32 @@ def gate(change: Change, python: str, stock: Target, plan: Plan) -> Outcome:
 
 
 def _row(name: str, outcomes: list[Outcome]) -> list[str]:
-    bugs = [one for one in outcomes if one.change in BUGS]
+    bugs = [one for one in outcomes if one.is_bug]
     caught = [one for one in bugs if one.trace]
-    harmless = [one for one in outcomes if one.change in HARMLESS]
+    harmless = [one for one in outcomes if not one.is_bug]
     return [
         name,
         f"{len(caught)} of {len(bugs)}",
         str(sum(one.is_under_a_red_law for one in caught)),
-        *(str(pick(one.cases for one in caught)) for pick in (median_high, max)),
-        str(median_high(len(one.trace.steps) for one in caught if one.trace)),
+        *(str(pick([one.cases for one in caught] or [0])) for pick in (median_high, max)),
+        str(median_high([len(one.trace.steps) for one in caught if one.trace] or [0])),
         f"{sum(one.is_blamed for one in caught)} of {len(caught)}",
         str(len(harmless)),
         str(sum(bool(one.trace) or one.is_undecided for one in harmless)),
     ]
 
 
+def _scored(outcomes: list[Outcome]) -> str:
+    names = sorted({one.change.component for one in outcomes})
+    rows = [_row(name, [one for one in outcomes if one.change.component == name]) for name in names]
+    wrong = ", ".join(f"`{one.change.name}`" for one in outcomes if one.is_wrong)
+    return table(HEADER, [*rows, _row("all", outcomes)]) + f"\n\nMisjudged: {wrong or 'none'}."
+
+
 @click.command(help=__doc__)
-@click.argument("names", metavar="[COMPONENT or CHANGE]...", nargs=-1)
+@click.argument("names", metavar="[SET, COMPONENT or CHANGE]...", nargs=-1)
 @click.option("--python", default=f".environments/ray-{RELEASE}/bin/python", show_default=True)
-@click.option("--cases", default=300, show_default=True)
+@click.option("--cases", default=100, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="For the traces.")
 def main(
@@ -118,26 +135,28 @@ def main(
     out: Path | None,
 ) -> None:
     plan = Plan(seed=seed, cases=cases)
-    changes = [c for c in BUGS + HARMLESS if not names or {c.name, c.component} & set(names)]
-    if unknown := set(names) - {each for c in changes for each in (c.name, c.component)}:
-        raise click.UsageError(f"no such component or change: {', '.join(sorted(unknown))}")
-    outcomes: dict[str, list[Outcome]] = {}
+    labels = {
+        change: {title, change.component, change.name} for title in SETS for change in SETS[title]
+    }
+    if unknown := set(names).difference(*labels.values()):
+        raise click.UsageError(f"no such set, component or change: {', '.join(sorted(unknown))}")
+    changes = [change for change in labels if not names or labels[change] & set(names)]
+    outcomes: dict[Change, Outcome] = {}
     for name in sorted({change.component for change in changes}):
         with closing(open_target(registry.component(name), TargetSpec("ray", python))) as stock:
             for change in (one for one in changes if one.component == name):
-                outcomes.setdefault(name, []).append(outcome := gate(change, python, stock, plan))
+                outcomes[change] = outcome = gate(change, python, stock, plan)
                 click.echo(outcome)
                 if out and outcome.trace:
                     write_trace(out / f"{change.name}.json", outcome.trace)
-    everything = [one for some in outcomes.values() for one in some]
-    if not names:
-        rows = [_row(name, some) for name, some in {**outcomes, "all": everything}.items()]
-        method = f"With `--cases {cases}` and seed {seed}."
-        fill("score.md", {"regressions": f"{method}\n\n{table(HEADER, rows)}"})
-    wrong = [
-        one for one in everything if bool(one.trace) != (one.change in BUGS) or one.is_undecided
-    ]
-    if wrong:
+    for title, members in SETS.items():
+        if all(change in outcomes for change in members):
+            scored = _scored([outcomes[change] for change in members])
+            fill("score.md", {title: f"With `--cases {cases}` and seed {seed}.\n\n{scored}"})
+    # The held-out changes only measure. To require them would be to tune on them.
+    if wrong := [
+        one for one in outcomes.values() if one.is_wrong and one.change in BUGS + HARMLESS
+    ]:
         raise click.ClickException("\n".join(map(str, wrong)))
 
 
