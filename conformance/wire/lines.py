@@ -1,6 +1,7 @@
 """Tells which code of a Python target ran. It needs only Python 3.10's standard library."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -29,12 +30,14 @@ _BEFORE_THE_ADAPTER = frozenset(sys.modules)
 
 def sources(leave_out: frozenset[str] = frozenset()) -> dict[str, str]:
     """The file or folder of each loaded package that is neither Python's nor ours."""
-    found = {}
+    found, library = {}, Path(os.__file__).parent
+    others = leave_out | sys.stdlib_module_names
     for name, module in list(sys.modules.items()):
-        if name.isidentifier() and name not in (*sys.stdlib_module_names, "schedref", "__main__"):
+        is_package = name.isidentifier() and not name.startswith("__") and name != "schedref"
+        if name == START_UP or (is_package and name not in others):
             fields = getattr(module, "__dict__", {})
             place = next(iter(fields.get("__path__") or ()), fields.get("__file__"))
-            if isinstance(place, str) and (name not in leave_out or name == START_UP):
+            if isinstance(place, str) and Path(place).parent != library:
                 found[name] = str(Path(place).resolve())
     # With no package in sight, as when a service is judged, the environment is all that differs.
     return {START_UP: "", **found, PYTHON: sys.base_prefix if {*found} - {START_UP} else sys.prefix}

@@ -24,7 +24,9 @@ pytest_plugins = ["pytester"]
 EXAMPLE = Path(__file__).parents[2] / "examples/adapter/my_delay.py"
 # The library's `adjust` has the last word on each reply.
 ADAPTER = f"""{EXAMPLE.read_text()}
-import library
+import library, multiprocessing, sysconfig
+
+sysconfig.get_config_vars()  # Each of the two loads a module that Python does not list as its own.
 
 class Mine(Adapter):
     features = getattr(library, "FEATURES", Adapter.features)
@@ -81,6 +83,10 @@ def test_a_baseline_that_finds_only_the_working_copy_excuses_nothing(gate, tmp_p
     done = gate("", "")
     assert (done.exit_code, junit("errors")) == (3, 1)
     assert f"both sides ran {tmp_path / 'library.py'}" in done.stdout.splitlines()[-1]
+
+
+def test_two_copies_of_one_bug_pass(gate):
+    assert gate(WRONG, WRONG).exit_code == 0
 
 
 def test_two_versions_that_always_crash_alike_are_not_judged(gate):
