@@ -78,7 +78,7 @@ class Teller:
             click.echo()
         further = (one for entry in found if not entry.known for one in entry.sightings)
         _print_list("More traces:", [_show(one) for one in further if one.trace not in self._told])
-        _print_list("Fixed since the baseline:", defects.fixes(report))
+        _print_list("Fixed since the baseline:", list(defects.fixes(report)))
         _print_list(
             "Broken in the baseline too:", [one.law.name for one in report.results if one.is_shared]
         )

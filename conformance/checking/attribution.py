@@ -61,7 +61,7 @@ class Attribution:
         self._component = component
         self._spec = spec
         self._target = target
-        self._entries = entries_for(component, spec)
+        self.entries = entries_for(component, spec)
         self._presence: dict[str, bool] = {}
         self._stack = ExitStack()
 
@@ -91,7 +91,7 @@ class Attribution:
         component = self._component
         return [
             defect.id
-            for defect in self._entries
+            for defect in self.entries
             if defect.id in names
             and defect.component == component.name
             and not self.has(defect)
@@ -109,7 +109,7 @@ class Attribution:
     def cause(self, trace: Trace) -> Defect | None:
         """None means that the breach is new."""
         law = trace.finding.law
-        suspects = self._entries
+        suspects = self.entries
         if law in (self._component.responds.name, self._component.matches_reference.name):
             suspects = [one for one in suspects if one.may_break(law)]
         text = dumps(evolve(trace, title="", note="", defect="")) if suspects else ""
@@ -171,7 +171,7 @@ class Attribution:
 
     @cached_property
     def _fixing(self) -> tuple[Target | None, set[str]]:
-        fixes = {one.id: one.edits for one in self._entries if one.fix and self.has(one)}
+        fixes = {one.id: one.edits for one in self.entries if one.fix and self.has(one)}
         if not fixes:
             return None, set()
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix="schedref-")))

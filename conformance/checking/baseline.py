@@ -7,6 +7,7 @@ from itertools import chain
 
 from attrs import evolve, frozen
 
+from schedref.conformance.case import Case
 from schedref.conformance.checking.attribution import shows
 from schedref.conformance.checking.differences import Differences, Side
 from schedref.conformance.checking.one_component import Check
@@ -15,7 +16,16 @@ from schedref.conformance.checking.sources import overlap
 from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.formats.report import FIXED, LOST, NEW, SHORTFALL, Result, Section, Status
+from schedref.conformance.formats.report import (
+    DEFECTS_FIXED,
+    FIXED,
+    LOST,
+    NEW,
+    SHORTFALL,
+    Result,
+    Section,
+    Status,
+)
 from schedref.conformance.formats.trace import Key, Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec
 from schedref.conformance.running.watchdog import Guarded
@@ -80,6 +90,9 @@ class Comparison(Check):
         self._baseline_cases = 0
         self._next_examination = FIRST_EXAMINATION
         self._fixed: list[Trace] = []
+        self._defects_fixed: list[str] = []
+        # The laws that the target breaks in each scenario.
+        self._broken_by: dict[Case, set[str]] = {}
         self._new_sources: dict[str, str] = {}
         self._old_sources: dict[str, str] = {}
 
@@ -116,6 +129,7 @@ class Comparison(Check):
             "features_lost": lost,
             LOST: lost and f"the baseline has {listing(lost)}, and the target does not",
             "undecided": undecided,
+            DEFECTS_FIXED: self._defects_fixed,
             SHORTFALL: same_code or section.facts.get(SHORTFALL) or unsure,
             "sources": self._new_sources,
             "baseline_sources": self._old_sources,
@@ -156,6 +170,11 @@ class Comparison(Check):
     def _prepare(self) -> None:
         """Known defects are looked for only if there is a new breach to name."""
 
+    def _run(self, case: Case) -> CaseOutcome:
+        outcome = super()._run(case)
+        self._broken_by[case] = {one.key[0] for one in outcome.failures}
+        return outcome
+
     def _add(self, outcome: CaseOutcome, *, shrink: bool, is_scenario: bool = False) -> None:
         super()._add(evolve(outcome, failures=()), shrink=shrink)
         # Without `shrink` the check is ending early, and there is no time to compare.
@@ -180,10 +199,26 @@ class Comparison(Check):
 
     def _find_fixes(self) -> None:
         """The baseline's breaches that the target keeps on replay, and never broke otherwise."""
-        laws = [law for law in self._laws.values() if not self._result(law).is_shared]
-        paths = scenario_paths(self._component) if self._plan.scenarios else ()
-        runs = (self._old.run(read_trace(path).case, laws) for path in paths)
+        component, old = self._component, self._old
+        scenarios = {path: read_trace(path) for path in scenario_paths(component)}
+        # One that the target breaks shows no fix.
+        kept = {
+            path: trace.case
+            for path, trace in scenarios.items()
+            if (broken := self._broken_by.get(trace.case)) is not None
+            and not (trace.verdict and trace.verdict.law in broken)
+        }
+        runs = (old.run(case, self._laws.values()) for case in kept.values())
         self._try_the_baseline(outcome_of(run) for run in runs if run)
+        self._defects_fixed = self._attribution.gone(
+            {
+                defect.id
+                for defect in self._attribution.entries
+                if any(
+                    shows(component, old.target, one) for one in defect.symptoms if one.path in kept
+                )
+            }
+        )
         for key, trace in sorted(self._old.broken.items()):
             law = self._laws.get(key[0])
             if law and key not in self._new.broken and not self._result(law).is_shared:

@@ -24,6 +24,7 @@ GONE = "defects_gone"
 # no longer breaks, and what it no longer offers.
 NEW = "new"
 FIXED = "fixed"
+DEFECTS_FIXED = "defects_fixed"
 LOST = "lost"
 # Why a section that breaks nothing has not passed.
 SHORTFALL = "not_judged"

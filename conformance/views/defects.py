@@ -12,7 +12,7 @@ from attrs import define, frozen
 
 from schedref.conformance import catalogue
 from schedref.conformance.catalogue import Defect
-from schedref.conformance.formats.report import FIXED, Report, Result
+from schedref.conformance.formats.report import DEFECTS_FIXED, FIXED, Report, Result
 from schedref.conformance.formats.trace import Trace
 from schedref.conformance.running.moments import history
 from schedref.conformance.running.shrink_values import traits_of
@@ -105,13 +105,13 @@ def entries(report: Report, out: Path) -> list[Entry]:
     return [*(entry for entry in unknown if not entry.first.is_difference), *known, *differences]
 
 
-def fixes(report: Report) -> list[str]:
-    """The breaches of a baseline that the target does not share."""
-    return [
-        f"{fix['law']}: expected {fix['expected']}; on the baseline, {fix['actual']}"
-        for section in report.sections
-        for fix in section.facts.get(FIXED, ())
-    ]
+def fixes(report: Report) -> Iterator[str]:
+    """The known defects and the breaches of a baseline that the target does not share."""
+    for section in report.sections:
+        for name in section.facts.get(DEFECTS_FIXED, ()):
+            yield f"{name}: {catalogue.defect(name).title}"
+        for fix in section.facts.get(FIXED, ()):
+            yield f"{fix['law']}: expected {fix['expected']}; on the baseline, {fix['actual']}"
 
 
 def _sightings(report: Report, out: Path) -> Iterator[Sighting]:

@@ -8,13 +8,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from attrs import evolve
 
-from schedref.conformance import registry
+from schedref.conformance import catalogue, registry
 from schedref.conformance.checking.baseline import Baseline, Comparison
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.edits import Edit, edited_python
 from schedref.conformance.formats.report import Report
-from schedref.conformance.running.open import open_given
+from schedref.conformance.running.open import TargetSpec, open_given
 from schedref.conformance.target import MachineTarget
 from schedref.model.delay.machine import Delay
 from schedref.model.delay.messages import Decision
@@ -194,3 +195,13 @@ def test_a_strict_spread_that_reuses_a_node_is_new(schedref, ray_python, tmp_pat
     only = "--law", "strategies-respected", "--cases", 100, "--json", "r.json"
     assert schedref("check", "coordinator", "--target", "ray", *sides, *only).exit_code == 1
     assert json.loads(Path("r.json").read_text())["results"][0]["new"]
+
+
+def test_a_known_defect_that_only_the_baseline_has_is_listed_as_fixed(monkeypatch):
+    entry = evolve(catalogue.defect("delay/slow-loop"), target="model")
+    monkeypatch.setattr(catalogue, "defects", lambda: (entry,))
+    delay, plan = registry.component("delay"), Plan(cases=1)
+    for old, fixed in (("fault:counts-passes", [entry.id]), ("model", None)):
+        new, baseline = open_given(delay, "model"), Baseline(open_given(delay, old))
+        section = Comparison(delay, new, baseline, plan, TargetSpec("model")).run()
+        assert section.facts.get("defects_fixed") == fixed
