@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -30,8 +30,8 @@ def export(failures: Sequence[Failure], spec: TargetSpec) -> str:
     subject, bundle = subject_of(failures[0].component, spec), Bundle(aliases={"Pool": "object"})
     features = failures[0].trace.features or frozenset()
     has_server, has_clock = "connections" in features, any(map(_takes_time, failures))
-    is_plain = not (has_server or has_clock or any(map(_needs_description, failures)))
-    calls = Calls(subject, bundle, is_plain=is_plain, has_server=has_server)
+    needed = {name for one in failures for name in _needs(one)}
+    calls = Calls(subject, bundle, needed=needed)
     tests = "\n\n".join(
         one.function(*Script(one, calls, has_clock=has_clock).lines(), fixtures="self")
         for one in failures
@@ -77,9 +77,19 @@ def _takes_time(failure: Failure) -> bool:
     )
 
 
-def _needs_description(failure: Failure) -> bool:
-    return failure.law in ("true-free-count", "fails-for-a-reason", *EMPTY_LISTS) or any(
-        isinstance(command, say.Resize | say.Close | say.Shutdown)
-        or getattr(command, "is_broken", False)
-        for command in failure.trace.case.commands
-    )
+def _needs(failure: Failure) -> Iterator[str]:
+    """The further members of the description that its test uses."""
+    if "connections" in (failure.trace.features or ()):
+        yield "connect"
+    if failure.trace.config.timeout_ms or failure.law == "fails-for-a-reason":
+        yield "timeout_error"
+    if failure.law in ("true-free-count", *EMPTY_LISTS):
+        yield "resource" if failure.law in EMPTY_LISTS else "free"
+    for command in failure.trace.case.commands:
+        match command:
+            case say.Resize():
+                yield "resize"
+            case say.Close() | say.Shutdown():
+                yield "close"
+            case say.Release(is_broken=True):
+                yield "discard"

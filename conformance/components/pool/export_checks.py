@@ -67,7 +67,7 @@ class Script(Steps):
                         is_served = f"{literal(name)} in self.served"
                         yield f"assert {is_served} or {literal(seen.passed_by)} not in self.served"
             case "true-free-count":
-                free = "self.subject.free(self.pool)"
+                free = self._calls.call("free")
                 yield f"assert max(0, {free}) == max(0, {after.limit} - len(self.holding))"
             case "no-lost-connection" if self._ends_in(say.Close):
                 yield from self._eventually("not self.server.open")

@@ -13,7 +13,7 @@ from schedref.model.pool import messages as say
 
 PATIENCE_S = PATIENCE_MS // 1000
 TURN = "self.turn()"
-CLOSE = "closing = self.loop.create_task(self.called(self.subject.close, self.pool))"
+CLOSE = "closing = self.loop.create_task(self.close())"
 
 
 def _seconds(milliseconds: int) -> float:
@@ -114,7 +114,7 @@ class Steps:
             case say.Shutdown() if not event.before.is_closing:
                 yield CLOSE
             case say.Resize(limit) if not event.before.is_closing:
-                yield f"self.loop.create_task(self.called(self.subject.resize, self.pool, {limit}))"
+                yield f"self.loop.create_task(self.resize({limit}))"
                 if self._has_clock:
                     yield f"self.limit = {limit}"
 
