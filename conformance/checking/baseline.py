@@ -123,7 +123,9 @@ class Comparison(Check):
         suspected = (key for key in self._regressions.undecided() if self._gates(key))
         undecided = sorted({law for law, _ in suspected})
         unsure = undecided and f"it is not known whether the baseline breaks {listing(undecided)}"
-        is_excusing = any(result.is_shared for result in section.results)
+        is_excusing = any(
+            one.is_shared and self._gates(one.traces[0].key) for one in section.results
+        )
         same_code = is_excusing and overlap(self._new_sources, self._old_sources, self._adapter)
         optional = {
             "features_lost": lost,
