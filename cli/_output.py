@@ -14,7 +14,8 @@ import click
 
 from schedref.conformance.formats.report import GONE, Report, Result, Section, Status, unavailable
 from schedref.conformance.views.story import with_replay
-from schedref.invariants.text import listing, printable
+from schedref.conformance.views.terminal import paragraph
+from schedref.invariants.text import count, listing, printable
 
 COLOURS = {
     Status.PASSED: "green",
@@ -112,11 +113,16 @@ def _print_section(section: Section, briefly: bool) -> None:
     for result in section.results:
         if not briefly or result.is_stale:
             _print_result(result, width)
-        elif result.status in (Status.SKIPPED, Status.INCONCLUSIVE):
-            names = unjudged.setdefault(f"{result.status} ({result.reason})", [])
+        elif result.status is Status.INCONCLUSIVE:
+            names = unjudged.setdefault(f"inconclusive ({result.reason})", [])
             names.append(result.law.name.partition(".")[2])
+    skipped = [one.law for one in section.results if briefly and one.status is Status.SKIPPED]
+    if needs := {need for law in skipped for need in law.needs} - {
+        *section.facts.get("features", ())
+    }:
+        unjudged[f"{count(len(skipped), 'law')} skipped, for lack of"] = sorted(needs)
     for why, names in unjudged.items():
-        click.secho(printable(f"  {why}: {listing(names)}"), fg="yellow")
+        click.secho("\n".join(paragraph(f"{why}: {listing(names)}", rest="    ")), fg="yellow")
     if not briefly:
         click.echo()
 
