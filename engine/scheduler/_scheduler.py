@@ -127,6 +127,11 @@ class DemandScheduler:
         if held and idle and any(line[at].id in stop for at in cluster.needed):
             holding = self._holding(held, [one for one in line if one.id not in stop])
             idle = self._idle([one for one in idle if one.id not in holding], size)
+        if idle and any(one.kind == "held" for one in cluster.unplaced):
+            # Packing is greedy, so without these it may find room, and launch them again.
+            gone = {*stop, *(one.id for one in idle)}
+            if not self._with_held(held, [one for one in line if one.id not in gone]).unplaced:
+                idle = []
         for worker in idle:
             stop[worker.id] = "idle"
         in_order = {name: launch[name] for name in self._types if name in launch}
@@ -135,9 +140,12 @@ class DemandScheduler:
 
     def _holding(self, held: Iterable[Demand], staying: list[Worker]) -> set[Hashable]:
         """Those that the held capacity needs once the workers above a maximum have gone."""
-        later = Cluster(self._types, staying, self._cap)
-        later.place((), (), held)
-        return {staying[at].id for at in later.needed}
+        return {staying[at].id for at in self._with_held(held, staying).needed}
+
+    def _with_held(self, held: Iterable[Demand], workers: list[Worker]) -> Cluster:
+        cluster = Cluster(self._types, workers, self._cap)
+        cluster.place((), (), held)
+        return cluster
 
     def _replacements(self, staying: Counter[str], present: Counter[str]) -> Counter[str]:
         """What the minimums lack, as far as the maximums have room before the leavers have gone."""

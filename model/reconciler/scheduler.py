@@ -72,6 +72,7 @@ class Scheduler:
             *_, holding = self.place(config, staying, Demand(held=demand.held))
         size = sizes(config, (one.worker for one in bins if one.worker.name not in stop))
         launch = sizes(config, (one.worker for one in bins if one.worker.name == NEW))
+        idle: dict[str, Cause] = {}
         for group in config.groups:
             if launch[group.name]:
                 extra = self.rest_of_replica(group, size[group.name])
@@ -82,7 +83,11 @@ class Scheduler:
             spare = self.idle_victims(group, size[group.name], spare)
             spare = [worker for worker in spare if worker.name not in holding]
             for worker in self.idle_victims(group, size[group.name], spare):
-                stop[worker.name] = Cause.IDLE
+                idle[worker.name] = Cause.IDLE
+        left = [one for one in workers if one.name not in stop and one.name not in idle]
+        # Packing is greedy, so without the idle workers it may find room, and launch them again.
+        if not (idle and unplaced.held and self.can_hold(config, left, demand.held)):
+            stop |= idle
         ordered = {group.name: launch[group.name] for group in config.groups if launch[group.name]}
         return Plan(Map(ordered), Map(stop), unplaced, tuple(shortages))
 
@@ -198,6 +203,9 @@ class Scheduler:
         unplaced = Demand(left, tuple(refused), demand.held if short else ())
         shortages += self.explain(config, bins, Kind.TASK, left)
         return bins, unplaced, shortages, needed | self.needed(bins)
+
+    def can_hold(self, config: Config, workers: list[Worker], held: Requests) -> bool:
+        return not self.pack(config, [Bin(one, one.total) for one in workers], held)[1]
 
     def explain(
         self, config: Config, bins: list[Bin], kind: Kind, left: Requests

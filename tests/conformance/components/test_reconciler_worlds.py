@@ -15,8 +15,19 @@ from schedref.conformance.running.open import TargetSpec, on_stage, open_target
 from schedref.conformance.running.run import run_case, walk
 from schedref.conformance.target import MachineTarget
 from schedref.model.reconciler.autoscaler import Autoscaler
-from schedref.model.reconciler.commands import Add, Limit, Lose, Loss, Remove, Rounds, Stall, Submit
+from schedref.model.reconciler.commands import (
+    Add,
+    Hold,
+    Limit,
+    Lose,
+    Loss,
+    Remove,
+    Rounds,
+    Stall,
+    Submit,
+)
 from schedref.model.reconciler.messages import Config, Group, Round, Work
+from schedref.model.values import UNIT, Map
 
 COMPONENT = registry.component("reconciler")
 
@@ -123,3 +134,15 @@ def test_the_engine_hears_of_a_node_that_dies_just_as_its_group_returns():
         run = run_case(COMPONENT, target, Case(Config(), commands))
     assert not run.findings
     assert run.steps[-1].reply.rounds[0].effect.deleted == ("a-1",)
+
+
+@pytest.mark.parametrize("name", ["model", "engine"])
+def test_held_capacity_that_fits_only_on_new_machines_does_not_churn(name):
+    small = Group(resources=Map(CPU=2 * UNIT, GPU=2 * UNIT), min_replicas=1, max_replicas=1)
+    large = Group("b", Map(CPU=3 * UNIT, GPU=UNIT), max_replicas=2, hosts=2)
+    held = Hold((Work(3, Map(CPU=3 * UNIT)), Work(2, Map(CPU=2 * UNIT, GPU=UNIT))))
+    with closing(open_target(COMPONENT, TargetSpec(name))) as target:
+        run = run_case(COMPONENT, target, Case(Config((small, large)), (held, Rounds(15, 660_000))))
+    effects = [played.effect for played in run.steps[-1].reply.rounds]
+    assert not run.findings
+    assert [one.launched for one in effects if one.launched or one.drained] == [{"b": 4}]
