@@ -71,6 +71,28 @@ async def test_a_grant_whose_replica_leaves_is_taken_back_and_keeps_its_place_an
 
 
 @on_the_loop
+async def test_a_waiter_whose_replica_leaves_gets_the_room_that_another_has():
+    queue = CapacityQueue()
+    waiter = await waiter_on(queue)
+    queue.register("dying", 1)
+    queue.register("healthy", 1)
+    queue.unregister("dying")
+    assert (await waiter).replica == "healthy"
+
+
+@on_the_loop
+async def test_a_grant_just_before_the_timeout_stands(caplog):
+    queue = CapacityQueue()
+    waiter = await waiter_on(queue, 0.05)
+    time.sleep(0.06)
+    asyncio.get_running_loop().call_soon(queue.register, "r", 1)
+    (end,) = await asyncio.gather(waiter, return_exceptions=True)
+    # uvloop runs timers first.
+    assert queue.in_flight() == {"r": isinstance(end, Token)}
+    assert caplog.text == ""
+
+
+@on_the_loop
 async def test_a_timeout_leaves_the_line():
     queue = CapacityQueue()
     with pytest.raises(TimeoutError, match=r"within 0\.01 s"):

@@ -131,6 +131,9 @@ def test_no_waiter_is_served_under_a_limit_that_falls_in_the_same_update(ends):
 
 
 def test_requests_do_without_a_server_that_hangs_until_it_answers_again(ends):
+    grant = ends.request().result()
+    ends.loop.advance(2000)
+    ends.loop.call(ends.client.release, grant.ticket)
     ends.is_responsive.clear()
     first = ends.request()
     ends.loop.advance(4000)
