@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from attrs import asdict
+
 from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.capacity.ledger import (
     FAILED_CALLS,
@@ -51,11 +53,21 @@ def _admissions(event: CapacityEvent) -> Iterator[tuple[ObservedAnswer, Limit]]:
 
 
 def _too_many(outcome: ObservedAnswer, limit: Limit, kind: str) -> Breach:
+    answer, holders = outcome.answer, list(outcome.sure_holders)
     return Breach(
-        f"at most {count(limit.now, 'token')} out for {outcome.answer.replica}",
-        f"{outcome.answer.caller} got one while it was held by {listing(outcome.sure_holders)}",
+        f"at most {count(limit.now, 'token')} out for {answer.replica}",
+        f"{answer.caller} got one while it was held by {listing(holders)}",
         kind,
+        asdict(answer) | {"holders": holders, "limit": limit.now},
     )
+
+
+def _all_counted(ledger: CapacityLedger, replica: str, holders: list[str], kind: str) -> Verdict:
+    if (counted := ledger.in_flight.get(replica, 0)) >= len(holders):
+        return HELD
+    expected = f"{count(len(holders), 'slot')} of {replica} still taken, by {listing(holders)}"
+    subjects = {"replica": replica, "holders": holders}
+    return Breach(expected, f"the queue counts {counted}", kind, subjects)
 
 
 def _unserved(event: CapacityEvent) -> str | None:
@@ -87,7 +99,10 @@ def _stranded(
     for replica, limit in sorted(ledger.limits.items()):
         if has_room(taken := _taken(ledger, replica), limit):
             room = f"{replica} has had room{since} ({taken} of {limit.now} taken)"
-            return Breach(f"{caller} is served, since {room}", f"{caller} has no replica", kind)
+            about = {"caller": caller, "replica": replica, "limit": limit.now}
+            return Breach(
+                f"{caller} is served, since {room}", f"{caller} has no replica", kind, about
+            )
     return HELD
 
 
@@ -119,9 +134,9 @@ def waiters_in_order(event: CapacityEvent) -> Verdict:
     grants = [outcome for outcome in event.after.outcomes if outcome.answer.replica is not None]
     for grant in grants:
         if grant.ahead:
-            return Breach(
-                f"{grant.ahead[0]} is served first", f"{grant.answer.caller}, who asked later, was"
-            )
+            first, caller = grant.ahead[0], grant.answer.caller
+            about = {"first": first, "caller": caller}
+            return Breach(f"{first} is served first", f"{caller}, who asked later, was", "", about)
     return HELD if grants else None
 
 
@@ -158,6 +173,7 @@ def _all_held(event: CapacityEvent) -> Verdict:
                 f"{count(len(holders), 'slot')} of {replica} taken (holders: {listing(holders)})",
                 f"the queue counts {counted}",
                 _way(after),
+                {"replica": replica, "travelling": travelling},
             )
     return HELD
 
@@ -170,15 +186,8 @@ def _all_held(event: CapacityEvent) -> Verdict:
 def no_early_reclaim(event: CapacityEvent) -> Verdict:
     after = event.after
     replicas = sorted({hold.replica for hold in after.holds.values() if hold.is_sure})
-    for replica in replicas:
-        holders, counted = after.sure_holders(replica), after.in_flight.get(replica, 0)
-        if counted < len(holders):
-            return Breach(
-                f"{count(len(holders), 'slot')} of {replica} still taken, by {listing(holders)}",
-                f"the queue counts {counted}",
-                _sharing(after),
-            )
-    return HELD if replicas else None
+    verdicts = [_all_counted(after, r, after.sure_holders(r), _sharing(after)) for r in replicas]
+    return next((one for one in verdicts if one is not HELD), HELD if verdicts else None)
 
 
 @LAWS.must(
@@ -197,10 +206,15 @@ def leaks_reclaimed(event: CapacityEvent) -> Verdict:
     for caller, hold in sorted(overdue.items()):
         holders, counted = after.holders(hold.replica), after.in_flight.get(hold.replica, 0)
         # A count above all holders is for tokens-conserved to judge.
-        if sum(holder not in overdue for holder in holders) < counted <= len(holders):
+        fresh = [holder for holder in holders if holder not in overdue]
+        if len(fresh) < counted <= len(holders):
             return Breach(
                 f"{caller}'s token, over {seconds(RECLAIM_TTLS * ttl_ms)} old, is reclaimed",
                 f"the queue still counts {counted} on {hold.replica}",
+                subjects={
+                    "replica": hold.replica,
+                    "holders": fresh + [one.caller for one in after.waiters],
+                },
             )
     return HELD if overdue else None
 
@@ -222,15 +236,9 @@ def late_release_harmless(event: CapacityEvent) -> Verdict:
     if not others or before.in_flight.get(hold.replica, 0) < len(others):
         return None
     others += [answer.caller for answer in event.reply.answers if answer.replica == hold.replica]
-    counted = event.after.in_flight.get(hold.replica, 0)
-    if counted >= len(others):
-        return HELD
     has_expired = before.config.ttl_ms is not None and hold.age_ms >= before.config.ttl_ms
-    return Breach(
-        f"{count(len(others), 'slot')} of {hold.replica} taken, by {listing(others)}",
-        f"the queue counts {counted}",
-        "expired" if has_expired else "replica came back",
-    )
+    kind = "expired" if has_expired else "replica came back"
+    return _all_counted(event.after, hold.replica, others, kind)
 
 
 @LAWS.must(
@@ -274,12 +282,15 @@ def timeouts_on_time(event: CapacityEvent) -> Verdict:
     for waiter, answer in answered:
         if answer.replica is None and (waiter.left_ms is None or waiter.left_ms > 0):
             more = "" if waiter.left_ms is None else f" for another {seconds(waiter.left_ms)}"
-            return Breach(f"{waiter.caller} goes on waiting{more}", "it timed out", "early")
+            expected = f"{waiter.caller} goes on waiting{more}"
+            return Breach(expected, "it timed out", "early", asdict(answer))
     waiters = (*(waiter for waiter, _ in answered), *event.after.waiters)
     timed = [(one.caller, one.left_ms) for one in waiters if one.left_ms is not None]
     for caller, left_ms in timed:
         if left_ms < 0:
-            return Breach(f"{caller} times out", "it waited past its timeout", "late")
+            due_ms = next((w.left_ms for w in event.before.waiters if w.caller == caller), 0)
+            about = {"caller": caller, "at_ms": due_ms}
+            return Breach(f"{caller} times out", "it waited past its timeout", "late", about)
     return HELD if timed else None
 
 
@@ -291,10 +302,13 @@ def timeouts_on_time(event: CapacityEvent) -> Verdict:
 def answers_are_valid(event: CapacityEvent) -> Verdict:
     for outcome in event.after.outcomes:
         caller, replica = outcome.answer.caller, outcome.answer.replica
+        about = {"caller": caller, "replica": replica}
         if outcome.waiter is None:
-            return Breach(f"no answer to {caller}, who is not waiting", "one came", "not waiting")
+            expected = f"no answer to {caller}, who is not waiting"
+            return Breach(expected, "one came", "not waiting", about)
         if replica is not None and outcome.limit is None and not outcome.is_in_doubt:
-            return Breach("a registered replica", f"{caller} got {replica}", "unknown replica")
+            actual = f"{caller} got {replica}"
+            return Breach("a registered replica", actual, "unknown replica", about)
     return HELD if event.after.outcomes else None
 
 
@@ -329,7 +343,8 @@ def least_loaded(event: CapacityEvent) -> Verdict:
     load = before.in_flight.get(chosen, 0)
     for replica, limit in sorted(before.limits.items()):
         if (other := before.in_flight.get(replica, 0)) < min(load, limit.lowest):
-            return Breach(f"{replica}, with {other} out", f"{chosen}, with {load} out")
+            about = {"caller": event.command.caller, "replica": replica, "limit": limit.lowest}
+            return Breach(f"{replica}, with {other} out", f"{chosen}, with {load} out", "", about)
     return HELD
 
 
@@ -364,7 +379,8 @@ def retries_back_off(event: CapacityEvent) -> Verdict:
     allowed = (waiting + bool(command.racing)) * (QUICK_ASKS + command.ms // ASK_INTERVAL_MS)
     if event.reply.asked <= allowed:
         return HELD
-    return Breach(f"at most {count(allowed, 'call')} to the queue", f"{event.reply.asked:,}")
+    expected = f"at most {count(allowed, 'call')} to the queue"
+    return Breach(expected, f"{event.reply.asked:,}", subjects={"calls": allowed})
 
 
 @LAWS.should(
@@ -380,11 +396,13 @@ def retries_before_probing(event: CapacityEvent) -> Verdict:
     if so_far is None or not isinstance(command, Wait) or command.racing or event.after.waiters:
         return None
     if (calls := so_far + event.reply.asked) != FAILED_CALLS:
+        about = {"calls": FAILED_CALLS - so_far}
         actual = "more" if calls > FAILED_CALLS else f"only {calls}"
-        return Breach(f"{FAILED_CALLS} calls to the queue", actual, "calls")
+        return Breach(f"{FAILED_CALLS} calls to the queue", actual, "calls", about)
     for answer in event.reply.answers:
         if (waited_ms := event.before.quiet_ms + answer.at_ms) < ASK_INTERVAL_MS:
-            return Breach("pauses between the calls", f"it gave up in {waited_ms} ms", "pauses")
+            actual = f"it gave up in {waited_ms} ms"
+            return Breach("pauses between the calls", actual, "pauses", asdict(answer))
     return HELD
 
 
