@@ -69,9 +69,6 @@ class Invariant:
         assumed = [formula for group in groups for formula in group]
         self._templates.setdefault(outline, []).append(_Template(terms, assumed))
 
-    def knows(self, outline: Hashable) -> bool:
-        return outline in self._templates
-
     def holds(self, path: Path, outline: Hashable, terms: list[Node]) -> bool:
         values = tuple(terms)
         fits = [each.fit(values) for each in self._templates.get(outline, ())]

@@ -253,7 +253,7 @@ class Prover:
         if isinstance(path, Replay):
             return
         outline, terms = self._outline(*pair)
-        if isinstance(self.proof, AbstractReachability) and not self._invariant.knows(outline):
+        if isinstance(self.proof, AbstractReachability):
             self._discover(self.proof.abstraction(*pair))
         self.shape.add_state(outline, self.proof.counts(pair[0]))
         values = path.refute(self._invariant.holds(path, outline, terms))
