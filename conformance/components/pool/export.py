@@ -11,6 +11,7 @@ import jinja2
 from schedref.conformance.components.pool.export_calls import Calls
 from schedref.conformance.components.pool.export_checks import EMPTY_LISTS, WATCHES, Script
 from schedref.conformance.components.pool.export_steps import PATIENCE_S, TURN
+from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
 from schedref.conformance.exporting.bundle import Bundle
 from schedref.conformance.exporting.failure import Failure
@@ -19,6 +20,7 @@ from schedref.conformance.formats import files
 from schedref.conformance.harness.pool_world import PATIENCE_MS
 from schedref.conformance.running.open import TargetSpec
 from schedref.model.pool import messages as say
+from schedref.pools import Pool
 
 TEMPLATE = Path(__file__).with_suffix(".py.jinja")
 # What the helpers keep a list of, if a test needs it.
@@ -28,6 +30,8 @@ READ_RESOURCES = {"open_counts", "closed_under", "drop"}
 
 def export(failures: Sequence[Failure], spec: TargetSpec) -> str:
     subject, bundle = subject_of(failures[0].component, spec), Bundle(aliases={"Pool": "object"})
+    if subject.adapter() != Pool.schedref_adapter:
+        raise InputError(f"export needs a subclass of `Pool`, and {subject.name} is none")
     features = failures[0].trace.features or frozenset()
     has_server, has_clock = "connections" in features, any(map(_takes_time, failures))
     needed = {name for one in failures for name in _needs(one)}
