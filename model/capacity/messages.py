@@ -48,7 +48,10 @@ class Router:
         int, Range(0, 1000), Says("{phrase}; news of replicas reaches it {} late")
     ] = 0
 
-    phrase = "a router {latency_ms} from the queue, whose asks time out after {acquire_timeout_ms}"
+    phrase = (
+        "a router {latency_ms:millisecond} from the queue, "
+        "whose asks time out after {acquire_timeout_ms}"
+    )
 
 
 @frozen

@@ -66,7 +66,8 @@ def test_a_fix_closes_the_loop(schedref, python, tmp_path, name):
     gate = schedref("check", defect.component, *on_ray, mended, *beside)
     assert gate.exit_code == 0, gate.output
     fixed = json.loads((tmp_path / "report.json").read_text())["components"][defect.component]
-    assert symptom.law in [fix["law"] for fix in fixed["fixed"]]
+    # A law that another defect still breaks may go unlisted, so the defect is what counts.
+    assert name in fixed["defects_fixed"]
 
 
 @pytest.mark.ray
