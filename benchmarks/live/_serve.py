@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -42,18 +43,19 @@ def serving() -> Iterator[None]:
 
 async def _rate(handle: Any, request_s: float, period_s: float) -> float:
     """Answers a second. A request that is lost with its replica does not count."""
-    answers = 0
+    answers, end = 0, time.monotonic() + period_s
 
     async def call() -> None:
         nonlocal answers
-        while True:
+        while time.monotonic() < end:
             with suppress(ray.exceptions.RayActorError):
                 await handle.remote(request_s)
-                answers += 1
+                answers += time.monotonic() < end
 
-    # A router may never answer, so the callers are cancelled at the end.
+    # A cancel can cost Ray's queue a slot, so only a caller that is stuck gets one.
+    callers = asyncio.gather(*(call() for _ in range(CALLERS)))
     with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.gather(*(call() for _ in range(CALLERS))), period_s)
+        await asyncio.wait_for(callers, period_s + 10)
     return answers / period_s
 
 
