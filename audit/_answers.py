@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from schedref.audit import _known
+from schedref.audit import _known, _setbacks, causes
 from schedref.audit._demand import Demand
-from schedref.audit._waits import LONG_WAIT_MS, Wait
+from schedref.audit._known import Cause
+from schedref.audit._waits import CAPPED_LAUNCH, LONG_WAIT_MS, Wait
 from schedref.audit.auditor import Auditor
-from schedref.audit.entries import Entry
+from schedref.audit.entries import Entry, Mark, Sign
 from schedref.audit.findings import ROUNDS, STUCK, TRANSITIONS, Findings, Series
 from schedref.audit.roster import PENDING
 from schedref.conformance import catalogue
@@ -31,8 +32,8 @@ _WAITS = {
     Status.REQUESTED: (
         "node",
         "requested without an answer",
-        "Ray asked for the machines, but none was created.",
-        "Look at quotas, at admission errors, and at the log of the operator or the cloud.",
+        _setbacks.UNANSWERED.why,
+        _setbacks.UNANSWERED.remedy,
     ),
     Status.ALLOCATED: (
         "pod",
@@ -48,7 +49,17 @@ _WAITS = {
         "The setup commands have not finished.",
         "Look at their output.",
     ),
+    Status.RAY_STOPPING: (
+        "node",
+        "draining",
+        "The drain was accepted, but the node has not stopped.",
+        "Look for work or objects that keep it alive.",
+    ),
 }
+_NO_LAWS = (
+    "This is the log of autoscaler v1, or the output of `ray status`. It shows what waits, but "
+    "nothing that the laws could judge."
+)
 
 
 @frozen
@@ -60,10 +71,22 @@ class Answer:
     # The broken law, if any.
     law: str = ""
     frame: str = ""
+    # It still goes on at the end of the log.
+    is_open: bool = False
     defect: Defect | None = None
-    is_guess: bool = False
     # The release in use, if it is one that the catalogue says is free of the defect.
     free_release: Release | None = None
+    # Where the log cannot tell them apart.
+    causes: tuple[Cause, ...] = ()
+
+    def blaming(self, found: list[Cause], release: Release | None) -> "Answer":
+        """A defect is named only if it is the one cause that is left."""
+        cause, *others = _known.possible(found, release)
+        if others:
+            return evolve(self, causes=(cause, *others), remedy="Find out which of these it is.")
+        defect = catalogue.defect(cause.defect) if cause.defect else None
+        free = release if defect and release and not release.has(defect) else None
+        return evolve(self, remedy=cause.remedy, defect=defect, free_release=free)
 
     def rows(self) -> list[tuple[str, str]]:
         rows = {"Since": self.since.place if self.since else "", "Why": self.why}
@@ -74,9 +97,14 @@ class Answer:
             if self.free_release:
                 text += f" It was not seen on {self.free_release}: check the release, or report it."
             elif self.defect.mended_in:
-                remedy += f" Or upgrade to Ray {self.defect.mended_in} or later."
-            rows["Resembles" if self.is_guess or self.free_release else "Known defect"] = text
-        return [row for row in (*rows.items(), ("What to do", remedy)) if row[1]]
+                upgrade = "Or upgrade" if remedy else "Upgrade"
+                remedy += f" {upgrade} to Ray {self.defect.mended_in} or later."
+            rows["Resembles" if self.free_release else "Known defect"] = text
+        for number, cause in enumerate(self.causes, 1):
+            rows[f"Cause {number}"] = f"{cause.sign} {cause.remedy}"
+        return [
+            (name, text.strip()) for name, text in (*rows.items(), ("What to do", remedy)) if text
+        ]
 
     def plain(self) -> dict[str, Any]:
         known = self.defect and ray_releases.plain(self.defect)
@@ -88,19 +116,27 @@ class Answer:
             "remedy": self.remedy,
             "law": self.law or None,
             "frame": self.frame or None,
-            "defect": known and {**known, "sure": not (self.is_guess or self.free_release)},
+            "defect": known and {**known, "sure": not self.free_release},
+            "causes": [
+                {"sign": one.sign, "remedy": one.remedy, "defect": one.defect or None}
+                for one in self.causes
+            ],
         }
 
 
 def answers(auditor: Auditor, release: Release | None) -> tuple[Answer, ...]:
-    """Broken laws come first, then the waits that have not ended, the longest first."""
-    waits = sorted(auditor.waits.long.values(), key=lambda one: (not one.is_open, -one.length_ms))
-    found = (
+    """What goes on at the end of the log comes first. Broken laws lead, and waits go by length."""
+    waits = sorted(auditor.waits.long.values(), key=lambda one: -one.length_ms)
+    found = [
         *_of_findings(auditor, release),
-        *_of_demand(auditor.demand, is_all=auditor.is_version_one),
+        *_of_setbacks(auditor),
+        *_of_complaints(auditor, Sign.ERROR, release),
+        *_of_demand(auditor.demand),
         *(_of_wait(one, release) for one in waits if not _is_explained(one, auditor.findings)),
-    )
-    return found or (_all_clear(auditor),)
+    ]
+    found = found or [*_of_complaints(auditor, Sign.WARNING, release)] or [_all_clear(auditor)]
+    found.sort(key=lambda answer: not answer.is_open)
+    return (*found, *[Answer(_NO_LAWS)] * auditor.is_version_one)
 
 
 def _of_findings(auditor: Auditor, release: Release | None) -> Iterator[Answer]:
@@ -112,21 +148,11 @@ def _of_findings(auditor: Auditor, release: Release | None) -> Iterator[Answer]:
             is_told = found.cause in aborts if law == TRANSITIONS else law == STUCK and bool(aborts)
             if is_told and not found.defect:
                 continue
-            advice = _known.advise(law, found)
-            defect = catalogue.defect(advice.defect) if advice.defect else None
-            free = release if defect and release and not release.has(defect) else None
+            is_open = one.last.line >= auditor.last_whole_round_line
             is_abort = law == ROUNDS and not found.defect
-            yield Answer(
-                _of_aborts(one, auditor) if is_abort else _sentence(found.what, one.count),
-                one.first,
-                found.cause,
-                advice.remedy,
-                law,
-                found.frame,
-                None if free and advice.is_guess else defect,
-                advice.is_guess,
-                free,
-            )
+            what = _of_aborts(one, auditor) if is_abort else _sentence(found.what, one.count)
+            answer = Answer(what, one.first, found.cause, "", law, found.frame, is_open)
+            yield answer.blaming(_known.of_finding(law, found), release)
 
 
 def _sentence(what: str, times: int) -> str:
@@ -155,60 +181,136 @@ def _is_explained(wait: Wait, findings: Findings) -> bool:
     )
 
 
+def _of_setbacks(auditor: Auditor) -> Iterator[Answer]:
+    waited_for = {one.group for one in auditor.waits.long.values()} | auditor.waits.capped_groups
+    for run in sorted(auditor.setbacks.runs, key=lambda run: -run.length_ms):
+        kind, is_long = run.kind, run.length_ms >= LONG_WAIT_MS
+        # A node that has just found work refuses its drain, as it should.
+        matters = is_long and run.count > 1 if kind is _setbacks.KEPT else is_long or run.is_open
+        if not matters or (kind is _setbacks.UNANSWERED and run.group in waited_for):
+            continue
+        subject = kind.noun + (f" of {run.group}" if run.group else "")
+        length = duration(run.length_ms) if run.first.time_ms else "an unknown time"
+        if run.count == 1:
+            what = f"A {subject} {kind.verb}"
+        elif run.is_open and not run.successes:
+            what = f"Every {subject} {kind.verb} for {length}, {run.count:,} in all"
+        else:
+            what = f"{run.count:,} times in {length}, a {subject} {kind.verb}"
+        reason = f": {run.last.text.rstrip('.')}" if run.last.text else ""
+        done = "left" if kind.is_departure else "arrived and stayed"
+        outcome = f"Not all have {done} since." if run.successes else f"None has {done} since."
+        what = f"{what}{reason}. {outcome if run.is_open else 'That ended later.'}"
+        yield Answer(what, run.first, kind.why, kind.remedy, is_open=run.is_open)
+
+
+def _of_complaints(auditor: Auditor, sign: Sign, release: Release | None) -> Iterator[Answer]:
+    """Ray's own errors or warnings, other than the errors that a broken law tells of."""
+    for one in auditor.complaints.values():
+        mark = one.first
+        assert isinstance(mark, Mark)
+        is_told = mark.sign is Sign.ABORT and auditor.findings.series
+        if is_told or (mark.sign is Sign.WARNING) != (sign is Sign.WARNING):
+            continue
+        times = f" {one.count:,} times" if one.count > 1 else ""
+        if sign is Sign.WARNING:
+            remedy = "Give more of the log, or the output of `ray status`, to see what came of it."
+            yield Answer(f"Ray warned{times}: {mark.text}", mark, remedy=remedy)
+            continue
+        is_open = one.last.line >= auditor.last_progress_line
+        is_autoscalers = "ray/autoscaler/" in mark.frame or mark.sign is Sign.ABORT
+        outcome = "Nothing scales: " if is_open and is_autoscalers else ""
+        place = "the log ends with an error" if is_open else "Ray logged an error"
+        what = f"{outcome}{place}{times and ' that came' + times}, {mark.text.rstrip('.')}"
+        what = _sentence(what, 1)
+        answer = Answer(
+            what, mark, causes.of_error(mark.text)[0], frame=mark.frame, is_open=is_open
+        )
+        yield answer.blaming(_known.of_error(mark.text, mark.frame), release)
+
+
 def _of_wait(wait: Wait, release: Release | None) -> Answer:
     noun, doing, why, remedy = _WAITS[wait.status]
     verbs = ("has been", "have been") if wait.is_open else ("was", "were")
     which = count(wait.count, noun) + (f" of {wait.group}" if wait.group else "")
     length = f"{'up to ' * (wait.count > 1)}{duration(wait.length_ms)}"
     what = f"{which} {verbs[wait.count > 1]} {doing} for {length}."
-    sliced = catalogue.defect("reconciler/large-replica-never-launches")
-    may_be_sliced = wait.status is Status.REQUESTED and (not release or release.has(sliced))
-    if may_be_sliced:
-        why += " If the group has numOfHosts above 1, Ray may never have sent the request."
     why = f"{why} The wait breaks no law that a log can show."
-    return Answer(
-        what, wait.start, why, remedy, defect=sliced if may_be_sliced else None, is_guess=True
-    )
+    answer = Answer(what, wait.start, why, remedy, is_open=wait.is_open)
+    if wait.status is not Status.REQUESTED:
+        return answer
+    defects = ["reconciler/large-replica-never-launches", *[CAPPED_LAUNCH] * wait.was_capped]
+    return answer.blaming([_known.HELD_BACK, *map(_known.of_defect, defects)], release)
 
 
-def _of_demand(demand: Demand, *, is_all: bool) -> Iterator[Answer]:
-    """`is_all` if the log has nothing else to go by."""
-    status = demand.status
-    parts = [f"{count(n, 'task')} of {resources(shape)}" for shape, n in (+status.tasks).items()]
-    parts += [count(n, f"{gang.strategy} placement group") for gang, n in status.gangs.items()]
-    what = f"Work waits: at least {listing(parts[:5])}{', and more' * (len(parts) > 5)}."
-    # Those that the latest status no longer shows have found a node, or were given up.
-    unfit = {
-        shape: first
-        for shape, (first, last) in demand.unfit.items()
-        if status.gangs or shape in status.tasks or last.line > demand.status_line
-    }
-    if unfit:
-        shapes = listing(map(resources, unfit))
+def _of_demand(demand: Demand) -> Iterator[Answer]:
+    status, waiting = demand.status, demand.waiting
+    what = f"Work waits: at least {listing(waiting[:5])}{', and more' * (len(waiting) > 5)}."
+
+    def answer(why: str, remedy: str) -> Answer:
+        return Answer(what, demand.since, why, remedy, is_open=True)
+
+    failures = listing(f"{group}: {cause}" for group, cause in status.failures.items())
+    starting = listing(f"{number:,} of {group}" for group, number in status.launching.items())
+    if unfit := demand.still_unfit:
+        shapes = listing(dict.fromkeys(resources(shape) for shape, _ in unfit))
+        labels = " or ".join(dict.fromkeys(selector for _, selector in unfit if selector))
+        wanted = shapes + (f" with the label {labels}" if labels else "")
         yield Answer(
-            what if parts else f"Ray found no node for {shapes}.",
-            demand.since if parts else next(iter(unfit.values())),
-            f"{shapes} fits no node type, or none that is below its maximum.",
-            "Add a node type that has these resources, raise its maximum, or ask for less. "
-            "`schedref simulate cluster` on your manifest tells which.",
+            what if waiting else f"Ray found no node for {wanted}.",
+            demand.since if waiting else next(iter(unfit.values())),
+            f"No group has the label {labels} with those resources, or none below its maximum."
+            if labels
+            else f"{shapes} fits no node type, or none that is below its maximum.",
+            f"Add a node type that has these {'labels' if labels else 'resources'}, raise its "
+            "maximum, or ask for less. `schedref simulate cluster` on your manifest tells which.",
+            is_open=True,
         )
-    elif parts and status.launching:
-        nodes = listing(f"{number:,} of {group}" for group, number in status.launching.items())
+    elif status.failures and waiting:
+        also = f" Still starting: {starting}." if status.launching else ""
+        yield answer(f"Recent launches or nodes failed. {failures}.{also}", _setbacks.FAILED.remedy)
+    elif status.launching and waiting:
         remedy = "If they stay pending, look at their pods or machines."
-        yield Answer(what, demand.since, f"Nodes are still starting: {nodes}.", remedy)
-    elif parts:
+        pending = count(status.launching.total(), "pod or machine is", "pods or machines are")
+        yield answer(f"{pending} pending, and still starting: {starting}.", remedy)
+    elif waiting:
         remedy = "Run `schedref simulate cluster MANIFEST --status FILE` on this output."
-        yield Answer(what, demand.since, "No node is starting, and Ray does not say why.", remedy)
-    elif is_all:
-        yield Answer("No work waits in the latest status.")
+        yield answer("No node is starting, and Ray does not say why.", remedy)
+    elif status.failures:
+        yield Answer(
+            f"Recent launches or nodes failed. {failures}.", remedy=_setbacks.FAILED.remedy
+        )
+    if in_groups := status.tasks_in_groups.total():
+        yield Answer(
+            f"Work waits: at least {count(in_groups, 'task')} in a placement group.",
+            demand.since,
+            "They run only in its bundles, which are full or not placed yet. No node is added.",
+            "Make the placement group larger, or submit the tasks outside it.",
+            is_open=True,
+        )
+    if status.held and status.idle and not status.unmet_request:
+        yield Answer(
+            f"request_resources() may be what holds {count(status.idle.total(), 'idle node')}.",
+            why=f"It asks for {demand.requested}, whether or not work uses that.",
+            remedy="Call request_resources() with less, or with nothing.",
+        )
 
 
 def _all_clear(auditor: Auditor) -> Answer:
+    if auditor.is_version_one and auditor.demand.status.is_seen:
+        return Answer("No work waits in the latest status.")
+    if not auditor.transitions:
+        return Answer(
+            "This part of the log shows no change of any node, so it cannot tell whether work "
+            "waits: a node that was asked for earlier leaves no line while it is pending.",
+            remedy="Give the whole log, or the output of `ray status`.",
+        )
     if not auditor.first_ms:
         return Answer("The log has no times, so it does not show how long anything waited.")
     pending = auditor.roster.count(*PENDING)
     starting = f" At its end, work waits for {count(pending, 'new node')}." if pending else ""
+    unseen = "" if auditor.has_start else ", nor a node asked for before it begins"
     return Answer(
         f"The log shows no node that took {duration(LONG_WAIT_MS)} over a step of its start."
-        f"{starting} Work that fits no node type leaves no line in it: see `ray status`."
+        f"{starting} Work that fits no node type leaves no line in it{unseen}: see `ray status`."
     )

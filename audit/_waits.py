@@ -15,6 +15,7 @@ from schedref.model.reconciler.messages import HEAD_GROUP
 
 LONG_WAIT_MS = 120_000
 WAITS_MAX = 20
+_WAITED_IN = (*PENDING, Status.RAY_STOPPING)
 CAPPED_LAUNCH = "reconciler/capped-launch-dropped"
 HEAD_LOOP = "reconciler/head-restart-loops"
 
@@ -29,6 +30,8 @@ class Wait:
     start: Entry
     end: Entry
     count: int = 0
+    # Ray warned of maxReplicas when it made one of these launches.
+    was_capped: bool = False
 
     @property
     def length_ms(self) -> int:
@@ -45,6 +48,8 @@ class _Request:
     cap: Entry | None = None
     # From when on it is sure that the launch would have been answered, had it been sent.
     due_ms: int | None = None
+    # A scale request followed the warning, so the launch may have gone out all the same.
+    may_be_sent: bool = False
 
 
 class Waits:
@@ -53,6 +58,9 @@ class Waits:
         self._requests: dict[str, _Request] = {}
         # By group, those of the requests that have a `cap`.
         self._capped: dict[str, dict[str, _Request]] = {}
+        self.capped_groups: set[str] = set()
+        # The end of the last launch that was dropped, which needs no other answer.
+        self.dropped: Entry | None = None
         self.long: dict[tuple[str, Status, bool], Wait] = {}
 
     def capped(self, warning: Entry) -> None:
@@ -63,6 +71,12 @@ class Waits:
             if request.group == group and warning.time_ms:
                 request.cap = warning
                 self._capped.setdefault(group, {})[name] = request
+
+    def submitted(self, mark: Entry) -> None:
+        for request in reversed(self._requests.values()):
+            if mark.time_ms - request.start.time_ms >= ROUND_INTERVAL_MS:
+                break
+            request.may_be_sent = True
 
     def moves(self, before: Instance | None, change: Change) -> None:
         """Call it before the roster has the change."""
@@ -75,7 +89,7 @@ class Waits:
             elif request.due_ms is None:
                 request.due_ms = request.start.time_ms
         else:
-            if before and before.status in PENDING:
+            if before and before.status in _WAITED_IN:
                 self._note(change.group, before.status, before.since, change, is_open=False)
             if change.new is Status.REQUESTED:
                 self._requests[name] = _Request(change, change.group)
@@ -88,7 +102,7 @@ class Waits:
         for name, instance in self._roster.instances.items():
             if request := self._requests.get(name):
                 self._end_request(name, request, last, is_open=is_end)
-            elif instance.status in PENDING and not instance.is_head:
+            elif instance.status in _WAITED_IN and not instance.is_head:
                 group = instance.history[-1].group if instance.history else ""
                 self._note(group, instance.status, instance.since, last, is_open=is_end)
         self._requests.clear()
@@ -105,9 +119,13 @@ class Waits:
 
     def _end_request(self, name: str, request: _Request, end: Entry, *, is_open: bool) -> None:
         is_overdue = request.due_ms and end.time_ms - request.due_ms > rules.SILENCE_MS_MAX
-        if not (request.cap and is_overdue):
+        if not (request.cap and is_overdue) or request.may_be_sent:
             self._note(request.group, Status.REQUESTED, request.start, end, is_open=is_open)
+            if request.cap and (wait := self.long.get((request.group, Status.REQUESTED, is_open))):
+                wait.was_capped = True
             return
+        self.capped_groups.add(request.group)
+        self.dropped = end
         waited_ms = end.time_ms - request.start.time_ms
         length = f"{'has waited' if is_open else 'waited'} {duration(waited_ms)}"
         what = f"work {length} for a node of {request.group} (instance {name[:8]})"

@@ -1,12 +1,14 @@
 """Follows a log from entry to entry, and puts each law to it."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from schedref.audit import causes
+from schedref.audit._setbacks import Setbacks
 from schedref.audit._waits import Waits
 from schedref.audit.cold_start import ColdStart
 from schedref.audit.entries import ROUND_GAP_MS, Change, Entry, Lingers, Mark, Sign
-from schedref.audit.findings import ROUNDS, TRANSITIONS, Findings, Limits, Occurrence
+from schedref.audit.findings import ROUNDS, TRANSITIONS, Findings, Limits, Occurrence, Series
 from schedref.audit.pace import Pace
 from schedref.audit.reader import Reader
 from schedref.audit.roster import INSTANCES_MAX, Instance, Roster, identity, is_head, too_many
@@ -20,12 +22,9 @@ from schedref.model.reconciler.lifecycle import Status
 
 HOUR_MS = 3_600_000
 _OLD_HEADS_MAX = 100
-# The scheduler's decisions have several wordings, and are written as one batch.
-SCHEDULER_REASONS = ("queuing", "draining", "terminating ray", "allocation canceled")
-HINTS = {
-    Sign.UTF_16: "It looks like UTF-16 or binary data; save it as UTF-8.",
-    Sign.VERSION_ONE: "It looks like the log of autoscaler v1, which writes none.",
-}
+COMPLAINTS_MAX = 20
+_NOT_READY = "The Ray head is not ready."
+_NUMBERS = re.compile(r"\w*\d\w*")
 
 
 class Auditor:
@@ -47,7 +46,12 @@ class Auditor:
         self._refused: tuple[Change, ...] = ()
         self._has_story = self._is_cut = self._round_aborted = False
         self._previous_ms = self._forward = self._backward = 0
-        self._hint = ""
+        self._is_binary = self._has_records = self.has_start = False
+        self.setbacks = Setbacks()
+        # Ray's own errors and warnings, by their words.
+        self.complaints: dict[tuple[str, str], Series] = {}
+        # The last line that shows the autoscaler at work.
+        self.last_progress_line = 0
         self._reader, self.waits = Reader(), Waits(self.findings, self.roster)
         self.demand = self._reader.demand
         # As the log states it, and where.
@@ -59,6 +63,7 @@ class Auditor:
     def read(self, lines: Iterable[str]) -> None:
         for entry in self._reader.entries(lines):
             self._move_clock(entry)
+            self._has_records |= bool(entry.time_ms)
             if isinstance(entry, Change):
                 self._attempt(entry)
             elif isinstance(entry, Lingers):
@@ -69,7 +74,9 @@ class Auditor:
         self._close_story()
         self._judge_remaining()
         self.waits.close(self.last, is_end=True)
-        if not self.transitions and self._hint == HINTS[Sign.VERSION_ONE]:
+        if interval_ms := self._pace.excuse_a_long_interval():
+            self._stuck.excuse(interval_ms)
+        if not self.transitions and self._reader.is_version_one:
             # Its errors come from a file of the same name, but end no round of v2.
             self.findings.series.clear()
         self._check_usable()
@@ -105,7 +112,15 @@ class Auditor:
         match mark.sign:
             case Sign.HEARTBEAT:
                 self._pace.has_heartbeat = True
+            case Sign.ERROR | Sign.WARNING:
+                self._complain(mark)
+            case Sign.SUBMITTED:
+                self.waits.submitted(mark)
             case Sign.START:
+                self.has_start = True
+                self.complaints.pop((_NOT_READY, ""), None)
+                if mark.text.startswith(_NOT_READY):
+                    self._complain(Mark(mark.line, mark.time_ms, _NOT_READY, Sign.WARNING))
                 self._commit()
                 self._restart(mark)
             case Sign.CUT:
@@ -113,6 +128,7 @@ class Auditor:
                 self._is_cut = True
                 self._close_story()
             case Sign.ABORT:
+                self._complain(mark)
                 self._abort(mark)
             case Sign.SPEED:
                 self._cold.logged_speed_percent = round(float(mark.text) * 100)
@@ -120,6 +136,7 @@ class Auditor:
                 self._commit(is_whole=False)
                 self.findings.remark("at-maximum", mark, mark.text)
                 self.waits.capped(mark)
+                self._complain(Mark(mark.line, mark.time_ms, mark.text, Sign.WARNING))
             case Sign.RELEASE:
                 if release := Release.find(mark.text.partition(": ")[2]):
                     self.release = release, mark
@@ -127,12 +144,24 @@ class Auditor:
                 self.findings.remark("unknown-status", mark, mark.text)
                 self._is_cut = True
                 self._close_story()
-            case _:
-                self._hint = self._hint or HINTS[mark.sign]
+            case Sign.UTF_16:
+                self._is_binary = True
+            case Sign.VERSION_ONE if mark.text.startswith("The autoscaler took"):
+                self.last_progress_line = mark.line
+
+    def _complain(self, mark: Mark) -> None:
+        key = _NUMBERS.sub("", mark.text), mark.frame
+        if key not in self.complaints and len(self.complaints) >= COMPLAINTS_MAX:
+            # The latest matter most.
+            del self.complaints[
+                min(self.complaints, key=lambda old: self.complaints[old].last.line)
+            ]
+        series = self.complaints.setdefault(key, Series(mark, mark))
+        series.last, series.count = mark, series.count + 1
 
     def _attempt(self, change: Change) -> None:
-        self.transitions += 1
-        step = "scheduler" if change.text.startswith(SCHEDULER_REASONS) else change.text[:13]
+        self.transitions, self.last_progress_line = self.transitions + 1, change.line
+        step = "scheduler" if change.text.startswith(causes.SCHEDULER_REASONS) else change.text[:13]
         step = "node" if step.startswith("ray node") else step
         if step != self._batch_step or change.instance in self._batch:
             self._commit()
@@ -174,6 +203,7 @@ class Auditor:
         self._meet(warning.instance, warning.status, warning)
         topic = "long-queue" if warning.status is Status.QUEUED else "long-stay"
         self.findings.remark(topic, warning, warning.text[:200])
+        self._complain(Mark(warning.line, warning.time_ms, warning.text[:200], Sign.WARNING))
 
     def _commit(self, *, is_whole: bool = True) -> None:
         if not self._batch:
@@ -190,6 +220,8 @@ class Auditor:
             if before := self.roster.instances.get(change.instance):
                 self._stuck.leaves(change.instance, before, change)
             self.waits.moves(before, change)
+            if change is not self.waits.dropped:
+                self.setbacks.moves(before, change)
             if topic := causes.remarkable(change):
                 self.findings.remark(topic, change, f"{change.subject}: {change.text}")
             self.roster.apply(change)
@@ -236,6 +268,8 @@ class Auditor:
     def _end_round(self) -> None:
         if not self._round_aborted:
             self.last_whole_round_line = self.last.line
+            if self._pace.has_heartbeat and not _is_complaint(self.last):
+                self.last_progress_line = self.last.line
             self.findings.weigh(ROUNDS, rules.round_completes(None))
         self._round_aborted = False
 
@@ -272,17 +306,24 @@ class Auditor:
     def is_version_one(self) -> bool:
         """Or it is the output of `ray status`. Either way, no law of v2 applies."""
         has_demand = bool(self.demand.status.is_seen or self.demand.unfit)
-        return has_demand and not (self.transitions or self.findings.series)
+        return (has_demand or self._reader.is_version_one) and not (
+            self.transitions or self.findings.series
+        )
 
     def _check_usable(self) -> None:
-        if not (self.transitions or self.findings.series or self.is_version_one):
-            hint = self._hint or "Give more of the log: an idle autoscaler writes none."
+        has_words = self.transitions or self.complaints or self._has_records
+        if not (has_words or self.is_version_one):
+            hint = " It looks like UTF-16 or binary data; save it as UTF-8." * self._is_binary
             raise InputError(
-                f"no transition line in {count(self.lines, 'line')}: expected lines of Ray's "
-                f'autoscaler v2 with "New instance" or "Update instance". {hint}'
+                f"no transition line in {count(self.lines, 'line')}, nor any other line of Ray's: "
+                f"expected its autoscaler's log, a traceback or the output of `ray status`.{hint}"
             )
         if self._backward > max(2, 2 * self._forward):
             raise InputError("the newest line comes first; reverse the log, for example with tac")
+
+
+def _is_complaint(entry: Entry) -> bool:
+    return isinstance(entry, Mark) and entry.sign is Sign.ERROR
 
 
 def _is_cut(entry: Entry) -> bool:

@@ -6,6 +6,8 @@ from schedref.audit.entries import Change, Entry, Sign
 from schedref.audit.reader import OPENING, OPENINGS
 from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, TRANSITIONS, Status
 
+# The scheduler's decisions have several wordings, and are written as one batch.
+SCHEDULER_REASONS = ("queuing", "draining", "terminating ray", "allocation canceled")
 AT_A_MAXIMUM = "due to MAX_NUM_NODE"
 REFUSED_EDGE = re.compile(r"Invalid status transition from (\w+) to (\w+)")
 EDGES = {(old.value, new.value) for old, news in TRANSITIONS.items() for new in news}
@@ -20,6 +22,25 @@ HEAD_LOOP = (
 )
 SLOW_API = "The round was waiting for the Kubernetes API server, which was slow to answer."
 
+_ERRORS = {
+    r"^KeyError|is not in list": (
+        "If that is the name of a worker group, it was removed from the configuration while it had "
+        "nodes.",
+        "",
+    ),
+    r"\b40[13]\b|Forbidden|Unauthorized|AccessDenied": (
+        "The autoscaler's service account may not read or change the cluster.",
+        "Give it the role that KubeRay creates for the autoscaler, or the cloud's like rights.",
+    ),
+    "Rpc|RPC|GCS|GetTimeout": (
+        "The autoscaler could not reach the GCS: the head was down, stopping or overloaded.",
+        "Look at the head.",
+    ),
+    "HTTP|Connect|Timeout|SSL": (
+        "A call to the Kubernetes API or the cloud failed.",
+        "Look at its health, and at the autoscaler's access to it.",
+    ),
+}
 REMARKS = {
     "requeued": "A launch request timed out and was queued again.",
     "launch-failed": "A launch failed for good.",
@@ -80,16 +101,12 @@ def of_transition(old: str, new: str) -> str:
 def of_abort(error: str) -> str:
     if edge := REFUSED_EDGE.search(error):
         return of_transition(edge[1], edge[2])
-    if error.startswith("KeyError"):
-        return (
-            "If that is the name of a worker group, it was removed from the configuration while "
-            "it had nodes."
-        )
-    if re.search("Rpc|RPC|GCS|GetTimeout", error):
-        return "The autoscaler could not reach the GCS: the head was down, stopping or overloaded."
-    if re.search("HTTP|Connect|Timeout|SSL", error):
-        return "A call to the Kubernetes API or the cloud failed. Look at its health and access."
-    return "See the traceback. Nothing scales in a round that aborts."
+    return of_error(error)[0] or "See the traceback. Nothing scales in a round that aborts."
+
+
+def of_error(error: str) -> tuple[str, str]:
+    """Why it comes and what to do, as far as its words tell."""
+    return next((told for sign, told in _ERRORS.items() if re.search(sign, error)), ("", ""))
 
 
 def of_capped_launch(warning: Entry) -> str:

@@ -21,6 +21,11 @@ class Sign(Enum):
     # Whoever pasted the log left something out here.
     CUT = auto()
     ABORT = auto()
+    # An error that ended no round, and a warning that something is stuck or has failed.
+    ERROR = auto()
+    WARNING = auto()
+    # A scale request went to Kubernetes.
+    SUBMITTED = auto()
     SPEED = auto()
     AT_MAXIMUM = auto()
     UNKNOWN_STATUS = auto()

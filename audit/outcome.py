@@ -38,10 +38,6 @@ UNTESTED = {
     STUCK: "no instance was timed in a status that has a limit",
     COLD_START: "the log shows no empty cluster that could launch several nodes at once",
 }
-_VERSION_ONE = (
-    "This is the log of autoscaler v1, or the output of `ray status`. It shows what waits, but "
-    "nothing that the laws could judge."
-)
 
 
 @frozen
@@ -92,8 +88,6 @@ def audit(
             findings.remark("other-release", auditor.release[1], auditor.release[1].text)
         release = auditor.release[0]
     told = answers(auditor, release)
-    if auditor.is_version_one:
-        told = (Answer(_VERSION_ONE), *told)
     _doubt(auditor)
     statuses = tuple(_time_in_statuses(auditor))
     span = f"{moment(first_ms)} to {moment(last_ms)}" if first_ms else "no timestamps"

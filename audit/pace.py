@@ -5,6 +5,8 @@ KubeRay. Or instances were queued while a launch slot was free, so any round wou
 Later lines can confirm or excuse a silence, so it is judged only when the next one comes.
 """
 
+import math
+
 from attrs import define
 
 from schedref.audit import causes
@@ -13,7 +15,7 @@ from schedref.audit.findings import PACE, Findings, Occurrence
 from schedref.audit.roster import PENDING, Instance, Roster
 from schedref.invariants.reconciler import rules
 from schedref.invariants.text import count, listing, seconds
-from schedref.model.reconciler.lifecycle import Status
+from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS, Status
 
 # A round makes these changes straight after it has listed the pods.
 OBSERVED = (Status.ALLOCATED, Status.RAY_RUNNING, Status.RAY_STOPPING, Status.RAY_STOPPED)
@@ -42,12 +44,16 @@ class Pace:
         self._open: Silence | None = None
         self.has_heartbeat = False
         self._in_flight_peak = 0
+        # The gaps that may lie between two rounds: how many, and the shortest.
+        self._gaps = 0, math.inf
         # A log that was filtered for one instance or one status hides who holds the slots.
         self._shows_answers = self._shows_many = False
 
     def passed(self, last: Entry, entry: Entry) -> bool:
         """Time passed between two lines. True if the loop may well have stood still."""
         silent_ms, queued = entry.time_ms - last.time_ms, self._roster.count(Status.QUEUED)
+        if silent_ms >= ROUND_INTERVAL_MS - ROUND_GAP_MS:
+            self._gaps = self._gaps[0] + 1, min(self._gaps[1], silent_ms)
         is_audible = self.has_heartbeat and not (
             isinstance(entry, Change) and entry.new in OBSERVED
         )
@@ -104,6 +110,21 @@ class Pace:
             self._findings.add(PACE, "", breach, _occurrence(silence))
         else:
             self._findings.remark("idle-silence", silence.start, seconds(silence.length_ms))
+
+    def excuse_a_long_interval(self) -> int:
+        """Rounds that are evenly far apart may just be set so. Gives that interval, or 0."""
+        gaps, shortest_ms = self._gaps
+        if gaps < 2 or shortest_ms <= rules.SILENCE_MS_MAX:
+            return 0
+        series = self._findings.series.get(PACE, {}).get("")
+        if series and series.kept[0][0].silent_ms > shortest_ms * 1.1:
+            return 0
+        self._findings.series.pop(PACE, None)
+        self._findings.doubts[PACE] = (
+            f"its rounds are {seconds(int(shortest_ms))} apart, which may be its "
+            "AUTOSCALER_UPDATE_INTERVAL_S"
+        )
+        return int(shortest_ms)
 
     def _had_a_launch_due(self, silence: Silence) -> bool:
         slots = self._given_slots or max(1, self._in_flight_peak)

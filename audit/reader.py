@@ -1,6 +1,5 @@
 """Turns the lines of a log, as people paste them, into entries."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
@@ -9,6 +8,7 @@ from functools import lru_cache
 from attrs import define
 
 from schedref.audit._demand import Demand
+from schedref.audit._wrappers import unwrapped
 from schedref.audit.entries import ORIGIN, ROUND_GAP_MS, Change, Entry, Lingers, Mark, Sign
 from schedref.model.reconciler.lifecycle import Status
 
@@ -50,6 +50,7 @@ OPENINGS = {
     "Listing pods for RayCluster": Sign.HEARTBEAT,
     "Fetched pod data at resource version": Sign.HEARTBEAT,
     "The Ray head is ": Sign.START,
+    "Submitting a scale request": Sign.SUBMITTED,
     "Starting monitor using ray installation": Sign.START,
     "Starting autoscaler v2 monitor": Sign.START,
     "Ray version: ": Sign.RELEASE,
@@ -64,13 +65,12 @@ OPENINGS = {
 }
 OPENING = re.compile("|".join(OPENINGS))
 STATUSES = {status.value: status for status in Status}
-# Where container runtimes, log services and Ray's JSON logging put the line.
-JSON_FIELDS = ("log", "textPayload", "message")
+_STALL = re.compile(r"(?i)fail|unable|cannot|could not|stuck|not ready|timed? ?out|exceed|too many")
 
 
 @define
 class _Failure:
-    """An ERROR record, until its traceback has shown whether it ended a round."""
+    """An ERROR record, until its traceback has shown the error and whether it ended a round."""
 
     mark: Mark
     ended_round: bool
@@ -82,6 +82,7 @@ class Reader:
     def __init__(self) -> None:
         self.lines = 0
         self.demand = Demand()
+        self.is_version_one = False
         self._last_error = ""
         self._time_ms = 0
         self._failure: _Failure | None = None
@@ -90,9 +91,7 @@ class Reader:
         self._older: set[int] = set()
 
     def entries(self, lines: Iterable[str]) -> Iterator[Entry]:
-        for self.lines, line in enumerate(lines, 1):
-            if line.startswith("{"):
-                line = _unwrapped(line)
+        for self.lines, line in unwrapped(lines, _is_rays):
             line = line.replace("\xa0", " ")
             if "[" in line:
                 line = COLOUR.sub("", line)
@@ -113,8 +112,9 @@ class Reader:
     def _record(self, record: re.Match[str], message: str) -> Entry | None:
         self._set_time(record)
         level, file = record.group(4, 5)
-        if level.upper() == "ERROR" and not OPENING.match(message):
+        if level.upper() in ("ERROR", "CRITICAL") and not message.startswith(_NO_STATE):
             ended_round = file == "autoscaler.py" or message.startswith(_REFUSAL)
+            self.is_version_one |= message.startswith("StandardAutoscaler: ")
             self._failure = _Failure(self._mark(Sign.ABORT, message), ended_round)
         elif self._is_repeat(message.rstrip()):
             return None
@@ -126,6 +126,8 @@ class Reader:
             return Lingers(self.lines, self._time_ms, message, found[1], STATUSES[found[2]])
         elif "node type" in message:
             self.demand.read(message, Entry(self.lines, self._time_ms, ""))
+        elif level.upper() == "WARNING" and _STALL.search(message):
+            return self._mark(Sign.WARNING, message)
         return self._mark(Sign.OTHER, message)
 
     def _open_untimed_failure(self, line: str) -> Iterator[Mark]:
@@ -153,6 +155,9 @@ class Reader:
             if found.re is CHANGE:
                 return self._change(found)
             return self._opening(OPENINGS[found[0]], line[found.start() :])
+        if not self._failure and _FRAME.search(line):
+            # The log begins in the middle of a traceback.
+            self._failure = _Failure(self._mark(Sign.ABORT, UNSEEN_ERROR), ended_round=False)
         if self._failure:
             self._failure.ended_round |= line.rstrip().endswith("in update_autoscaling_state")
             if exception := EXCEPTION.search(line):
@@ -174,6 +179,7 @@ class Reader:
     def _opening(self, sign: Sign, message: str) -> Mark | None:
         if sign is Sign.ABORT:
             return self._abort(self._mark(sign, UNSEEN_ERROR))
+        self.is_version_one |= sign is Sign.VERSION_ONE
         return self._mark(sign, message)
 
     def _change(self, found: re.Match[str]) -> Entry:
@@ -186,7 +192,11 @@ class Reader:
 
     def _close_failure(self) -> Iterator[Mark]:
         failure, self._failure = self._failure, None
-        if failure and failure.ended_round and self._abort(failure.mark):
+        if failure and not failure.ended_round:
+            failure.mark.sign = Sign.ERROR
+            if not self._is_repeat(failure.mark.text) or not failure.mark.time_ms:
+                yield failure.mark
+        elif failure and self._abort(failure.mark):
             yield failure.mark
 
     def _abort(self, mark: Mark) -> Mark | None:
@@ -236,13 +246,5 @@ def _minute_ms(text: str) -> int:
         return 0
 
 
-def _unwrapped(line: str) -> str:
-    try:
-        fields = json.loads(line)
-    except (ValueError, RecursionError):
-        return line
-    text = next((fields[name] for name in JSON_FIELDS if isinstance(fields.get(name), str)), line)
-    if "asctime" in fields:
-        file = f"{fields.get('filename')}:{fields.get('lineno', 0)}"
-        return f"{fields['asctime']} {fields.get('levelname', 'INFO')} {file} -- {text}"
-    return str(text).rstrip("\n")
+def _is_rays(text: str) -> object:
+    return RECORD.search(text) or CHANGE.search(text) or OPENING.search(text) or _FRAME.search(text)

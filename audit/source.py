@@ -14,7 +14,6 @@ LINE_BYTES_MAX = 64 * 2**20
 # Ray prints whole scale requests on one line. All that an audit needs stands at the start.
 LINE_PREFIX = 4096
 BLOCK = 2**16
-GZIP_MAGIC = files.GZIP_MAGIC
 
 
 def read_lines(log: str) -> Iterator[str]:

@@ -55,6 +55,13 @@ class Stuck:
         """Its way out may have been cut from the log, so no silence counts."""
         self._judge(name, instance, last, self._silences)
 
+    def excuse(self, interval_ms: int) -> None:
+        """A timeout fires only in a round, so it may be one long interval late."""
+        for status, timeout_ms in list(self._timeouts_ms.items()):
+            self._learn(status, timeout_ms + interval_ms)
+        if not self._findings.series.get(STUCK, True):
+            del self._findings.series[STUCK]
+
     def _learn(self, status: Status, timeout_ms: int) -> None:
         """A timeout that fires states its length, which may excuse earlier stays."""
         if timeout_ms <= self._timeouts_ms[status]:

@@ -8,6 +8,7 @@ from schedref.cli import _options, _output
 from schedref.conformance import catalogue, registry
 from schedref.conformance.catalogue import Defect, Symptom
 from schedref.conformance.checking.survey import survey
+from schedref.conformance.errors import InputError
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import FORMAT, NOT_JUDGED
 from schedref.conformance.views.terminal import paragraph
@@ -18,14 +19,17 @@ COLOURS = {PRESENT: "red", ABSENT: "green", UNJUDGED: "yellow"}
 
 
 @click.command("findings")
-@click.argument("names", metavar="[COMPONENT | DEFECT]...", nargs=-1)
+@click.argument("names", metavar="[COMPONENT | DEFECT | WORD]...", nargs=-1)
 @click.option("--python", metavar="PATH", help="Say which of them this interpreter has.")
 @click.option("--verbose", is_flag=True, help="Add causes, production paths and traces.")
 @_options.json_file
 def command(
     names: tuple[str, ...], python: str | None, verbose: bool, json_file: Path | None
 ) -> None:
-    """List the known defects of real systems, worst first."""
+    """List the known defects of real systems, worst first.
+
+    A WORD is sought in their exceptions, functions, reports and descriptions.
+    """
     defects = _chosen(names)
     if json_file:
         files.check_writable(json_file)
@@ -55,13 +59,25 @@ def command(
 
 
 def _chosen(names: tuple[str, ...]) -> list[Defect]:
-    ids = {catalogue.defect(name.lower()).id for name in names if "/" in name}
-    components = {registry.component(name).name for name in names if "/" not in name}
-    return [
+    """Those of any component or id that is named, and of them those that mention every word."""
+    components = {name.lower() for name in names} & {*registry.component_names()}
+    is_id = {name: name.lower().partition("/")[0] in registry.component_names() for name in names}
+    ids = {catalogue.defect(name.lower()).id for name in names if is_id[name] and "/" in name}
+    words = [name for name in names if not is_id[name]]
+    chosen = [
         defect
         for defect in catalogue.defects()
-        if not names or defect.id in ids or components & {one.component for one in defect.symptoms}
+        if not (ids or components)
+        or defect.id in ids
+        or components & {one.component for one in defect.symptoms}
+        if all(map(defect.mentions, words))
     ]
+    if words and not chosen:
+        raise InputError(
+            f"no component {listing(map(repr, words))}, and no defect mentions it; "
+            f"the components are: {listing(registry.component_names())}"
+        )
+    return chosen
 
 
 def _statuses(defects: list[Defect], shown: Mapping[Symptom, bool | None]) -> dict[str, str]:
@@ -85,6 +101,7 @@ def _print(defect: Defect, status: str | None, verbose: bool) -> None:
     lines = [
         f"Function: {defect.function}",
         f"Cause: {defect.cause}",
+        *([f"Raises {listing(defect.raises)}"] if defect.raises else []),
         f"In production: {defect.production_path}",
         *([f"Reported as {listing(defect.reports)}"] if defect.reports else []),
     ]

@@ -90,6 +90,8 @@ class Defect:
     requires: str = ""
     mended_in: str = ""
     reports: tuple[str, ...] = ()
+    # What a traceback shows of it, each as "EXCEPTION in PLACE", a function or a file.
+    raises: tuple[str, ...] = ()
     symptoms: tuple[Symptom, ...]
     # Regular expressions, all of which are found in the JSON of any trace that it causes.
     signs: tuple[str, ...] = ()
@@ -128,6 +130,13 @@ class Defect:
     def rank(self) -> tuple[bool, int, int]:
         """Lower is worse."""
         return not self.reachable, list(Kind).index(self.kind), list(Severity).index(self.severity)
+
+    def mentions(self, word: str) -> bool:
+        """In any letter case. A number is that of a whole report."""
+        if number := re.fullmatch(r"(?:.*[#/])?([0-9]+)", word):
+            return any(report.endswith(f"#{number[1]}") for report in self.reports)
+        texts = self.id, self.title, self.system, self.function, self.cause, *self.raises
+        return any(word.lower() in text.lower() for text in texts)
 
     def may_break(self, law: str) -> bool:
         return law in self.laws or law in self.also_breaks

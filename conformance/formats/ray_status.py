@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from decimal import Decimal
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, fields, frozen
 
+from schedref.invariants.text import listing
 from schedref.model.values import UNIT, Map
 
 ROWS_MAX = 10_000
@@ -23,7 +24,10 @@ _HEADING = re.compile(
     re.I,
 )
 _NODES = re.compile(rf"(?:^|\s){_COUNT} (\S{{1,253}})\s*$")
-_LAUNCHING = re.compile(rf"(\S{{1,253}}), {_COUNT} launching|: (\S{{1,253}}), [\w -]{{1,40}}$")
+_LAUNCHING = re.compile(rf"(\S{{1,253}}), {_COUNT} launching|: (\S{{1,253}}), \S")
+_FAILURE = re.compile(
+    r"(\S{1,253}): (\S{1,100}) \((?:latest_attempt|ip|instance_id): [^)]*\)(?: - (.*))?"
+)
 _SIZE = rf"({_NUMBER}) ?([KMGT]i)?B?"
 _USAGE = re.compile(
     rf"(?:^|\s){_SIZE}/{_SIZE} (\S{{1,253}})(?: \({_SIZE} used of {_SIZE} reserved)?"
@@ -43,23 +47,34 @@ class RayStatus:
     """The latest status among the lines that it was given. Amounts are in `UNIT`s."""
 
     tasks: Counter[Shape] = Factory(Counter)
+    # Those that wait for room in a placement group's bundles.
+    tasks_in_groups: Counter[Shape] = Factory(Counter)
     gangs: Counter[Gang] = Factory(Counter)
     held: Counter[Shape] = Factory(Counter)
     active: Counter[str] = Factory(Counter)
     idle: Counter[str] = Factory(Counter)
     launching: Counter[str] = Factory(Counter)
+    # The latest failure of each group, in Ray's words.
+    failures: dict[str, str] = Factory(dict)
     # What is used or reserved, and what there is.
     usage: dict[str, tuple[int, int]] = Factory(dict)
     is_seen: bool = False
     _section: str = ""
     _rows: int = 0
 
+    @property
+    def unmet_request(self) -> bool:
+        """Whether request_resources() asks for more of some resource than the cluster has."""
+        asked: Counter[str] = Counter()
+        for shape, number in self.held.items():
+            asked.update({name: amount * number for name, amount in shape.items()})
+        return any(amount > self.usage.get(name, (0, 0))[1] for name, amount in asked.items())
+
     def read(self, line: str) -> bool:
         """Whether the line is part of a status. A new status replaces the last."""
         if "Autoscaler status:" in line:
-            for part in (self.tasks, self.gangs, self.held, self.active, self.idle, self.launching):
-                part.clear()
-            self.usage, self._section, self._rows = {}, "", 0
+            for field in fields(RayStatus):
+                setattr(self, field.name, getattr(RayStatus(), field.name))
         elif self._rows >= ROWS_MAX:
             return False
         elif line.lstrip("> ").startswith("Node: ") or self._section == "node":
@@ -78,7 +93,7 @@ class RayStatus:
         if "{" not in line:
             return False
         if found := _TASKS.search(line):
-            # Those in a placement group run in its bundles.
+            self.tasks_in_groups[shape_of(found[1])] = int(found[3] or 0)
             self.tasks[shape_of(found[1])] = max(0, int(found[2]) - int(found[3] or 0))
         elif found := _HELD.search(line):
             self.held[shape_of(found[1])] += int(found[2])
@@ -92,6 +107,8 @@ class RayStatus:
             (self.idle if self._section == "idle" else self.active)[found[2]] = int(found[1])
         elif self._section == "pending" and (found := _LAUNCHING.search(line.rstrip())):
             self.launching[found[1] or found[3]] += int(found[2] or 1)
+        elif self._section == "failures" and (found := _FAILURE.search(line)):
+            self.failures.setdefault(found[1], listing(filter(None, found.group(2, 3))))
         elif self._section == "usage" and (found := _USAGE.search(line)):
             used, total, used_in_gangs, reserved = (
                 int(Decimal(found[at] or 0) * _SCALES[found[at + 1]] * UNIT) for at in (1, 3, 6, 8)

@@ -245,8 +245,7 @@ def test_no_alarm_from_a_lawful_log_that_went_through_grep(word):
     ("content", "cause"),
     [
         (b"", "no transition line in 0 lines"),
-        (b"2025-01-01 00:00:00,000\tINFO a.py:1 -- Fetched pod data\n", "an idle autoscaler"),
-        (b"2025-01-01 00:00:00,000\tINFO a.py:1 -- The autoscaler took 0.1 s\n", "autoscaler v1"),
+        (b"Dear diary\n", "nor any other line of Ray's"),
         (path("stall").read_text().encode("utf-16"), "UTF-16"),
         (gzip.compress(path("stall").read_bytes())[:-20], "cut short"),
         (b"\x1f\x8b not gzip", "damaged"),
@@ -326,14 +325,19 @@ def answers(schedref, log, *options, status=None):
         ("cold-start", "one-node-cold-start", ""),
         ("lowered-maximum", "maximum-lowered-during-launch", "_update_instance"),
         ("removed-group", "removed-group-aborts-rounds", "_enforce_max_workers_per_type"),
-        ("stall", "waiting-demand-is-repacked", ""),
     ],
 )
 def test_the_answer_names_the_defect_and_the_frame(schedref, story, defect, frame):
     [answer] = answers(schedref, path(story, "2.46").read_text(), status=1)
     assert answer["defect"]["id"] == f"reconciler/{defect}"
-    assert answer["defect"]["sure"] == (story != "stall")
+    assert answer["defect"]["sure"]
     assert (answer["frame"] or "").partition(" ")[0] == frame
+
+
+def test_a_stall_has_two_causes_where_the_release_is_slow_to_schedule(schedref):
+    [answer] = answers(schedref, path("stall", "2.46").read_text(), status=1)
+    defects = [cause["defect"] for cause in answer["causes"]]
+    assert (answer["defect"], defects) == (None, [None, "reconciler/waiting-demand-is-repacked"])
 
 
 def test_the_release_narrows_the_cause(schedref):
@@ -380,7 +384,7 @@ def status(second, demand=WAITING, pending="(no pending nodes)"):
     ids=range(4),
 )
 def test_version_one_and_ray_status(schedref, log, words, second):
-    kind, answer = answers(schedref, log, status=3)
+    answer, kind = answers(schedref, log, status=3)
     assert "autoscaler v1, or the output of `ray status`" in kind["what"]
     assert words in answer["what"] + answer["why"]
     assert answer["time"] == (f"2025-02-03 09:00:{second}" if second else None)
