@@ -86,10 +86,10 @@ evidence: $(READY)
 	$(BIN)/python -m tools.evidence $(COMPONENTS)
 
 mutants: $(READY)
-	$(BIN)/python -m tools.mutate $(SAMPLE:%=--sample %)
+	$(BIN)/python -m tools.mutate engine $(SAMPLE:%=--sample %) $(SEED:%=--seed %)
 
 proof-mutants: $(READY)
-	$(BIN)/python -m tools.mutate_models $(SAMPLE:%=--sample %)
+	$(BIN)/python -m tools.mutate models $(SAMPLE:%=--sample %)
 
 matrix: $(READY)
 	$(BIN)/python -m tools.matrix

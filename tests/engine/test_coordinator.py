@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from schedref.engine.coordinator import Coordinator, Demand, Node, Priority, Strategy
+from schedref.engine.coordinator import Coordinator, Demand, Node, Priority, Strategy, _allocation
 
 
 def total(grant, name):
@@ -156,3 +156,89 @@ def test_threads_share_a_coordinator():
     for thread in threads:
         thread.join()
     assert grants == [{"n": {"CPU": 1}}] * 800
+
+
+def test_run_ticks_every_twenty_seconds_whatever_the_clock_does(loop, caplog):
+    sent, readings = [], iter([None, 1, 2])
+    coordinator = Coordinator(list, sent.append, clock=lambda: next(readings) + 0)
+    loop.create_task(coordinator.run())
+    loop.advance(39_999)
+    assert (sent, [record.exc_info[0] for record in caplog.records]) == ([], [TypeError])
+    loop.advance(1)
+    assert sent == [[]]
+    with pytest.raises(ValueError, match="interval_s"):
+        asyncio.run(coordinator.run(-1))
+
+
+def test_a_cancel_whose_clock_fails_changes_nothing():
+    readings = [0]
+    coordinator = Coordinator(lambda: [Node("n", {"CPU": 1})], clock=readings.pop)
+    coordinator.request("A", [{"CPU": 1}], expire_after_s=60)
+    with pytest.raises(IndexError):
+        coordinator.cancel("A")
+    assert coordinator.read("A") == {"n": {"CPU": 1}}
+
+
+def test_a_failed_send_is_logged(caplog):
+    Coordinator(list, lambda demand: 1 / 0).tick()
+    assert "Sending the demand failed" in caplog.text
+
+
+def test_a_request_made_while_demand_is_sent_is_sent_afterwards():
+    sent = []
+
+    def send(demand):
+        sent.append(len(demand))
+        coordinator.request("B", [{"GPU": 1}], expire_after_s=60)
+
+    coordinator = Coordinator(list, send)
+    coordinator.tick()
+    assert sent == [0, 1]
+
+
+def test_rounding_in_clock_readings_does_not_keep_a_request():
+    now = 0.1
+    coordinator = Coordinator(lambda: [Node("n", {"CPU": 1})], clock=lambda: now)
+    coordinator.request("A", [{"CPU": 1}], expire_after_s=0.2)
+    for now, is_kept in ((0.299, True), (0.3, False)):  # noqa: B007 - the clock reads it
+        assert bool(coordinator.read("A", fresh=True)) == is_kept
+
+
+def test_a_node_that_is_changed_in_place_is_read_again():
+    node = Node("n", {"CPU": 1})
+    coordinator = Coordinator(lambda: [node])
+    coordinator.request("A", expire_after_s=60, share=["CPU"])
+    node.resources["CPU"] = 2
+    assert [coordinator.read("A", fresh=is_fresh)["n"]["CPU"] for is_fresh in (0, 1)] == [1, 2]
+
+
+def test_sharers_get_none_of_what_a_bundle_has_beyond_its_whole_parts():
+    coordinator = Coordinator(lambda: [Node("n", {"GPU": 1, "CPU": 1})])
+    coordinator.request("A", [{"GPU": 1 / 3, "CPU": 0.5}] * 2, expire_after_s=60)
+    coordinator.request("B", expire_after_s=60, share=["GPU", "CPU"])
+    assert coordinator.read("A") == {"n": {"GPU": pytest.approx(2 / 3, abs=1e-12), "CPU": 1}}
+    assert coordinator.read("B") == {"n": {"GPU": 0.3333}}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_grants_do_not_depend_on_reads_between_requests_or_on_remembered_shapes(seed, monkeypatch):
+    def grants(reads_each):
+        dice = random.Random(seed)
+        nodes = [Node(str(n), {"CPU": 4.5}, {"zone": dice.choice("ab")}) for n in range(6)]
+        coordinator = Coordinator(lambda: nodes)
+        for job in range(10):
+            coordinator.request(
+                job,
+                [{"CPU": dice.choice([1, 0.5, 1 / 3])} for _ in range(3)],
+                selectors=[dice.choice([{}, {"zone": "a"}]) for _ in range(3)],
+                share=dice.choice([[], ["CPU"]]),
+                priority=dice.choice([*Priority, Priority.LOW]),
+                expire_after_s=60,
+            )
+            if reads_each:
+                coordinator.read(job // 2)
+        return [coordinator.read(job) for job in range(10)]
+
+    expected = grants(reads_each=False)
+    monkeypatch.setattr(_allocation, "REMEMBERED_SHAPES", 2)
+    assert grants(reads_each=True) == expected

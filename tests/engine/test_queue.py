@@ -4,6 +4,7 @@ import itertools
 import math
 import random
 import tracemalloc
+from fractions import Fraction
 
 import pytest
 
@@ -362,3 +363,61 @@ def test_a_slot_that_cannot_be_had_says_why():
         assert set(map(type, results)) == {NoWorker}
 
     asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("tokens", "cached", "counted"),
+    [(0, 0, (0, 0, 1)), (5, 5, (5, 5, 1)), (5, 9, (5, 5, 1)), (2**53, 1, (2**53, 1, 2**53 - 1))],
+)
+def test_an_entry_has_its_tokens_and_a_cost_of_at_least_one(tokens, cached, counted):
+    queue = PolicyQueue([PolicyClass("a")])
+    entry = queue.enqueue("x", "a", tokens, cached_tokens=cached)
+    assert (entry.tokens, entry.cached_tokens, entry.cost) == counted
+    assert repr(entry) == f"<QueueEntry 'x' in a, cost {counted[2]}>" and entry.is_waiting
+    assert queue.pop() is entry and not entry.is_waiting and queue.stats("a") == EMPTY
+
+
+def test_a_jump_is_any_real_number_and_a_negative_one_is_none():
+    queue = PolicyQueue([PolicyClass("a")], clock=lambda: 0)
+    for jump in (0, -5, -0.5, 0.0, Fraction(1, 4), 0.5, 1):
+        queue.enqueue(jump, "a", priority_jump=jump)
+    assert [repr(queue.pop().payload) for _ in range(7)] == [
+        *("1", "0.5", "Fraction(1, 4)", "0", "-5", "-0.5", "0.0")
+    ]
+
+
+def test_an_unknown_class_is_refused_with_the_known_ones():
+    queue = PolicyQueue([PolicyClass("a"), PolicyClass("b")])
+    for call in (queue.stats, queue.entries, lambda name: queue.take_if(bool, name)):
+        with pytest.raises(ValueError, match="no class 'c'; there are: a, b"):
+            call("c")
+
+
+def test_only_a_finite_timeout_is_a_deadline():
+    queue = PolicyQueue([PolicyClass("a")], clock=lambda: 10)
+    assert queue.enqueue("x", "a", timeout_s=math.inf).deadline == queue.next_deadline() == math.inf
+    entry = queue.enqueue("y", "a", timeout_s=5)
+    assert queue.next_deadline() == 15
+    assert queue.pop() is entry and queue.next_deadline() == math.inf
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_plain_requests_go_as_they_would_if_they_were_ranked(seed):
+    dice, now = random.Random(seed), 0
+    classes = [PolicyClass(name, dice.randint(1, 9)) for name in "abc"[: 1 + seed % 3]]
+    plain, ranked = (PolicyQueue(classes, clock=lambda: now) for _ in range(2))
+    pairs = []
+    for number in range(150):
+        now, move = now + dice.randint(0, 1), dice.random()
+        request = number, dice.choice(classes).name, dice.randint(0, 12)
+        if move < 0.5:
+            jump = {"priority_jump": 1.0} if move < 0.02 else {}
+            one = plain.enqueue(*request, **jump)
+            pairs.append((one, ranked.enqueue(*request, timeout_s=math.inf, **jump)))
+        elif move < 0.53 and pairs:
+            one, other = dice.choice(pairs[-5:])
+            assert plain.cancel(one) == ranked.cancel(other)
+        else:
+            can_run = (lambda entry: entry.payload % 3) if move < 0.58 else None
+            assert repr(plain.pop(can_run)) == repr(ranked.pop(can_run))
+        assert plain.stats(request[1]) == ranked.stats(request[1])

@@ -286,3 +286,106 @@ def test_deaths_leave_the_others_in_order_and_a_pair_of_full_replicas_is_drawn_a
         assert later - first == {frozenset(living[:2])} and len(later) == 6
 
     asyncio.run(scenario())
+
+
+def test_the_same_seed_gives_the_same_draws(loop):
+    replicas = dict.fromkeys((Replica() for _ in range(9)), 1)
+
+    def draws(seed):
+        router = Router(seed=seed)
+        loop.call(router.update, replicas)
+        return [router.candidates(0) for _ in range(20)]
+
+    assert draws(1) == draws(1) != draws(2)
+
+
+def test_an_async_policy_is_refused():
+    class Awaiting(Router):
+        async def candidates(self, attempt):
+            pass
+
+    with pytest.raises(TypeError, match="candidates must be a plain function"):
+        Awaiting()
+
+
+@pytest.mark.parametrize(
+    ("change", "is_avoided"),
+    [
+        (lambda router, limits, one: router.update(limits), True),
+        (lambda router, limits, one: router.update(limits | {one: 2}), False),
+        (lambda router, limits, one: router.report_finished(one), False),
+        (lambda router, limits, one: router.report_unavailable(one), False),
+    ],
+)
+def test_a_pair_is_avoided_only_while_both_were_last_seen_full(loop, change, is_avoided):
+    router, limits = Router(seed=0), {Replica(1): 1, Replica(1): 1, Replica(): 1, Replica(): 1}
+    pair = list(limits)[:2]
+    loop.call(router.update, limits)
+    loop.settle()
+    loop.call(change, router, limits, pair[0])
+    assert (set(pair) not in [set(router.candidates(0)) for _ in range(100)]) == is_avoided
+
+
+def test_callers_that_do_not_wait_share_one_refresh(loop):
+    rounds, known, unknown = [], Replica(), [Replica() for _ in range(3)]
+    turns = itertools.cycle(unknown)
+
+    class Watched(Router):
+        def candidates(self, attempt):
+            return known, next(turns)
+
+        async def probe(self, replicas, deadline_s):
+            rounds.append((list(replicas), deadline_s))
+            return await super().probe(replicas, deadline_s)
+
+    async def calls():
+        for replica in unknown:
+            router.report_unavailable(replica)
+        return [await router.choose() for _ in range(5)]
+
+    router = Watched()
+    loop.call(router.update, dict.fromkeys([known, *unknown], 9))
+    for _ in range(2):
+        loop.settle()
+        rounds.clear()
+        turns, task = itertools.cycle(unknown), loop.create_task(calls())
+        loop.settle()
+        assert (task.result(), rounds) == ([known] * 5, [(unknown, 0.1)])
+
+
+@pytest.mark.parametrize("turns", range(10))
+def test_a_newcomer_overtakes_nobody_whose_replica_is_taken_back(loop, turns):
+    router, served = Router(), []
+    dying, healthy = Replica(0), Replica(1)
+
+    async def call(name, retry=False):
+        served.append((name, await router.choose(retry=retry) in router.replicas))
+
+    loop.create_task(call("retry", retry=True))
+    loop.create_task(call("first"))
+    loop.settle()
+    loop.call(router.update, {dying: 5, healthy: 5})
+    for _ in range(turns):
+        loop.turn()
+    loop.create_task(call("newcomer"))
+    loop.call(router.report_dead, dying)
+    loop.advance(1000)
+    assert served == [("retry", True), ("first", True), ("newcomer", True)] and not loop.tasks
+
+
+def test_an_error_in_the_background_is_logged(loop, caplog):
+    loop.call(Router(clock=lambda: 1 / 0).update, {Replica(): 1})
+    loop.settle()
+    assert "ZeroDivisionError" in caplog.text and not loop.unretrieved()
+
+
+def test_a_replica_that_stays_silent_is_probed_slowly_again(loop):
+    router, replica = Router(clock=loop.time), Slow(10**6)
+    loop.call(router.update, {replica: 1})
+    caller = loop.create_task(router.choose())
+    loop.advance(30_000)
+    replica.seconds = 5
+    loop.advance(30_000)
+    assert not caller.done() and replica.running <= 2
+    loop.advance(8000)
+    assert caller.result() is replica

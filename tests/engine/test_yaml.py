@@ -1,5 +1,6 @@
 import pytest
 
+from schedref.engine import _yaml
 from schedref.engine._yaml import BYTES_MAX, YamlError, line_of, read_documents
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
@@ -53,3 +54,35 @@ def test_bad_input_is_refused_with_its_cause(read, content, cause):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(YamlError, match="absent: cannot read it"):
         read_documents(tmp_path / "absent")
+
+
+def test_the_limits_are_those_of_the_manual(read):
+    assert (BYTES_MAX, _yaml.VALUES_MAX) == (16 * 2**20, 500_000)
+    assert read("[" * 100 + "]" * 100) and read("{a: " * 100 + "b" + "}" * 100)
+    with pytest.raises(YamlError, match="nested deeper than the limit of 100"):
+        read("{a: " * 101 + "b" + "}" * 101)
+
+
+def test_a_file_may_have_exactly_as_much_as_the_limits(read, monkeypatch):
+    monkeypatch.setattr(_yaml, "VALUES_MAX", 8)
+    monkeypatch.setattr(_yaml, "BYTES_MAX", 25)
+    assert read("[z, &x [a, b], *x]".ljust(25))
+    with pytest.raises(YamlError, match="limit of 8 values"):
+        read("[y, z, &x [a, b], *x]")
+    with pytest.raises(YamlError, match="larger than"):
+        read("a".ljust(26))
+
+
+def test_a_mapping_may_merge_in_several_others(read):
+    [document] = read("{<<: {a: 1}, <<: {b: 2}}")
+    assert len(document.value) == 2
+
+
+def test_a_hint_comes_only_where_it_applies(read):
+    with pytest.raises(YamlError, match=r"already stands on line 1$"):
+        read("a: 1 # a no-break\xa0space\na: 2")
+
+
+def test_an_anchor_is_not_its_earlier_namesake_from_inside(read):
+    with pytest.raises(YamlError, match="inside its own anchor"):
+        read("[&x a, &x [*x]]")

@@ -10,7 +10,7 @@ def test_wrong_decisions_die_and_what_no_law_sees_is_listed(tmp_path):
     source = (ROOT / "engine" / "delay.py").read_bytes()
     options = ["engine/delay.py", "--cases", "30", "--json", tmp_path / "counts.json"]
     done = subprocess.run(
-        [sys.executable, "-m", "tools.mutate", *options, "--sample", "15"],
+        [sys.executable, "-m", "tools.mutate", "engine", *options, "--sample", "15"],
         cwd=ROOT,
         capture_output=True,
         text=True,
@@ -28,7 +28,7 @@ def test_wrong_decisions_die_and_what_no_law_sees_is_listed(tmp_path):
 
 def test_only_defaults_fields_and_checks_count_as_interface(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
-    from tools._mutants import mutants_of
+    from tools.mutate.changes import mutants_of
 
     path = tmp_path / "sample.py"
     path.write_text(

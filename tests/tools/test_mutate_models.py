@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[2]
 
 def mutate(tmp_path, *options):
     counts = tmp_path / "counts.json"
-    command = [sys.executable, "-m", "tools.mutate_models", *options, "--json", counts]
+    command = [sys.executable, "-m", "tools.mutate", "models", *options, "--json", counts]
     done = subprocess.run([*command, "--states", "0"], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(counts.read_text())

@@ -205,7 +205,7 @@ def test_bad_input_is_refused_with_its_cause(build, error, words):
 
 @pytest.mark.parametrize(("hosts", "launched"), [(3, 999_999), (600_000, 600_000), (10**6, 10**6)])
 def test_whole_replicas_stay_within_a_million_workers(hosts, launched):
-    types = [NodeType(name, {name: 1}, hosts=hosts) for name in "ab"]
+    types = [NodeType(name, {name: 1}, hosts=hosts, priority=ord(name)) for name in "ab"]
     plan = DemandScheduler(types).schedule(tasks=[Demand({name: 1}, 10**7) for name in "ab"])
     assert sum(plan.launch.values()) == launched
     assert {one.reason for one in plan.unplaced} == {"cluster maximum"}

@@ -1,12 +1,10 @@
-"""Changes the models in small wrong ways, in memory, to see whether their proofs notice.
+"""Tries the proofs on mutants of the models. A sample is taken of each model.
 
 Each mutant is put to seeded cases, the scenarios and exhaustive search. It escapes if one of those
 breaks a law that `prove` still calls proved or bounded. The exit status is 1 if any escapes.
 """
 
 import json
-import random
-import resource
 import signal
 from collections import Counter
 from collections.abc import Iterator
@@ -25,10 +23,10 @@ from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import Run, run_case, walk
-from schedref.conformance.running.workers import Processes, in_order
-from tools._mutants import Mutant, edited, mutants_of
 from tools._pages import ROOT
-from tools._suite import Modules
+from tools.mutate.changes import Mutant, edited, mutants_of
+from tools.mutate.suite import Modules
+from tools.mutate.trial import Tallies, common_options, each_alone, sampled
 from tools.specs import table
 
 MODELS = ROOT / "model"
@@ -46,14 +44,11 @@ EDITS = {
     ),
     "queue": ("queue/bare.py", "[each.quantum for each in classes]", "[1 for each in classes]"),
 }
-# As exit statuses. A mutant that cannot be imported or never returns ends in another way.
-FATES = {10: "refuted", 11: "escaped", 12: "breaks no proved law", 13: "undecided"}
-REFUTED, ESCAPED, HARMLESS, UNDECIDED = FATES
-BROKEN = "does not run"
+FATES = "refuted", "escaped", "breaks no proved law", "undecided", "does not run"
+REFUTED, ESCAPED, HARMLESS, UNDECIDED, BROKEN = FATES
 CASE_CPU_SECONDS_MAX = 4
 SEARCH_CPU_SECONDS_MAX = 60
 PROOF_CPU_SECONDS_MAX = 600
-MEMORY_BYTES_MAX = 3 * 2**30
 
 
 def _mutants(name: str) -> Iterator[Mutant]:
@@ -96,7 +91,7 @@ def _broken_laws(component: Component, cases: int, states: int) -> tuple[set[str
     return broken | {each.law.name for each in found}, is_by_step
 
 
-def _fate(name: str, mutant: Mutant, cases: int, states: int) -> int:
+def _fate(name: str, mutant: Mutant, cases: int, states: int) -> str:
     signal.setitimer(signal.ITIMER_PROF, SEARCH_CPU_SECONDS_MAX)
     broken, is_by_step = _broken_laws(component := registry.component(name), cases, states)
     if not broken:
@@ -116,53 +111,45 @@ def _fate(name: str, mutant: Mutant, cases: int, states: int) -> int:
     return ESCAPED
 
 
-def _fates(name: str, mutants: list[Mutant], cases: int, states: int) -> Iterator[str]:
+def _fates(
+    name: str, mutants: list[Mutant], cases: int, states: int, workers: int
+) -> Iterator[str]:
     registry.component(name).proofs()
     layers = ("model", "invariants", "conformance.components")
     modules = Modules(tuple(f"schedref.{layer}.{name}" for layer in layers))
 
-    def work(number: int) -> str:
-        mutant = mutants[number]
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES_MAX, MEMORY_BYTES_MAX))
+    def work(mutant: Mutant) -> str:
         with suppress(Exception):
             modules.reload({mutant.path: mutant.code()})
-            return FATES.get(_fate(name, mutant, cases, states), BROKEN)
+            return _fate(name, mutant, cases, states)
         return BROKEN
 
-    return in_order(Processes(work, 1, is_single_use=True), range(len(mutants)), if_lost=BROKEN)
+    return each_alone(work, mutants, workers, BROKEN)
 
 
 @click.command(help=__doc__)
 @click.argument("names", metavar="[COMPONENT]...", nargs=-1)
 @click.option("--cases", type=click.IntRange(min=1), default=300, show_default=True)
 @click.option("--states", type=click.IntRange(min=0), default=2000, show_default=True)
-@click.option("--sample", type=click.IntRange(min=0), help="Of each model, try only this many.")
-@click.option("--seed", default=0, show_default=True, help="Decides the sample.")
-@click.option("--json", "json_file", type=Path, help="Also write the counts.")
-def main(
+@common_options
+def models(
     names: tuple[str, ...],
     cases: int,
     states: int,
     sample: int | None,
     seed: int,
+    workers: int,
     json_file: Path | None,
 ) -> None:
-    tallies: dict[str, Counter[str]] = {}
+    tallies: Tallies = {}
     for name in (each.name for each in registry.components(names) if each.proofs_at):
-        mutants = list(_mutants(name))
-        if sample is not None and sample < len(mutants):
-            mutants = random.Random(seed).sample(mutants, sample)
+        mutants = sampled(list(_mutants(name)), sample, seed)
         if name in EDITS:
             file, old, new = EDITS[name]
             mutants.append(edited(MODELS / file, old, new))
-        tallies[name] = Counter(_fates(name, mutants, cases, states))
-    fates = (*FATES.values(), BROKEN)
-    rows = ((name, *(str(tally[fate]) for fate in fates)) for name, tally in tallies.items())
-    click.echo(table(("Model", *map(str.capitalize, fates)), rows))
+        tallies[name] = Counter(_fates(name, mutants, cases, states, workers))
+    rows = ((name, *(str(tally[fate]) for fate in FATES)) for name, tally in tallies.items())
+    click.echo(table(("Model", *map(str.capitalize, FATES)), rows))
     if json_file:
         files.write_json(json_file, tallies)
-    raise SystemExit(int(any(tally[FATES[ESCAPED]] for tally in tallies.values())))
-
-
-if __name__ == "__main__":
-    main()
+    raise SystemExit(int(any(tally[ESCAPED] for tally in tallies.values())))

@@ -1,43 +1,39 @@
-"""Changes the engine in small wrong ways, in memory, and counts the changes that the laws catch.
+"""Counts the mutants of the engine that its checks kill.
 
-The only test is `schedref check --strict --cases N` on the engine, without its timed cases. A
-mutant dies of a broken law, a crash or a hang. Those that change no behaviour are listed with a
-reason in equivalent-mutants.toml, and do not count. The exit status is 1 if under 95% die, or if
-that list is out of date. A run over the whole engine writes its table to docs/score.md.
+A mutant is put to the conformance cases that run its line, and then to the tests in tests/engine
+that do. It dies of the first broken law, failed test, crash or hang. Those that change no behaviour
+are listed with a reason in equivalent.toml, and do not count. The exit status is 1 if under 95%
+die, or if that list is out of date. A run over the whole engine writes its table to docs/score.md.
 """
 
 import gc
 import json
 import os
-import random
-import resource
 import signal
 import sys
 import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from types import CodeType
 
 import click
 
 from schedref.conformance import registry
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.formats import files
-from schedref.conformance.running.workers import Processes, in_order
-from tools._mutants import Mutant, mutants_of
 from tools._pages import ROOT, fill
-from tools._suite import CASE_CPU_SECONDS_MAX, TRIAL_CASES, Modules, Suite, watching
+from tools.mutate.changes import Mutant, mutants_of
+from tools.mutate.suite import CASE_CPU_SECONDS_MAX, TRIAL_CASES, Modules, Suite, watching
+from tools.mutate.tests import Test, any_fails, recorded
+from tools.mutate.trial import Tallies, common_options, each_alone, sampled
 from tools.specs import table
 
 ENGINE = ROOT / "engine"
-EQUIVALENTS = ROOT / "tools" / "equivalent-mutants.toml"
+EQUIVALENTS = ROOT / "tools" / "mutate" / "equivalent.toml"
 PARTS = ("scheduling", "interface", "all")
 GOAL_PERCENT = 95
-MEMORY_BYTES_MAX = 3 * 2**30
 FATES = KILLED, SURVIVED, UNREACHED, EQUIVALENT = "killed", "survived", "unreached", "equivalent"
-
-# For each suite, the numbers of some of its cases.
-Cases = Mapping[Suite, Sequence[int]]
 
 
 class Trial:
@@ -47,51 +43,41 @@ class Trial:
         names = [one.name for one in registry.components() if one.engine]
         self._suites = [suite for name in names if (suite := Suite(name, cases, paths)).reaching]
         self._modules = Modules()
+        # In a process of its own, so that no test module here holds on to the unmutated engine.
+        (self._tests,) = each_alone(recorded, [paths], 1, [])
         with watching(paths) as self._run_at_import:
             self._modules.reload({})
             registry.components(names)
         gc.freeze()
-        everything = {suite: range(min(cases, TRIAL_CASES)) for suite in self._suites}
-        if any(_deaths(lambda number: self._dies(None, everything), 1, 1)):
+        cases_of = {suite: range(min(cases, TRIAL_CASES)) for suite in self._suites}
+        if any(each_alone(lambda _: self._dies({}, cases_of, self._tests[:50]), [None], 1, True)):
             raise CannotJudge("the engine dies unmutated, once it is imported again")
 
-    def fates(self, mutants: Iterable[Mutant], workers: int) -> Iterator[tuple[Mutant, str]]:
-        reached = []
-        for mutant in mutants:
-            if cases := self._cases_that_reach(mutant):
-                reached.append((mutant, cases))
-            else:
-                yield mutant, UNREACHED
-        deaths = _deaths(lambda number: self._dies(*reached[number]), len(reached), workers)
-        for has_died, (mutant, _) in zip(deaths, reached, strict=True):
-            yield mutant, KILLED if has_died else SURVIVED
-
-    def _cases_that_reach(self, mutant: Mutant) -> Cases:
-        lines = [(mutant.path, number) for number in mutant.lines]
+    def fate(self, mutant: Mutant) -> str:
+        lines = {(mutant.path, number) for number in mutant.lines}
         if not self._run_at_import.isdisjoint(lines):
-            users = [one for one in self._suites if mutant.path in dict(one.reaching.keys())]
-            return {suite: range(len(suite.recordings)) for suite in users or self._suites}
-        reached = {
+            last = mutant.tree.body[-1].end_lineno or 0
+            lines = {(mutant.path, number + 1) for number in range(last)}
+        cases = {
             suite: sorted({number for line in lines for number in suite.reaching.get(line, ())})
             for suite in self._suites
         }
-        return {suite: numbers for suite, numbers in reached.items() if numbers}
+        tests = [test for test in self._tests if not test.lines.isdisjoint(lines)]
+        if self._dies({mutant.path: mutant.code()}, cases, tests):
+            return KILLED
+        return SURVIVED if tests or any(cases.values()) else UNREACHED
 
-    def _dies(self, mutant: Mutant | None, cases: Cases) -> bool:
-        self._modules.reload({mutant.path: mutant.code()} if mutant else {})
-        return any(suite.kills(numbers) for suite, numbers in cases.items())
-
-
-def _deaths(dies: Callable[[int], bool], total: int, workers: int) -> Iterator[bool]:
-    """Tries each number in a process of its own. One that is lost has died."""
-
-    def work(number: int) -> bool:
+    def _dies(
+        self, codes: dict[Path, CodeType], cases: Mapping[Suite, Sequence[int]], tests: list[Test]
+    ) -> bool:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES_MAX, MEMORY_BYTES_MAX))
         signal.setitimer(signal.ITIMER_PROF, CASE_CPU_SECONDS_MAX)
-        return dies(number)
-
-    return in_order(Processes(work, workers, is_single_use=True), range(total), if_lost=True)
+        try:
+            self._modules.reload(codes)
+            is_killed = any(suite.kills(numbers) for suite, numbers in cases.items() if numbers)
+            return is_killed or any_fails(tests)
+        except Exception:
+            return True
 
 
 def _engine_files(given: Iterable[Path]) -> list[Path]:
@@ -118,8 +104,8 @@ def _percent_killed(tally: Counter[str]) -> float:
     return 100 * tally[KILLED] / counted if counted else 100
 
 
-def _tallies(fates: dict[Mutant, str]) -> dict[str, Counter[str]]:
-    by_file: dict[str, Counter[str]] = defaultdict(Counter)
+def _tallies(fates: dict[Mutant, str]) -> Tallies:
+    by_file: Tallies = defaultdict(Counter)
     for mutant, fate in fates.items():
         if not mutant.is_interface:
             by_file[_key(mutant)[0]][fate] += 1
@@ -129,7 +115,7 @@ def _tallies(fates: dict[Mutant, str]) -> dict[str, Counter[str]]:
     )
 
 
-def _table(tallies: dict[str, Counter[str]]) -> str:
+def _table(tallies: Tallies) -> str:
     rows = (
         (file, *(str(tally[fate]) for fate in FATES), f"{_percent_killed(tally):.1f}%")
         for file, tally in tallies.items()
@@ -139,12 +125,9 @@ def _table(tallies: dict[str, Counter[str]]) -> str:
 
 @click.command(help=__doc__)
 @click.argument("given", metavar="[ENGINE FILE]...", nargs=-1, type=Path)
-@click.option("--cases", type=click.IntRange(min=1), default=1000, show_default=True)
-@click.option("--sample", type=click.IntRange(min=1), help="Try only this many mutants.")
-@click.option("--seed", default=0, show_default=True, help="Decides the sample.")
-@click.option("--workers", type=click.IntRange(min=1), default=os.cpu_count())
-@click.option("--json", "json_file", type=Path, help="Also write the counts for each file.")
-def main(
+@click.option("--cases", type=click.IntRange(min=1), default=500, show_default=True)
+@common_options
+def engine(
     given: tuple[Path, ...],
     cases: int,
     sample: int | None,
@@ -157,15 +140,14 @@ def main(
     listed = _listed(paths)
     stale = listed.difference(map(_key, mutants))
     number = len(mutants)
-    if sample and sample < number:
-        mutants = sorted(random.Random(seed).sample(mutants, sample), key=mutants.index)
+    mutants = sampled(mutants, sample, seed)
     try:
         trial = Trial(paths, cases)
     except CannotJudge as error:
         raise click.ClickException(str(error)) from error
-    fates = dict.fromkeys(mutants, UNREACHED)
-    with click.progressbar(trial.fates(mutants, workers), len(mutants), file=sys.stderr) as ended:
-        fates.update(ended)
+    ending = each_alone(trial.fate, mutants, workers, KILLED)
+    with click.progressbar(ending, len(mutants), file=sys.stderr) as ended:
+        fates = dict(zip(mutants, ended, strict=True))
     for mutant in mutants:
         if _key(mutant) in listed and fates[mutant] == KILLED:
             stale.add(_key(mutant))
@@ -181,13 +163,10 @@ def main(
     tallies = _tallies(fates)
     click.echo(f"\n{_table(tallies)}")
     if not given:
-        tried = f"A random {len(mutants):,} of" if len(mutants) < number else "All of"
+        is_all = len(mutants) == number
+        tried = "All of" if is_all else f"With seed {seed}, a random {len(mutants):,} of"
         rows = _table({part: tallies[part] for part in PARTS})
         fill("score.md", {"mutants": f"{tried} the {number:,} mutants.\n\n{rows}"})
     if json_file:
         files.write_json(json_file, tallies)
     raise SystemExit(int(bool(stale) or _percent_killed(tallies["all"]) < GOAL_PERCENT))
-
-
-if __name__ == "__main__":
-    main()

@@ -30,7 +30,7 @@ RELOADED = (
 )
 # A component that runs none of the files in this many cases is left out.
 TRIAL_CASES = 50
-CASE_CPU_SECONDS_MAX = 2.0
+CASE_CPU_SECONDS_MAX = 4.0
 
 Line = tuple[Path, int]
 
