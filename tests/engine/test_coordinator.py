@@ -242,3 +242,9 @@ def test_grants_do_not_depend_on_reads_between_requests_or_on_remembered_shapes(
     expected = grants(reads_each=False)
     monkeypatch.setattr(_allocation, "REMEMBERED_SHAPES", 2)
     assert grants(reads_each=True) == expected
+
+
+def test_the_least_leftover_is_shared_too():
+    coordinator = Coordinator(lambda: [Node("n", {"CPU": 0.0001})])
+    coordinator.request("A", expire_after_s=60, share=["CPU"])
+    assert coordinator.read("A") == {"n": {"CPU": 0.0001}}

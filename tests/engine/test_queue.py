@@ -149,6 +149,7 @@ def test_on_ready_may_use_the_dispatcher_without_deepening_the_stack():
         lambda queue, entry: queue.pop(),
         lambda queue, entry: queue.drain(),
         lambda queue, entry: queue.recheck_worker("w"),
+        lambda queue, entry: queue.recheck_all_workers(),
     ],
 )
 def test_a_predicate_may_read_the_queue_but_not_change_it(ask, change):
@@ -421,3 +422,12 @@ def test_plain_requests_go_as_they_would_if_they_were_ranked(seed):
             can_run = (lambda entry: entry.payload % 3) if move < 0.58 else None
             assert repr(plain.pop(can_run)) == repr(ranked.pop(can_run))
         assert plain.stats(request[1]) == ranked.stats(request[1])
+
+
+def test_limits_follow_the_worker_count():
+    queue = PolicyQueue([PolicyClass("a", request_limit=1)])
+    queue.worker_count += 1
+    for name in "xy":
+        queue.enqueue(name, "a")
+    with pytest.raises(QueueFull, match="limit 2"):
+        queue.enqueue("z", "a")

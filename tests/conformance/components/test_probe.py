@@ -83,3 +83,13 @@ def test_search_finds_the_defects_of_ray(search_upstream, ray_python):
 def test_the_drop_in_breaks_no_must(search_upstream, live_python):
     _, broken = search_upstream("probe", "ray-drop-in", live_python, cases=500)
     assert [name for name in broken if PROBE.law(name).level is Level.MUST] == []
+
+
+@pytest.mark.ray
+def test_the_drop_in_serves_a_replica_that_misses_the_longest_deadline(ray_python):
+    commands = say.Join("a", say.Behaviour(answer_ms=1050)), say.Request("r1"), say.Wait(10_000)
+    with closing(open_target(PROBE, TargetSpec("ray-drop-in", ray_python))) as target:
+        for slow_ms, is_served in ((None, False), (60_000, True)):
+            target.reset(say.Config(slow_deadline_ms=slow_ms))
+            *_, last = map(target.step, commands)
+            assert (say.Routed("r1", "a") in last.happenings) == is_served

@@ -1,9 +1,12 @@
 """Plans for what only Ray's autoscaler lists, for named replicas, and at the limits."""
 
+import math
+import random
+
 import pytest
 
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Worker
-from schedref.engine.scheduler import _scheduler
+from schedref.engine.scheduler import _auction, _scheduler
 from schedref.engine.scheduler._values import IMPLICIT_PREFIX
 
 CPU = {"CPU": 1}
@@ -190,3 +193,30 @@ def test_an_empty_selector_is_none_and_the_order_of_keys_plays_no_part():
 def test_a_repeat_is_named():
     with pytest.raises(ValueError, match="two workers have the id 'y'"):
         DemandScheduler([]).schedule([busy("x"), busy("y"), busy("y")])
+
+
+@pytest.mark.parametrize("ulps", [-4, -1, 1, 4])
+def test_a_large_free_amount_that_misses_a_whole_number_by_residue_is_that_number(ulps):
+    total = {"memory": 2**40 + 2}
+    worker = Worker(1, "head", total, {"memory": total["memory"] + ulps * math.ulp(2**40)})
+    assert DemandScheduler([]).schedule([worker], [Demand(total)]).unplaced == ()
+
+
+@pytest.mark.parametrize(("cpus", "share"), [(1, 0.5), (3, 0.65)])
+def test_ceilings_spare_many_workers_a_new_offer(cpus, share, monkeypatch):
+    """Without them, every worker would make one each time that a shape runs out."""
+    offers, dice, total = [], random.Random(0), {"CPU": 16, "memory": 64}
+    usual = _auction.Auction._offer
+    monkeypatch.setattr(_auction.Auction, "_offer", lambda *it: offers.append(0) or usual(*it))
+    workers = [
+        Worker(n, "a", total, {name: dice.randint(1, total[name]) for name in total})
+        for n in range(150)
+    ]
+    tasks = [Demand({"CPU": dice.randint(1, cpus), "memory": 1 + n / 32}) for n in range(150)]
+    DemandScheduler([]).schedule(workers, tasks)
+    with_ceilings = len(offers)
+    monkeypatch.setattr(
+        _auction.Reach, "ceilings", lambda _, bidders, *rest: [(-9, *[0] * 6, n) for n in bidders]
+    )
+    DemandScheduler([]).schedule(workers, tasks)
+    assert with_ceilings < share * (len(offers) - with_ceilings)
