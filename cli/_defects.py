@@ -1,13 +1,12 @@
 """The result of a check on a terminal, led by its defects."""
 
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
 import click
 
-from schedref.cli import _output
+from schedref.cli._output import Progress, print_list, print_verdicts, show_command
 from schedref.conformance.checking.one_component import Check
 from schedref.conformance.formats import known_failing
 from schedref.conformance.formats.report import Report, Status
@@ -34,7 +33,7 @@ class Teller:
         *,
         strict: bool,
     ) -> None:
-        self.progress = _output.Progress()
+        self.progress = Progress()
         self._out = out
         self._replay_command = replay_command
         self._known_failing = known_failing
@@ -77,13 +76,16 @@ class Teller:
                 _print_known(entry, is_roomy=len(known) <= ROOMY_ENTRIES_MAX)
             click.echo()
         further = (one for entry in found if not entry.known for one in entry.sightings)
-        _print_list("More traces:", [_show(one) for one in further if one.trace not in self._told])
-        _print_list("Fixed since the baseline:", list(defects.fixes(report)))
-        _print_list(
+        print_list(
+            "More traces:",
+            [show_command(one.path) for one in further if one.trace not in self._told],
+        )
+        print_list("Fixed since the baseline:", list(defects.fixes(report)))
+        print_list(
             "Broken in the baseline too:", [one.law.name for one in report.results if one.is_shared]
         )
-        _print_list("Code that ran:", list(dict.fromkeys(_sources(report))))
-        _output.print_verdicts(report, briefly=not verbose)
+        print_list("Code that ran:", list(dict.fromkeys(_sources(report))))
+        print_verdicts(report, briefly=not verbose)
         if found:
             click.echo(_totals(found, verbose))
 
@@ -108,11 +110,6 @@ class Teller:
         for one in sightings:
             self._told.append(one.trace)
             click.echo(with_replay(one.trace, self._replay_command(one.path)))
-
-
-def _print_list(heading: str, lines: Sequence[str]) -> None:
-    if lines:
-        click.echo("\n  ".join(map(printable, (heading, *lines))) + "\n")
 
 
 def _sources(report: Report) -> Iterator[str]:
@@ -146,10 +143,6 @@ def _print_known(entry: Entry, *, is_roomy: bool) -> None:
     laws = listing(law.removeprefix(f"{defect.component}.") for law in entry.laws)
     click.echo(f"  {defect.id}, in {defect.function}; {defect.fix_status}", nl=is_roomy)
     click.echo(printable(f"{'  ' if is_roomy else '; '}breaks {laws}: {entry.first.path}"))
-
-
-def _show(sighting: Sighting) -> str:
-    return shlex.join(["schedref", "show", str(sighting.path)])
 
 
 def _totals(entries: Sequence[Entry], verbose: bool) -> str:

@@ -5,14 +5,14 @@ import shutil
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from schedref.conformance.formats.report import GONE, Report, Result, Section, Status, unavailable
+from schedref.conformance.formats.report import Report, Result, Section, Status, unavailable
 from schedref.conformance.views.story import with_replay
 from schedref.conformance.views.terminal import paragraph
 from schedref.invariants.text import count, listing, printable
@@ -74,12 +74,18 @@ def publish(
     for result in told:
         for path, trace in zip(result.trace_paths(out), result.traces, strict=True):
             click.echo(with_replay(trace, replay_command(path)))
-    if untold := [result for result in broken if result not in told]:
-        click.echo("Also broken, without failing the run:")
-        for path in (path for result in untold for path in result.trace_paths(out)):
-            click.echo(printable(f"  {shlex.join(['schedref', 'show', str(path)])}"))
-        click.echo()
+    untold = (path for one in broken if one not in told for path in one.trace_paths(out))
+    print_list("Also broken, without failing the run:", list(map(show_command, untold)))
     print_verdicts(report)
+
+
+def show_command(trace: Path) -> str:
+    return shlex.join(["schedref", "show", str(trace)])
+
+
+def print_list(heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        click.echo("\n  ".join(map(printable, (heading, *lines))) + "\n")
 
 
 def print_verdicts(report: Report, *, briefly: bool = False) -> None:
@@ -133,8 +139,7 @@ def _print_result(result: Result, width: int) -> None:
     if result.is_unstable:
         remark += "; unstable"
     if result.is_stale:
-        listed = listing(result.details[GONE]) + " is " if GONE in result.details else ""
-        remark += click.style(f"; {listed}listed as known to fail: take it off the list", fg="red")
+        remark += click.style(f"; {result.staleness}: take it off the list", fg="red")
     elif result.remark:
         remark += f"; {result.remark}"
     click.echo(f"  {status} {result.law.level:<6} {result.law.name:<{width}}  {remark}")
