@@ -9,13 +9,16 @@ from schedref.model.reconciler import commands as say
 from schedref.model.reconciler.invalid_inputs import INVALID_INPUTS
 
 
-def bounds_of(config: Any, *commands: Like) -> Bounds:
+def bounds_of(config: Any, *commands: Like, one_job: bool = False) -> Bounds:
     """Bounds that allow only the kinds of command for which they have a pattern."""
-    return Bounds(config, commands, tuple(like.kind.__name__ for like in commands))
+    topics = tuple(like.kind.__name__ for like in commands)
+    return Bounds(config, commands, topics, at_once=1 if one_job else None)
 
 
 class ReconcilerActions(Actions[ReconcilerLedger]):
     """Each action's topic is the name of its command."""
+
+    counted = "pieces of work"
 
     @action(weight=14, topic="Rounds", always=True)
     def run_rounds(self) -> say.Rounds:
@@ -23,6 +26,7 @@ class ReconcilerActions(Actions[ReconcilerLedger]):
 
     @action(weight=3, topic="Submit", always=True)
     def submit(self) -> say.Submit:
+        self.draw.assume(self.bounds.at_once is None or not self.ledger.world.has_work)
         return self.fill(say.Submit)
 
     @action(weight=5, topic="Finish", always=True)

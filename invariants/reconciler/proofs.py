@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from schedref.invariants.bounds import Like, OneOf, Span, drawn
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span, drawn
 from schedref.invariants.proving.proof import Bounded
-from schedref.invariants.reconciler._limits import LIMITS, counts
 from schedref.invariants.reconciler.actions import ReconcilerActions, bounds_of
+from schedref.invariants.reconciler.invariant import MACHINES_MAX, counts, reachability
 from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS
 from schedref.model.immutable import evolve
 from schedref.model.reconciler import commands as say
@@ -92,8 +92,41 @@ def _perhaps(*commands: Command) -> OneOf:
     return OneOf((), commands)
 
 
+def _one_group(machines: int, *others: Like) -> Bounds:
+    """Tasks that come and go, a cloud that may fail, and the `others`."""
+    return bounds_of(
+        _any_config(groups=(Group(max_replicas=machines),)),
+        Like(Rounds, apart_ms=ANY, cloud_fails=OneOf(False, True)),
+        _submit(Work(machines + 1)),
+        Like(say.Finish, everything=True),
+        *others,
+        one_job=True,
+    )
+
+
 PROOFS = (
-    *LIMITS,
+    reachability(
+        "limits",
+        f"{LIMITED} minimum-kept",
+        _one_group(
+            MACHINES_MAX,
+            Like(Limit, min_replicas=OneOf(0, 1), max_replicas=MACHINES_MAX),
+            Like(Limit, max_replicas=1),
+        ),
+    ),
+    reachability(
+        "lifecycle",
+        LIMITED,
+        _one_group(
+            1,
+            Like(Rounds, apart_ms=ANY, drains_refused=True),
+            Like(say.Lose, how=say.Loss.CRASHES),
+            Like(say.Restart),
+            Like(Limit, max_replicas=OneOf(0, 1)),
+            Like(Stall),
+            Like(Stall, creation=True, boot=True, drain=True, deletion=True),
+        ),
+    ),
     _run(
         "cold-start",
         f"{LIMITED} cold-start-not-throttled {PACKING}",

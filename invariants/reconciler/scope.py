@@ -65,6 +65,7 @@ class ReconcilerScope(BoundedScope):
             Like(Stall, creation=OneOf(False, True)),
             Like(say.Lose, how=say.Loss.CRASHES),
             *map(Like, (say.Restart, say.Remove)),
+            one_job=True,
         )
         return [bounds]
 
@@ -79,15 +80,13 @@ class ReconcilerScope(BoundedScope):
         if ledger.disturbances >= self.disturbances or not world.scales:
             return False
         match command:
-            case say.Submit():
-                return not world.has_work
             case say.Hold(work):
                 return not world.has_work and work != world.held
             case say.Limit(_, low, high):
                 return not low or high == world.config.groups[0].max_replicas
             case Stall() | say.Rounds(cloud_fails=True):
                 return bool(world.waiting)
-        return bool(world.hosts) or isinstance(command, say.Finish)
+        return bool(world.hosts) or isinstance(command, say.Submit | say.Finish)
 
     def key(self, state: State, ledger: ReconcilerLedger) -> Hashable:
         """Machines and records count by position, and times by age, up to what a rule can see."""

@@ -1,4 +1,4 @@
-"""The inductions for the limits: minimum, maximum, throttle and lifecycle.
+"""The invariant for the limits: minimum, maximum, throttle and lifecycle.
 
 An abstraction is the world and the autoscaler's records without their times, counters and
 settings. Machines count by their position, since a rule only ever compares their names.
@@ -7,9 +7,11 @@ settings. Machines count by their position, since a rule only ever compares thei
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from schedref.invariants.bounds import Bounds
 from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, AbstractReachability
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.invariants.proving.unread import UNREAD
+from schedref.invariants.reconciler.actions import ReconcilerActions
 from schedref.invariants.reconciler.ledger import (
     SPACED_ROUNDS_MAX,
     SPACING_MS,
@@ -18,17 +20,13 @@ from schedref.invariants.reconciler.ledger import (
 )
 from schedref.invariants.reconciler.needs import Concern
 from schedref.model.immutable import evolve
-from schedref.model.reconciler import commands as say
-from schedref.model.reconciler.commands import Command, Rounds
 from schedref.model.reconciler.machine import State
-from schedref.model.reconciler.messages import Config, Group, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.reconciler.records import Records
 from schedref.model.reconciler.world import LIVENESS_ROUNDS
 from schedref.model.values import Map
 
 GROUP, MACHINES_MAX = "a", 2
-LAWS = "throttle-kept legal-transitions rounds-complete limits-kept"
 _OF_A_HOST = "created_ms", "idle_since_ms", "dead_rounds"
 # Gives the value of an amount, from its name and its least value.
 Amounts = Callable[[str, int], int]
@@ -43,7 +41,7 @@ def _with_amounts(state: State, amount: Amounts) -> State:
         idle_timeout_ms=amount("idle timeout", 0),
     )
     # There is at most one piece of work at a time.
-    job = amount("job", 0) if world.waiting or any(host.jobs for host in world.hosts) else -1
+    job = amount("job", 0) if world.has_work else -1
 
     def jobs(parts: tuple[Job, ...]) -> tuple[Job, ...]:
         return tuple(evolve(part, number=job) for part in parts)
@@ -122,21 +120,7 @@ def counts(state: State) -> dict[str, int]:
     return {"group": len(state.world.config.groups), "machine": len(state.world.hosts)}
 
 
-def _reachability(name: str, laws: str, machines: int, *others: Command) -> AbstractReachability:
-    def config(path: Path) -> Config:
-        speed, launches = path.integer("speed"), path.integer("launches", 1)
-        return Config(
-            (Group(max_replicas=machines),), speed, launches, path.integer("idle timeout")
-        )
-
-    def commands(path: Path, state: State, ledger: ReconcilerLedger) -> Command:
-        has_work = state.world.waiting or any(host.jobs for host in state.world.hosts)
-        work = say.Finish() if has_work else say.Submit(Work(machines + 1))
-        command = path.choice("command", [Rounds(), Rounds(cloud_fails=True), work, *others])
-        if isinstance(command, Rounds):
-            return evolve(command, apart_ms=path.integer("apart"))
-        return command
-
+def reachability(name: str, laws: str, bounds: Bounds) -> AbstractReachability:
     return AbstractReachability(
         name=name,
         laws=tuple(f"reconciler.{law}" for law in laws.split()),
@@ -149,34 +133,11 @@ def _reachability(name: str, laws: str, machines: int, *others: Command) -> Abst
             NUMBERS_IN_TEXT,
             "no ledger is stricter than one that excuses nothing, which every step starts from",
         ),
-        config=config,
+        config=bounds.draw_config,
         abstraction=_abstraction,
         states=_states,
         rename=_by_position,
         forget=_forget,
         counts=counts,
-        commands=commands,
+        commands=ReconcilerActions.within(bounds),
     )
-
-
-LIMITS = (
-    _reachability(
-        "limits",
-        f"{LAWS} minimum-kept",
-        MACHINES_MAX,
-        *(say.Limit(GROUP, *limits) for limits in ((0, MACHINES_MAX), (1, MACHINES_MAX), (0, 1))),
-    ),
-    _reachability(
-        "lifecycle",
-        LAWS,
-        1,
-        Rounds(drains_refused=True),
-        *(
-            say.Lose(0, say.Loss.CRASHES),
-            say.Restart(),
-            say.Limit(GROUP, 0, 0),
-            say.Limit(GROUP, 0, 1),
-        ),
-        *(say.Stall(), say.Stall(creation=True, boot=True, drain=True, deletion=True)),
-    ),
-)
