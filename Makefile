@@ -9,7 +9,8 @@ READY := .venv/ready
 PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	test-engine test-pools bench score regressions coverage evidence mutants proof-mutants matrix environments
+	test-engine test-pools test-described test-described-all \
+	bench score regressions coverage evidence mutants proof-mutants matrix environments
 
 check: $(READY)
 	$(BIN)/schedref check --strict --cases 1000
@@ -64,8 +65,23 @@ POOLS_READY := $(POOL_RELEASES:%=.environments/pools/releases/%/ready)
 test-pools: $(READY) $(POOLS_READY)
 	SCHEDREF_POOLS_PYTHON=$(CURDIR)/.environments/pools/bin/python $(PYTEST_ON_TWO) -m pools
 
-# What test-pools and test-ray install, for CI to fetch while other tests run.
-environments: $(POOLS_READY) .environments/ray-2.61.0/ready
+# Real queues, balancers and scalers, each in a folder that a test puts on PYTHONPATH.
+described = $(1:%=.environments/described/%/ready)
+DESCRIBED_READY := $(call described,queuelib-1.9.0 queuelib-1.10.0 elastic-transport-9.6.2 \
+	parsl-2026.11.30)
+DESCRIBED_ALL_READY := $(DESCRIBED_READY) $(call described,boltons-26.2.0 cassandra-driver-3.30.1 \
+	celery-5.6.3 celery-5.7.0 distributed-2026.11.0 litellm-1.115.1 parsl-2024.12.30 parsl-2025.1.6 \
+	skypilot-0.13.0 skypilot-0.14.0 skypilot-0.14.3)
+
+# With no network, since an import may open a socket.
+test-described: $(READY) $(DESCRIBED_READY)
+	unshare -rn $(PYTEST_ON_TWO) -m described
+
+test-described-all: $(READY) $(DESCRIBED_ALL_READY)
+	unshare -rn $(PYTEST_ON_TWO) -m "described or matrix" tests/described
+
+# What test-pools, test-described and test-ray install, for CI to fetch while other tests run.
+environments: $(POOLS_READY) $(DESCRIBED_READY) .environments/ray-2.61.0/ready
 
 test-tools: $(READY)
 	$(BIN)/pytest -q -m "browser or node"
@@ -118,6 +134,10 @@ $(READY): pyproject.toml
 .environments/pools/releases/%/ready: | .environments/pools/ready
 	.environments/pools/bin/pip install -q --no-deps --target $(@D) \
 		$$(echo $* | sed 's/-\([0-9]\)/==\1/')
+	touch $@
+
+.environments/described/%/ready: | $(READY)
+	$(BIN)/pip install -q --no-compile --upgrade --target $(@D) $$(echo $* | sed 's/-\([0-9]\)/==\1/')
 	touch $@
 
 .environments/matrix/%: override PYTHON = $(MATRIX_PYTHON)

@@ -131,7 +131,9 @@ def awaits_checked(user: Description) -> Iterator[None]:
             yield
         finally:
             for warning in seen:
-                if "never awaited" in str(warning.message) and warning.filename in _files(user):
+                if "never awaited" in str(warning.message) and warning.filename in source_files(
+                    user
+                ):
                     place = f"{warning.filename}, line {warning.lineno}"
                     raise CannotJudge(f"it lacks an `await`: {warning.message} ({place})")
 
@@ -189,5 +191,5 @@ def _code(user: Description) -> Iterator[CodeType]:
         pending += filter(inspect.iscode, code.co_consts)
 
 
-def _files(user: Description) -> set[str]:
+def source_files(user: Description) -> set[str]:
     return {code.co_filename for code in _code(user)}

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-OPENS_A_SOCKET = "opens a socket; give the pool `self.connect` to make its connections with"
+OPENS_A_SOCKET = "opens a socket; replace that with `self.patch`, or in a pool with `self.connect`"
 STARTS_A_THREAD = "starts a thread, whose timing no schedule can decide"
 STARTS_A_PROCESS = "starts a process, whose timing no schedule can decide"
 # A callback that is still running at two alarms in a row blocks the loop.

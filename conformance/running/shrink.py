@@ -61,7 +61,11 @@ def checked_for_stability(component: Component, target: Target, trace: Trace) ->
 
 
 def effort(run: Run) -> int:
-    return 1 + sum(max(1, len(repr(one.reply)) // REPLY_CHARACTERS_PER_STEP) for one in run.steps)
+    """A command that makes many calls says in its `effort` how many steps that is worth."""
+    return 1 + sum(
+        max(getattr(one.command, "effort", 1), len(repr(one.reply)) // REPLY_CHARACTERS_PER_STEP)
+        for one in run.steps
+    )
 
 
 class _Shrinker:

@@ -62,6 +62,8 @@ def to_itf(trace: Trace) -> dict[str, Any]:
 
 
 def encode(value: Any, declared: Any) -> Any:
+    if get_origin(declared) is Annotated:
+        return encode(value, get_args(declared)[0])
     if shapes.is_union(declared):
         if value is None:
             return {"tag": "None", "value": {}}

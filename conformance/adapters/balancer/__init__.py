@@ -1,0 +1,1 @@
+"""Real load balancers, each described as a user would describe it."""

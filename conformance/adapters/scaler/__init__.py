@@ -1,0 +1,1 @@
+"""Real autoscalers, each described as a user would describe it."""

@@ -1,0 +1,1 @@
+"""Real queues, each described as a user would describe it."""

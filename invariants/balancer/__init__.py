@@ -1,0 +1,1 @@
+"""The laws, scope and proofs of any load balancer."""

@@ -1,0 +1,172 @@
+"""The laws of any autoscaler."""
+
+from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
+from schedref.invariants.scaler.ledger import Idle, ScalerLedger
+from schedref.invariants.text import count
+from schedref.model.scaler.messages import LONG_TICKS, Change, Command, Demand, Outcome
+
+ScalerEvent = Event[ScalerLedger, Command, Outcome]
+
+LAWS = LawBook("scaler")
+EVERY = "Every autoscaler promises it."
+DECLARED = "The autoscaler declares it."
+HEADROOM = "Spare workers cost money, though some autoscalers keep them on purpose."
+
+
+def _needed(event: ScalerEvent) -> int:
+    tasks = event.command.tasks if isinstance(event.command, Demand) else 0
+    return event.before.config.needed(tasks)
+
+
+def _stops(event: ScalerEvent) -> list[tuple[Change, Idle]]:
+    changes = event.before.changes(event.command, event.reply)
+    return [(change, idle) for change, idle in changes if change.stopped]
+
+
+def _is_long_and_calm(event: ScalerEvent) -> bool:
+    demand = event.command
+    return isinstance(demand, Demand) and demand.ticks >= LONG_TICKS and not demand.launches_fail
+
+
+def _workers(number: int) -> str:
+    return count(number, "worker")
+
+
+@LAWS.must(
+    "within-limits",
+    "It launches no worker past the maximum, and stops none below the minimum.",
+    ground=EVERY,
+)
+def within_limits(event: ScalerEvent) -> Verdict:
+    config = event.before.config
+    for change in event.reply.changes:
+        actual = f"{_workers(change.workers)} after tick {change.tick}"
+        if change.launched and change.workers > config.maximum:
+            return Breach(f"at most {_workers(config.maximum)}", actual, "maximum")
+        if change.stopped and change.workers < config.minimum:
+            return Breach(f"at least {_workers(config.minimum)}", actual, "minimum")
+    return HELD if event.reply.changes else None
+
+
+@LAWS.must(
+    "demand-is-met",
+    "Under steady demand, enough workers are ready in the end, up to the maximum.",
+    ground=EVERY,
+)
+def demand_is_met(event: ScalerEvent) -> Verdict:
+    if not (_is_long_and_calm(event) and (needed := _needed(event))):
+        return None
+    if event.reply.ready >= needed:
+        return HELD
+    return Breach(f"{_workers(needed)} ready", f"{event.reply.ready} ready", "", {"needed": needed})
+
+
+@LAWS.must(
+    "settles", "Under steady demand, it does not go on launching and stopping.", ground=EVERY
+)
+def settles(event: ScalerEvent) -> Verdict:
+    if not _is_long_and_calm(event):
+        return None
+    late = [change for change in event.reply.changes if change.tick > LONG_TICKS // 2]
+    launched, stopped = sum(one.launched for one in late), sum(one.stopped for one in late)
+    if not (launched and stopped):
+        return HELD
+    return Breach(
+        f"rest, after {LONG_TICKS // 2} ticks of the same demand",
+        f"it went on to launch {_workers(launched)} and to stop {stopped}",
+    )
+
+
+@LAWS.must(
+    "no-needed-worker-stopped",
+    "It stops no worker, booting or ready, that the demand needs.",
+    ground=EVERY,
+)
+def no_needed_worker_stopped(event: ScalerEvent) -> Verdict:
+    needed = _needed(event)
+    for change, idle in (stops := _stops(event)):
+        if len(idle) - change.stopped < needed:
+            return Breach(
+                f"no stop that leaves fewer than the {_workers(needed)} needed",
+                f"tick {change.tick} stopped {change.stopped} of {len(idle)}",
+                subjects={"needed": needed},
+            )
+    return HELD if stops else None
+
+
+def _delay(event: ScalerEvent, *, for_each_worker: bool) -> Verdict:
+    """One tick of slack allows for any way of counting the delay."""
+    delay = event.before.config.delay_ticks
+    for change, idle in (stops := _stops(event)):
+        stopped = idle[-change.stopped :] if for_each_worker else idle[-1:]
+        # To stop a worker that is needed now breaks another law.
+        if early := [ticks for ticks in stopped if 0 < ticks < delay - 1]:
+            return Breach(
+                f"a wait of {count(delay, 'tick')}, or one less",
+                f"tick {change.tick} stopped one {count(early[0], 'tick')} after it was needed",
+                subjects={"tick": change.tick, "workers": change.workers},
+            )
+    return HELD if stops else None
+
+
+@LAWS.must(
+    "idle-delay-kept",
+    "A worker goes only after it was not needed for the delay.",
+    ground=DECLARED,
+    needs=["idle"],
+)
+def idle_delay_kept(event: ScalerEvent) -> Verdict:
+    return _delay(event, for_each_worker=True)
+
+
+@LAWS.must(
+    "lasting-delay-kept",
+    "Workers go only after demand has been below their number for the delay.",
+    ground=DECLARED,
+    needs=["lasting"],
+)
+def lasting_delay_kept(event: ScalerEvent) -> Verdict:
+    return _delay(event, for_each_worker=False)
+
+
+@LAWS.must(
+    "fills-minimum",
+    "Whatever the demand, the minimum of workers is ready in the end.",
+    ground=DECLARED,
+    needs=["fills-minimum"],
+)
+def fills_minimum(event: ScalerEvent) -> Verdict:
+    minimum = event.before.config.minimum
+    if not _is_long_and_calm(event) or minimum <= _needed(event):
+        return None
+    if event.reply.ready >= minimum:
+        return HELD
+    actual = f"{event.reply.ready} ready"
+    return Breach(f"{_workers(minimum)} ready", actual, "", {"needed": minimum})
+
+
+@LAWS.should(
+    "surplus-goes", "Under steady demand, the workers that are not needed go.", ground=HEADROOM
+)
+def surplus_goes(event: ScalerEvent) -> Verdict:
+    if not _is_long_and_calm(event):
+        return None
+    due, left = max(_needed(event), event.before.config.minimum), len(event.after.idle)
+    if left <= due:
+        return HELD
+    return Breach(f"at most {_workers(due)}", f"{left} are left", "", {"needed": due})
+
+
+@LAWS.should(
+    "no-needless-launch",
+    "It launches no more workers than the demand has ever needed, or the minimum.",
+    ground=HEADROOM,
+)
+def no_needless_launch(event: ScalerEvent) -> Verdict:
+    due = max(event.after.peak, event.before.config.minimum)
+    launches = [change for change in event.reply.changes if change.launched]
+    for change in launches:
+        if change.workers > due:
+            actual = f"{change.workers} after tick {change.tick}"
+            return Breach(f"at most {_workers(due)}", actual, "", {"needed": due})
+    return HELD if launches else None
