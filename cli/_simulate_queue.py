@@ -7,7 +7,7 @@ from attrs import evolve
 from schedref.cli import _options
 from schedref.conformance.formats import files
 from schedref.simulation.queue import text
-from schedref.simulation.queue.forecast import forecast, read_profile
+from schedref.simulation.queue.forecast import forecast, queues, read_policy
 from schedref.simulation.queue.replay import Workers
 from schedref.simulation.queue.requests import assign, read_log, read_mix
 
@@ -31,7 +31,7 @@ TOKENS = click.IntRange(1, 10**9)
     help="Spread requests that name no class over these families or explicit classes.",
 )
 @click.option("--seed", type=int, default=0, help="For --classes.")
-@click.option("--model", metavar="NAME", help="Use this model's profile.")
+@click.option("--model", metavar="NAME", help="Put all requests under this model's profile.")
 @click.option("--block-tokens", type=TOKENS, help="Tokens for each of hash_ids; else inferred.")
 @click.option(
     "--deltas", is_flag=True, help="A later turn holds only what it adds (mooncake-delta)."
@@ -65,13 +65,12 @@ def queue(
         raise click.BadParameter("not a number", param_hint="--speed")
     for path in filter(None, (json_file, html_file)):
         files.check_writable(path)
-    profile = read_profile(policy, model)
-    mix = None if classes is None else read_mix(classes, profile.families)
+    file = read_policy(policy)
     log = read_log(trace, block_tokens, uses_cache=not no_cache, deltas=deltas)
-    if mix:
-        assign(log.requests, mix, seed)
-    fleet = Workers(workers, speed, batch_tokens)
-    result = forecast(profile, log.requests, fleet, show_dynamo=dynamo)
+    by_model = queues(policy, file, log.requests, model)
+    for profile, requests in by_model.values() if classes is not None else ():
+        assign(requests, read_mix(classes or "", profile.families), seed)
+    result = forecast(by_model, Workers(workers, speed, batch_tokens), show_dynamo=dynamo)
     result = evolve(result, warnings=(*log.warnings, *result.warnings))
     if json_file:
         files.write_json(json_file, result.plain())

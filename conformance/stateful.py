@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from schedref.conformance import registry
 from schedref.conformance.case import ActionGenerator, Choices
 from schedref.conformance.errors import InputError
-from schedref.conformance.formats.trace import Trace
+from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import open_given
 from schedref.conformance.running.run import GeneratedRun, run_case
 from schedref.conformance.running.shrink import shrink
@@ -65,7 +65,7 @@ class ConformanceMachine(RuleBasedStateMachine):
         cls.TestCase.settings = settings(
             cls.TestCase.settings, stateful_step_count=generator.steps_max
         )
-        cls.TestCase.setUp = lambda test: cls()._measure()
+        cls.TestCase.setUp = lambda test: cls()._run_fixed_cases()
         for name in generator.actions.kinds if issubclass(generator, ActionGenerator) else ():
             setattr(cls, name, _rule_for(name))
 
@@ -81,14 +81,14 @@ class ConformanceMachine(RuleBasedStateMachine):
         laws = registry.component(self.component).laws
         return [law for law in laws if self.strict or law.level is Level.MUST]
 
-    def _measure(self) -> None:
-        """The cases that time the target are too large to be drawn, so they run once, first."""
-        owner = registry.component(self.component)
-        timed = [law for law in self._laws() if law.name in owner.timed_laws]
-        for case in owner.measurements if timed else ():
-            with closing(self.open_target()) as target:
+    def _run_fixed_cases(self) -> None:
+        """The stored scenarios and the cases that time the target come first, like `@example`s."""
+        owner, laws = registry.component(self.component), self._laws()
+        stored = [read_trace(path).case for path in scenario_paths(owner)]
+        with closing(self.open_target()) as target:
+            for case in (*stored, *owner.measurements):
                 if owner.needs(case) <= target.features:
-                    run = run_case(owner, target, case, timed)
+                    run = run_case(owner, target, case, laws)
                     for finding in run.findings.values():
                         raise AssertionError(tell(run.trace(finding)))
 

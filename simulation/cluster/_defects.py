@@ -197,6 +197,27 @@ def _packed_fractions(situation: Situation) -> Found:
                 )
 
 
+def _no_idle_time(situation: Situation) -> Found:
+    if not situation.cluster.idle_timeout_ms and situation.ends.total():
+        yield "deletes busy nodes, since the idle timeout is 0", "Set an idle timeout above 0."
+
+
+def _idle_hosts(situation: Situation) -> Found:
+    for group in situation.cluster.workers:
+        if (
+            situation.spare[group.name] % group.hosts
+            and situation.ends[group.name] > group.min_workers
+        ):
+            effect = f"deletes an idle host of {group.name}, and its busy replica goes with it"
+            yield effect, "Set minReplicas to what must stay whole."
+
+
+RECOGNISERS_V1: dict[str, Callable[[Situation], Found]] = {
+    "v1-no-idle-time-stops-busy-nodes": _no_idle_time,
+    "v1-strict-pack-of-fractions": _packed_fractions,
+    "v1-hosts-launched-as-replicas": _hosts_as_replicas,
+    "v1-idle-host-takes-its-replica": _idle_hosts,
+}
 RECOGNISERS: dict[str, Callable[[Situation], Found]] = {
     "large-replica-never-launches": _partial_replicas,
     "strict-pack-of-fractions": _packed_fractions,
@@ -208,9 +229,10 @@ RECOGNISERS: dict[str, Callable[[Situation], Found]] = {
 
 
 def hits(situation: Situation) -> tuple[Hit, ...]:
+    recognisers = RECOGNISERS_V1 if situation.cluster.is_version_one else RECOGNISERS
     return tuple(
         Hit(catalogue.defect(f"reconciler/{name}"), effect, remedy)
-        for name, recognise in RECOGNISERS.items()
+        for name, recognise in recognisers.items()
         if situation.has(name)
         for effect, remedy in recognise(situation)
     )
@@ -219,6 +241,17 @@ def hits(situation: Situation) -> tuple[Hit, ...]:
 def departures(situation: Situation) -> Iterator[Trap]:
     """Where Ray differs from our engine and breaks no law."""
     cluster, ray, nodes = situation.cluster, f"Ray {situation.release}", situation.wanted.total()
+    if cluster.is_version_one:
+        others = (
+            f"{one.title} ({one.id})"
+            for one in catalogue.defects()
+            if one.target == "ray-v1" and situation.release.has(one)
+            if one.id.partition("/")[2] not in RECOGNISERS_V1
+        )
+        message = "runs autoscaler v1, whose ramp may differ from the one shown. Its other known "
+        message += f"defects depend on events that are not simulated: {'; '.join(others)}."
+        yield Trap("other-defects-of-v1", ray, message)
+        return
     if nodes and situation.boot_ms > EARLIER_BOOT_MS_MAX and situation.release < PATIENT_WITH_BOOTS:
         message = (
             f"deletes a node that has not joined after {duration(EARLIER_BOOT_MS_MAX)}, so none "

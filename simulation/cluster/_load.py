@@ -11,7 +11,7 @@ from attrs import Factory, evolve, frozen
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats import files
 from schedref.conformance.formats.ray_status import ROWS_MAX, RayStatus
-from schedref.invariants.text import listing
+from schedref.invariants.text import count, listing
 from schedref.model.reconciler.messages import Bundles, Strategy, Work
 from schedref.model.values import UNIT, Map
 from schedref.simulation.cluster import demand
@@ -52,8 +52,9 @@ def read_load(
     )
     requested = demand.joined(demand.counted(held, cluster, "--request-resources") + status.held)
     if not waiting and not requested:
+        shown = _about_grouped_tasks(status) or "shows no pending demand."
         raise InputError(
-            f"{status_file}: it shows no pending demand; add some with --demand"
+            f"{status_file}: it {shown} Add some demand with --demand"
             if status_file
             else "give --demand, --placement-group, --request-resources or --status"
         )
@@ -61,7 +62,30 @@ def read_load(
         raise InputError(f"above the limit of {demand.TASKS_MAX:,} tasks and bundles")
     cluster = _with_rays_own_resources(cluster, (*waiting, *requested))
     cluster, standing = _as_it_stands(cluster, status)
-    return cluster, waiting, evolve(standing, held=requested)
+    return _with_what_is_under_way(cluster, status), waiting, evolve(standing, held=requested)
+
+
+def _about_grouped_tasks(status: RayStatus) -> str:
+    tasks = count(number := status.tasks_in_groups.total(), "task")
+    return f"shows {tasks} waiting in a placement group, which no new node helps." * bool(number)
+
+
+def _with_what_is_under_way(cluster: Cluster, status: RayStatus) -> Cluster:
+    failed = {
+        group: cause for group, cause in status.failures.items() if "NodeTerminated" not in cause
+    }
+    failures = listing(f"{group} ({cause})" for group, cause in failed.items())
+    pending = listing(f"{number:,} of {group}" for group, number in status.launching.items())
+    told = {
+        "launch-failed": failed
+        and f"shows that launches fail for {failures}. The simulation adds no node there.",
+        "nodes-pending": status.launching
+        and f"shows pending nodes: {pending}. The forecast holds only if they do start.",
+        "tasks-in-placement-group": _about_grouped_tasks(status),
+    }
+    traps = (Trap(name, "--status", str(message)) for name, message in told.items() if message)
+    workers = (evolve(one, launch_failure=failed.get(one.name, "")) for one in cluster.workers)
+    return evolve(cluster, workers=tuple(workers), traps=(*cluster.traps, *traps))
 
 
 def _read_status(name: str) -> RayStatus:

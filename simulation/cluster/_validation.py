@@ -9,7 +9,7 @@ from schedref.simulation.cluster.cluster import Trap
 from schedref.simulation.cluster.fields import Fields
 
 ENABLE_V2 = "RAY_enable_autoscaler_v2"
-NAME_LENGTHS_MAX = {"RayCluster": 53, "RayJob": 47, "RayService": 47}
+NAME_LENGTHS_MAX = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "RayCronJob": 36}
 FIRST_WITH_PRIORITY = Release(2, 56)
 _DNS_LABEL = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
 _LABEL_PART = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
@@ -23,7 +23,7 @@ def _rejected(name: str, place: str, message: str) -> Trap:
 
 def of_object(document: Fields, spec: Fields) -> Iterator[Trap]:
     metadata, kind = document.section("metadata"), document.text("kind")
-    name, length_max = metadata.text("name"), NAME_LENGTHS_MAX.get(kind, 63)
+    name, length_max = metadata.text("name"), NAME_LENGTHS_MAX[kind]
     if name and (len(name) > length_max or not _DNS_LABEL.fullmatch(name)):
         message = (
             f"must be at most {length_max} small letters, digits and dashes, from a letter to a "
@@ -34,6 +34,11 @@ def of_object(document: Fields, spec: Fields) -> Iterator[Trap]:
         if owner.flag("suspend"):
             message = "is true, so there are no pods until that changes. The simulation resumes it."
             yield Trap("suspended", owner.place("suspend"), message)
+    job = document.section("spec")
+    job = job.section("jobTemplate") if kind == "RayCronJob" else job
+    if "Job" in kind and job.flag("suspend") and not job.flag("shutdownAfterJobFinishes"):
+        message = "needs `shutdownAfterJobFinishes: true`."
+        yield _rejected("suspend-without-shutdown", job.place("suspend"), message)
     head = spec.section("headGroupSpec")
     variable = pods.environment(pods.ray_container(head)).get(ENABLE_V2)
     by_variable = variable is not None and variable.text("value") in ("1", "true")
@@ -71,7 +76,7 @@ def _of_workers(spec: Fields, group: Fields, *, selects_v2: bool) -> Iterator[Tr
                 "set its maxReplicas to 0 instead",
             )
         yield Trap("suspended", group.place("suspend"), "is true, so the group has no pods.")
-    priority = group.whole("priority", 0)
+    priority = group.get("priority")
     for key, is_set in (
         ("idleTimeoutSeconds", group.has("idleTimeoutSeconds")),
         ("priority", priority),

@@ -27,6 +27,8 @@ class NodeType:
     priority: int = 0
     # A pattern for the resources that it may have beyond those stated, which Ray would look up.
     unstated: str = ""
+    # Why its launches fail, by a status. It then keeps the size that it starts with.
+    launch_failure: str = ""
 
     def may_have(self, name: str) -> bool:
         return name not in self.resources and bool(re.fullmatch(self.unstated, name))
@@ -41,22 +43,24 @@ class NodeType:
 
     @property
     def replicas_at_start(self) -> int:
-        return min(max(self.replicas, self.min_replicas), self.max_replicas)
+        least = 0 if self.launch_failure else self.min_replicas
+        return min(max(self.replicas, least), self.max_replicas)
 
     @property
     def amounts(self) -> Map[str, int]:
         return Map({name: whole * UNIT for name, whole in self.resources.items() if whole})
 
-    def group(self) -> Group:
+    def group(self, lowest_priority: int = 0) -> Group:
+        most = self.replicas_at_start if self.launch_failure else self.max_replicas
         # No demand here selects by label, and older releases of Ray would refuse the labels.
         return Group(
             self.name,
             self.amounts,
-            self.min_replicas,
-            self.max_replicas,
+            min(self.min_replicas, most),
+            most,
             self.hosts,
             idle_timeout_ms=self.idle_timeout_ms,
-            priority=self.priority,
+            priority=self.priority - lowest_priority,
         )
 
 
@@ -86,9 +90,15 @@ class Cluster:
     traps: tuple[Trap, ...] = ()
     release: Release | None = None
 
+    @property
+    def is_version_one(self) -> bool:
+        return any(trap.name == "autoscaler-v1" for trap in self.traps)
+
     def config(self) -> Config:
+        # Only their order matters, and the model has no negative priorities.
+        lowest = min([0, *(worker.priority for worker in self.workers)])
         return Config(
-            tuple(worker.group() for worker in self.workers),
+            tuple(worker.group(lowest) for worker in self.workers),
             self.speed_percent,
             self.concurrent_launches,
             self.idle_timeout_ms,

@@ -20,10 +20,6 @@ COUNT = re.compile(r"[0-9]{1,20}|[0-9]{1,3}([,_][0-9]{3}){1,6}")
 BYTE_UNITS = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "T": 10**12, "G": 10**9, "M": 10**6}
 
 
-def read_demand(written: Iterable[str], cluster: Cluster) -> tuple[Work, ...]:
-    return joined(counted(written, cluster, "--demand"))
-
-
 def counted(written: Iterable[str], cluster: Cluster, option: str) -> Counter[Map[str, int]]:
     counts: Counter[Map[str, int]] = Counter()
     for text in written:

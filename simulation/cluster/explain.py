@@ -94,6 +94,12 @@ def _is_within_maximums(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bo
 
 
 def _why(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> tuple[str, str]:
+    if work in ramp.fragmented:
+        return "split-devices", (
+            "it hangs, since a fraction must fit on one device, while the autoscaler adds up what "
+            "is free on all of a node's and so launches nothing (ray#39987); use fractions that "
+            "fill a device, such as 0.5 or 0.25"
+        )
     if cluster.max_workers is not None and ramp.nodes.total() >= cluster.max_workers:
         is_full = any(_fits(unit, one) for unit in _units(work) for one in cluster.workers)
         if is_full:
@@ -109,6 +115,8 @@ def _why(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> tuple[st
             opening = "it fits only the head, which is full" if is_for_head else "it can never fit"
             return "no-group-fits", f"{opening}; {_lack(cluster.workers, unit)}"
     fitting = [one for one in cluster.workers if any(_fits(unit, one) for unit in _units(work))]
+    if failing := [f"{one.name} ({one.launch_failure})" for one in fitting if one.launch_failure]:
+        return "launch-failed", f"by the status, launches fail for {listing(failing)}"
     with_room = [one for one in fitting if ramp.nodes[one.name] < one.max_workers]
     field = "maxReplicas" if cluster.is_kuberay else "max_workers"
     limits = listing(f"{one.name} has {field} {one.max_replicas:,}" for one in fitting)

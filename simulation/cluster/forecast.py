@@ -85,7 +85,13 @@ class Forecast:
     def has_capacity(self, ramp: Ramp) -> bool:
         """All that the limits allow to run is running."""
         reasons = {one.reason for one in explain.of_unplaced(self.cluster, ramp)}
-        return not reasons & {"not-launched", "cut-short", "unknown-resources"}
+        return not reasons & {
+            "not-launched",
+            "cut-short",
+            "unknown-resources",
+            "split-devices",
+            "launch-failed",
+        }
 
 
 def _plain_type(node_type: NodeType) -> dict[str, Any]:

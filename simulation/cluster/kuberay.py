@@ -80,6 +80,8 @@ def _setting(options: Fields, name: str, default: int) -> int:
 
 
 def _workers(spec: Fields) -> tuple[NodeType, ...]:
+    if spec.flag("enableInTreeAutoscaling") and not spec.has("workerGroupSpecs"):
+        raise spec.error("workerGroupSpecs", "missing; Ray's autoscaler crashes without it")
     groups = spec.sections("workerGroupSpecs")
     if len(groups) > GROUPS_MAX:
         raise spec.error("workerGroupSpecs", f"more than the limit of {GROUPS_MAX:,} groups")
@@ -110,5 +112,5 @@ def _worker(name: str, group: Fields) -> NodeType:
         group.whole("numOfHosts", 1, 1, HOSTS_MAX),
         {key: labels.text(key) for key in labels.names()},
         group.whole("idleTimeoutSeconds", 0) * 1000 if has_timeout else None,
-        group.whole("priority", 0),
+        group.whole("priority", 0, -INT32_MAX - 1),
     )

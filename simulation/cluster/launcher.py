@@ -42,7 +42,7 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
     docker = document.section("docker")
     release, doubts = _release.choose(release, [(docker, "head_image"), (docker, "image")], None)
     if release and release < _FIRST_WITH_V2_BY_DEFAULT:
-        message = "launches clusters with autoscaler v1. The simulation shows autoscaler v2."
+        message = "launches clusters with autoscaler v1."
         doubts.append(Trap("autoscaler-v1", f"Ray {release}", message))
     workers = tuple(one for one in node_types.values() if one.name != head_name or one.max_replicas)
     if sum(one.min_workers for one in workers) > max_workers:

@@ -20,6 +20,7 @@ from schedref.model.reconciler.messages import Actions, Group, Health, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.reconciler.world import World
 from schedref.model.values import Map
+from schedref.simulation.cluster._devices import by_device
 from schedref.simulation.cluster._load import Standing
 from schedref.simulation.cluster.cluster import Cluster
 
@@ -62,6 +63,8 @@ class Ramp:
     hosts: tuple[Host, ...] = ()
     lacking: tuple[Work, ...] = ()
     held: tuple[Work, ...] = ()
+    # Of what waits, that for which a node has room, but no single device.
+    fragmented: tuple[Work, ...] = ()
 
     @property
     def nodes(self) -> Counter[str]:
@@ -133,8 +136,12 @@ class Simulation:
         self._ramp.cut_short = self._loop(
             autoscaler, Rounds(timed=timed), budget_seconds, on_progress
         )
+        alive = tuple(one for one in self._world.hosts if one.health is Health.ALIVE)
+        self._ramp.hosts, hanging = by_device(alive)
+        self._ramp.fragmented = tuple(job.work for job in hanging)
+        self._world = evolve(self._world, waiting=self._world.waiting + hanging)
         self._ramp.waiting = tuple(job.work for job in self._world.waiting)
-        self._ramp.hosts = tuple(one for one in self._world.hosts if one.health is Health.ALIVE)
+        self._note()
         heads = (host for host in self._ramp.hosts if host.group.name == self._head)
         self._ramp.on_head = _tasks(job for one in heads for job in one.jobs if job.number >= 0)
         return self._ramp

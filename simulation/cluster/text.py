@@ -45,7 +45,9 @@ def verdicts(forecast: Forecast) -> Iterator[tuple[str, list[list[str]]]]:
     ]
     number = len({hit.defect.id for hit in forecast.hits})
     heading = f"{ray} would hit {count(number, 'known defect') if number else 'no known defect'}"
-    if any(trap.name in ("autoscaler-v1", "autoscaling-off") for trap in cluster.traps):
+    if cluster.is_version_one:
+        heading = f"This cluster does not run autoscaler v2. With v1, {heading}"
+    elif any(trap.name == "autoscaling-off" for trap in cluster.traps):
         heading = f"This cluster does not run autoscaler v2. If it did, {heading}"
     if not cluster.release:
         heading = f"The file names no release of Ray; give --ray-version. {heading}"

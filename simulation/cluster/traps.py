@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from schedref.conformance import catalogue
 from schedref.conformance.views.ray_releases import Release
 from schedref.invariants.text import count, listing
@@ -21,7 +23,6 @@ _AFTER_A_RESTART = (
     "reconciler/first-node-was-never-seen",
     "reconciler/head-restart-loops",
 )
-SIMULATED_AS_V2 = "The simulation shows autoscaler v2."
 
 
 def of_kuberay(spec: Fields, cluster: Cluster) -> Iterator[Trap]:
@@ -68,17 +69,23 @@ def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Ite
         )
     elif version == "v1" or (variable and not by_variable):
         where = variable.place("value") if variable else place
-        yield Trap("autoscaler-v1", where, f"selects autoscaler v1. {SIMULATED_AS_V2}")
+        yield Trap("autoscaler-v1", where, "selects autoscaler v1.")
     elif not variable and spec.flag("enableInTreeAutoscaling") and _defaults_to_v1(release):
         yield Trap(
             "autoscaler-v1",
             place,
             f"is not set, and Ray before 2.48 then runs autoscaler v1. For v2, write `version: v2` "
             f"or, before KubeRay 1.4, set {ENABLE_V2}=1 on the head and `restartPolicy: Never` on "
-            f"every pod. {SIMULATED_AS_V2}",
+            "every pod.",
         )
+    is_on = spec.flag("enableInTreeAutoscaling")
+    is_default = is_on and not (version or variable or _defaults_to_v1(release))
+    found = _restart_policies(groups, release, version == "v2", is_on)
     if by_variable or version == "v2":
-        yield from _restart_policies(groups, release, is_set_by_kuberay=version == "v2")
+        yield from found
+    elif is_default and (first := next(found, None)):
+        # Every pod of a plain manifest has it, and once is enough to say so.
+        yield evolve(first, message=f"{first.message} V2 is the default here.")
 
 
 def _defaults_to_v1(release: Release | None) -> bool:
@@ -86,7 +93,7 @@ def _defaults_to_v1(release: Release | None) -> bool:
 
 
 def _restart_policies(
-    groups: list[Fields], release: Release | None, *, is_set_by_kuberay: bool
+    groups: list[Fields], release: Release | None, is_set_by_kuberay: bool, is_on: bool
 ) -> Iterator[Trap]:
     defects = map(catalogue.defect, _AFTER_A_RESTART)
     risks = listing(
@@ -98,9 +105,10 @@ def _restart_policies(
             yield Trap(
                 "restart-policy",
                 pod.place("restartPolicy"),
-                f"is {policy or 'not set'}. Autoscaler v2 needs `restartPolicy: Never`, since it "
-                f"takes each pod for one Ray node. Known defects that a restart meets: {risks}.",
-                is_rejected=is_set_by_kuberay,
+                f"is {policy or 'not set, so Always'}. Autoscaler v2 needs `restartPolicy: Never` "
+                f"on every pod, since it takes each for one Ray node. "
+                f"Known defects that a restart meets: {risks}.",
+                is_rejected=is_set_by_kuberay and is_on,
             )
 
 
@@ -130,6 +138,13 @@ def _resources(group: Fields, node_type: NodeType) -> Iterator[Trap]:
         if not isinstance(parameters.get(key), str):
             message = "is not in quotes. Kubernetes rejects start parameters that are not strings."
             yield Trap("unquoted-parameter", parameters.place(key), message, is_rejected=True)
+    own = group.section("resources")
+    for key in own.names():
+        meant = "GPU" if key.lower().endswith("gpu") else "TPU" if key.endswith("/tpu") else ""
+        meant = meant or {"cpu": "CPU", "memory": "memory"}.get(key.lower(), key)
+        if meant != key:
+            message = f"is a custom resource to Ray's autoscaler, and no {meant}. Write `{meant}`."
+            yield Trap("custom-resource", own.place(key), message)
     limits = pods.bounds_of(group)[0]
     slices = [key for key in limits.names() if "/mig-" in key]
     if slices and "GPU" not in node_type.resources:

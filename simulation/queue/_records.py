@@ -35,6 +35,9 @@ class Record:
     requested: str = ""
     strict_priority: int = 0
     priority_jump: float = 0
+    model: str = ""
+    # As the real router recorded it.
+    cached_tokens: int | None = None
 
 
 @define
@@ -44,7 +47,6 @@ class Records:
     # Rows name what they wait for, so a shared session implies no order.
     is_agentic: bool = False
     is_dynamos: bool = False
-    models: set[str] = Factory(set)
     unsimulated: set[str] = Factory(set)
 
     def add(self, line: int, row: Row) -> None:
@@ -70,11 +72,10 @@ class Records:
         request = event.section("request")
         replay = request.section("replay")
         self._state_block_size(replay, "trace_block_size")
-        self.models.add(request.text("model"))
         self.unsimulated.update(event.fields.keys() & {"agent_context"})
         time_ms, tokens = request.number("request_received_ms"), replay.whole("input_length")
         blocks = replay.ids("input_sequence_hashes")
-        self.all.append(Record(line, time_ms, tokens, blocks, request.id("request_id")))
+        self._append(Record(line, time_ms, tokens, blocks, request.id("request_id")), request)
 
     def _add_mooncake(self, line: int, row: Row) -> None:
         if "input_length" not in row and "hash_ids" not in row:
@@ -97,10 +98,13 @@ class Records:
             record.dependencies = (*_awaited(row), *map(_dependency, row.sections("dependencies")))
             # With `wait_for`, the timestamp is only what was recorded.
             record.time_ms = None if row.ids("wait_for") else record.time_ms
-        if "model" in row:
-            self.models.add(str(row.fields["model"]))
         if "routing_constraints" in row:
             self.unsimulated.add("routing_constraints")
+        self._append(record, row)
+
+    def _append(self, record: Record, row: Row) -> None:
+        record.model = str(row.fields.get("model", ""))
+        record.cached_tokens = row.whole("cached_tokens") if "cached_tokens" in row else None
         self.all.append(record)
 
     def _state_block_size(self, row: Row, key: str) -> None:

@@ -5,17 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from attrs import Factory, asdict, frozen
+from attrs import Factory, asdict, evolve, frozen
 
 from schedref.conformance.errors import InputError
 from schedref.engine import PolicyFile, PolicyFileError, PolicyProfile, PolicyQueue
 from schedref.invariants.text import count, listing
 from schedref.simulation.queue.dynamo_rule import DynamoRuleQueue
-from schedref.simulation.queue.replay import Replay, Run, Skew, Workers
+from schedref.simulation.queue.replay import Replay, Run, Skew, Tally, Workers
 from schedref.simulation.queue.requests import Request
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
 NAMES_SHOWN = 5
+MODELS_MAX = 1000
+# By model: its profile, and its requests.
+Queues = dict[str, tuple[PolicyProfile, list[Request]]]
 
 
 @frozen
@@ -65,25 +68,25 @@ def _plain(run: Run) -> dict[str, Any]:
 
 
 def figures(run: Run) -> dict[str, ClassFigures]:
-    tallies = run.tallies.values()
-    quanta = sum(tally.quantum for tally in tallies)
-    served = sum(tally.served_tokens for tally in tallies)
-    contested = sum(tally.contested_tokens for tally in tallies)
-    return {
-        name: ClassFigures(
-            tally.quantum,
-            tally.quantum / quanta,
-            tally.requests,
-            tally.rejected,
-            tally.served_tokens,
-            tally.served_tokens / served if served else None,
-            tally.due_tokens / contested if contested else None,
-            tally.contested_tokens / contested if contested else None,
-            _percentiles(sorted(tally.waits_s)),
-            _percentiles(sorted(tally.first_tokens_s)),
-        )
-        for name, tally in run.tallies.items()
-    }
+    return {name: _figures(tally, run) for name, tally in run.tallies.items()}
+
+
+def _figures(tally: Tally, run: Run) -> ClassFigures:
+    rivals = [each for each in run.tallies.values() if each.model == tally.model]
+    served = sum(each.served_tokens for each in rivals)
+    contested = sum(each.contested_tokens for each in rivals)
+    return ClassFigures(
+        tally.quantum,
+        tally.quantum / sum(each.quantum for each in rivals),
+        tally.requests,
+        tally.rejected,
+        tally.served_tokens,
+        tally.served_tokens / served if served else None,
+        tally.due_tokens / contested if contested else None,
+        tally.contested_tokens / contested if contested else None,
+        _percentiles(sorted(tally.waits_s)),
+        _percentiles(sorted(tally.first_tokens_s)),
+    )
 
 
 def _percentiles(waits_s: list[float]) -> dict[str, float | None]:
@@ -94,11 +97,41 @@ def _percentiles(waits_s: list[float]) -> dict[str, float | None]:
     }
 
 
-def read_profile(path: Path, model: str | None) -> PolicyProfile:
+def read_policy(path: Path) -> PolicyFile:
     try:
-        policy = PolicyFile.read(path)
+        return PolicyFile.read(path)
     except PolicyFileError as error:
         raise InputError(str(error)) from error
+
+
+def queues(path: Path, policy: PolicyFile, requests: list[Request], model: str | None) -> Queues:
+    """As in Dynamo, each model has a queue of its own. A given `model` takes all requests."""
+    by_model: dict[str, list[Request]] = {}
+    for request in requests:
+        by_model.setdefault(model or request.model, []).append(request)
+    if len(by_model) > MODELS_MAX:
+        raise InputError(f"the log has more than the limit of {MODELS_MAX} models")
+    for own in by_model.values():
+        lines = {request.line for request in own}
+        if stray := next((r for r in own if any(one.line not in lines for one in r.after)), None):
+            raise InputError(
+                f"line {stray.line} of the log waits for a request to another model, which is not "
+                "simulated; give --model to put all into one queue"
+            )
+    # A model that the log names, and the policy does not, gets the root profile, as in Dynamo.
+    falls_back = model is None and policy.root
+    return {
+        name: (
+            _profile(
+                path, policy, None if falls_back and name not in policy.models else name or None
+            ),
+            own,
+        )
+        for name, own in by_model.items()
+    }
+
+
+def _profile(path: Path, policy: PolicyFile, model: str | None) -> PolicyProfile:
     if model is None and not policy.root and len(policy.models) == 1:
         [model] = policy.models
     if model in policy.models or (model is None and policy.root):
@@ -111,16 +144,33 @@ def read_profile(path: Path, model: str | None) -> PolicyProfile:
     raise InputError(f"{path}: {cause}; give one of: {listing(choices)}")
 
 
-def forecast(
-    profile: PolicyProfile, requests: list[Request], workers: Workers, *, show_dynamo: bool
-) -> Forecast:
-    ours = Replay(profile, workers, PolicyQueue).run(requests)
-    dynamo = Replay(profile, workers, DynamoRuleQueue).run(requests)
-    warnings = [*_about_the_inputs(profile, requests, ours)]
-    if dynamo.worst_skew:
-        hint = "" if show_dynamo else " Add --dynamo to see that run."
-        warnings.append(_about_skew(dynamo, dynamo.worst_skew) + hint)
-    return Forecast(workers, len(requests), ours, dynamo if show_dynamo else None, tuple(warnings))
+def forecast(queues: Queues, workers: Workers, *, show_dynamo: bool) -> Forecast:
+    ours, dynamos, warnings = {}, {}, []
+    for model, (profile, requests) in queues.items():
+        ours[model] = Replay(profile, workers, PolicyQueue).run(requests)
+        dynamos[model] = dynamo = Replay(profile, workers, DynamoRuleQueue).run(requests)
+        found = [*_about_the_inputs(profile, requests, ours[model])]
+        if dynamo.worst_skew:
+            hint = "" if show_dynamo else " Add --dynamo to see that run."
+            found.append(_about_skew(dynamo, dynamo.worst_skew) + hint)
+        warnings += [f"For {model}: " * (len(queues) > 1) + warning for warning in found]
+    if len(queues) > 1:
+        models = count(len(queues), "model")
+        warnings.append(f"The log has {models}. Each has its own queue and as many workers.")
+    total = sum(len(requests) for _, requests in queues.values())
+    shown = _joined(dynamos) if show_dynamo else None
+    return Forecast(workers, total, _joined(ours), shown, tuple(warnings))
+
+
+def _joined(runs: dict[str, Run]) -> Run:
+    """With several models, each class is named after its model too."""
+    tallies = {
+        f"{model}/" * (len(runs) > 1) + name: evolve(tally, model=model)
+        for model, run in runs.items()
+        for name, tally in run.tallies.items()
+    }
+    skew = next((run.worst_skew for run in runs.values() if run.worst_skew), None)
+    return Run(tallies, max(run.duration_s for run in runs.values()), skew)
 
 
 def _about_the_inputs(profile: PolicyProfile, requests: list[Request], run: Run) -> Iterator[str]:

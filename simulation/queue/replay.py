@@ -40,6 +40,8 @@ class Tally:
     # Time, and the number waiting from then on.
     backlog: list[tuple[float, float]] = Factory(lambda: [(0.0, 0.0)])
     first_tokens_s: list[float] = Factory(list)
+    # Shares are taken among the classes of one model.
+    model: str = ""
 
 
 @frozen

@@ -2,19 +2,15 @@
 
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import define, frozen
 
 from schedref.conformance.errors import InputError
-from schedref.invariants.text import count, listing
+from schedref.invariants.text import count
 from schedref.simulation.queue import _block_size, _order, _records, _rows
 
-REQUESTS_MAX = _rows.REQUESTS_MAX
-LINE_CHARACTERS_MAX = _rows.LINE_CHARACTERS_MAX
-NUMBER_MAX = _rows.NUMBER_MAX
-EXAMPLE = _rows.EXAMPLE
 _UNSIMULATED = {
     "routing_constraints": "routing_constraints are not simulated: any worker takes any request.",
     "agent_context": "Requests with an agent_context arrive as recorded, even where the agent "
@@ -38,6 +34,7 @@ class Request:
     after: tuple[_order.Link, ...] = ()
     # Of its tokens, those that earlier turns of its session stand for.
     carried_tokens: int = 0
+    model: str = ""
 
 
 @frozen
@@ -47,10 +44,6 @@ class RequestLog:
     requests: list[Request]
     block_tokens: int
     warnings: tuple[str, ...]
-
-
-def read_requests(path: Path) -> list[Request]:
-    return read_log(path, uses_cache=False).requests
 
 
 def read_log(
@@ -67,13 +60,14 @@ def read_log(
         requests = _requests(records, size, deltas=deltas)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    warnings = list(_about(records))
+    warnings = [_UNSIMULATED[name] for name in sorted(records.unsimulated)]
     if not stated and size != _block_size.MOONCAKE_BLOCK_TOKENS:
         warnings.append(f"By the lengths, each hash id stands for {count(size, 'token')}.")
     elif uses_cache and (problem := _block_size.misfit(records.all, size)):
         warnings.append(f"The cached tokens may be wrong. On {problem}.")
     if uses_cache:
-        find_cached(requests, size)
+        recorded = {one.line: one.cached_tokens for one in records.all}
+        _find_cached(requests, size, recorded)
     return RequestLog(requests, size, tuple(warnings))
 
 
@@ -91,6 +85,7 @@ def _requests(records: _records.Records, block_tokens: int, *, deltas: bool) -> 
             one.strict_priority,
             one.priority_jump,
             line=one.line,
+            model=one.model,
         )
         for one in records.all
     }
@@ -107,22 +102,17 @@ def _requests(records: _records.Records, block_tokens: int, *, deltas: bool) -> 
     return sorted(requests.values(), key=lambda request: request.arrival_s)
 
 
-def _about(records: _records.Records) -> Iterator[str]:
-    yield from (_UNSIMULATED[name] for name in sorted(records.unsimulated))
-    if len(models := sorted(records.models - {""})) > 1:
-        yield (
-            f"The log has {count(len(models), 'model')} ({listing(models[:5])}). Dynamo has a "
-            "queue for each, but here they share one."
-        )
-
-
-def find_cached(requests: list[Request], block_tokens: int) -> None:
-    """A prefix is cached if earlier requests had its blocks: one cache, which never evicts."""
-    seen: set[float | str] = set()
+def _find_cached(
+    requests: list[Request], block_tokens: int, recorded: Mapping[int, int | None]
+) -> None:
+    """Unless the log says, a prefix is cached if earlier requests for the model had its blocks."""
+    caches: dict[str, set[float | str]] = {}
     for request in requests:
-        blocks = request.blocks
+        blocks, seen = request.blocks, caches.setdefault(request.model, set())
         shared = next((at for at, block in enumerate(blocks) if block not in seen), len(blocks))
-        request.cached_tokens = min(request.tokens, request.carried_tokens + shared * block_tokens)
+        stated = recorded[request.line]
+        cached = request.carried_tokens + shared * block_tokens if stated is None else stated
+        request.cached_tokens = min(request.tokens, cached)
         seen.update(blocks)
 
 
@@ -138,7 +128,7 @@ def read_mix(text: str, names: Mapping[str, object]) -> dict[str, float]:
             mix[name] = float(weight.removesuffix("%")) if has_weight else 1.0
         except ValueError:
             mix[name] = math.nan
-        if not 0 < mix[name] <= NUMBER_MAX:
+        if not 0 < mix[name] <= _rows.NUMBER_MAX:
             raise InputError(f"--classes: {name}: expected a number above 0, found {weight!r}")
     if not mix:
         raise InputError(f"--classes: expected NAME=PART,...; the policy has {', '.join(names)}")

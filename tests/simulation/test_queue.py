@@ -254,3 +254,26 @@ def test_the_queue_with_dynamos_rule_agrees_with_the_fault():
     like_dynamo = evolve(registry.component("queue"), model=DynamoCredit)
     for index in range(60):
         assert walk(like_dynamo, Target(), 0, index, [like_dynamo.matches_reference]).findings == {}
+
+
+def test_each_model_has_its_own_profile_queue_and_cache(run):
+    limited = POLICY.replace("quantum: 100,", "quantum: 100, request_queue_limit_per_worker: 1,")
+    policy = (
+        POLICY + "models:\n  big:\n" + "".join(f"    {line}\n" for line in limited.splitlines())
+    )
+
+    def rejected(*models, options=()):
+        rows = (row("b", model=model) for model in models for _ in range(5))
+        assert run("\n".join(rows), *options, policy=policy).exit_code == 0
+        classes = json.loads(Path("out.json").read_text())["classes"]
+        return {name: one["rejected"] for name, one in classes.items() if one["requests"]}
+
+    assert rejected("big") == {"b": 3}
+    assert rejected("big", "small") == {"big/b": 3, "small/b": 0}
+    assert rejected("big", "small", options=("--model", "big")) == {"b": 8}
+
+
+@pytest.mark.parametrize(("recorded", "served"), [(None, 513), (0, 1024), (500, 24)])
+def test_recorded_cached_tokens_outrank_the_hashes(run, recorded, served):
+    run("\n".join([row("a", input_length=512, hash_ids=[1], cached_tokens=recorded)] * 2))
+    assert json.loads(Path("out.json").read_text())["classes"]["a"]["served_tokens"] == served

@@ -200,7 +200,7 @@ def test_a_pasted_status_gives_the_demand_and_the_nodes(simulate):
     pasted = f"\ufeffOurs:\n{STATUS.replace('7+', '99+')}```\n{quoted}```"
     assert simulate(manifest(), "--status -", input=pasted) == result
     other = simulate(manifest(), "--status -", input=STATUS.replace("2 workers", "2 small"))
-    assert warnings(other) == {"status-of-another-cluster"}
+    assert warnings(other) == {"status-of-another-cluster", "tasks-in-placement-group"}
 
 
 @pytest.mark.parametrize(

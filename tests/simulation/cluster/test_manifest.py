@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedref.conformance.errors import InputError
-from schedref.simulation.cluster.demand import read_demand
+from schedref.simulation.cluster.demand import counted, joined
 from schedref.simulation.cluster.forecast import forecast
 from schedref.simulation.cluster.manifest import cluster_in, read_manifest
 
@@ -94,7 +95,9 @@ def test_every_kind_holds_the_same_cluster():
 
 def test_a_file_saved_on_windows(edited):
     saved = edited(replace={"apiVersion": "\ufeff# Ours\n\n---\napiVersion", "\n": "\r\n"})
-    assert saved == read_manifest(str(BATCH))
+    plain = read_manifest(str(BATCH))
+    assert evolve(saved, traps=()) == evolve(plain, traps=())
+    assert [trap.message for trap in saved.traps] == [trap.message for trap in plain.traps]
 
 
 def test_several_clusters_need_a_name(edited):
@@ -162,7 +165,9 @@ def options(text):
     ],
 )
 def test_traps(edited, edits, traps):
-    assert [trap.name for trap in edited(**edits).traps] == traps
+    # The manifest sets no restart policy, which a test of its own is about.
+    found = [trap for trap in edited(**edits).traps if "V2 is the default" not in trap.message]
+    assert [trap.name for trap in found] == traps
 
 
 @pytest.mark.parametrize(
@@ -250,5 +255,5 @@ def test_any_damaged_manifest_is_simulated_or_refused(source, data):
     container[key] = data.draw(st.sampled_from(ODD) | st.builds(lambda: {1: 2, "": "1"}))
     with suppress(InputError):
         cluster = cluster_in(documents)
-        (ramp,) = forecast(cluster, read_demand(["9:CPU=1"], cluster), 0).ramps
+        (ramp,) = forecast(cluster, joined(counted(["9:CPU=1"], cluster, "--demand")), 0).ramps
         assert not ramp.cut_short and not ramp.error
