@@ -23,7 +23,7 @@ from typing import Any
 
 # In new code, this name stands for the statement or the condition that it replaces.
 OLD = "OLD"
-# The variable that lists the folders of the stand-ins that a process was started through.
+# The variable that lists the folders of the wrappers that a process was started through.
 _FOLDERS = "SCHEDREF_EDITS"
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -91,10 +91,10 @@ def edited_python(
     folder: Path,
     if_they_fit: Sequence[Sequence[Edit]] = (),
 ) -> Path:
-    """Writes a stand-in for an interpreter into `folder`, which imports with these edits.
+    """Writes a wrapper for an interpreter into `folder`, which imports with these edits.
 
     It serves wherever an interpreter does: for `--python`, `--baseline` and `-m pytest`. If
-    `python` is such a stand-in too, its edits come first. Each group of `if_they_fit` edits one
+    `python` is such a wrapper too, its edits come first. Each group of `if_they_fit` edits one
     module, and `has_fitted` tells whether it did.
     """
     folder = folder.absolute()
@@ -120,7 +120,7 @@ def edited_python(
 
 
 def has_fitted(folder: Path, group: int) -> bool:
-    """Whether the stand-in in `folder` has made this one of its `if_they_fit`, counted from 0."""
+    """Whether the wrapper in `folder` has made this one of its `if_they_fit`, counted from 0."""
     return _receipt(folder, group).exists()
 
 
@@ -128,13 +128,8 @@ def _receipt(folder: Path, group: int) -> Path:
     return folder / f"fitted-{group}"
 
 
-def install(edits: Sequence[Edit]) -> None:
-    """Edits the modules that this process imports from now on."""
-    _install([_Layer(edits)])
-
-
 def _install_from_the_path() -> None:
-    # A child that is started through the same stand-in names its folder once more.
+    # A child that is started through the same wrapper names its folder once more.
     folders = dict.fromkeys(os.environ[_FOLDERS].split(":"))
     _install(
         [

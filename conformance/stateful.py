@@ -65,7 +65,8 @@ class ConformanceMachine(RuleBasedStateMachine):
         cls.TestCase.settings = settings(
             cls.TestCase.settings, stateful_step_count=generator.steps_max
         )
-        cls.TestCase.setUp = lambda test: cls()._run_fixed_cases()
+        test_case: Any = cls.TestCase
+        test_case.setUp = lambda test: cls()._run_fixed_cases()
         for name in generator.actions.kinds if issubclass(generator, ActionGenerator) else ():
             setattr(cls, name, _rule_for(name))
 

@@ -7,22 +7,9 @@ from functools import cached_property
 from typing import Self
 
 from schedref.invariants.coordinator.placements import Readings
+from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.machine import World
-from schedref.model.coordinator.messages import (
-    Bundle,
-    Call,
-    Cancel,
-    Command,
-    Config,
-    Lag,
-    Node,
-    Read,
-    Reply,
-    Request,
-    Tick,
-    Wait,
-    total,
-)
+from schedref.model.coordinator.messages import Command, Config, Reply
 from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, UNIT, Map
 
@@ -43,14 +30,14 @@ class CoordinatorLedger:
     features: frozenset[str]
     world: World
     # Accepted requests. `expire_after_ms` counts down.
-    requests: Map[str, Request] = EMPTY
+    requests: Map[str, say.Request] = EMPTY
     doubts: Map[str, Doubt] = EMPTY
     # Requests refused since the last tick. They should have left nothing behind.
     refusals: Map[str, Doubt] = EMPTY
     expired: frozenset[str] = frozenset()
     # A bad amount may have been in force since the last tick, so grants may still show its harm.
     tainted: bool = False
-    demand: tuple[Bundle, ...] = ()
+    demand: tuple[say.Bundle, ...] = ()
     held: Map[tuple[str, str | None], Map[str, int]] = EMPTY
     # The last command was a tick that nothing stood in the way of.
     ticked: bool = False
@@ -64,7 +51,7 @@ class CoordinatorLedger:
         return cls(features, World(config.nodes))
 
     def record(self, command: Command, reply: Reply) -> Self:
-        if self.world.lag_ms and isinstance(command, Call):
+        if self.world.lag_ms and isinstance(command, say.Call):
             return self._after_slow_call(command, reply)
         demand = self.demand if reply.sent is None else reply.sent
         seen = evolve(
@@ -76,41 +63,41 @@ class CoordinatorLedger:
             steady=False,
         )
         match command:
-            case Request() if self.is_refusal(command, reply):
+            case say.Request() if self.is_refusal(command, reply):
                 return evolve(seen._refused(command), steady=self.steady)
-            case Request() if reply.error is None and command.is_well_formed:
+            case say.Request() if reply.error is None and command.is_well_formed:
                 settled = seen._forget(command.job)
                 return evolve(settled, requests=self.requests.set(command.job, command))
-            case Request():
+            case say.Request():
                 return seen._doubt(command.job, _doubt_about(command))
-            case Cancel(job):
+            case say.Cancel(job):
                 return seen._forget(job) if reply.error is None else seen._doubt(job, Doubt(PAST))
-            case Tick() | Read(fresh=True):
+            case say.Tick() | say.Read(fresh=True):
                 return seen._after_tick() if self._tick_ran(reply) else seen
-            case Read():
+            case say.Read():
                 return evolve(seen, steady=self.steady)
-            case Wait(ms):
+            case say.Wait(ms):
                 return seen._after_wait(ms)
         return evolve(seen, world=self.world.after(command))
 
-    def _after_slow_call(self, command: Call, reply: Reply) -> Self:
+    def _after_slow_call(self, command: say.Call, reply: Reply) -> Self:
         """What expires during the call may be live or gone, and its own deadline is unsure."""
         during = self._after_wait(self.world.lag_ms, is_within_a_call=True)
-        after = evolve(during, world=self.world.after(Lag(0))).record(command, reply)
-        if isinstance(command, Request) and after.requests.get(command.job) is command:
+        after = evolve(during, world=self.world.after(say.Lag(0))).record(command, reply)
+        if isinstance(command, say.Request) and after.requests.get(command.job) is command:
             return after._doubt(command.job, _doubt_about(command))
         return after
 
-    def may_refuse(self, request: Request) -> bool:
+    def may_refuse(self, request: say.Request) -> bool:
         standing = self.requests.get(request.job)
         return not request.is_well_formed or bool(standing and standing.terms != request.terms)
 
-    def is_refusal(self, request: Request, reply: Reply) -> bool:
+    def is_refusal(self, request: say.Request, reply: Reply) -> bool:
         """An error that only the request itself can explain."""
         undisturbed = not (self.world.is_troubled or self.doubts or self.refusals)
         return reply.error is not None and undisturbed and self.may_refuse(request)
 
-    def _refused(self, request: Request) -> Self:
+    def _refused(self, request: say.Request) -> Self:
         return evolve(self, refusals=self.refusals.set(request.job, _doubt_about(request)))
 
     def _forget(self, job: str) -> Self:
@@ -174,7 +161,7 @@ class CoordinatorLedger:
         )
 
     @property
-    def due_demand(self) -> list[Bundle]:
+    def due_demand(self) -> list[say.Bundle]:
         live = (request for request in self.requests.values() if request.expire_after_ms > 0)
         return [bundle for request in live for bundle in request.demand]
 
@@ -197,17 +184,17 @@ class CoordinatorLedger:
     def has_bad_amount(self) -> bool:
         return any(doubt.bad_amount for doubt in self.doubts.values())
 
-    def shared_by(self, request: Request) -> frozenset[str]:
+    def shared_by(self, request: say.Request) -> frozenset[str]:
         """A target that cannot share by resource shares everything, or nothing."""
         if "share-by-resource" in self.features or not request.shares:
             return request.shares
         return frozenset(name for node in self.world.nodes for name in node.resources)
 
     def held_by(self, *jobs: str) -> Map[str, int]:
-        return total(amounts for (job, _), amounts in self.held.items() if job in jobs)
+        return say.total(amounts for (job, _), amounts in self.held.items() if job in jobs)
 
     @property
-    def alive(self) -> tuple[Node, ...]:
+    def alive(self) -> tuple[say.Node, ...]:
         return self.world.alive
 
     @cached_property
@@ -217,12 +204,12 @@ class CoordinatorLedger:
         return Readings(requests, shared, self.alive, self.held)
 
 
-def _doubt_about(request: Request) -> Doubt:
+def _doubt_about(request: say.Request) -> Doubt:
     return Doubt(request.expire_after_ms, any(each.has_bad_amount for each in request.bundles))
 
 
-def _volume(demand: list[Bundle] | tuple[Bundle, ...]) -> Map[str, int]:
-    return total(
+def _volume(demand: list[say.Bundle] | tuple[say.Bundle, ...]) -> Map[str, int]:
+    return say.total(
         {name: amount * bundle.count for name, amount in bundle.resources.items()}
         for bundle in demand
     )

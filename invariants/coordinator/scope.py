@@ -9,43 +9,32 @@ from schedref.invariants.bounds import Bounds, Like
 from schedref.invariants.coordinator.actions import CoordinatorActions, asks
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.search import symmetry
+from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.machine import State
-from schedref.model.coordinator.messages import (
-    SUBCLUSTER_KEY,
-    Bundle,
-    Cancel,
-    Command,
-    Config,
-    Node,
-    NodeDies,
-    Priority,
-    Request,
-    Strategy,
-    Wait,
-)
+from schedref.model.coordinator.messages import Command, Config
 from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, UNIT, Map, Range
 
 EXPIRY_MS = 1000
 CPU = frozenset({"CPU"})
 ONE_CPU = Map({"CPU": UNIT})
-PINNED = Bundle(ONE_CPU, selector=Map({SUBCLUSTER_KEY: "t"}))
+PINNED = say.Bundle(ONE_CPU, selector=Map({say.SUBCLUSTER_KEY: "t"}))
 
 
 def _requests(job: str, number: int) -> list[Like]:
     """Jobs differ in what they try, so that the pairs cover every law."""
     if number % 2 == 0:
-        fractions = (Bundle(Map({"CPU": 6 * UNIT // 10, "GPU": 0}), 5),)
+        fractions = (say.Bundle(Map({"CPU": 6 * UNIT // 10, "GPU": 0}), 5),)
         return [
             asks(job, shares=CPU),
             asks(job, bundles=fractions, expire_after_ms=EXPIRY_MS),
-            asks(job, bundles=(Bundle(ONE_CPU, 2),), strategy=Strategy.STRICT_SPREAD),
+            asks(job, bundles=(say.Bundle(ONE_CPU, 2),), strategy=say.Strategy.STRICT_SPREAD),
         ]
-    packed = (Bundle(ONE_CPU, 3),)
+    packed = (say.Bundle(ONE_CPU, 3),)
     return [
         asks(job, shares=CPU),
         asks(job, bundles=(PINNED,)),
-        asks(job, bundles=packed, strategy=Strategy.STRICT_PACK, priority=Priority.HIGH),
+        asks(job, bundles=packed, strategy=say.Strategy.STRICT_PACK, priority=say.Priority.HIGH),
     ]
 
 
@@ -66,28 +55,28 @@ class CoordinatorScope(BoundedScope):
         return ["A", *(f"A{number + 2}" for number in range(self.twins))]
 
     def worlds(self) -> list[Bounds]:
-        small = (Node(f"n{number + 1}", ONE_CPU) for number in range(self.nodes))
-        apart = Node("apart", ONE_CPU, PINNED.selector)
+        small = (say.Node(f"n{number + 1}", ONE_CPU) for number in range(self.nodes))
+        apart = say.Node("apart", ONE_CPU, PINNED.selector)
         others = {chr(ord("A") + number): number for number in range(1, self.jobs)}
         jobs = dict.fromkeys(self._alike, 0) | others
         values = (
             *(like for job, number in jobs.items() for like in _requests(job, number)),
-            Like(Bundle, resources=Map({"CPU": -UNIT})),
-            Like(Wait, ms=EXPIRY_MS + 1),
-            Like(NodeDies, id="big"),
+            Like(say.Bundle, resources=Map({"CPU": -UNIT})),
+            Like(say.Wait, ms=EXPIRY_MS + 1),
+            Like(say.NodeDies, id="big"),
         )
         topics = ("time", "deaths", "bad bundles", *["sends"] * self.failing_sends)
-        config = Config((Node("big", Map({"CPU": 3 * UNIT})), *small, apart))
+        config = Config((say.Node("big", Map({"CPU": 3 * UNIT})), *small, apart))
         return [Bounds(config, values, topics, at_once=1)]
 
     def admits(self, state: State, ledger: CoordinatorLedger, command: Command) -> bool:
         match command:
-            case Request(is_well_formed=False):
+            case say.Request(is_well_formed=False):
                 # One refusal is followed to its end before the next, which keeps the doubts few.
                 return PINNED in command.bundles and not (ledger.doubts or ledger.world.sends_fail)
-            case Cancel(job):
+            case say.Cancel(job):
                 return job in ledger.requests
-            case Wait():
+            case say.Wait():
                 return any(each.expire_after_ms == EXPIRY_MS for each in ledger.requests.values())
         return True
 
@@ -108,5 +97,5 @@ def _ageless_point(state: State, ledger: CoordinatorLedger) -> Hashable:
 
 
 @lru_cache(maxsize=1000)
-def _ageless(request: Request) -> Request:
+def _ageless(request: say.Request) -> say.Request:
     return evolve(request, expire_after_ms=min(request.expire_after_ms, EXPIRY_MS))

@@ -4,15 +4,8 @@ from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.probe.common import ProbeEvent, at_every, is_at_rest
 from schedref.invariants.probe.ledger import Rest, Scene
 from schedref.invariants.text import listing, seconds
-from schedref.model.probe.messages import (
-    ErrorLogged,
-    ProbeEnded,
-    Reply,
-    RequestCancelled,
-    RoundEnded,
-    RoundStarted,
-    TimePassed,
-)
+from schedref.model.probe import messages as say
+from schedref.model.probe.messages import Reply
 
 LAWS = LawBook("probe")
 DRAIN = "The bounded drain that was proposed for Ray issue 65719."
@@ -92,8 +85,8 @@ def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
     "or one more deadline has passed.",
     ground=DRAIN,
 )
-@at_every(RoundEnded)
-def cancelled_probes_drained(scene: Scene, ended: RoundEnded) -> Verdict:
+@at_every(say.RoundEnded)
+def cancelled_probes_drained(scene: Scene, ended: say.RoundEnded) -> Verdict:
     seen = scene.rounds.get(ended.round)
     if seen is None or seen.phase != "open":
         return None
@@ -113,8 +106,8 @@ def cancelled_probes_drained(scene: Scene, ended: RoundEnded) -> Verdict:
     "A batch lasts at most twice its own deadline.",
     ground=DRAIN,
 )
-@at_every(TimePassed)
-def drain_bounded(scene: Scene, passed: TimePassed) -> Verdict:
+@at_every(say.TimePassed)
+def drain_bounded(scene: Scene, passed: say.TimePassed) -> Verdict:
     verdict: Verdict = None
     for number, seen in scene.rounds.items():
         if seen.age_ms + passed.ms > 2 * seen.deadline_ms:
@@ -131,8 +124,8 @@ def drain_bounded(scene: Scene, passed: TimePassed) -> Verdict:
     "No batch has a deadline beyond the configured maximum, or a slow probe beyond its own.",
     ground="Ray Serve documents the maximum as the limit of the deadline's growth.",
 )
-@at_every(RoundStarted)
-def deadline_within_limit(scene: Scene, started: RoundStarted) -> Verdict:
+@at_every(say.RoundStarted)
+def deadline_within_limit(scene: Scene, started: say.RoundStarted) -> Verdict:
     config = scene.config
     longest_ms = config.longest_deadline_ms if started.replicas[1:] else config.longest_probe_ms
     if started.deadline_ms <= longest_ms:
@@ -146,8 +139,8 @@ def deadline_within_limit(scene: Scene, started: RoundStarted) -> Verdict:
     ground=DRAIN,
     needs=["logs"],
 )
-@at_every(RoundEnded)
-def stragglers_logged(scene: Scene, ended: RoundEnded) -> Verdict:
+@at_every(say.RoundEnded)
+def stragglers_logged(scene: Scene, ended: say.RoundEnded) -> Verdict:
     seen = scene.rounds.get(ended.round)
     if seen is None or seen.phase != "open" or not seen.cleaning:
         return None
@@ -164,7 +157,7 @@ def stragglers_logged(scene: Scene, ended: RoundEnded) -> Verdict:
     ground="The documentation of asyncio asks that a cancellation be passed on, not swallowed.",
 )
 def cancellation_prompt(event: ProbeEvent) -> Verdict:
-    for scene, ended in event.after.moments(RoundEnded):
+    for scene, ended in event.after.moments(say.RoundEnded):
         seen = scene.rounds.get(ended.round)
         if seen and seen.phase == "cancelled" and not ended.is_cancelled:
             return Breach(f"batch {ended.round} ends cancelled", "it returned", "swallowed")
@@ -178,7 +171,7 @@ def cancellation_prompt(event: ProbeEvent) -> Verdict:
                 return Breach(
                     f"{name} ends at once", "it still waits", "request", {"request": name}
                 )
-    return HELD if event.after.moments(RequestCancelled) else None
+    return HELD if event.after.moments(say.RequestCancelled) else None
 
 
 @LAWS.must(
@@ -191,7 +184,7 @@ def errors_retrieved(event: ProbeEvent) -> Verdict:
     if event.reply.unretrieved:
         lost = listing(sorted(set(event.reply.unretrieved)))
         return Breach("every exception is retrieved", f"nobody ever looks at: {lost}")
-    ends = (ended.outcome for _, ended in event.after.moments(ProbeEnded))
+    ends = (ended.outcome for _, ended in event.after.moments(say.ProbeEnded))
     return HELD if set(ends) - {"answer", "late_answer", "stopped"} else None
 
 
@@ -206,4 +199,4 @@ def cleanup_errors_logged(event: ProbeEvent) -> Verdict:
         if scene.unlogged:
             replica = min(scene.unlogged)[1]
             return Breach(f"the router logs the clean-up error of {replica}", "it did not")
-    return HELD if event.after.moments(ErrorLogged) else None
+    return HELD if event.after.moments(say.ErrorLogged) else None

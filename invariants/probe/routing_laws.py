@@ -7,14 +7,8 @@ from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.probe.common import ProbeEvent, at_every, is_at_rest
 from schedref.invariants.probe.ledger import Rest, Scene
 from schedref.invariants.text import count, seconds
-from schedref.model.probe.messages import (
-    BadInput,
-    Config,
-    RequestCancelled,
-    RequestFailed,
-    Routed,
-    TimePassed,
-)
+from schedref.model.probe import messages as say
+from schedref.model.probe.messages import Config
 
 LAWS = LawBook("probe")
 
@@ -42,8 +36,8 @@ def patience_ms(scene: Scene) -> int:
     "While requests wait and a replica has room and answers in time, requests keep being routed.",
     ground="Ray Serve's router documents that it retries until a replica is chosen.",
 )
-@at_every(TimePassed)
-def no_stranded_request(scene: Scene, passed: TimePassed) -> Verdict:
+@at_every(say.TimePassed)
+def no_stranded_request(scene: Scene, passed: say.TimePassed) -> Verdict:
     if not scene.callers or not (roomy := scene.with_room()):
         return None
     if (stalled_ms := scene.stalled_ms + passed.ms) <= patience_ms(scene):
@@ -79,8 +73,8 @@ def _knows(scene: Scene, replica: str, says: str) -> bool:
     "No request goes to a replica that has left, or whose last word to the router was its death.",
     ground="Ray Serve's router logs that a dead replica is no longer considered for requests.",
 )
-@at_every(Routed)
-def never_to_the_dead(scene: Scene, routed: Routed) -> Verdict:
+@at_every(say.Routed)
+def never_to_the_dead(scene: Scene, routed: say.Routed) -> Verdict:
     expected = f"{routed.request} does not go to {routed.replica}"
     if routed.replica not in scene.lately_listed:
         return Breach(f"{expected}, which is not on the list", "it did", "left", asdict(routed))
@@ -97,8 +91,8 @@ def never_to_the_dead(scene: Scene, routed: Routed) -> Verdict:
     ground="Our own promise.",
     needs=["recalls"],
 )
-@at_every(Routed)
-def alive_on_return(scene: Scene, routed: Routed) -> Verdict:
+@at_every(say.Routed)
+def alive_on_return(scene: Scene, routed: say.Routed) -> Verdict:
     if routed.replica in scene.listed - scene.buried:
         return HELD
     expected = f"{routed.request} waits again, since {routed.replica} is gone"
@@ -110,8 +104,8 @@ def alive_on_return(scene: Scene, routed: Routed) -> Verdict:
     "No request goes to a replica that the router knows to be full. Choosing reserves nothing.",
     ground="Ray Serve's router documents that it chooses among replicas whose queue is not full.",
 )
-@at_every(Routed)
-def never_to_the_full(scene: Scene, routed: Routed) -> Verdict:
+@at_every(say.Routed)
+def never_to_the_full(scene: Scene, routed: say.Routed) -> Verdict:
     if not _knows(scene, routed.replica, "answer"):
         return HELD
     expected = f"{routed.request} does not go to {routed.replica}, which is full"
@@ -123,8 +117,8 @@ def never_to_the_full(scene: Scene, routed: Routed) -> Verdict:
     "A request goes to a replica only on timely news of room there that is still trusted.",
     ground="Our own promise.",
 )
-@at_every(Routed)
-def room_was_seen(scene: Scene, routed: Routed) -> Verdict:
+@at_every(say.Routed)
+def room_was_seen(scene: Scene, routed: say.Routed) -> Verdict:
     if _has_seen_room(scene, routed.replica):
         return HELD
     if _knows(scene, routed.replica, "dead") or _knows(scene, routed.replica, "answer"):
@@ -150,7 +144,7 @@ def requests_in_order(event: ProbeEvent) -> Verdict:
                     f"{caller.overtaken_by} was routed, and {caller.request} still waits",
                     subjects={"request": caller.request, "overtaker": caller.overtaken_by},
                 )
-    return HELD if any(scene.callers[1:] for scene, _ in event.after.moments(Routed)) else None
+    return HELD if any(scene.callers[1:] for scene, _ in event.after.moments(say.Routed)) else None
 
 
 @LAWS.must(
@@ -159,16 +153,16 @@ def requests_in_order(event: ProbeEvent) -> Verdict:
     ground="Ray Serve's router documents that a caller needs a timeout, since it never gives up.",
 )
 def requests_end_well(event: ProbeEvent) -> Verdict:
-    for _, failed in event.after.moments(RequestFailed):
+    for _, failed in event.after.moments(say.RequestFailed):
         return Breach(f"{failed.request} gets a replica", f"it raised {failed.error}", "error")
-    for scene, cancelled in event.after.moments(RequestCancelled):
+    for scene, cancelled in event.after.moments(say.RequestCancelled):
         caller = scene.caller(cancelled.request)
         if caller is None or not caller.is_cancelled:
             return Breach("only its caller cancels a request", f"{cancelled.request} was cancelled")
-    for scene, routed in event.after.moments(Routed):
+    for scene, routed in event.after.moments(say.Routed):
         if scene.caller(routed.request) is None:
             return Breach("only waiting requests are routed", f"{routed.request} was", "twice")
-    return HELD if event.after.moments(Routed) else None
+    return HELD if event.after.moments(say.Routed) else None
 
 
 @LAWS.must(
@@ -207,4 +201,4 @@ def loop_never_frozen(event: ProbeEvent) -> Verdict:
     return Breach("the router yields to its loop", "one task spins, so nothing else can run")
 
 
-add_bad_input_law(LAWS, BadInput)
+add_bad_input_law(LAWS, say.BadInput)

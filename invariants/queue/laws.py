@@ -7,20 +7,8 @@ from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
 from schedref.invariants.queue import shares
 from schedref.invariants.queue.ledger import Choice, Look, QueueLedger
 from schedref.invariants.text import count, listing
-from schedref.model.queue.messages import (
-    Advance,
-    BadInput,
-    ClassView,
-    Command,
-    Drain,
-    Inspect,
-    Refusal,
-    Removal,
-    Reply,
-    Retain,
-    Submit,
-    Waiting,
-)
+from schedref.model.queue import messages as say
+from schedref.model.queue.messages import Command, Reply
 from schedref.model.queue.terms import Entry, counters, due_by, matching
 
 QueueEvent = Event[QueueLedger, Command, Reply]
@@ -55,7 +43,7 @@ def leaves_exactly_once(event: QueueEvent) -> Verdict:
     if after.strangers:
         actual = f"{listing(after.strangers)} left without being in the queue"
         return Breach("each request leaves once", actual, "not-waiting")
-    if isinstance(event.command, Drain) and before.config.bare and after.entries:
+    if isinstance(event.command, say.Drain) and before.config.bare and after.entries:
         lost = listing(_names(after.entries))
         return Breach("the drain hands back every request", f"it left out {lost}", "lost")
     return HELD if after.choices or len(after.entries) < len(before.entries) else None
@@ -145,8 +133,8 @@ def removal_is_free(event: QueueEvent) -> Verdict:
     if before.look and before.look.removed and reply.view:
         return _first(_unharmed(before.look, view) for view in reply.view.classes)
     wanted: list[str] = []
-    if isinstance(command, Removal) and not (
-        isinstance(command, Retain) or before.is_void(command)
+    if isinstance(command, say.Removal) and not (
+        isinstance(command, say.Retain) or before.is_void(command)
     ):
         wanted = _names(matching(before.entries, command))
     if sorted(reply.removed) != wanted:
@@ -155,7 +143,7 @@ def removal_is_free(event: QueueEvent) -> Verdict:
     return HELD if wanted else None
 
 
-def _unharmed(look: Look, now: ClassView) -> Verdict:
+def _unharmed(look: Look, now: say.ClassView) -> Verdict:
     then = next((view for view in look.view.classes if view.name == now.name), None)
     if then is None or not then.waiting:
         return None
@@ -169,7 +157,7 @@ def _unharmed(look: Look, now: ClassView) -> Verdict:
     return HELD
 
 
-def _lineup(waiting: Iterable[Waiting]) -> str:
+def _lineup(waiting: Iterable[say.Waiting]) -> str:
     return listing(
         each.request + ("" if each.due_s is None else f" (due at {each.due_s} s)")
         for each in waiting
@@ -221,7 +209,7 @@ def limits_hold(event: QueueEvent) -> Verdict:
     return Breach(describe_refusal(expected), describe_refusal(refusal), kind)
 
 
-def _refusal_due(ledger: QueueLedger, entry: Entry) -> Refusal | None:
+def _refusal_due(ledger: QueueLedger, entry: Entry) -> say.Refusal | None:
     policy_class = ledger.policy_class(entry.policy_class)
     workers = len(ledger.fleet.batch_tokens)
     never_queues = 0 in policy_class.limits.values() or not workers
@@ -229,14 +217,14 @@ def _refusal_due(ledger: QueueLedger, entry: Entry) -> Refusal | None:
         return None
     held = counters(ledger.entries, entry.policy_class)
     reached = (
-        Refusal(kind, held[kind], limit * workers)
+        say.Refusal(kind, held[kind], limit * workers)
         for kind, limit in policy_class.limits.items()
         if limit is not None and held[kind] >= limit * workers
     )
     return None if entry.due_s == ledger.now_s else next(reached, None)
 
 
-def describe_refusal(refusal: Refusal | None) -> str:
+def describe_refusal(refusal: say.Refusal | None) -> str:
     if refusal is None:
         return "not refused"
     what = refusal.limit_kind.replace("_", " ")
@@ -249,7 +237,7 @@ def describe_refusal(refusal: Refusal | None) -> str:
     ground="Dynamo's limits and its load report rest on these counters.",
 )
 def counters_add_up(event: QueueEvent) -> Verdict:
-    if not isinstance(event.command, Inspect):
+    if not isinstance(event.command, say.Inspect):
         return None
     ledger, view = event.before, event.reply.view
     if view is None:
@@ -280,13 +268,13 @@ def _figures(figures: Iterable[int]) -> str:
 def expires_on_time(event: QueueEvent) -> Verdict:
     command, now_s = event.command, event.after.now_s
     due = _names(due_by(event.before.entries, now_s))
-    if isinstance(command, Submit) and command.timeout_s == 0 and event.before.arrival(command):
+    if isinstance(command, say.Submit) and command.timeout_s == 0 and event.before.arrival(command):
         due.append(command.request)
     if early := sorted(set(event.reply.expired).difference(due)):
         return Breach(f"{listing(early)} is not due at {now_s} s", "it expired", "early")
     if late := sorted(set(due).difference(event.reply.expired)):
         return Breach(f"{listing(late)} expires at {now_s} s", "it did not", "late")
-    return HELD if due or (isinstance(command, Advance) and event.before.entries) else None
+    return HELD if due or (isinstance(command, say.Advance) and event.before.entries) else None
 
 
 @LAWS.must(
@@ -345,4 +333,4 @@ def _well_placed(choice: Choice) -> Verdict:
     return HELD if best else None
 
 
-add_bad_input_law(LAWS, BadInput)
+add_bad_input_law(LAWS, say.BadInput)

@@ -11,23 +11,8 @@ from attrs import field
 
 from schedref.invariants.queue import shares
 from schedref.model.immutable import evolve, frozen
-from schedref.model.queue.messages import (
-    Advance,
-    Command,
-    Config,
-    HostCommand,
-    Inspect,
-    PolicyClass,
-    Pop,
-    RecheckAllWorkers,
-    RecheckWorker,
-    Removal,
-    Reply,
-    Retain,
-    Served,
-    Submit,
-    View,
-)
+from schedref.model.queue import messages as say
+from schedref.model.queue.messages import Command, Config, Reply
 from schedref.model.queue.terms import Entry, Fleet, Lane, entry_for, is_void, matching
 from schedref.model.values import EMPTY, Map
 
@@ -52,7 +37,7 @@ class Choice:
 class Look:
     """The last view, and the requests removed since, while nothing else has happened."""
 
-    view: View
+    view: say.View
     removed: frozenset[str] = frozenset()
 
 
@@ -81,7 +66,7 @@ class QueueLedger:
     def open(cls, config: Config, features: frozenset[str]) -> Self:
         return cls(config, Fleet.of(config), features=features)
 
-    def policy_class(self, name: str) -> PolicyClass:
+    def policy_class(self, name: str) -> say.PolicyClass:
         return next(each for each in self.config.classes if each.name == name)
 
     def allowance(self, ahead: str, behind: str) -> int:
@@ -92,7 +77,7 @@ class QueueLedger:
         return is_void(command, self.config, self.entries, self.fleet)
 
     def arrival(self, command: Command) -> Entry | None:
-        if not isinstance(command, Submit) or self.is_void(command):
+        if not isinstance(command, say.Submit) or self.is_void(command):
             return None
         return entry_for(command, self.policy_class(command.policy_class), self.now_s)
 
@@ -125,13 +110,13 @@ class QueueLedger:
             ledger = ledger._unserved(unserved)
         # A request that failed was paid for, at a moment that the reply does not tell.
         uncounted = {e.policy_class for e in self.entries if e.request in reply.failed}
-        if isinstance(command, Submit) and command.request in reply.failed:
+        if isinstance(command, say.Submit) and command.request in reply.failed:
             uncounted.add(command.policy_class)
         for served in reply.served:
             ledger = ledger._served(served, command, uncounted)
         if uncounted:
             ledger = evolve(ledger, leads=shares.among(ledger.leads, {*ledger.largest} - uncounted))
-        if not is_void and (not self.config.bare or isinstance(command, Pop)):
+        if not is_void and (not self.config.bare or isinstance(command, say.Pop)):
             ledger = ledger._popped(self, command, reply)
         look = self._look_after(command, reply)
         return ledger if look is ledger.look else evolve(ledger, look=look)
@@ -148,18 +133,18 @@ class QueueLedger:
             largest = self.largest.set(name, max(entry.cost, self.largest.get(name, 0)))
             return evolve(self, entries=(*self.entries, entry), largest=largest)
         match command:
-            case Advance(seconds):
+            case say.Advance(seconds):
                 return evolve(self, now_s=self.now_s + seconds)
-            case RecheckAllWorkers():
+            case say.RecheckAllWorkers():
                 return evolve(self, maybe_parked=frozenset(), freed=frozenset())
-            case RecheckWorker(worker):
+            case say.RecheckWorker(worker):
                 lanes = {(each.name, worker) for each in self.config.classes}
                 return evolve(
                     self, maybe_parked=self.maybe_parked - lanes, freed=self.freed - lanes
                 )
-            case Retain():
+            case say.Retain():
                 return self._unserved([each.request for each in matching(self.entries, command)])
-        if isinstance(command, HostCommand):
+        if isinstance(command, say.HostCommand):
             return evolve(self, fleet=self.fleet.after(command))
         return self
 
@@ -192,7 +177,7 @@ class QueueLedger:
     def _test(self, command: Command) -> Callable[[Entry], bool]:
         if not self.config.bare:
             return lambda entry: self.fleet.can_run(entry, self.policy_class(entry.policy_class))
-        return lambda entry: isinstance(command, Pop) and entry.request not in command.rejects
+        return lambda entry: isinstance(command, say.Pop) and entry.request not in command.rejects
 
     def _runnable(self, heads: dict[Lane, list[Entry]], command: Command) -> list[Entry]:
         passes = self._test(command)
@@ -202,7 +187,7 @@ class QueueLedger:
             if lane not in self.maybe_parked and all(map(passes, entries))
         ]
 
-    def _served(self, served: Served, command: Command, uncounted: set[str]) -> Self:
+    def _served(self, served: say.Served, command: Command, uncounted: set[str]) -> Self:
         entry = next((each for each in self.entries if each.request == served.request), None)
         if entry is None:
             return evolve(self, strangers=(*self.strangers, served.request))
@@ -223,7 +208,7 @@ class QueueLedger:
         )
 
     def _popped(self, before: "QueueLedger", command: Command, reply: Reply) -> Self:
-        if not isinstance(command, Pop):
+        if not isinstance(command, say.Pop):
             return evolve(self, left_waiting=self._runnable(self.heads(), command))
         heads = before.heads()
         rejected = {
@@ -241,13 +226,13 @@ class QueueLedger:
     def _look_after(self, command: Command, reply: Reply) -> Look | None:
         if reply.served or reply.failed:
             return None
-        if isinstance(command, Inspect):
+        if isinstance(command, say.Inspect):
             return Look(reply.view) if reply.view and reply.view.classes else None
         if not self.look or self.is_void(command):
             return None
-        if isinstance(command, Removal):
+        if isinstance(command, say.Removal):
             removed = [entry.request for entry in matching(self.entries, command)]
-        elif isinstance(command, Advance):
+        elif isinstance(command, say.Advance):
             removed = list(reply.expired)
         else:
             return None

@@ -13,53 +13,41 @@ from schedref.invariants.queue.actions import QueueActions
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.invariants.scope import Progress
 from schedref.model.immutable import frozen
+from schedref.model.queue import messages as say
 from schedref.model.queue.bare import State
-from schedref.model.queue.messages import (
-    Advance,
-    BadInput,
-    Cancel,
-    Command,
-    Config,
-    Finish,
-    Inspect,
-    Misuse,
-    PolicyClass,
-    Pop,
-    RecheckAllWorkers,
-    RecheckWorker,
-    Submit,
-    TakeIf,
-)
+from schedref.model.queue.messages import Command, Config
 from schedref.model.values import Map, Range
 
 # For classes a and b, the quantum and the size of every request.
 CONTESTS = (((30, 10), (10, 10)), ((30, 70), (30, 100)), ((10, 10), (10, 20)))
-LANES = Config((PolicyClass("a"),), bare=True)
-CREDIT = Config((PolicyClass("a", 3), PolicyClass("b", 1, "wspt", request_limit=1)), bare=True)
+LANES = Config((say.PolicyClass("a"),), bare=True)
+CREDIT = Config(
+    (say.PolicyClass("a", 3), say.PolicyClass("b", 1, "wspt", request_limit=1)), bare=True
+)
 LANE_VALUES = (
-    Like(Submit, request=OneOf("x", "y"), policy_class="a", pinned=1),
-    Like(Submit, request="z", policy_class="a"),
-    Like(Submit, request="w", policy_class="a", pinned=1, strict_priority=1, timeout_s=1),
-    Like(Advance, seconds=1),
-    Like(TakeIf, policy_class=None),
+    Like(say.Submit, request=OneOf("x", "y"), policy_class="a", pinned=1),
+    Like(say.Submit, request="z", policy_class="a"),
+    Like(say.Submit, request="w", policy_class="a", pinned=1, strict_priority=1, timeout_s=1),
+    Like(say.Advance, seconds=1),
+    Like(say.TakeIf, policy_class=None),
 )
 CREDIT_VALUES = (
-    Like(Submit, request="x", policy_class="a"),
-    Like(Submit, request="y", policy_class="a", tokens=4, cached_tokens=2),
-    Like(Submit, request="u", policy_class="b", tokens=2),
-    Like(Submit, request="v", policy_class="b"),
-    Like(BadInput, flaw=Misuse.ZERO_QUANTUM),
-    Like(TakeIf, policy_class=None),
+    Like(say.Submit, request="x", policy_class="a"),
+    Like(say.Submit, request="y", policy_class="a", tokens=4, cached_tokens=2),
+    Like(say.Submit, request="u", policy_class="b", tokens=2),
+    Like(say.Submit, request="v", policy_class="b"),
+    Like(say.BadInput, flaw=say.Misuse.ZERO_QUANTUM),
+    Like(say.TakeIf, policy_class=None),
 )
 
 
 def _contest(sizes: tuple[tuple[int, int], ...]) -> Bounds:
     named = dict(zip("ab", sizes, strict=True))
     config = Config(
-        tuple(PolicyClass(name, size[0], busy_tokens=0) for name, size in named.items())
+        tuple(say.PolicyClass(name, size[0], busy_tokens=0) for name, size in named.items())
     )
-    submits = (Like(Submit, policy_class=name, tokens=size[1]) for name, size in named.items())
-    return Bounds(config, (*submits, Like(Finish, request=None)), ("service",))
+    submits = (Like(say.Submit, policy_class=name, tokens=size[1]) for name, size in named.items())
+    return Bounds(config, (*submits, Like(say.Finish, request=None)), ("service",))
 
 
 def _pinned_waiting(ledger: QueueLedger) -> list[str]:
@@ -94,24 +82,24 @@ class QueueScope(BoundedScope):
     def admits(self, state: State, ledger: QueueLedger, command: Command) -> bool:
         # Credit that has run away breaks its law at the next look.
         if _has_run_away(ledger) or (ledger.config.bare and max(state.ring.credits) > 12):
-            return command == Inspect()
+            return command == say.Inspect()
         classes = [entry.policy_class for entry in ledger.entries]
         match command:
-            case Inspect() | Cancel():
+            case say.Inspect() | say.Cancel():
                 return True
             case _ if ledger.look:
                 return False
-            case Submit(policy_class=name) if not ledger.config.bare:
+            case say.Submit(policy_class=name) if not ledger.config.bare:
                 return classes.count(name) < self.backlog
-            case Submit("v"):
+            case say.Submit("v"):
                 # It is there to be refused by the limit.
                 return classes == ["b"] and len(state.entries) == 1
-            case Submit():
+            case say.Submit():
                 # A fault may hold what the ledger has let go, and must not pile that up for ever.
                 return len(state.entries) < self.requests
-            case RecheckWorker() | RecheckAllWorkers():
+            case say.RecheckWorker() | say.RecheckAllWorkers():
                 return bool(ledger.maybe_parked)
-            case Advance():
+            case say.Advance():
                 return not ledger.now_s and any(entry.due_s for entry in ledger.entries)
         return True
 
@@ -124,10 +112,12 @@ class QueueScope(BoundedScope):
         return state.config, state.ring, waiting, len(ledger.entries), is_busy, ledger.leads
 
     def fair_action(self, command: Command) -> Hashable | None:
-        return "pop" if command == Pop() else None
+        return "pop" if command == say.Pop() else None
 
     def is_calm(self, command: Command) -> bool:
-        return not (isinstance(command, Submit) or (isinstance(command, Pop) and command.rejects))
+        return not (
+            isinstance(command, say.Submit) or (isinstance(command, say.Pop) and command.rejects)
+        )
 
 
 def _has_run_away(ledger: QueueLedger) -> bool:

@@ -8,18 +8,9 @@ from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.queue.actions import QueueActions
 from schedref.invariants.queue.ledger import QueueLedger
 from schedref.model.immutable import frozen
+from schedref.model.queue import messages as say
 from schedref.model.queue.bare import State
-from schedref.model.queue.messages import (
-    Advance,
-    Command,
-    Config,
-    Crash,
-    Join,
-    Leave,
-    PolicyClass,
-    RecheckWorker,
-    Submit,
-)
+from schedref.model.queue.messages import Command, Config
 
 # The worker that a request is pinned to, and those that it is allowed on.
 Placement = tuple[int | None, frozenset[int] | None]
@@ -68,11 +59,11 @@ class Shape:
         passing = OneOf(*self.passing_workers)
         values = (
             *map(self._submit, self.placements),
-            Like(Advance, seconds=Span()),
-            Like(RecheckWorker, worker=OneOf(*self.pinned)),
-            Like(Join, worker=passing, batch_tokens=Span(1)),
-            Like(Leave, worker=passing),
-            Like(Crash, worker=passing),
+            Like(say.Advance, seconds=Span()),
+            Like(say.RecheckWorker, worker=OneOf(*self.pinned)),
+            Like(say.Join, worker=passing, batch_tokens=Span(1)),
+            Like(say.Leave, worker=passing),
+            Like(say.Crash, worker=passing),
         )
         topics = {
             "cancels": True,
@@ -93,12 +84,12 @@ class Shape:
         if not self.bare:
             settings |= {"busy_quarters": OneOf(*self.busy_quarters), "busy_tokens": Span()}
         return Like(
-            PolicyClass, name=name, quantum=Span(1), policy=OneOf(*self.policies), **settings
+            say.PolicyClass, name=name, quantum=Span(1), policy=OneOf(*self.policies), **settings
         )
 
     def _submit(self, placement: Placement) -> Like:
         return Like(
-            Submit,
+            say.Submit,
             policy_class=OneOf(*self.classes),
             tokens=Span(1),
             cached_tokens=Span() if self.cached else 0,
@@ -119,7 +110,7 @@ class Shape:
 
     def command(self, path: Path, state: State, ledger: QueueLedger) -> Command:
         command: Command = QueueActions.within(self.bounds)(path, state, ledger)
-        if self.serves and isinstance(command, Submit):
+        if self.serves and isinstance(command, say.Submit):
             own = state.config.named(command.policy_class)
             path.assume(own is None or command.tokens <= self.laps * own.quantum)
         return command

@@ -6,28 +6,9 @@ merged demand, and allocates afresh. Only a tick looks at the cluster's nodes.
 
 from functools import cached_property
 
+from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.allocator import Allocator
-from schedref.model.coordinator.messages import (
-    Bundle,
-    Call,
-    Cancel,
-    Command,
-    Config,
-    Grant,
-    Lag,
-    Listings,
-    Node,
-    NodeDies,
-    NodeJoins,
-    Read,
-    Reply,
-    Request,
-    SendsFail,
-    SendsRecover,
-    Tick,
-    Wait,
-    tally,
-)
+from schedref.model.coordinator.messages import Command, Config, Reply
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.values import EMPTY, Map
@@ -37,7 +18,7 @@ from schedref.model.values import EMPTY, Map
 class World:
     """The cluster and the autoscaler, which the coordinator observes but does not control."""
 
-    nodes: tuple[Node, ...]
+    nodes: tuple[say.Node, ...]
     dead: frozenset[str] = frozenset()
     sends_fail: bool = False
     listings_fail: bool = False
@@ -49,20 +30,20 @@ class World:
         return self.sends_fail or self.listings_fail
 
     @cached_property
-    def alive(self) -> tuple[Node, ...]:
+    def alive(self) -> tuple[say.Node, ...]:
         return tuple(node for node in self.nodes if node.id not in self.dead)
 
     def after(self, command: Command) -> "World":
         match command:
-            case NodeJoins(node) if all(node.id != other.id for other in self.nodes):
+            case say.NodeJoins(node) if all(node.id != other.id for other in self.nodes):
                 return evolve(self, nodes=(*self.nodes, node))
-            case NodeDies(name) if any(name == node.id for node in self.nodes):
+            case say.NodeDies(name) if any(name == node.id for node in self.nodes):
                 return evolve(self, dead=self.dead | {name})
-            case SendsFail() | SendsRecover():
-                return evolve(self, sends_fail=isinstance(command, SendsFail))
-            case Listings(fail):
+            case say.SendsFail() | say.SendsRecover():
+                return evolve(self, sends_fail=isinstance(command, say.SendsFail))
+            case say.Listings(fail):
                 return evolve(self, listings_fail=fail)
-            case Lag(ms):
+            case say.Lag(ms):
                 return evolve(self, lag_ms=ms)
         return self
 
@@ -71,12 +52,12 @@ class World:
 class State:
     world: World
     # The nodes as of the last tick.
-    nodes: tuple[Node, ...]
+    nodes: tuple[say.Node, ...]
     # Oldest first. `expire_after_ms` counts down.
-    requests: tuple[Request, ...] = ()
-    grants: Map[str, tuple[Grant, ...]] = EMPTY
+    requests: tuple[say.Request, ...] = ()
+    grants: Map[str, tuple[say.Grant, ...]] = EMPTY
 
-    def request_of(self, job: str) -> Request | None:
+    def request_of(self, job: str) -> say.Request | None:
         return next((request for request in self.requests if request.job == job), None)
 
 
@@ -88,17 +69,17 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
         return State(World(config.nodes), config.nodes)
 
     def step(self, state: State, command: Command) -> Stepped:
-        if (lag_ms := state.world.lag_ms) and isinstance(command, Call):
-            state, reply = self.step(evolve(state, world=state.world.after(Lag(0))), command)
+        if (lag_ms := state.world.lag_ms) and isinstance(command, say.Call):
+            state, reply = self.step(evolve(state, world=state.world.after(say.Lag(0))), command)
             return self.wait(state, lag_ms), reply
         match command:
-            case Request():
+            case say.Request():
                 return self.request(state, command)
-            case Cancel(job):
+            case say.Cancel(job):
                 return self.cancel(state, job)
-            case Tick() | Read(fresh=True):
+            case say.Tick() | say.Read(fresh=True):
                 return self.tick(state)
-            case Wait(ms):
+            case say.Wait(ms):
                 state = self.wait(state, ms)
             case _:
                 state = evolve(state, world=state.world.after(command))
@@ -107,7 +88,7 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
     def wait(self, state: State, ms: int) -> State:
         return evolve(state, requests=tuple(_aged(each, ms) for each in state.requests))
 
-    def request(self, state: State, request: Request) -> Stepped:
+    def request(self, state: State, request: say.Request) -> Stepped:
         if reason := self.objection(state, request):
             return state, Reply(state.grants, error=reason)
         standing = state.request_of(request.job)
@@ -116,7 +97,7 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
             return state, Reply(state.grants)
         return self.publish(state)
 
-    def objection(self, state: State, request: Request) -> str | None:
+    def objection(self, state: State, request: say.Request) -> str | None:
         if not request.is_well_formed:
             return "the request is malformed"
         standing = state.request_of(request.job)
@@ -124,7 +105,7 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
             return "a standing request cannot change its terms"
         return None
 
-    def store(self, state: State, request: Request) -> State:
+    def store(self, state: State, request: say.Request) -> State:
         """A job keeps its seniority for as long as it has a request."""
         by_job = {each.job: each for each in state.requests} | {request.job: request}
         return evolve(state, requests=tuple(by_job.values()))
@@ -140,7 +121,7 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
             state = evolve(state, nodes=self.list_nodes(state.world))
         return self.publish(state)
 
-    def list_nodes(self, world: World) -> tuple[Node, ...]:
+    def list_nodes(self, world: World) -> tuple[say.Node, ...]:
         return world.alive
 
     def publish(self, state: State) -> Stepped:
@@ -148,10 +129,10 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
         state = evolve(state, requests=live, grants=self.allocate(live, state.nodes))
         return state, Reply(state.grants, None if state.world.sends_fail else self.demand(state))
 
-    def is_live(self, request: Request) -> bool:
+    def is_live(self, request: say.Request) -> bool:
         return request.expire_after_ms > 0
 
-    def demand(self, state: State) -> tuple[Bundle, ...]:
+    def demand(self, state: State) -> tuple[say.Bundle, ...]:
         """Every bundle, placed or not. Leftovers are never demand."""
         return tuple(bundle for request in state.requests for bundle in request.demand)
 
@@ -159,16 +140,16 @@ class Coordinator(Allocator, Machine[Config, State, Command, Reply]):
         return expected == observed or _essence(expected) == _essence(observed)
 
 
-def _aged(request: Request, ms: int) -> Request:
+def _aged(request: say.Request, ms: int) -> say.Request:
     return evolve(request, expire_after_ms=max(0, request.expire_after_ms - ms))
 
 
-def _listed(request: Request) -> list[tuple[object, ...]]:
+def _listed(request: say.Request) -> list[tuple[object, ...]]:
     """The bundles one by one, as a caller lists them."""
     return [(each.resources, each.selector) for each in request.bundles for _ in range(each.count)]
 
 
 def _essence(reply: Reply) -> tuple[object, ...]:
-    sent = None if reply.sent is None else tally(reply.sent)
+    sent = None if reply.sent is None else say.tally(reply.sent)
     flags = reply.error is None, reply.arguments_changed, reply.ticking, reply.garbled
     return reply.holdings, sent, flags

@@ -4,21 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import NO_OPINION, Machine, NoOpinion
+from schedref.model.policy import messages as say
 from schedref.model.policy.grammar import Entry, Profile, Reading, pasted_lines, read
-from schedref.model.policy.messages import (
-    Accepted,
-    Chosen,
-    Classes,
-    Classify,
-    Command,
-    Config,
-    Describe,
-    Limits,
-    Load,
-    PolicyClass,
-    Refused,
-    Reply,
-)
+from schedref.model.policy.messages import Command, Config, Reply
 from schedref.model.policy.syntax import Trait
 
 NO_FILE = Reading()
@@ -35,36 +23,38 @@ class Policy(Machine[Config, State, Command, Reply]):
         return State(config)
 
     def step(self, state: State, command: Command) -> tuple[State, Reply]:
-        if isinstance(command, Load):
+        if isinstance(command, say.Load):
             return self.load(state, command)
         profile = self.profile(state, command.model)
-        if isinstance(command, Describe):
-            return state, Classes(self.classes(profile))
-        return state, Chosen(self.choose(profile, command))
+        if isinstance(command, say.Describe):
+            return state, say.Classes(self.classes(profile))
+        return state, say.Chosen(self.choose(profile, command))
 
-    def load(self, state: State, load: Load) -> tuple[State, Reply]:
+    def load(self, state: State, load: say.Load) -> tuple[State, Reply]:
         file = self.read(load)
         if file.flaws:
-            return State(state.config), Refused(self.blame(file, load))
-        return State(state.config, file), Accepted()
+            return State(state.config), say.Refused(self.blame(file, load))
+        return State(state.config, file), say.Accepted()
 
-    def read(self, load: Load) -> Reading:
+    def read(self, load: say.Load) -> Reading:
         return read(load)
 
-    def blame(self, file: Reading, load: Load) -> tuple[int, ...]:
+    def blame(self, file: Reading, load: say.Load) -> tuple[int, ...]:
         return (*sorted(file.flaws[0].lines)[:1], *pasted_lines(load)[:1])
 
     def profile(self, state: State, model: str | None) -> Profile:
         if model is not None and model in state.file.models:
             return state.file.models[model]
         policy, busy = state.config.fallback_policy, state.config.fallback_busy_millionths
-        only = Entry(PolicyClass("default", 1, policy, None, busy, Limits()), "default", "all")
+        only = Entry(
+            say.PolicyClass("default", 1, policy, None, busy, say.Limits()), "default", "all"
+        )
         return state.file.root or Profile("default", (("all", 0),), (only,))
 
-    def classes(self, profile: Profile) -> tuple[PolicyClass, ...]:
+    def classes(self, profile: Profile) -> tuple[say.PolicyClass, ...]:
         return tuple(entry.settings for entry in profile.entries)
 
-    def choose(self, profile: Profile, request: Classify) -> str:
+    def choose(self, profile: Profile, request: say.Classify) -> str:
         family = profile.default_family
         for entry in profile.entries:
             if entry.family is None and entry.settings.name == request.requested:
@@ -82,21 +72,21 @@ class Policy(Machine[Config, State, Command, Reply]):
 
     def outcomes(self, state: State, command: Command) -> Iterable[tuple[State, Reply]]:
         yield self.step(state, command)
-        if isinstance(command, Load) and Trait.OPEN in read(command).traits:
-            yield State(state.config), Refused()
-            yield State(state.config, Reading(traits=frozenset({Trait.OPEN}))), Accepted()
+        if isinstance(command, say.Load) and Trait.OPEN in read(command).traits:
+            yield State(state.config), say.Refused()
+            yield State(state.config, Reading(traits=frozenset({Trait.OPEN}))), say.Accepted()
 
     def follow(
         self, state: State, command: Command, observed: Reply
     ) -> tuple[State, Reply | NoOpinion]:
-        if Trait.OPEN in state.file.traits and not isinstance(command, Load):
+        if Trait.OPEN in state.file.traits and not isinstance(command, say.Load):
             return state, NO_OPINION
         return super().follow(state, command, observed)
 
     def agrees(self, expected: Reply, observed: Reply) -> bool:
         match expected, observed:
-            case Refused(), Refused():
+            case say.Refused(), say.Refused():
                 return True
-            case Classes(ours), Classes(theirs) if not any(each.limits for each in theirs):
+            case say.Classes(ours), say.Classes(theirs) if not any(each.limits for each in theirs):
                 return theirs == tuple(evolve(each, limits=None) for each in ours)
         return expected == observed

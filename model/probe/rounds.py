@@ -7,17 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.probe.messages import (
-    HEALTHY,
-    Behaviour,
-    Happening,
-    ProbeCancelled,
-    ProbeEnded,
-    ProbeSent,
-    RoundCancelled,
-    RoundEnded,
-    StragglerLogged,
-)
+from schedref.model.probe import messages as say
 
 
 class Dismissed:
@@ -26,21 +16,21 @@ class Dismissed:
 
 # The phases of a probe, then those of a round. Any other event leaves a phase as it is.
 NEXT_PHASE: dict[tuple[str, type], Any] = {
-    ("unsent", ProbeSent): "running",
-    ("running", ProbeEnded): "answered",
-    ("running", ProbeCancelled): "cleaning",
-    ("cleaning", ProbeEnded): "stopped",
-    ("cleaning", StragglerLogged): "straggling",
-    ("straggling", ProbeEnded): "stopped",
+    ("unsent", say.ProbeSent): "running",
+    ("running", say.ProbeEnded): "answered",
+    ("running", say.ProbeCancelled): "cleaning",
+    ("cleaning", say.ProbeEnded): "stopped",
+    ("cleaning", say.StragglerLogged): "straggling",
+    ("straggling", say.ProbeEnded): "stopped",
     # At its deadline a round cancels the rest and applies its results. It waits one more at most.
-    ("probing", ProbeCancelled): "draining",
-    ("probing", RoundEnded): "over",
-    ("draining", RoundEnded): "over",
+    ("probing", say.ProbeCancelled): "draining",
+    ("probing", say.RoundEnded): "over",
+    ("draining", say.RoundEnded): "over",
     # Told to stop, it cancels the rest and does not wait.
     ("probing", Dismissed): "dismissed",
     ("draining", Dismissed): "dismissed",
-    ("dismissed", RoundCancelled): "cancelled",
-    ("cancelled", RoundEnded): "over",
+    ("dismissed", say.RoundCancelled): "cancelled",
+    ("cancelled", say.RoundEnded): "over",
 }
 
 
@@ -48,7 +38,7 @@ NEXT_PHASE: dict[tuple[str, type], Any] = {
 class Probe:
     replica: str
     phase: Literal["unsent", "running", "answered", "cleaning", "straggling", "stopped"] = "unsent"
-    behaviour: Behaviour = HEALTHY
+    behaviour: say.Behaviour = say.HEALTHY
     left_ms: int | None = None
 
 
@@ -95,19 +85,19 @@ class Round:
 
 
 class RoundRules:
-    def round_moves(self, round: Round) -> Iterator[Happening]:
+    def round_moves(self, round: Round) -> Iterator[say.Happening]:
         """What may happen next in a round, at this instant."""
         if round.phase == "dismissed":
-            yield RoundCancelled(round.number)
+            yield say.RoundCancelled(round.number)
             return
         to_cancel = round.having("running") if self.cancels_probes(round) else []
         for probe in to_cancel:
-            yield ProbeCancelled(round.number, probe.replica)
+            yield say.ProbeCancelled(round.number, probe.replica)
         if not to_cancel:
             yield from self.ending(round)
         for probe in round.probes:
             if probe.phase == "unsent" and round.phase == "probing":
-                yield ProbeSent(round.number, probe.replica)
+                yield say.ProbeSent(round.number, probe.replica)
             elif probe.left_ms == 0 and (round.phase == "probing" or probe not in to_cancel):
                 yield self.end_of(round, probe)
 
@@ -116,29 +106,29 @@ class RoundRules:
             return round.left_ms == 0
         return round.phase != "over"
 
-    def ending(self, round: Round) -> Iterator[Happening]:
+    def ending(self, round: Round) -> Iterator[say.Happening]:
         if round.phase == "cancelled":
-            yield RoundEnded(round.number, is_cancelled=True)
+            yield say.RoundEnded(round.number, is_cancelled=True)
         elif round.phase == "draining" and round.left_ms == 0:
             yield from self.giving_up(round)
         elif round.phase != "over" and round.having("answered", "stopped") == list(round.probes):
-            yield RoundEnded(round.number)
+            yield say.RoundEnded(round.number)
 
-    def giving_up(self, round: Round) -> Iterator[Happening]:
+    def giving_up(self, round: Round) -> Iterator[say.Happening]:
         stragglers = round.having("cleaning")
         for probe in stragglers:
-            yield StragglerLogged(round.number, probe.replica)
+            yield say.StragglerLogged(round.number, probe.replica)
         if not stragglers:
-            yield RoundEnded(round.number)
+            yield say.RoundEnded(round.number)
 
     def drain_ms(self, round: Round, longest_deadline_ms: int) -> int | None:
         return round.deadline_ms
 
-    def end_of(self, round: Round, probe: Probe) -> ProbeEnded:
+    def end_of(self, round: Round, probe: Probe) -> say.ProbeEnded:
         behaviour = probe.behaviour
         outcome = behaviour.result if probe.phase == "running" else behaviour.cleanup
         length = behaviour.queue_length if outcome in ("answer", "late_answer") else 0
-        return ProbeEnded(round.number, probe.replica, outcome, length)
+        return say.ProbeEnded(round.number, probe.replica, outcome, length)
 
     def results(self, round: Round) -> list[Probe]:
         """The probes that count. A late one does not, whatever it says in the end."""

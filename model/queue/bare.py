@@ -8,15 +8,8 @@ it is rechecked or its head goes.
 from collections.abc import Callable, Collection, Iterable
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.queue.messages import (
-    ClassView,
-    Config,
-    PolicyClass,
-    Refusal,
-    Submit,
-    View,
-    Waiting,
-)
+from schedref.model.queue import messages as say
+from schedref.model.queue.messages import Config
 from schedref.model.queue.ring import Ring, RoundRobin
 from schedref.model.queue.terms import Entry, Fleet, Lane, counters, due_by, entry_for
 
@@ -37,17 +30,17 @@ class State:
 
 
 class BareQueue(RoundRobin):
-    def entry(self, state: State, submit: Submit, policy_class: PolicyClass) -> Entry:
+    def entry(self, state: State, submit: say.Submit, policy_class: say.PolicyClass) -> Entry:
         return entry_for(submit, policy_class, state.now_s)
 
-    def refusal(self, state: State, policy_class: PolicyClass) -> Refusal | None:
+    def refusal(self, state: State, policy_class: say.PolicyClass) -> say.Refusal | None:
         """The newcomer is not counted, so one request may overshoot a token limit."""
         current = counters(state.entries, policy_class.name)
         for kind, per_worker in policy_class.limits.items():
             if per_worker is not None:
                 limit = per_worker * len(state.fleet.batch_tokens)
                 if current[kind] >= limit:
-                    return Refusal(kind, current[kind], limit)
+                    return say.Refusal(kind, current[kind], limit)
         return None
 
     def in_order(self, state: State, name: str) -> list[Entry]:
@@ -116,13 +109,13 @@ class BareQueue(RoundRobin):
         credits = tuple(credit if each.name in backlogged else 0 for each, credit in accounts)
         return evolve(state.ring, credits=credits)
 
-    def view(self, state: State) -> View:
+    def view(self, state: State) -> say.View:
         classes = []
         for each, credit in zip(state.config.classes, state.ring.credits, strict=True):
             waiting = tuple(
-                Waiting(e.request, e.due_s, e.pinned) for e in self.in_order(state, each.name)
+                say.Waiting(e.request, e.due_s, e.pinned) for e in self.in_order(state, each.name)
             )
             requests, raw, cached = counters(state.entries, each.name).values()
-            classes.append(ClassView(each.name, requests, raw, cached, credit, waiting))
+            classes.append(say.ClassView(each.name, requests, raw, cached, credit, waiting))
         shown = () if state.config.awaited else tuple(classes)
-        return View(len(state.entries), sum(each.raw_tokens for each in classes), shown)
+        return say.View(len(state.entries), sum(each.raw_tokens for each in classes), shown)

@@ -9,27 +9,9 @@ from functools import partial
 
 from schedref.model.immutable import evolve
 from schedref.model.machine import Machine
+from schedref.model.queue import messages as say
 from schedref.model.queue.bare import BareQueue, State
-from schedref.model.queue.messages import (
-    NOTHING,
-    Advance,
-    BadInput,
-    BreakCallback,
-    Command,
-    Config,
-    Finish,
-    Inspect,
-    Join,
-    Leave,
-    PolicyClass,
-    Pop,
-    RecheckAllWorkers,
-    RecheckWorker,
-    Reply,
-    Retain,
-    Served,
-    Submit,
-)
+from schedref.model.queue.messages import Command, Config, Reply
 from schedref.model.queue.ring import Ring
 from schedref.model.queue.terms import Entry, Fleet, is_void, matching
 from schedref.model.values import EMPTY
@@ -44,47 +26,47 @@ class Queue(BareQueue, Machine[Config, State, Command, Reply]):
 
     def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
         if is_void(command, state.config, state.entries, state.fleet):
-            return state, NOTHING
+            return state, say.NOTHING
         state, outcome = self.apply(state, command, picks)
         return (state, outcome) if state.config.bare else self.dispatch(state, outcome, picks)
 
     def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
         match command:
-            case Submit():
+            case say.Submit():
                 return self.submit(state, command, picks)
-            case Pop(rejects):
+            case say.Pop(rejects):
                 state, entry = self.pop(state, lambda head: head.request not in rejects)
-                return state, Reply((Served(entry.request),)) if entry else NOTHING
-            case RecheckWorker(worker):
-                return self.recheck_worker(state, worker), NOTHING
-            case RecheckAllWorkers():
-                return self.recheck_all_workers(state), NOTHING
-            case Advance(seconds):
+                return state, Reply((say.Served(entry.request),)) if entry else say.NOTHING
+            case say.RecheckWorker(worker):
+                return self.recheck_worker(state, worker), say.NOTHING
+            case say.RecheckAllWorkers():
+                return self.recheck_all_workers(state), say.NOTHING
+            case say.Advance(seconds):
                 state = evolve(state, now_s=state.now_s + seconds)
                 due = self.due(state)
                 return self.remove(state, due), Reply(expired=_names(due))
-            case Finish() | Join() | Leave() | BreakCallback():
-                return evolve(state, fleet=state.fleet.after(command)), NOTHING
-            case BadInput():
+            case say.Finish() | say.Join() | say.Leave() | say.BreakCallback():
+                return evolve(state, fleet=state.fleet.after(command)), say.NOTHING
+            case say.BadInput():
                 return state, Reply(invalid=True)
-            case Inspect():
+            case say.Inspect():
                 return state, Reply(view=self.view(state))
         gone = matching(state.entries, command)
-        outcome = NOTHING if isinstance(command, Retain) else Reply(removed=_names(gone))
+        outcome = say.NOTHING if isinstance(command, say.Retain) else Reply(removed=_names(gone))
         return self.remove(state, gone), outcome
 
-    def submit(self, state: State, submit: Submit, picks: Picks) -> tuple[State, Reply]:
+    def submit(self, state: State, submit: say.Submit, picks: Picks) -> tuple[State, Reply]:
         policy_class = _class(state, submit.policy_class)
         entry = self.entry(state, submit, policy_class)
         if submit.timeout_s == 0:
             return state, Reply(expired=(entry.request,))
         if not state.config.bare and self.skips_the_queue(state, entry, policy_class):
-            return self.place(state, entry, NOTHING, picks)
+            return self.place(state, entry, say.NOTHING, picks)
         if refusal := self.refusal(state, policy_class):
             return state, Reply(refusal=refusal)
-        return evolve(state, entries=(*state.entries, entry)), NOTHING
+        return evolve(state, entries=(*state.entries, entry)), say.NOTHING
 
-    def skips_the_queue(self, state: State, entry: Entry, policy_class: PolicyClass) -> bool:
+    def skips_the_queue(self, state: State, entry: Entry, policy_class: say.PolicyClass) -> bool:
         """There is no worker to wait for, or the class may not queue and has no need to."""
         if not state.fleet.batch_tokens:
             return True
@@ -110,7 +92,7 @@ class Queue(BareQueue, Machine[Config, State, Command, Reply]):
             return state, evolve(outcome, failed=(*outcome.failed, entry.request))
         picked = picks.get(entry.request)
         worker = picked if picked and picked in workers else self.worker_for(state, entry, workers)
-        served = (*outcome.served, Served(entry.request, worker))
+        served = (*outcome.served, say.Served(entry.request, worker))
         return evolve(state, fleet=state.fleet.book(entry, worker)), evolve(outcome, served=served)
 
     def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
@@ -128,7 +110,7 @@ class Queue(BareQueue, Machine[Config, State, Command, Reply]):
         return expected == observed or _sorted(expected) == _sorted(observed)
 
 
-def _class(state: State, name: str) -> PolicyClass:
+def _class(state: State, name: str) -> say.PolicyClass:
     return next(each for each in state.config.classes if each.name == name)
 
 

@@ -4,22 +4,8 @@ import math
 from collections.abc import Collection, Iterable
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.queue.messages import (
-    BareCommand,
-    Cancel,
-    Command,
-    Config,
-    Finish,
-    HostCommand,
-    Join,
-    Leave,
-    LimitKind,
-    PolicyClass,
-    Removal,
-    Retain,
-    Submit,
-    TakeIf,
-)
+from schedref.model.queue import messages as say
+from schedref.model.queue.messages import Command, Config
 from schedref.model.values import Map
 
 # Fine enough that unequal WSPT scores stay unequal as whole numbers.
@@ -51,7 +37,7 @@ class Entry:
         return self.policy_class, self.pinned
 
 
-def entry_for(submit: Submit, policy_class: PolicyClass, now_s: int) -> Entry:
+def entry_for(submit: say.Submit, policy_class: say.PolicyClass, now_s: int) -> Entry:
     cached = min(submit.cached_tokens, submit.tokens)
     jump_s = max(0, submit.jump_s)
     score = {
@@ -65,7 +51,7 @@ def entry_for(submit: Submit, policy_class: PolicyClass, now_s: int) -> Entry:
     return Entry(submit.request, policy_class.name, submit.tokens, cached, *placement, due_s, rank)
 
 
-def counters(entries: Iterable[Entry], policy_class: str) -> dict[LimitKind, int]:
+def counters(entries: Iterable[Entry], policy_class: str) -> dict[say.LimitKind, int]:
     own = [entry for entry in entries if entry.policy_class == policy_class]
     return {
         "requests": len(own),
@@ -78,13 +64,13 @@ def due_by(entries: Iterable[Entry], now_s: int) -> list[Entry]:
     return [entry for entry in entries if entry.due_s is not None and entry.due_s <= now_s]
 
 
-def matching(entries: Iterable[Entry], removal: Removal) -> list[Entry]:
+def matching(entries: Iterable[Entry], removal: say.Removal) -> list[Entry]:
     match removal:
-        case Cancel(request):
+        case say.Cancel(request):
             return [entry for entry in entries if entry.request == request]
-        case TakeIf(requests, name):
+        case say.TakeIf(requests, name):
             return [e for e in entries if e.request in requests and name in (None, e.policy_class)]
-        case Retain(requests):
+        case say.Retain(requests):
             return [entry for entry in entries if entry.request not in requests]
     return list(entries)
 
@@ -107,16 +93,16 @@ class Fleet:
     def of(cls, config: Config) -> "Fleet":
         return cls(Map(dict.fromkeys(range(1, config.workers + 1), config.batch_tokens)))
 
-    def after(self, command: HostCommand) -> "Fleet":
+    def after(self, command: say.HostCommand) -> "Fleet":
         match command:
-            case Join(worker, batch_tokens) if worker not in self.batch_tokens:
+            case say.Join(worker, batch_tokens) if worker not in self.batch_tokens:
                 return evolve(self, batch_tokens=self.batch_tokens.set(worker, batch_tokens))
-            case Leave(worker):
+            case say.Leave(worker):
                 elsewhere = tuple(each for each in self.running if each.worker != worker)
                 return Fleet(self.batch_tokens.without(worker), elsewhere)
-            case Finish(None):
+            case say.Finish(None):
                 return evolve(self, running=self.running[1:])
-            case Finish(request):
+            case say.Finish(request):
                 return evolve(self, running=tuple(r for r in self.running if r.request != request))
         return self
 
@@ -131,14 +117,14 @@ class Fleet:
         wanted = entry.allowed if entry.pinned is None else {entry.pinned}
         return sorted(each for each in self.batch_tokens if wanted is None or each in wanted)
 
-    def is_busy(self, worker: int, policy_class: PolicyClass) -> bool:
+    def is_busy(self, worker: int, policy_class: say.PolicyClass) -> bool:
         load = self.load(worker)
         tokens, quarters = policy_class.busy_tokens, policy_class.busy_quarters
         return (tokens is not None and load > tokens) or (
             quarters is not None and 4 * load > quarters * self.batch_tokens[worker]
         )
 
-    def can_run(self, entry: Entry, policy_class: PolicyClass) -> bool:
+    def can_run(self, entry: Entry, policy_class: say.PolicyClass) -> bool:
         """A request with no worker to wait for is let out too, so that it can fail."""
         workers = self.eligible(entry)
         return not workers or not all(self.is_busy(each, policy_class) for each in workers)
@@ -146,7 +132,7 @@ class Fleet:
 
 def is_void(command: Command, config: Config, entries: Collection[Entry], fleet: Fleet) -> bool:
     """A command for the other kind of queue, an unknown class and a name in use do nothing."""
-    if isinstance(command, Submit):
+    if isinstance(command, say.Submit):
         names = [entry.request for entry in entries] + [each.request for each in fleet.running]
         return config.named(command.policy_class) is None or command.request in names
-    return isinstance(command, HostCommand if config.bare else BareCommand)
+    return isinstance(command, say.HostCommand if config.bare else say.BareCommand)

@@ -6,25 +6,13 @@ from schedref.conformance.component import Narrator
 from schedref.invariants.coordinator.common import bundle_text
 from schedref.invariants.fields import phrase
 from schedref.invariants.text import listing, resources, seconds
-from schedref.model.coordinator.messages import (
-    HOUR_MS,
-    Command,
-    Config,
-    Grant,
-    Listings,
-    Node,
-    NodeJoins,
-    Priority,
-    Reply,
-    Request,
-    Strategy,
-    total,
-)
+from schedref.model.coordinator import messages as say
+from schedref.model.coordinator.messages import Command, Config, Reply
 
 ERROR_LENGTH_MAX = 140
 
 
-def _kind_of(node: Node) -> str:
+def _kind_of(node: say.Node) -> str:
     labels = "".join(f' {key}="{value}"' for key, value in sorted(node.labels.items()))
     return resources(node.resources) + labels + (" (the head)" if node.head else "")
 
@@ -38,18 +26,18 @@ def _config(config: Config) -> str:
     return ("; ".join(parts) or "no nodes") + "; debug logging is on" * config.debug_logs
 
 
-def _request(request: Request) -> str:
+def _request(request: say.Request) -> str:
     wishes = [bundle_text(bundle) for bundle in request.bundles]
     if request.shares:
         wishes.append(f"a share of the leftover {listing(sorted(request.shares))}")
     terms = []
-    if request.priority is not Priority.MEDIUM:
+    if request.priority is not say.Priority.MEDIUM:
         terms.append(f"{request.priority.value} priority")
-    if request.strategy is not Strategy.PACK:
+    if request.strategy is not say.Strategy.PACK:
         terms.append(request.strategy.name)
     if request.subcluster is not None:
         terms.append(f'in subcluster "{request.subcluster}"')
-    if request.expire_after_ms != HOUR_MS:
+    if request.expire_after_ms != say.HOUR_MS:
         terms.append(f"for {seconds(request.expire_after_ms)}")
     if request.flaw:
         terms.append(f"with bad input: {request.flaw.value.replace('_', ' ')}")
@@ -59,19 +47,19 @@ def _request(request: Request) -> str:
 
 def _command(command: Command) -> str:
     match command:
-        case Request():
+        case say.Request():
             return _request(command)
-        case NodeJoins(node):
+        case say.NodeJoins(node):
             return f"node {node.id} joins with {_kind_of(node)}"
-        case Listings(fail):
+        case say.Listings(fail):
             return f"listing the nodes {'starts to fail' if fail else 'works again'}"
     return phrase(command)
 
 
-def _holding(job: str, grants: tuple[Grant, ...]) -> str:
+def _holding(job: str, grants: tuple[say.Grant, ...]) -> str:
     nodes = sorted({grant.node for grant in grants if grant.node is not None})
     where = f" on {listing(nodes)}" if nodes else ""
-    return f"{job} holds {resources(total(grant.resources for grant in grants))}{where}"
+    return f"{job} holds {resources(say.total(grant.resources for grant in grants))}{where}"
 
 
 def _reply(reply: Reply) -> str:
@@ -79,7 +67,9 @@ def _reply(reply: Reply) -> str:
     if (error := reply.error) is not None:
         cut = error[:ERROR_LENGTH_MAX] + "..." * (len(error) > ERROR_LENGTH_MAX)
         parts.append(f"raises {cut}")
-    held = [(job, each) for job, each in reply.grants.items() if total(g.resources for g in each)]
+    held = [
+        (job, each) for job, each in reply.grants.items() if say.total(g.resources for g in each)
+    ]
     parts += [_holding(job, grants) for job, grants in sorted(held)] or ["nothing is granted"]
     if reply.sent:
         parts.append(f"demand sent: {listing(map(bundle_text, reply.sent))}")

@@ -9,27 +9,8 @@ from schedref.conformance.case import ActionGenerator
 from schedref.invariants.bounds import Bounds, Like, OneOf
 from schedref.invariants.coordinator.actions import CoordinatorActions, asks
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
-from schedref.model.coordinator.messages import (
-    HOUR_MS,
-    SUBCLUSTER_KEY,
-    Bundle,
-    BundleFlaw,
-    Command,
-    Config,
-    Lag,
-    Listings,
-    Node,
-    NodeJoins,
-    Priority,
-    Read,
-    Reply,
-    Request,
-    SendsFail,
-    SendsRecover,
-    Strategy,
-    Tick,
-    Wait,
-)
+from schedref.model.coordinator import messages as say
+from schedref.model.coordinator.messages import Command, Config, Reply
 from schedref.model.values import UNIT, Map
 
 JOBS = "ABCD"
@@ -51,30 +32,30 @@ class CoordinatorGenerator(ActionGenerator[CoordinatorLedger]):
         sometimes = self.sometimes
         terms = {
             "shares": sometimes("sharing", self._shares, 60, 70),
-            "priority": sometimes("priorities", OneOf(*Priority), 50, 100),
-            "strategy": sometimes("strategies", OneOf(*Strategy), 50, 100),
+            "priority": sometimes("priorities", OneOf(*say.Priority), 50, 100),
+            "strategy": sometimes("strategies", OneOf(*say.Strategy), 50, 100),
             "subcluster": self._subcluster,
             "bundles": self._bundles,
             "expire_after_ms": sometimes("wait", OneOf(*LIFETIMES_MS), 50, 60),
         }
         bad_selector = Like(
-            Bundle, resources=Map(CPU=UNIT), selector=OneOf(*map(Map, BAD_SELECTORS))
+            say.Bundle, resources=Map(CPU=UNIT), selector=OneOf(*map(Map, BAD_SELECTORS))
         )
         values = (
             *(asks(job, **terms) for job in (JOBS if self.may("many jobs") else JOBS[:2])),
-            Like(Read, fresh=OneOf(False, True)),
-            Like(Wait, ms=self._gap_ms),
-            Like(Lag, ms=lambda: self._gap_ms() + 1, readings=OneOf(1, 1, 2, 3)),
-            Like(NodeJoins, node=self._node),
-            Like(SendsFail, is_interrupted=self.may("interruptions", 25)),
-            Like(Bundle, resources=Map(CPU=OneOf(-1, -UNIT, -4 * UNIT))),
-            Like(Bundle, resources=Map(CPU=UNIT), flaw=OneOf(*BundleFlaw)),
+            Like(say.Read, fresh=OneOf(False, True)),
+            Like(say.Wait, ms=self._gap_ms),
+            Like(say.Lag, ms=lambda: self._gap_ms() + 1, readings=OneOf(1, 1, 2, 3)),
+            Like(say.NodeJoins, node=self._node),
+            Like(say.SendsFail, is_interrupted=self.may("interruptions", 25)),
+            Like(say.Bundle, resources=Map(CPU=OneOf(-1, -UNIT, -4 * UNIT))),
+            Like(say.Bundle, resources=Map(CPU=UNIT), flaw=OneOf(*say.BundleFlaw)),
             *[bad_selector] * ("selectors" in self.features),
         )
         config = Like(Config, nodes=self._first_nodes, debug_logs=self.may_use("debug-logs", 10))
         return Bounds(config, values, topics=None)
 
-    def _first_nodes(self) -> tuple[Node, ...]:
+    def _first_nodes(self) -> tuple[say.Node, ...]:
         self._node_count = 0
         if self.choose.enabled("many equal nodes", 25):
             first = self._node()
@@ -88,19 +69,19 @@ class CoordinatorGenerator(ActionGenerator[CoordinatorLedger]):
             return lag
         # Most laws come due at a tick.
         if not ledger.ticked and choose.chance(33):
-            return Tick()
+            return say.Tick()
         if ledger.has_bad_amount and choose.chance(50):
             return self._greedy()
         if self.may_use("selectors") and self.may("bad subclusters", 20) and choose.chance(10):
-            return Request("A", self._bundles(), subcluster=choose.pick(BAD_SUBCLUSTERS))
+            return say.Request("A", self._bundles(), subcluster=choose.pick(BAD_SUBCLUSTERS))
         return None
 
     def calm(self) -> Iterable[Command]:
         if self.ledger.world.sends_fail:
-            yield SendsRecover()
+            yield say.SendsRecover()
         if self.ledger.world.listings_fail:
-            yield Listings(fail=False)
-        yield Tick()
+            yield say.Listings(fail=False)
+        yield say.Tick()
 
     def has_failed(self, command: Command, reply: Reply) -> bool:
         return reply.error is not None
@@ -109,7 +90,7 @@ class CoordinatorGenerator(ActionGenerator[CoordinatorLedger]):
         self._node_count += 1
         return f"n{self._node_count}"
 
-    def _node(self) -> Node:
+    def _node(self) -> say.Node:
         choose = self.choose
         resources = {"CPU": choose.pick((1, 1, 2, 3, 4, 8)) * UNIT}
         if choose.enabled("large", 4):
@@ -125,11 +106,11 @@ class CoordinatorGenerator(ActionGenerator[CoordinatorLedger]):
         if self.may_use("selectors") and choose.chance(70):
             labels[self._label_key()] = choose.pick(("a", "b", "c", ""))
         if self._uses_subclusters() and choose.chance(50):
-            labels[SUBCLUSTER_KEY] = choose.pick(SUBCLUSTERS)
+            labels[say.SUBCLUSTER_KEY] = choose.pick(SUBCLUSTERS)
         is_head = self._node_count == 0 and choose.enabled("head", 30)
         if is_head and choose.chance(50):
             del resources["CPU"]
-        return Node(self._node_id(), Map(resources), Map(labels), is_head)
+        return say.Node(self._node_id(), Map(resources), Map(labels), is_head)
 
     def _label_key(self) -> str:
         return "ray.io/zone" if self.choose.enabled("prefixed labels", 20) else "zone"
@@ -145,10 +126,10 @@ class CoordinatorGenerator(ActionGenerator[CoordinatorLedger]):
         is_pinned = self._uses_subclusters() and self.choose.chance(50)
         return self.choose.pick(SUBCLUSTERS) if is_pinned else None
 
-    def _bundles(self) -> tuple[Bundle, ...]:
+    def _bundles(self) -> tuple[say.Bundle, ...]:
         return tuple(self._bundle() for _ in range(self.choose.pick((0, 1, 1, 1, 2, 3))))
 
-    def _bundle(self) -> Bundle:
+    def _bundle(self) -> say.Bundle:
         choose = self.choose
         amounts, count = {"CPU": choose.pick((1, 1, 2, 3)) * UNIT}, choose.pick((1, 1, 2, 3, 5))
         if choose.enabled("large", 4) and choose.chance(50):
@@ -165,23 +146,23 @@ class CoordinatorGenerator(ActionGenerator[CoordinatorLedger]):
             amounts["memory"] = choose.pick((GIB // 2, GIB))
         if choose.enabled("zeros", 30) and choose.chance(50):
             amounts[choose.pick(("GPU", "GPU", "GPU", "CPU", "memory"))] = 0
-        return Bundle(Map(amounts), count, self._selector())
+        return say.Bundle(Map(amounts), count, self._selector())
 
     def _selector(self) -> Map[str, str]:
         selector = {}
         if self.may_use("selectors") and self.choose.chance(40):
             selector[self._label_key()] = self.choose.pick(CONDITIONS)
         if self._uses_subclusters() and self.choose.chance(20):
-            selector[SUBCLUSTER_KEY] = self.choose.pick(SUBCLUSTERS)
+            selector[say.SUBCLUSTER_KEY] = self.choose.pick(SUBCLUSTERS)
         return Map(selector)
 
-    def _greedy(self) -> Request:
+    def _greedy(self) -> say.Request:
         """More than any node has, to take whatever room a bad amount has made."""
         most = max((node.resources.get("CPU", 0) for node in self.ledger.alive), default=0)
-        return Request("E", (Bundle(Map({"CPU": most + UNIT})),), priority=Priority.LOW)
+        return say.Request("E", (say.Bundle(Map({"CPU": most + UNIT})),), priority=say.Priority.LOW)
 
     def _gap_ms(self) -> int:
         left = [request.expire_after_ms for request in self.ledger.requests.values()]
         if left and self.choose.chance(60):
             return max(0, self.choose.pick(left) + self.choose.integer(-1, 1))
-        return self.choose.pick((1, 100, 20_000, 2 * HOUR_MS))
+        return self.choose.pick((1, 100, 20_000, 2 * say.HOUR_MS))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from schedref import engine
-from schedref.conformance.components.queue.drivers import Side
+from schedref.conformance.components.queue.drivers import Driver
 from schedref.model.queue.messages import Misuse
 
 REQUESTS: dict[Misuse, dict[str, Any]] = {
@@ -35,11 +35,11 @@ CLASSES: dict[Misuse, list[dict[str, Any]]] = {
 }
 
 
-def make_bad_call(flaw: Misuse, side: Side) -> None:
+def make_bad_call(flaw: Misuse, driver: Driver) -> None:
     if flaw in REQUESTS:
         # A request that is turned away for another reason was not found invalid.
         with suppress(engine.QueueFull, engine.NoWorker):
-            side.call(**{"policy_class": side.config.classes[0].name, **REQUESTS[flaw]})
+            driver.call(**{"policy_class": driver.config.classes[0].name, **REQUESTS[flaw]})
     elif flaw in CLASSES:
         engine.PolicyQueue([engine.PolicyClass(**fields) for fields in CLASSES[flaw]])
     else:

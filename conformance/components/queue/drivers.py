@@ -12,33 +12,8 @@ from attrs import astuple, evolve
 
 from schedref import engine
 from schedref.conformance.harness.virtual_loop import VirtualLoop
-from schedref.model.queue.messages import (
-    NOTHING,
-    Advance,
-    BreakCallback,
-    Cancel,
-    ClassView,
-    Command,
-    Config,
-    Crash,
-    Drain,
-    Finish,
-    Join,
-    Leave,
-    LimitKind,
-    PolicyClass,
-    Pop,
-    RecheckAllWorkers,
-    RecheckWorker,
-    Refusal,
-    Reply,
-    Retain,
-    Served,
-    Submit,
-    TakeIf,
-    View,
-    Waiting,
-)
+from schedref.model.queue import messages as say
+from schedref.model.queue.messages import Command, Config, Reply
 
 MICROSECOND = 1e-6
 TURNED_AWAY = (engine.DeadlinePassed, engine.QueueFull, engine.NoWorker)
@@ -52,7 +27,7 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _engine_class(own: PolicyClass) -> engine.PolicyClass:
+def _engine_class(own: say.PolicyClass) -> engine.PolicyClass:
     return engine.PolicyClass(
         own.name,
         **_given(quantum=own.quantum if own.quantum > 1 else None),
@@ -65,7 +40,7 @@ def _engine_class(own: PolicyClass) -> engine.PolicyClass:
     )
 
 
-def _options(submit: Submit) -> dict[str, Any]:
+def _options(submit: say.Submit) -> dict[str, Any]:
     return _given(
         tokens=submit.tokens if submit.tokens > 1 else None,
         cached_tokens=submit.cached_tokens or None,
@@ -92,7 +67,7 @@ def _kept(queue: object) -> int:
     return sum(isinstance(one, engine.QueueEntry) and not one.is_waiting for one in found.values())
 
 
-class Side(ABC):
+class Driver(ABC):
     queue: Any
 
     def __init__(self, config: Config) -> None:
@@ -100,7 +75,7 @@ class Side(ABC):
         self.now_s = 0.0
         self.early_readings = 0
         self._classes = [_engine_class(each) for each in config.classes]
-        self._outcome = NOTHING
+        self._outcome = say.NOTHING
 
     @abstractmethod
     def holds(self, request: str) -> bool: ...
@@ -113,20 +88,22 @@ class Side(ABC):
     def _apply(self, command: Command) -> None: ...
 
     def step(self, command: Command) -> Reply:
-        self._outcome = NOTHING
+        self._outcome = say.NOTHING
         try:
             self._apply(command)
         except TURNED_AWAY as error:
-            self._note_error(cast(Submit, command).request, error)
+            self._note_error(cast(say.Submit, command).request, error)
         self.early_readings = 0
         return self._outcome
 
-    def view(self) -> View:
+    def view(self) -> say.View:
         classes = tuple(self._class_view(each.name) for each in self._classes)
         raw_tokens = sum(each.raw_tokens for each in classes)
-        return View(sum(each.requests for each in classes), raw_tokens, classes, _kept(self.queue))
+        return say.View(
+            sum(each.requests for each in classes), raw_tokens, classes, _kept(self.queue)
+        )
 
-    def close(self) -> None:  # noqa: B027 - only one side holds anything
+    def close(self) -> None:  # noqa: B027 - only one driver holds anything
         pass
 
     def _clock(self) -> float:
@@ -135,13 +112,13 @@ class Side(ABC):
             return self.now_s - MICROSECOND
         return self.now_s
 
-    def _class_view(self, name: str) -> ClassView:
+    def _class_view(self, name: str) -> say.ClassView:
         requests, tokens, cached_tokens, credit = astuple(self.queue.stats(name))
-        return ClassView(name, requests, tokens, cached_tokens, credit, self._waiting(name))
+        return say.ClassView(name, requests, tokens, cached_tokens, credit, self._waiting(name))
 
-    def _waiting(self, name: str) -> tuple[Waiting, ...]:
+    def _waiting(self, name: str) -> tuple[say.Waiting, ...]:
         return tuple(
-            Waiting(
+            say.Waiting(
                 getattr(entry.payload, "payload", entry.payload),
                 None if entry.deadline == math.inf else int(entry.deadline),
                 entry.worker,
@@ -155,13 +132,13 @@ class Side(ABC):
 
     def _note_error(self, request: str, error: Exception) -> None:
         if isinstance(error, engine.QueueFull):
-            refusal = Refusal(cast(LimitKind, error.limit_kind), error.current, error.limit)
+            refusal = say.Refusal(cast(say.LimitKind, error.limit_kind), error.current, error.limit)
             self._outcome = evolve(self._outcome, refusal=refusal)
         else:
             self._note("failed" if isinstance(error, engine.NoWorker) else "expired", request)
 
 
-class Bare(Side):
+class Bare(Driver):
     queue: engine.PolicyQueue[str]
 
     def __init__(self, config: Config, build: type[engine.PolicyQueue[str]]) -> None:
@@ -176,38 +153,38 @@ class Bare(Side):
     def call(self, **arguments: Any) -> None:
         self.queue.enqueue("", **arguments)
 
-    def view(self) -> View:
+    def view(self) -> say.View:
         return evolve(super().view(), requests=len(self.queue))
 
     def _apply(self, command: Command) -> None:
         queue = self.queue
         match command:
-            case Submit(request, policy_class):
+            case say.Submit(request, policy_class):
                 self._handles[request] = queue.enqueue(request, policy_class, **_options(command))
-            case Pop(rejects):
+            case say.Pop(rejects):
                 entry = queue.pop((lambda head: head.payload not in rejects) if rejects else None)
                 if entry:
-                    self._note("served", Served(entry.payload))
-            case RecheckWorker(worker):
+                    self._note("served", say.Served(entry.payload))
+            case say.RecheckWorker(worker):
                 queue.recheck_worker(worker)
-            case RecheckAllWorkers():
+            case say.RecheckAllWorkers():
                 queue.recheck_all_workers()
-            case Advance():
+            case say.Advance():
                 for _ in range(1 + self.early_readings):
                     self._note("expired", *_payloads(queue.expire()))
-            case Cancel(request) if request in self._handles:
+            case say.Cancel(request) if request in self._handles:
                 if queue.cancel(self._handles[request]):
                     self._note("removed", request)
-            case TakeIf(requests, name) if name is None or self.config.named(name):
+            case say.TakeIf(requests, name) if name is None or self.config.named(name):
                 taken = queue.take_if(lambda entry: entry.payload in requests, name)
                 self._note("removed", *_payloads(taken))
-            case Retain(requests):
+            case say.Retain(requests):
                 queue.retain(lambda entry: entry.payload in requests)
-            case Drain():
+            case say.Drain():
                 self._note("removed", *_payloads(queue.drain()))
 
 
-class _Host(Side):
+class _Host(Driver):
     def _add_workers(self) -> None:
         for worker in range(1, self.config.workers + 1):
             self._join(worker, self.config.batch_tokens)
@@ -237,25 +214,25 @@ class Hosted(_Host):
 
     def _apply(self, command: Command) -> None:
         match command:
-            case Submit(request, name, allowed=allowed):
+            case say.Submit(request, name, allowed=allowed):
                 ticket = self.queue.submit(request, name, allowed=allowed, **_options(command))
                 self._tickets[request] = ticket
-            case Cancel(request) if request in self._tickets:
+            case say.Cancel(request) if request in self._tickets:
                 if self.queue.cancel(self._tickets[request]):
                     self._note("removed", request)
-            case Finish(None):
+            case say.Finish(None):
                 # Those that have ended already say so.
                 while self._started and not self.queue.finish(self._started.pop(0)):
                     pass
-            case Finish(request) if request in self._tickets:
+            case say.Finish(request) if request in self._tickets:
                 self.queue.finish(self._tickets[request])
-            case Join(worker, batch_tokens):
+            case say.Join(worker, batch_tokens):
                 self._join(worker, batch_tokens)
-            case Leave(worker):
+            case say.Leave(worker):
                 self.queue.remove_worker(worker)
-            case BreakCallback(is_interrupted):
+            case say.BreakCallback(is_interrupted):
                 self._error = asyncio.CancelledError if is_interrupted else ConnectionError
-            case Advance():
+            case say.Advance():
                 for _ in range(1 + self.early_readings):
                     if self.queue.next_deadline() <= self.now_s:
                         self.queue.dispatch()
@@ -263,7 +240,7 @@ class Hosted(_Host):
     def _on_ready(self, ticket: engine.Ticket[str]) -> None:
         if ticket.state == "running":
             self._started.append(ticket)
-            self._note("served", Served(ticket.payload, cast(int, ticket.worker)))
+            self._note("served", say.Served(ticket.payload, cast(int, ticket.worker)))
         else:
             self._note(ticket.state, ticket.payload)
         if self._error:
@@ -294,38 +271,38 @@ class Awaited(_Host):
         if task.done():
             task.result()
 
-    def view(self) -> View:
+    def view(self) -> say.View:
         return evolve(super().view(), classes=())
 
     def close(self) -> None:
         self._loop.close()
 
-    def _waiting(self, name: str) -> tuple[Waiting, ...]:
+    def _waiting(self, name: str) -> tuple[say.Waiting, ...]:
         return ()
 
     def _apply(self, command: Command) -> None:
         match command:
-            case Submit(request):
+            case say.Submit(request):
                 self._tasks[request] = self._loop.create_task(self._serve(command))
-            case Cancel(request) if request in self._tasks and request not in self._running:
+            case say.Cancel(request) if request in self._tasks and request not in self._running:
                 self._tasks[request].cancel()
                 self._note("removed", request)
-            case Finish(request):
+            case say.Finish(request):
                 name = next(iter(self._running), None) if request is None else request
                 if name in self._running:
                     self._tasks[name].cancel()
-            case Join(worker, batch_tokens):
+            case say.Join(worker, batch_tokens):
                 self._join(worker, batch_tokens)
-            case Crash(worker):
+            case say.Crash(worker):
                 self._join(worker, self.config.batch_tokens)
                 if self._end_requests_on(worker):
                     # They leave their blocks in this turn, and the next would wake their heirs.
                     self._loop.turn()
                 self.queue.remove_worker(worker)
-            case Leave(worker):
+            case say.Leave(worker):
                 self.queue.remove_worker(worker)
                 self._end_requests_on(worker)
-            case Advance(seconds, early_readings):
+            case say.Advance(seconds, early_readings):
                 # A timer that has fired early is set again.
                 self._loop.advance(seconds * 1000 + bool(early_readings))
         self._loop.settle()
@@ -336,13 +313,13 @@ class Awaited(_Host):
     def _end_requests_on(self, worker: int) -> int:
         return sum(self._tasks[name].cancel() for name, at in self._running.items() if at == worker)
 
-    async def _serve(self, submit: Submit) -> None:
+    async def _serve(self, submit: say.Submit) -> None:
         options = {"timeout_s": math.inf, **_options(submit)}
         slot = self.queue.slot(submit.policy_class, allowed=submit.allowed, **options)
         try:
             async with slot as worker:
                 self._running[submit.request] = cast(int, worker)
-                self._note("served", Served(submit.request, cast(int, worker)))
+                self._note("served", say.Served(submit.request, cast(int, worker)))
                 await asyncio.Event().wait()
         except TURNED_AWAY as error:
             self._note_error(submit.request, error)

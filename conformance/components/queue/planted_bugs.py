@@ -7,23 +7,10 @@ from attrs import asdict
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve, frozen
+from schedref.model.queue import messages as say
 from schedref.model.queue.bare import State, Test
 from schedref.model.queue.machine import Picks, Queue
-from schedref.model.queue.messages import (
-    NOTHING,
-    BadInput,
-    Cancel,
-    Command,
-    Config,
-    Crash,
-    Join,
-    Misuse,
-    PolicyClass,
-    Refusal,
-    Reply,
-    Submit,
-    View,
-)
+from schedref.model.queue.messages import Command, Config, Reply
 from schedref.model.queue.ring import CostOf, Ring
 from schedref.model.queue.terms import Entry, Lane, due_by
 from schedref.model.values import EMPTY
@@ -102,7 +89,7 @@ class CancelWakesNobody(Queue):
     """In a host, does not pop after a cancel, so what stood behind a stuck head waits on."""
 
     def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
-        if isinstance(command, Cancel):
+        if isinstance(command, say.Cancel):
             return self.apply(state, command, picks)
         return super().step(state, command, picks)
 
@@ -167,7 +154,7 @@ class RemovedStaysInLane(Queue):
 class IgnoresStrictPriority(Queue):
     """Orders a class as if no request had strict priority."""
 
-    def entry(self, state: State, submit: Submit, policy_class: PolicyClass) -> Entry:
+    def entry(self, state: State, submit: say.Submit, policy_class: say.PolicyClass) -> Entry:
         return super().entry(state, evolve(submit, strict_priority=0), policy_class)
 
 
@@ -184,10 +171,10 @@ class FailsAfterHandOff(Queue):
     """Fails the requests that were given a worker which left before they woke."""
 
     def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
-        if not isinstance(command, Crash) or state.config.bare:
+        if not isinstance(command, say.Crash) or state.config.bare:
             return super().step(state, command, picks)
-        idle = state.fleet.after(command).after(Join(command.worker))
-        state, lost = self.dispatch(evolve(state, fleet=idle), NOTHING, EMPTY)
+        idle = state.fleet.after(command).after(say.Join(command.worker))
+        state, lost = self.dispatch(evolve(state, fleet=idle), say.NOTHING, EMPTY)
         state, reply = super().step(state, command, picks)
         failed = [each.request for each in lost.served if each.worker == command.worker]
         served = [each for each in lost.served if each.worker != command.worker]
@@ -198,7 +185,7 @@ class FailsAfterHandOff(Queue):
 class LimitsIgnoreWorkers(Queue):
     """Does not multiply a limit by the number of workers."""
 
-    def refusal(self, state: State, policy_class: PolicyClass) -> Refusal | None:
+    def refusal(self, state: State, policy_class: say.PolicyClass) -> say.Refusal | None:
         alone = self.start(evolve(state.config, workers=1)).fleet
         return super().refusal(evolve(state, fleet=alone), policy_class)
 
@@ -207,7 +194,7 @@ class LimitsIgnoreWorkers(Queue):
 class CountsUncachedTokens(Queue):
     """Reports uncached tokens where raw ones are meant."""
 
-    def view(self, state: State) -> View:
+    def view(self, state: State) -> say.View:
         return evolve(super().view(state), raw_tokens=sum(entry.cost for entry in state.entries))
 
 
@@ -242,7 +229,7 @@ class NeverSweeps(Queue):
         after = cast(_Littered, super().remove(state, gone))
         return evolve(after, kept=min(self.KEPT_MAX, after.kept + len(gone)) * bool(after.entries))
 
-    def view(self, state: State) -> View:
+    def view(self, state: State) -> say.View:
         return evolve(super().view(state), kept=cast(_Littered, state).kept)
 
 
@@ -251,8 +238,8 @@ class TakesZeroQuantum(Queue):
     """Accepts a class that would never earn credit."""
 
     def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
-        if command == BadInput(Misuse.ZERO_QUANTUM):
-            return state, NOTHING
+        if command == say.BadInput(say.Misuse.ZERO_QUANTUM):
+            return state, say.NOTHING
         return super().apply(state, command, picks)
 
 
@@ -261,8 +248,8 @@ class TakesWorkerWithoutBatch(Queue):
     """Accepts a worker without a batch size, which no share of a batch could make busy."""
 
     def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
-        if command == BadInput(Misuse.NO_BATCH):
-            return state, NOTHING
+        if command == say.BadInput(say.Misuse.NO_BATCH):
+            return state, say.NOTHING
         return super().apply(state, command, picks)
 
 

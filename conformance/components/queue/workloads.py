@@ -9,26 +9,8 @@ from schedref.conformance.case import ActionGenerator
 from schedref.invariants.bounds import Bounds, Like, OneOf
 from schedref.invariants.queue.actions import QueueActions
 from schedref.invariants.queue.ledger import QueueLedger
-from schedref.model.queue.messages import (
-    LONG_JUMP_S,
-    Advance,
-    Cancel,
-    Command,
-    Config,
-    Crash,
-    Finish,
-    Inspect,
-    Join,
-    Leave,
-    PolicyClass,
-    Pop,
-    RecheckAllWorkers,
-    RecheckWorker,
-    Reply,
-    Retain,
-    Submit,
-    TakeIf,
-)
+from schedref.model.queue import messages as say
+from schedref.model.queue.messages import Command, Config, Reply
 from schedref.model.queue.terms import Entry
 
 QUANTA = (1, 2, 3, 10, 30, 100, 1000)
@@ -38,7 +20,7 @@ CONTESTANTS = ((10, 10), (30, 10), (100, 10), (10, 20), (30, 70), (30, 100), (10
 WORKERS = (1, 2, 3)
 DEEP_BACKLOG = 20
 BURST = 15
-GIANT = Join(5, batch_tokens=1000)
+GIANT = say.Join(5, batch_tokens=1000)
 REMOVALS = ("cancel", "take_if", "retain")
 # The percentage of cases that have each of these topics. The others are in every case.
 RARE_TOPICS = {"bad input": 30, "strays": 30, "callbacks": 40}
@@ -56,28 +38,29 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         config, sometimes = self._config(), self.sometimes
         values = (
             *(like for own in config.classes for like in self._submits(own.name, config)),
-            Like(Cancel, request=self._request),
+            Like(say.Cancel, request=self._request),
             Like(
-                Pop,
+                say.Pop,
                 rejects=lambda: self._some((0, 30, 70, 100) if self.may("rejects", 80) else (0,)),
             ),
             Like(
-                TakeIf,
+                say.TakeIf,
                 requests=lambda: self._some((20,)) | {self._request()},
                 policy_class=OneOf(None, None, "a", "b"),
             ),
-            Like(Retain, requests=lambda: self._some((70,))),
-            Like(Finish, request=self._finisher),
+            Like(say.Retain, requests=lambda: self._some((70,))),
+            Like(say.Finish, request=self._finisher),
             Like(
-                Advance,
+                say.Advance,
                 seconds=OneOf(1, 1, 2, 5, 0, 7200),
                 early_readings=sometimes("early readings", OneOf(1, 1, 2, 3), 30, 100),
             ),
-            Like(Join, worker=OneOf(*WORKERS, 4), batch_tokens=OneOf(100, 4, 20)),
+            Like(say.Join, worker=OneOf(*WORKERS, 4), batch_tokens=OneOf(100, 4, 20)),
             Like(
-                Crash, worker=lambda: self.choose.pick((*sorted(self.ledger.fleet.batch_tokens), 4))
+                say.Crash,
+                worker=lambda: self.choose.pick((*sorted(self.ledger.fleet.batch_tokens), 4)),
             ),
-            *(Like(kind, worker=OneOf(*WORKERS)) for kind in (Leave, RecheckWorker)),
+            *(Like(kind, worker=OneOf(*WORKERS)) for kind in (say.Leave, say.RecheckWorker)),
         )
         rare = (topic for topic, percent in RARE_TOPICS.items() if self.may(topic, percent))
         return Bounds(config, values, (*TOPICS, *rare, *["crashes"] * config.awaited))
@@ -85,7 +68,9 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
     def _submits(self, name: str, config: Config) -> list[Like]:
         sometimes = self.sometimes
         has_clock = "clock" in self.features
-        jumps = (1, 2, 9, -3) if has_clock else (LONG_JUMP_S, 9 * LONG_JUMP_S, -LONG_JUMP_S)
+        jumps = (
+            (1, 2, 9, -3) if has_clock else (say.LONG_JUMP_S, 9 * say.LONG_JUMP_S, -say.LONG_JUMP_S)
+        )
         usual = {
             "request": lambda: self._fresh_or_reused(name),
             "policy_class": name,
@@ -99,8 +84,8 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         pins = sometimes("pins", lanes, 65, 95 if self.may("all pins") else 50)
         pairs = OneOf(*map(frozenset, product(WORKERS, WORKERS)))
         has_lists = not config.bare and self.may("allow lists")
-        return [Like(Submit, pinned=pins, **usual)] * 3 + [
-            Like(Submit, allowed=pairs, **usual)
+        return [Like(say.Submit, pinned=pins, **usual)] * 3 + [
+            Like(say.Submit, allowed=pairs, **usual)
         ] * has_lists
 
     def _config(self) -> Config:
@@ -114,21 +99,21 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
             return Config(tuple(map(self._contestant, names)), bare=bare, awaited=crashes)
         if not bare and choose.chance(10):
             # Workers of unequal batches are busy at unequal loads.
-            return Config((PolicyClass("a", 100, busy_quarters=1),), choose.pick((1, 2)))
+            return Config((say.PolicyClass("a", 100, busy_quarters=1),), choose.pick((1, 2)))
         classes = tuple(map(self._class, "abcd"[: choose.pick((1, 1, 2, 2, 3, 4))]))
         workers, batch_tokens = choose.pick((1, 1, 2, 2, 3, 3, 0)), choose.pick((100, 4, 20))
         awaited = not bare and "awaited" in self.features and choose.chance(35)
         return Config(classes, workers, batch_tokens, bare, awaited)
 
-    def _contestant(self, name: str) -> PolicyClass:
+    def _contestant(self, name: str) -> say.PolicyClass:
         quantum, self._sizes[name] = self.choose.pick(CONTESTANTS)
-        return PolicyClass(name, quantum, busy_tokens=0)
+        return say.PolicyClass(name, quantum, busy_tokens=0)
 
-    def _class(self, name: str) -> PolicyClass:
+    def _class(self, name: str) -> say.PolicyClass:
         policies: Any = ("fcfs", "wspt", *(["lcfs"] if "lcfs" in self.features else []))
         quarters = self._sometimes("fractions", (0, 1, 2, 6))
         is_by_fraction = quarters is not None and self.choose.chance(60)
-        return PolicyClass(
+        return say.PolicyClass(
             name,
             self.choose.pick(QUANTA),
             self.choose.pick(policies),
@@ -173,24 +158,28 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
 
     def _removal_between_views(self) -> Any:
         if self.ledger.look and self.ledger.look.removed:
-            return Inspect()
+            return say.Inspect()
         return self.act(self.choose.pick(REMOVALS[: 3 if self.ledger.config.bare else 1]))
 
     def _parking(self) -> Command | None:
         """Parks lanes, removes their heads, and pops before anything is rechecked."""
         choose, ledger = self.choose, self.ledger
         if ledger.freed and choose.chance(60):
-            return Pop()
+            return say.Pop()
         if not choose.chance(30):
             return None
         heads = self._heads()
         parked = [head for head in heads if head.lane in ledger.maybe_parked]
         if not parked:
-            return Pop(frozenset(head.request for head in heads)) if heads else None
+            return say.Pop(frozenset(head.request for head in heads)) if heads else None
         head = choose.pick(parked)
         if head.due_s is not None and choose.chance(50):
             return self._advance(max(0, head.due_s - ledger.now_s))
-        moves: list[Command] = [Cancel(head.request), RecheckWorker(head.pinned or 1), Pop()]
+        moves: list[Command] = [
+            say.Cancel(head.request),
+            say.RecheckWorker(head.pinned or 1),
+            say.Pop(),
+        ]
         return choose.pick(moves)
 
     def _giant_worker(self) -> Command | None:
@@ -200,15 +189,15 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
             return GIANT
         name = next(each.name for each in self.ledger.config.classes if each.busy_quarters)
         if not fleet.load(GIANT.worker) and self.choose.chance(50):
-            return Submit(self._fresh(name), name, 200, pinned=GIANT.worker)
-        return Submit(self._fresh(name), name, 50) if self.choose.chance(30) else None
+            return say.Submit(self._fresh(name), name, 200, pinned=GIANT.worker)
+        return say.Submit(self._fresh(name), name, 50) if self.choose.chance(30) else None
 
     def _blocking(self) -> Command:
         """A head that waits for worker 1 holds up a request for any worker, and is cancelled."""
         waiting = [entry for entry in self.ledger.entries if entry.lane == ("a", None)]
         if len(waiting) > 1:
-            return Cancel(waiting[0].request)
-        return Submit(self._fresh("a"), "a", 100, allowed=None if waiting else frozenset({1}))
+            return say.Cancel(waiting[0].request)
+        return say.Submit(self._fresh("a"), "a", 100, allowed=None if waiting else frozenset({1}))
 
     def _thinning(self) -> Any:
         """Fills one lane in a shuffled order, removes most of it, and then pops or waits."""
@@ -217,14 +206,14 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         if len(self._names) < DEEP_BACKLOG:
             timeout_s = choose.integer(1, DEEP_BACKLOG) if has_clock else None
             rank = choose.integer(0, 9)
-            return Submit(self._fresh("a"), "a", strict_priority=rank, timeout_s=timeout_s)
+            return say.Submit(self._fresh("a"), "a", strict_priority=rank, timeout_s=timeout_s)
         if len(waiting) > DEEP_BACKLOG // 3:
-            return Cancel(choose.pick(waiting)) if choose.chance(60) else self.act("retain")
-        return self._advance(1) if has_clock and choose.enabled("expiry") else Pop()
+            return say.Cancel(choose.pick(waiting)) if choose.chance(60) else self.act("retain")
+        return self._advance(1) if has_clock and choose.enabled("expiry") else say.Pop()
 
-    def _advance(self, seconds: int) -> Advance:
+    def _advance(self, seconds: int) -> say.Advance:
         is_early = "early-readings" in self.features and self.choose.enabled("early readings", 30)
-        return Advance(seconds, self.choose.pick((1, 1, 2, 3)) if is_early else 0)
+        return say.Advance(seconds, self.choose.pick((1, 1, 2, 3)) if is_early else 0)
 
     def _churn(self) -> Command:
         """The first request stays. The others are cancelled as they come, or after a burst."""
@@ -232,12 +221,12 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         is_burst = choose.enabled("burst")
         if not is_burst or len(self._names) >= BURST:
             if len(waiting) > 1:
-                return Cancel(waiting[-1].request)
+                return say.Cancel(waiting[-1].request)
             if is_burst:
-                return Inspect()
+                return say.Inspect()
         name = self._fresh("a")
         lane = len(self._names) if choose.enabled("many lanes") else 1
-        return Submit(
+        return say.Submit(
             name,
             "a",
             pinned=lane if choose.enabled("pins") else None,
@@ -254,7 +243,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         heads = self._heads() if self._has_giants else []
         giants = [head for head in heads if head.raw_tokens > self._sizes[head.policy_class]]
         if giants and self.choose.chance(10):
-            return Cancel(giants[0].request)
+            return say.Cancel(giants[0].request)
         # The class with the fewest laps' worth waiting, so that all run out together.
         waiting = Counter(entry.policy_class for entry in self.ledger.entries)
         if self.choose.enabled("equal counts"):
@@ -264,7 +253,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
             laps = {c.name: waiting[c.name] * self._sizes[c.name] / c.quantum for c in classes}
             name = min(laps, key=laps.__getitem__)
         is_giant = self._has_giants and not waiting[name] and self.choose.chance(50)
-        return Submit(self._fresh(name), name, self._sizes[name] * (20 if is_giant else 1))
+        return say.Submit(self._fresh(name), name, self._sizes[name] * (20 if is_giant else 1))
 
     def _some(self, percents: tuple[int, ...]) -> frozenset[str]:
         percent = self.choose.pick(percents)
@@ -299,10 +288,10 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
 
     def calm(self) -> Iterator[Command]:
         """Everything that waits is served."""
-        yield Inspect()
+        yield say.Inspect()
         if self.ledger.config.bare:
-            yield RecheckAllWorkers()
+            yield say.RecheckAllWorkers()
         for _ in range(len(self.ledger.entries) + len(self.ledger.fleet.running)):
             if self.ledger.entries:
-                yield Pop() if self.ledger.config.bare else Finish()
-        yield Inspect()
+                yield say.Pop() if self.ledger.config.bare else say.Finish()
+        yield say.Inspect()
