@@ -9,7 +9,7 @@ READY := .venv/ready
 PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	test-engine test-pools test-described test-described-all \
+	test-engine test-pools test-pool-matrix test-described test-described-all \
 	bench score regressions coverage evidence mutants proof-mutants matrix environments
 
 check: $(READY)
@@ -55,15 +55,27 @@ test-dynamo: $(READY) .environments/ai-dynamo-runtime-1.6.1/ready
 test-live: $(READY) .environments/live/ready
 	SCHEDREF_LIVE_PYTHON=$(CURDIR)/.environments/live/bin/python $(BIN)/pytest -q -m live
 
-# The releases on either side of each mended bug in specs/pool/defects.toml.
-POOL_RELEASES := aiohttp-3.10.10 aiohttp-3.10.11 redis-5.0.1 redis-5.0.2 \
-	$(addprefix anyio-,4.1.0 4.2.0 4.9.0 4.10.0 4.14.1 4.14.2 4.15.0) \
-	$(addprefix psycopg-pool-,3.1.6 3.1.7 3.3.0 3.3.1)
-
-POOLS_READY := $(POOL_RELEASES:%=.environments/pools/releases/%/ready)
+# The releases on either side of each fixed bug in specs/pool/defects.toml. The old ones need an
+# environment of their own, on Python 3.10.
+OLD_PYTHON ?= python3.10
+pool_releases = $(1:%=.environments/pools/releases/%/ready)
+OLD_POOL_RELEASES := $(call pool_releases,aiohttp-3.6.2 aiohttp-3.7.0 aiomysql-0.0.22)
+POOL_RELEASES := $(call pool_releases,aiohttp-3.10.10 aiohttp-3.10.11 aiomysql-0.1.0 redis-5.0.1 \
+	redis-5.0.2 $(addprefix anyio-,4.1.0 4.2.0 4.9.0 4.10.0 4.14.1 4.14.2 4.15.0) \
+	$(addprefix psycopg-pool-,3.1.6 3.1.7 3.3.0 3.3.1))
+POOLS_READY := .environments/pools/ready
+ON_POOLS := SCHEDREF_POOLS_PYTHON=$(CURDIR)/.environments/pools/bin/python $(PYTEST_ON_TWO)
 
 test-pools: $(READY) $(POOLS_READY)
-	SCHEDREF_POOLS_PYTHON=$(CURDIR)/.environments/pools/bin/python $(PYTEST_ON_TWO) -m pools
+	$(ON_POOLS) -m "pools and not matrix"
+
+test-pool-matrix: $(READY) $(POOLS_READY) $(POOL_RELEASES) $(OLD_POOL_RELEASES)
+	$(ON_POOLS) -m "pools and matrix"
+
+$(OLD_POOL_RELEASES): .environments/pools/releases/%/ready: | $(POOLS_READY)
+	$(OLD_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q pytest $$(echo $* | sed 's/-\([0-9]\)/==\1/')
+	touch $@
 
 # Real queues, balancers and scalers, each in a folder that a test puts on PYTHONPATH.
 described = $(1:%=.environments/described/%/ready)

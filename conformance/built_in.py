@@ -14,6 +14,7 @@ from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants import fields
 
 _PARTS = "schedref.conformance.components"
+_BY_PHRASES = Narrator(fields.phrase, fields.phrase, fields.phrase)
 
 
 def component(name: str, summary: str, engine_adapter: Any = None, **given: Any) -> Component:
@@ -31,7 +32,7 @@ def component(name: str, summary: str, engine_adapter: Any = None, **given: Any)
         "generator": lambda: _class_with("calm", f"{own}.workloads"),
         "faults": lambda: tuple(_value(f"{own}.planted_bugs", "BOOK")),
         "variants": lambda: tuple(_value(f"{own}.planted_bugs", "BOOK").variants),
-        "narrator": lambda: _value(f"{own}.story", "NARRATOR") or Narrator(*[fields.phrase] * 3),
+        "narrator": lambda: _value(f"{own}.story", "NARRATOR") or _BY_PHRASES,
         "simpler": lambda: partial(_simpler, _value(f"{own}.shrinking", "simpler")),
         "scenarios": lambda: Path(__file__).parents[1] / "specs" / name / "scenarios",
         "proofs_at": lambda: _place(f"{laws}.proofs", "PROOFS"),

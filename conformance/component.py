@@ -1,7 +1,7 @@
 """Everything that the frame needs to know about one component."""
 
 import pkgutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,6 +59,9 @@ class Narrator:
     config: Callable[[Any], str] = str
     command: Callable[[Any], str] = str
     reply: Callable[[Any], str] = str
+    # For a story with a column for each caller: a command and its reply, if it has one, as pairs
+    # of a caller and words. With "" for a caller, the words are about them all.
+    cells: Callable[[Any, Any], Iterable[tuple[str, str]]] | None = None
 
 
 @frozen
@@ -108,6 +111,8 @@ class Component:
     budget_seconds: float | None = None
     # The generated cases that a pass needs, however long they take.
     cases_min: int = 100
+    # What had to go wrong in the steps of a shrunk trace. New defects are told apart by it.
+    causes: Callable[[Sequence[Any]], frozenset[str]] = lambda steps: frozenset()
     # Shrinking moves beyond deleting commands and simplifying fields.
     simpler: Callable[[Case], Iterable[Case]] = lambda case: ()
     # For a slow adapter, by its name, a quick machine that may behave like it. It only proposes

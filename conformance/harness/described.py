@@ -43,6 +43,7 @@ class DescribedAdapter:
         check_names(user, self.methods)
         self.name: str = getattr(user, "name", type(user).__name__)
         self.component = user.component
+        self.description_files = source_files(user)
         self._user: Any = user
         self._loop = _new_loop()
         self._world: World | None = None

@@ -39,10 +39,16 @@ def _in_greenlet(frame: FrameType) -> list[FrameType]:
 
 def library_line(frames: Iterable[FrameType], description: type) -> str:
     """The innermost line that is the library's or, failing that, the user's or Python's."""
-    best, rank = None, _STANDARD
+    best, best_rank, library = None, _STANDARD, ""
     for frame in frames:
-        if (found := _rank(frame.f_code, frame.f_globals.get("__name__"), description)) <= rank:
-            best, rank = frame, found
+        module = frame.f_globals.get("__name__", "")
+        rank = _rank(frame.f_code, module, description)
+        if rank == _LIBRARY:
+            # The first that is called, and not one that it is built on.
+            library = library or module.partition(".")[0]
+            rank = _LIBRARY if module.partition(".")[0] == library else _NEVER
+        if rank <= best_rank:
+            best, best_rank = frame, rank
     if best is None:
         return ""
     path = _short_path(best.f_code.co_filename, best.f_globals["__name__"])
@@ -50,8 +56,8 @@ def library_line(frames: Iterable[FrameType], description: type) -> str:
 
 
 @cache
-def _rank(code: CodeType, module: str | None, description: type) -> int:
-    if module is None or module.startswith(_OURS):
+def _rank(code: CodeType, module: str, description: type) -> int:
+    if not module or module.startswith(_OURS):
         return _NEVER
     if is_standard(code.co_filename):
         return _STANDARD

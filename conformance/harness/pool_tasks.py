@@ -95,3 +95,7 @@ class TaskWorld(PoolWorld):
 
     def _line_of(self, caller: Caller) -> str:
         return library_line(awaiting(caller.task.get_coro()), type(self._user))
+
+    def _is_connecting(self, caller: Caller) -> bool:
+        frames = awaiting(caller.task.get_coro())
+        return any(frame.f_code is Server.connect.__code__ for frame in frames)

@@ -105,6 +105,9 @@ class PoolWorld(ABC):
     def _line_of(self, caller: Caller) -> str:
         """Where it stands, in the library if it can be."""
 
+    def _is_connecting(self, caller: Caller) -> bool:
+        return False
+
     def step(self, command: Plain) -> Plain:
         """A field of the reply that is at its default may be left out."""
         if self._is_closed:
@@ -307,7 +310,8 @@ class PoolWorld(ABC):
 
     def _note_place(self, caller: Caller) -> None:
         if caller.stage != "holding" and (line := self._line_of(caller)):
-            self._add("places", {"caller": caller.name, "line": line})
+            connecting = {"is_connecting": True} if self._is_connecting(caller) else {}
+            self._add("places", {"caller": caller.name, "line": line, **connecting})
 
     def _note(self, caller: str, what: str, **more: Any) -> None:
         if at_ms := self._scheduler.now_ms - self._step_began_ms:

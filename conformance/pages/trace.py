@@ -14,6 +14,7 @@ from schedref.conformance.pages.shell import render
 from schedref.conformance.picture import Change, changes, picture_of
 from schedref.conformance.running.lasso import is_lasso
 from schedref.conformance.running.moments import Moment, history
+from schedref.conformance.views.columns import columns_of
 from schedref.conformance.views.story import ending, headline
 from schedref.invariants.law import Breach
 
@@ -53,6 +54,7 @@ def trace_page(trace: Trace, replay_command: str = "") -> str:
         law=component.law(trace.verdict.law) if trace.verdict else None,
         is_stale=is_stale,
         ending=ending(trace),
+        columns=columns_of(component, trace),
         parted_at=_parted_at(component, trace, moments),
         frames=list(_frames(component, trace, moments, is_stale)),
         replay_command=replay_command,

@@ -29,6 +29,8 @@ class Moment:
     agrees: bool = True
     is_borrowed: bool = False
     breaches: Mapping[str, Breach] = Factory(dict)
+    # If not, the laws alone say what is right, and `expected` is the reply itself.
+    has_opinion: bool = True
 
 
 def history(trace: Trace) -> list[Moment]:
@@ -42,11 +44,13 @@ def history(trace: Trace) -> list[Moment]:
     moments = [Moment(0, referee.ledger, referee.model_state)]
     for number, step in enumerate(trace.steps, 1):
         expected = referee.follow(step.command, step.reply)
-        expected = step.reply if expected is NO_OPINION else expected
+        has_opinion = expected is not NO_OPINION
+        expected = expected if has_opinion else step.reply
         is_borrowed = step.reply is None and number != silent_at
         reply = expected if is_borrowed else step.reply
         breaches = {} if reply is None else referee.judge(step.command, reply)
         agrees = reply is not None and referee.model.agrees(expected, reply)
         now = number, referee.ledger, referee.model_state
-        moments.append(Moment(*now, step.command, reply, expected, agrees, is_borrowed, breaches))
+        seen = step.command, reply, expected, agrees, is_borrowed, breaches, has_opinion
+        moments.append(Moment(*now, *seen))
     return moments

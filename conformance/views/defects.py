@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import define, frozen
 
-from schedref.conformance import catalogue
+from schedref.conformance import catalogue, registry
 from schedref.conformance.catalogue import Defect
 from schedref.conformance.formats.report import DEFECTS_FIXED, FIXED, Report, Result
 from schedref.conformance.formats.trace import Trace
@@ -40,6 +40,10 @@ class Sighting:
         if not all(one.agrees for one in moments):
             found.add((f"{self.trace.component}.matches-reference", ""))
         return found
+
+    @cached_property
+    def causes(self) -> frozenset[str]:
+        return registry.component(self.trace.component).causes(self.trace.steps)
 
     def follows_from(self, other: "Sighting") -> bool:
         """It has all that the other needs to break a law, and it breaks that law too."""
@@ -127,6 +131,8 @@ def _clearest_first(sighting: Sighting) -> tuple[bool, bool, bool, bool, int]:
 
 
 def _are_one(first: Sighting, other: Sighting) -> bool:
+    if first.causes and other.causes:
+        return first.trace.component == other.trace.component and first.causes <= other.causes
     return (
         first.trace.key == other.trace.key or other.follows_from(first) or first.follows_from(other)
     )

@@ -4,7 +4,10 @@ from schedref.conformance import registry
 from schedref.conformance.component import Component
 from schedref.conformance.formats.trace import Finding, Trace
 from schedref.conformance.running.lasso import is_lasso
+from schedref.conformance.views.columns import columns_of
 from schedref.invariants.text import printable
+
+COLUMN_WIDTH = 12
 
 
 def tell(trace: Trace) -> str:
@@ -62,6 +65,14 @@ def _law(component: Component, finding: Finding, opening: str) -> list[str]:
 def _steps(component: Component, trace: Trace) -> list[str]:
     lines = []
     width = len(str(len(trace.steps)))
+    if columns := columns_of(component, trace):
+        names = "".join(f"{caller:<{COLUMN_WIDTH}}" for caller in columns.callers)
+        lines.append(f"  {'':>{width}}  {names}".rstrip())
+        for number, rows in enumerate(columns.steps, 1):
+            for row, (column, words) in enumerate(rows):
+                text = f"[{words}]" if column is None else f"{'|':<{COLUMN_WIDTH}}" * column + words
+                lines.append(f"  {'' if row else f'{number}.':>{width + 1}} {text}")
+        return lines
     for number, step in enumerate(trace.steps, 1):
         lines.append(f"  {number:>{width}}. {component.narrator.command(step.command)}")
         if step.reply is not None and (reply := component.narrator.reply(step.reply)):

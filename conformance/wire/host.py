@@ -24,6 +24,18 @@ def adapted(built: Any) -> Any:
     return pkgutil.resolve_name(location)(built) if location else built
 
 
+def open_ready_made(location: str) -> Any:
+    """If it fails to start, its package may know a plainer cause, such as an old release."""
+    try:
+        return adapted(pkgutil.resolve_name(location)())
+    except Exception as error:
+        module = location.partition(":")[0]
+        package = sys.modules.get(module.rpartition(".")[0])
+        if cause := getattr(package, "why_not_loaded", lambda module: "")(module):
+            raise CannotJudge(cause) from error
+        raise
+
+
 def build_adapter(source: Any, name: str) -> Any:
     """`source` is an adapter, or a class or function that makes one."""
     built = source

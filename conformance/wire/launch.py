@@ -6,7 +6,6 @@ Usage: python launch.py COMPONENT MODULE:ATTRIBUTE        one of a component's o
 """
 
 import os
-import pkgutil
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -44,7 +43,7 @@ def main() -> None:
         host.main(sys.argv[2], os.pathsep.join(search_path), *sys.argv[3:])
         return
     component, location = sys.argv[1:]
-    host.serve_here({component: lambda: host.adapted(pkgutil.resolve_name(location)())})
+    host.serve_here({component: lambda: host.open_ready_made(location)})
 
 
 if __name__ == "__main__":

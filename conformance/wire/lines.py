@@ -1,5 +1,6 @@
 """Tells which code of a Python target ran. It needs only Python 3.10's standard library."""
 
+import gc
 import json
 import os
 import sys
@@ -76,12 +77,14 @@ class Recording:
             step_all = getattr(self._adapter, "step_all", partial(map, self._adapter.step))
             return "\n".join(map(json.dumps, step_all(commands)))
         if command == START:
+            # Or the finalizers of an earlier case would count as this one's lines.
+            gc.collect()
             self._is_recording = True
             return None
         if command == READ_SOURCES:
             return sources(_BEFORE_THE_ADAPTER)
         if command == READ:
-            return list(self._lines)
+            return self._read()
         if isinstance(command, dict) and command.get("schedref") == MEASURE["schedref"]:
             self._meter = self._meter or Meter(*command["settings"])
             return None
@@ -97,6 +100,13 @@ class Recording:
             return self._adapter.step(command)
         finally:
             sys.settrace(outer)
+
+    def _read(self) -> list[tuple[str, int, str]]:
+        """If a library's own lines ran, those of its description and of asyncio are left out."""
+        described = getattr(self._adapter, "description_files", ())
+        others = [getattr(sys.modules.get(name), "__file__", "") for name in JUDGED]
+        own = [line for line in self._lines if line[0] not in (*described, *others)]
+        return own or [line for line in self._lines if not line[2].startswith("Event.")]
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Callable[..., Any] | None:
         module = str(frame.f_globals.get("__name__"))

@@ -241,6 +241,7 @@ class Place:
 
     caller: str
     line: str
+    is_connecting: bool = omit_if_default(False)
 
 
 @frozen

@@ -417,3 +417,14 @@ class SurvivesTwoCancellations(Fair):
 
 class CannotWithdraw(LosesGrantedSlot):
     cancels = False
+
+
+class ForgetsTwoSlots(Fair):
+    """Two mistakes, each of which breaks the same two laws."""
+
+    async def acquire(self, pool):
+        await pool.acquire()
+        (await self.connect()).close()
+
+    def discard(self, pool, held):
+        pass

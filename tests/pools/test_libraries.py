@@ -25,6 +25,8 @@ PACKAGES = {"anyio-limiter": "anyio"}
 # Each of these goes with a later asyncio.
 MENDED_BY_PYTHON = {
     "pool/psycopg-wait-for-swallows-cancellation": (3, 12),
+    "pool/aiosqlitepool-wait-for-swallows-cancellation": (3, 12),
+    "pool/aiopg-failed-waiter-wakes-nobody": (3, 13),
     "pool/redis-lost-wake-up": (3, 13),
 }
 OPEN = [
@@ -33,6 +35,13 @@ OPEN = [
     if not defect.mended_in and sys.version_info < MENDED_BY_PYTHON.get(defect.id, (4,))
 ]
 MENDED = [defect for defect in DEFECTS if defect.mended_in]
+
+
+def in_ci_or_matrix(values, target=lambda defect: defect.target):
+    """CI keeps one real target."""
+    for value in values:
+        marks = [pytest.mark.matrix] * (target(value) != "aiohttp" or value in MENDED)
+        yield pytest.param(value, id=getattr(value, "id", value), marks=marks)
 
 
 @pytest.fixture
@@ -57,7 +66,7 @@ def passes_on_the_real_loop(trace, spec, path):
     return tried.has_passed
 
 
-@pytest.mark.parametrize("target", POOL.adapters)
+@pytest.mark.parametrize("target", list(in_ci_or_matrix(POOL.adapters, str)))
 def test_search_finds_just_the_known_defects_of_a_current_release(target, python):
     # httpcore takes more turns for each call, so it has more schedules.
     _, results = searched(TargetSpec(target, python), cases=150 if target == "httpcore" else 80)
@@ -67,28 +76,32 @@ def test_search_finds_just_the_known_defects_of_a_current_release(target, python
     assert Status.INCONCLUSIVE not in {result.status for result in results}
 
 
-@pytest.mark.parametrize("defect", OPEN, ids=lambda defect: defect.id)
+@pytest.mark.parametrize("defect", list(in_ci_or_matrix(OPEN)))
 def test_an_open_defect_shows_on_the_real_loop_until_it_is_fixed(defect, python, tmp_path):
     fixed, path = edits.edited_python(python, defect.edits, tmp_path), tmp_path / "test_it.py"
     for trace in (read_trace(symptom.path) for symptom in defect.symptoms):
         assert not passes_on_the_real_loop(trace, TargetSpec(defect.target, python), path)
-        assert passes_on_the_real_loop(trace, TargetSpec(defect.target, str(fixed)), path)
+        if defect.fix:
+            assert passes_on_the_real_loop(trace, TargetSpec(defect.target, str(fixed)), path)
 
 
-@pytest.mark.parametrize("defect", MENDED, ids=lambda defect: defect.id)
+@pytest.mark.parametrize("defect", list(in_ci_or_matrix(MENDED)))
 def test_search_finds_a_mended_bug_only_before_its_fix(defect, python, tmp_path, monkeypatch):
     def use(release):
         package = PACKAGES.get(defect.target, defect.target)
         folder = Path(python).parents[1] / "releases" / f"{package}-{release}"
         assert folder.is_dir(), f"add {folder.name} to POOL_RELEASES in the Makefile"
         monkeypatch.setenv("PYTHONPATH", str(folder))
+        # The oldest releases have an older Python of their own.
+        own = folder / "bin" / "python"
+        return TargetSpec(defect.target, str(own) if own.exists() else python)
 
-    spec, symptom = TargetSpec(defect.target, python), defect.symptoms[0]
-    use(last := defect.releases.rpartition("-")[2])
+    symptom = defect.symptoms[0]
+    spec = use(last := defect.releases.rpartition("-")[2])
     name, results = searched(spec, cases=80, laws=(symptom.law,))
     assert last in name
     found = [trace for trace in results[0].traces if trace.defect == defect.id]
     assert found
     assert not passes_on_the_real_loop(found[0], spec, tmp_path / "test_it.py")
-    use(defect.mended_in)
+    spec = use(defect.mended_in)
     assert passes_on_the_real_loop(read_trace(symptom.path), spec, tmp_path / "test_it.py")

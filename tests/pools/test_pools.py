@@ -25,6 +25,7 @@ from schedref.conformance.errors import CRASH, CannotJudge, InputError, TargetFa
 from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.formats.report import Status
 from schedref.conformance.harness import refusals
+from schedref.conformance.pages.trace import trace_page
 from schedref.conformance.pytest_plugin import LawTests
 from schedref.conformance.running.open import TargetSpec, open_given, open_target
 from schedref.conformance.running.run import run_case, walk
@@ -225,6 +226,48 @@ def test_what_no_schedule_can_decide_gets_no_verdict(name, cause, monkeypatch):
         judged(getattr(samples, name))
 
 
+def test_a_ready_made_target_says_that_a_release_is_too_old(schedref, tmp_path, monkeypatch):
+    (tmp_path / "httpcore.py").touch()
+    (about := tmp_path / "httpcore-0.9.0.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: httpcore\nVersion: 0.9.0\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    result = schedref("check", "--target", "httpcore")
+    assert result.exit_code == 3
+    assert "httpcore 0.9.0 is too old" in result.output
+    assert "AttributeError" not in result.output
+
+
+def test_a_story_has_a_column_for_each_caller_and_the_line_where_one_was_cancelled():
+    moves = Release("A", then=Pause(1)), Cancel("B"), Calm()
+    with closing(open_given(POOL, samples.LosesGrantedSlot)) as target:
+        run = run_case(POOL, target, Case(POOL.messages.config(), (*map(Ask, "ABC"), *moves)))
+    trace = run.trace(run.findings["pool.no-idle-wait", ""])
+    place = f"samples.py:{SAMPLES.read_text().splitlines().index(' ' * 12 + 'await waiter') + 1}"
+    assert f"""
+     A           B           C
+  1. asks -> holds
+  2. |           asks -> waits
+  3. |           |           asks -> waits
+  4. releases -> is done
+     [in the same turn:]
+  5. |           is cancelled
+     |             at {place} in acquire
+     |           ends cancelled
+  6. [all goes calm]
+     |           |           is stuck at {place} in acquire
+""" in tell(trace)
+    last_frame = (page := trace_page(trace)).rpartition("<template>")[2]
+    assert f"<i></i>  at {place}" in page
+    assert "What was owed" in last_frame
+    assert "the same" not in last_frame
+
+
+def test_defects_are_counted_by_cause(schedref, tmp_path):
+    shutil.copy(SAMPLES, tmp_path)
+    result = schedref("check", "--target", "samples:ForgetsTwoSlots", "--cases", "20")
+    assert "Defects: 2 new" in result.output
+
+
 def test_an_unfinished_class_is_told_what_it_lacks():
     with pytest.raises(InputError, match=r"release\(self, pool, held\).*it has acquire"):
         judged(samples.LacksRelease)
@@ -242,7 +285,8 @@ def test_the_command_line_finds_and_exports_a_bug_with_no_schedref_installed(sch
     target = ["--target", "samples:LosesGrantedSlot", "--python", "bare/bin/python"]
     result = schedref("check", *target, "--cases", "5")
     assert result.exit_code == 1, result.output
-    assert "C waits for ever" in result.output
+    assert "Defects: 1 new" in result.output
+    assert "at samples.py:" in result.output
     trace = "schedref-out/pool.no-idle-wait.1.json"
     result = schedref("export", trace, *target[:2], "--to", "test_it.py")
     assert "it fails on LosesGrantedSlot, as the trace does" in result.output

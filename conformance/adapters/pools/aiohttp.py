@@ -9,11 +9,14 @@ from yarl import URL
 
 from schedref.pools import Connection, Pool
 
+timeout = getattr(aiohttp.helpers, "ceil_timeout", None) or aiohttp.helpers.async_timeout.timeout
+
 
 class Transport(asyncio.Transport):
     def __init__(self, wire: Connection, protocol: Any) -> None:
         super().__init__()
         self.wire, self.protocol = wire, protocol
+        wire.on_drop = self._tell_the_protocol
 
     def is_closing(self) -> bool:
         return self.wire.is_closed
@@ -21,7 +24,10 @@ class Transport(asyncio.Transport):
     def close(self) -> None:
         if not self.wire.is_closed:
             self.wire.close()
-            asyncio.get_running_loop().call_soon(self.protocol.connection_lost, None)
+            self._tell_the_protocol()
+
+    def _tell_the_protocol(self) -> None:
+        asyncio.get_running_loop().call_soon(self.protocol.connection_lost, None)
 
 
 class FakeConnector(aiohttp.BaseConnector):
@@ -29,13 +35,16 @@ class FakeConnector(aiohttp.BaseConnector):
 
     async def _create_connection(self, *request: Any) -> Any:
         protocol = ResponseHandler(asyncio.get_running_loop())
-        protocol.connection_made(Transport(await self.open_wire(), protocol))
+        protocol.wire = await self.open_wire()
+        protocol.connection_made(Transport(protocol.wire, protocol))
         return protocol
 
 
 class Connector(Pool):
     name = f"aiohttp {aiohttp.__version__}"
     timeout_error = asyncio.TimeoutError
+    replaces_dropped = True
+    closes_in_use = True
 
     def create(self, limit: int) -> FakeConnector:
         loop = asyncio.get_running_loop()
@@ -46,7 +55,7 @@ class Connector(Pool):
 
     async def acquire(self, pool: FakeConnector) -> Any:
         # What `ClientTimeout.connect` does: in the session or the connector, by release.
-        async with aiohttp.helpers.ceil_timeout(self.timeout):
+        async with timeout(self.timeout):
             return await pool.connect(self.request, [], aiohttp.ClientTimeout())
 
     def release(self, pool: FakeConnector, held: Any) -> None:
@@ -59,4 +68,4 @@ class Connector(Pool):
         await pool.close()
 
     def resource(self, held: Any) -> object:
-        return held.transport.wire
+        return held.protocol.wire

@@ -31,6 +31,7 @@ class Protocol:
 class ConnectionPool(Pool):
     name = f"asyncpg {asyncpg.__version__}"
     timeout_error = asyncio.TimeoutError
+    closes_in_use = True
 
     async def create(self, limit: int) -> Any:
         async def connect(*address: Any, loop: Any, **options: Any) -> Any:

@@ -22,10 +22,14 @@ class Stream(httpcore.AsyncNetworkStream):
     async def aclose(self) -> None:
         await self.wire.aclose()
 
+    def get_extra_info(self, info: str) -> object:
+        return self.wire.is_dropped if info == "is_readable" else None
+
 
 class ConnectionPool(Pool):
     name = f"httpcore {httpcore.__version__}"
     timeout_error = httpcore.PoolTimeout
+    replaces_dropped = True
 
     def create(self, limit: int) -> Any:
         async def connect_tcp(*address: Any, **options: Any) -> Stream:

@@ -33,6 +33,7 @@ class FakeConnection:
 class ConnectionPool(Pool):
     name = f"psycopg_pool {psycopg_pool.__version__}"
     timeout_error = psycopg_pool.PoolTimeout
+    closes_in_use = True
 
     async def create(self, limit: int) -> Any:
         pool = psycopg_pool.AsyncConnectionPool(

@@ -2,6 +2,7 @@
 
 from schedref.conformance import built_in
 from schedref.conformance.components.pool.engine import engine_target
+from schedref.conformance.components.pool.story import causes
 from schedref.conformance.components.pool.sweep import Schedules
 
 _READY_MADE = {
@@ -15,6 +16,13 @@ _READY_MADE = {
     "psycopg-pool": "psycopg:ConnectionPool",
     "asyncpg": "asyncpg:ConnectionPool",
     "sqlalchemy": "sqlalchemy:QueuePool",
+    "tornado": "tornado:Semaphore",
+    "aiojobs": "aiojobs:Scheduler",
+    "neo4j": "neo4j:ConnectionPool",
+    "aiomysql": "aiomysql:ConnectionPool",
+    "aiopg": "aiopg:ConnectionPool",
+    "aiomcache": "aiomcache:ConnectionPool",
+    "aiosqlitepool": "aiosqlitepool:ConnectionPool",
 }
 
 COMPONENT = built_in.component(
@@ -26,6 +34,7 @@ COMPONENT = built_in.component(
     adapters={
         name: f"schedref.conformance.adapters.pools.{place}" for name, place in _READY_MADE.items()
     },
+    causes=causes,
     sweep=Schedules,
     budget_seconds=5,
     cases_min=200,

@@ -1,18 +1,27 @@
 """A pool in plain words."""
 
+import re
+from collections.abc import Iterator, Sequence
+
 from schedref.conformance.component import Narrator
+from schedref.conformance.formats.trace import Step
 from schedref.invariants.fields import phrase
 from schedref.invariants.text import count, listing
 from schedref.model.pool.messages import (
     Answer,
+    Ask,
     Cancel,
     Command,
     Drop,
+    Expire,
     Happening,
     Move,
     Pause,
+    Place,
     Release,
     Reply,
+    Resize,
+    Shutdown,
     What,
 )
 
@@ -28,7 +37,10 @@ HAPPENINGS = {
 }
 
 
-def deed(command: Command) -> str:
+def _deed(command: Command) -> str:
+    if isinstance(command, Release) and command.then == Pause():
+        verb = "discard" if command.is_broken else "raise" if command.raises else "release"
+        return f"{command.caller} is about to {verb}"
     if isinstance(command, Release):
         if command.is_broken:
             return f"{command.caller} discards what it holds"
@@ -42,58 +54,107 @@ def deed(command: Command) -> str:
     return phrase(command)
 
 
-def _when_next(move: Move) -> str:
-    if move.then is None:
+def _when_next(command: Command) -> str:
+    """Where the next step falls, if the loop does not run until it is idle."""
+    if (pause := getattr(command, "then", None)) is None:
         return ""
-    # A cancel or an answer happens at once. Any other move happens in the turn that follows.
-    turns = move.then.turns - (not isinstance(move, (Cancel, Answer, Drop)))
-    if move.then.callbacks:
+    if isinstance(command, Release) and pause == Pause():
+        return "in the same turn"
+    # A cancel, an answer or a drop happens at once. Any other move happens in the next turn.
+    turns = pause.turns - (not isinstance(command, Cancel | Answer | Drop))
+    if pause.callbacks:
         turn = "that turn" if turns < 0 else f"turn {turns + 1} after it"
-        return f", and {count(move.then.callbacks, 'callback')} into {turn}"
+        return f"{count(pause.callbacks, 'callback')} into {turn}"
     if turns < 0:
-        return ", and before that task runs"
-    return f", and {count(turns, 'turn')} of the loop later" if turns else ", and in the same turn"
+        return "before that task runs"
+    return f"{count(turns, 'turn')} of the loop later" if turns else "in the same turn"
 
 
 def _command(command: Command) -> str:
-    if not isinstance(command, Move):
-        return deed(command)
-    if isinstance(command, Release) and command.then == Pause():
-        verb = "discard" if command.is_broken else "raise" if command.raises else "release"
-        return f"{command.caller} is about to {verb}, and in the same turn"
-    return deed(command) + _when_next(command)
+    return ", and ".join(filter(None, (_deed(command), _when_next(command))))
 
 
-def _happening(event: Happening) -> str:
+def _happening(event: Happening) -> tuple[str, str]:
     if event.what is What.RESIZED:
-        return f"the limit is {event.limit}"
+        return "", f"the limit is {event.limit}"
     if event.what is What.DROPPED:
-        return f"#{event.resource} is dead"
+        return "", f"#{event.resource} is dead"
     resource = "" if event.resource is None else f" #{event.resource}"
     error = f" with {event.error}" if event.what is What.FAILED else ""
-    return f"{event.caller} {HAPPENINGS[event.what]}{resource}{error}"
+    return event.caller, f"{HAPPENINGS[event.what]}{resource}{error}"
+
+
+def _outcome(reply: Reply) -> Iterator[tuple[str, str]]:
+    """What came of a step but for the waiting, as pairs of a caller and words."""
+    if reply.opened and not any(each.what is What.GRANTED for each in reply.events):
+        yield "", f"{count(reply.opened, 'connection')} just opened"
+    ended = {each.caller for each in reply.events if each.what in (What.DONE, What.CANCELLED)}
+    for each in reply.events:
+        if not (each.what in (What.RELEASING, What.DISCARDING) and each.caller in ended):
+            yield _happening(each)
+    facts = {
+        f"{count(reply.connecting, 'connect')} under way": reply.connecting,
+        f"{reply.admitted} can hold at once": reply.admitted is not None,
+        f"{reply.admitted_late} more let in as time passes": reply.admitted_late,
+        f"{listing(reply.lent_closed)} lent a closed connection": reply.lent_closed,
+        f"a connection closed under {listing(reply.closed_in_use)}": reply.closed_in_use,
+        f"{count(reply.unclosed, 'connection')} left open": reply.unclosed,
+        f"{count(len(reply.tasks), 'task')} left": reply.tasks,
+    }
+    yield from (("", fact) for fact, is_so in facts.items() if is_so)
 
 
 def _reply(reply: Reply) -> str:
-    ended = {each.caller for each in reply.events if each.what in (What.DONE, What.CANCELLED)}
-    parts = [
-        _happening(each)
-        for each in reply.events
-        if not (each.what in (What.RELEASING, What.DISCARDING) and each.caller in ended)
-    ]
-    if reply.opened and not any(each.what is What.GRANTED for each in reply.events):
-        parts.insert(0, f"{count(reply.opened, 'connection')} just opened")
+    parts = [f"{caller} {words}".lstrip() for caller, words in _outcome(reply)]
     if reply.waiting and reply.is_idle:
         parts.append(f"{listing(reply.waiting)} wait{'s' * (len(reply.waiting) == 1)}")
-    if reply.connecting:
-        parts.append(f"{count(reply.connecting, 'connect')} under way")
-    if reply.admitted is not None:
-        parts.append(f"{reply.admitted} can hold at once")
-    if reply.unclosed:
-        parts.append(f"{count(reply.unclosed, 'connection')} left open")
-    if reply.tasks:
-        parts.append(f"{count(len(reply.tasks), 'task')} left")
     return "; ".join(parts)
 
 
-NARRATOR = Narrator(phrase, _command, _reply)
+def _at(place: Place) -> str:
+    return "while it connects, " * place.is_connecting + f"at {place.line}"
+
+
+def _cells(command: Command, reply: Reply | None) -> Iterator[tuple[str, str]]:
+    mover, words = getattr(command, "caller", ""), _deed(command)
+    if mover:
+        words = re.sub(rf"\b{re.escape(mover)}('s)? ", lambda m: "its " if m[1] else "", words)
+    cells = list(_outcome(reply)) if reply else []
+    if reply and isinstance(command, Move):
+        if isinstance(command, Ask) and reply.is_idle and mover in reply.waiting:
+            cells.insert(0, (mover, "waits"))
+        cells[:0] = dict.fromkeys((each.caller, f"  {_at(each)}") for each in reply.places)
+        if mover and cells and cells[0][0] == mover and not reply.places:
+            words += f" -> {cells.pop(0)[1]}"
+    elif reply:
+        stuck = {each.caller: f"is stuck {_at(each)}" for each in reply.places}
+        cells += (dict.fromkeys(reply.waiting, "waits") | stuck).items()
+    yield from ((mover, words), *cells)
+    if pause := _when_next(command):
+        yield "", f"{pause}:"
+
+
+def causes(steps: Sequence[Step]) -> frozenset[str]:
+    """To be cancelled and to time out in one function is one mishap, as is any end of a connect."""
+    found = set()
+    for step in steps:
+        match step.command:
+            case Cancel() | Expire():
+                places = step.reply.places[-1:] if step.reply else ()
+                found |= set(map(_interruption, places)) or {"interrupted"}
+            case Answer(fails=True):
+                found.add("no connection")
+            case Release(is_broken=True):
+                found.add("discard")
+            case Release(raises=True):
+                found.add("interrupted")
+            case Drop() | Shutdown() | Resize():
+                found.add(type(step.command).__name__)
+    return frozenset(found)
+
+
+def _interruption(place: Place) -> str:
+    return "no connection" if place.is_connecting else place.line.rpartition(" ")[2]
+
+
+NARRATOR = Narrator(phrase, _command, _reply, _cells)
