@@ -17,7 +17,8 @@ check: $(READY)
 
 # Two halves, side by side.
 explore: $(READY)
-	printf '%s\n' 'coordinator delay policy pool probe' 'capacity queue reconciler' \
+	printf '%s\n' 'coordinator delay policy pool probe scaler' \
+		'balancer capacity queue reconciler workqueue' \
 		| xargs -P 2 -L 1 $(BIN)/schedref explore --target engine --strict
 
 test: $(READY)

@@ -136,9 +136,6 @@ class BalancerAdapter(CallAdapter):
     def _declared(self) -> set[str]:
         if hasattr(self._user, "mark_dead") != hasattr(self._user, "mark_alive"):
             raise InputError(f"{self.name} needs both `mark_dead` and `mark_alive`, or neither")
-        for name in ("least_loaded", "better_of_two", "has_limit", "load"):
-            if getattr(self._user, name, None) and not hasattr(self._user, "ended"):
-                raise InputError(f"with `{name}`, {self.name} needs {self.methods[4]}")
         return super()._declared()
 
     def _calm_commands(self) -> Iterator[Plain]:

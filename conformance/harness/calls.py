@@ -104,6 +104,9 @@ class CallAdapter(DescribedAdapter):
         for method in self.methods[: self.required]:
             if not hasattr(self._user, method.partition("(")[0]):
                 raise InputError(f"{type(self._user).__name__} needs {method}")
+        for name in ("weights", "capacity", "limit"):
+            if name in self.calm_config and hasattr(self._user, name):
+                raise InputError(f"{self.name}.{name} is set by each case, so leave it out")
         self.features = frozenset({"whole-steps", *self._declared()})
         try:
             self.reset(self.calm_config)

@@ -98,8 +98,8 @@ class Stream:
 
     flow: Flow
     backlog: Annotated[int, Range(1, ROOMY)] = 1
-    priority: Annotated[int, Range(0, 1000), Says("{phrase} at priority {}")] = 0
-    is_costly: Annotated[bool, Says("{phrase} at three times the cost")] = False
+    priority: Annotated[int, Range(0, 1000), Says("{phrase} (priority {})")] = 0
+    is_costly: Annotated[bool, Says("{phrase} (triple cost)")] = False
 
     phrase = "{backlog:item} of flow {flow}"
 

@@ -114,7 +114,8 @@ async def waits_for_an_item(self, queue):
         ("Heap", {"fair": "yes"}, "must be True or False"),
         ("Heap", {"by_cost": True}, "only with `weighted = True`"),
         ("Heap", {"create": lambda self, limit: []}, r"needs create\(self\)"),
-        ("RoundRobin", {"least_loaded": True}, r"needs ended\(self, balancer, name, ticket\)"),
+        ("Expiring", {"capacity": 5}, "capacity is set by each case"),
+        ("RoundRobin", {"mark_dead": lambda *_: None}, "needs both `mark_dead` and `mark_alive`"),
     ],
 )
 def test_a_mistyped_class_is_told_what_is_wrong(base, members, words):
