@@ -15,6 +15,7 @@ _CALLERS = (
     "wire/lines.py",
     "running/watchdog.py",
     "harness/virtual_loop.py",
+    *(f"harness/{name}.py" for name in ("described", "calls", "workqueue", "balancer", "scaler")),
 )
 
 

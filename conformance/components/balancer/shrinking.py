@@ -13,8 +13,9 @@ STEPS_MAX = 12
 
 def simpler(case: Case) -> Iterator[Case]:
     config, commands = case.config, case.commands
-    if commands and isinstance(first := commands[0], Members):
-        yield Case(evolve(config, members=first.names), commands[1:])
+    for at, command in enumerate(commands):
+        if isinstance(command, Members):
+            yield Case(evolve(config, members=command.names), commands[:at] + commands[at + 1 :])
     # Where picks are random, a shorter case may fail only with another seed.
     for at in range(len(commands) if len(commands) <= STEPS_MAX else 0):
         for seed in range(SEEDS):
