@@ -50,8 +50,9 @@ class Pool(Generic[Connection]):
         # By the connection's id, an object that stands for this one loan of it.
         self._held: dict[int, list[Connection]] = {}
         self._line: OrderedDict[asyncio.Future[None], None] = OrderedDict()
-        # The first is the one with which `disconnect` is being called.
+        # Those with which `disconnect` has yet to be called.
         self._retiring: deque[Connection] = deque()
+        self._is_retiring = False
         self._closing: dict[asyncio.Future[Any], asyncio.TimerHandle] = {}
         self._is_closed = False
         self._emptied = asyncio.Event()
@@ -201,16 +202,21 @@ class Pool(Generic[Connection]):
 
     def _retire(self, *connections: Connection) -> None:
         """Each has a slot. If `disconnect` calls back in, its own call ends before the next."""
-        is_nested = bool(self._retiring)
         self._retiring.extend(connections)
-        while self._retiring and not is_nested:
-            try:
-                self._start_closing(self._retiring[0])
-            except CALLBACK_ERRORS as error:
-                self._give_back()
-                _report("close", error)
-            finally:
-                self._retiring.popleft()
+        if self._is_retiring:
+            return
+        self._is_retiring = True
+        try:
+            while self._retiring:
+                try:
+                    self._start_closing(self._retiring.popleft())
+                except BaseException as error:
+                    self._give_back()
+                    if not isinstance(error, CALLBACK_ERRORS):
+                        raise
+                    _report("close", error)
+        finally:
+            self._is_retiring = False
 
     def _start_closing(self, connection: Connection) -> None:
         result = self._disconnect(connection)

@@ -273,3 +273,19 @@ async def test_a_waiter_that_gives_up_leaves_the_line_and_closing_passes_it_over
     pool.release(held)
     await closing
     assert (pool.free, pool.waiting, server.open) == (0, 0, set())
+
+
+@on_a_loop
+async def test_ctrl_c_in_disconnect_loses_no_slot_and_no_connection(server):
+    def disconnect(connection):
+        connection.close()
+        if connection.number == 1:
+            raise KeyboardInterrupt
+
+    pool = Pool(server.connect, disconnect, limit=3)
+    for connection in [await pool.acquire() for _ in range(3)]:
+        pool.release(connection)
+    with pytest.raises(KeyboardInterrupt):
+        pool.resize(1)
+    await pool.close()
+    assert not server.open
