@@ -9,7 +9,7 @@ READY := .venv/ready
 PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	test-engine test-pools test-pool-matrix test-described test-described-all \
+	test-all test-engine test-pools test-pool-matrix test-described test-described-all \
 	bench score regressions coverage evidence mutants proof-mutants matrix environments
 
 check: $(READY)
@@ -95,6 +95,11 @@ test-described-all: $(READY) $(DESCRIBED_ALL_READY)
 
 # What test-pools, test-described and test-ray install, for CI to fetch while other tests run.
 environments: $(POOLS_READY) $(DESCRIBED_READY) .environments/ray-2.61.0/ready
+
+# All that CI runs, and then every other library and release.
+test-all:
+	.ci/run
+	$(MAKE) test-described-all test-pool-matrix
 
 test-tools: $(READY)
 	$(BIN)/pytest -q -m "browser or node"

@@ -15,7 +15,9 @@ def unwrapped(lines: Iterable[str], is_rays: Callable[[str], object]) -> Iterato
     """Each line with its number. One JSON record may hold several, such as a traceback."""
     field = ""
     for number, line in enumerate(lines, 1):
-        fields = _fields(line) if '{"' in line[:302] and not is_rays(line.partition("{")[0]) else {}
+        line = line.replace("\xa0", " ")
+        before, brace, _ = line.partition("{")
+        fields = _fields(line) if brace and not is_rays(before) else {}
         if not fields:
             yield number, line
             continue
@@ -28,7 +30,7 @@ def unwrapped(lines: Iterable[str], is_rays: Callable[[str], object]) -> Iterato
             place = f"{fields.get('levelname', 'INFO')} {fields.get('filename')}:0"
             text = f"{fields['asctime']} {place} -- {fields.get('message', text)}"
             text += "\n" + fields.get("exc_text", "")
-        yield from ((number, part) for part in text.splitlines())
+        yield from ((number, part) for part in text.replace("\xa0", " ").splitlines())
 
 
 def _fields(line: str) -> dict[str, str]:

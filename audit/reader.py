@@ -92,7 +92,6 @@ class Reader:
 
     def entries(self, lines: Iterable[str]) -> Iterator[Entry]:
         for self.lines, line in unwrapped(lines, _is_rays):
-            line = line.replace("\xa0", " ")
             if "[" in line:
                 line = COLOUR.sub("", line)
             if record := RECORD.search(line):

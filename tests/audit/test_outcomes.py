@@ -174,10 +174,11 @@ def test_rounds_that_are_evenly_far_apart_are_no_stall():
     "wrap",
     [
         lambda line: json.dumps({"line": line}),
+        lambda line: json.dumps({"line": line}).replace(" ", "\xa0"),
         lambda line: json.dumps({"pod": "head-" + "x" * 200, "at": {"body": line + "\n"}}),
         lambda line: "[pod/head] " + json.dumps({"msg": line, "message": "other"}),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_wrapped_log_reads_as_the_plain_one(wrap):
     crash = say(0, "", "ERROR", "autoscaler.py") + raised("KeyError: 'a'", ("scheduler.py", "f"))
