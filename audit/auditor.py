@@ -260,7 +260,7 @@ class Auditor:
             has_other_cause = alike and alike.kept[0][0].cause != cause
             self.findings.add(ROUNDS, cause if has_other_cause else breach.kind, breach, found)
         if is_refusal:
-            self.findings.doubts[TRANSITIONS] = (
+            self.findings.inconclusive[TRANSITIONS] = (
                 f"Ray itself refused a transition at line {mark.line}"
             )
         self._refused = ()

@@ -77,7 +77,7 @@ class ColdStart:
             )
             self._findings.add(COLD_START, "", breach, found)
         elif verdict is None and ramp.wanted > 1 and (speed is None or speed >= 200):
-            self._findings.doubts[COLD_START] = (
+            self._findings.inconclusive[COLD_START] = (
                 f"at line {ramp.first[0].line} {what}, but the log does not show that the limits "
                 "allow more; give --upscaling-speed and --max-concurrent-launches"
             )

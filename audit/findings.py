@@ -40,7 +40,7 @@ class Occurrence:
     waiting: int = 0
     limits: Limits = Limits()
     frame: str = ""
-    # An entry of the catalogue, where the log matches one and its trace stands in for ours.
+    # An entry of the catalogue, where the log matches one and its trace replaces ours.
     defect: str = ""
 
 
@@ -69,7 +69,7 @@ class Findings:
     series: dict[str, dict[str, Series]] = Factory(dict)
     remarks: dict[str, Remark] = Factory(dict)
     # Why finding no breach of a law is not a pass.
-    doubts: dict[str, str] = Factory(dict)
+    inconclusive: dict[str, str] = Factory(dict)
     # For a law with a time limit, the earliest time at which the log could have broken it.
     deadlines_ms: dict[str, int] = Factory(dict)
 

@@ -88,7 +88,7 @@ def audit(
             findings.remark("other-release", auditor.release[1], auditor.release[1].text)
         release = auditor.release[0]
     told = answers(auditor, release)
-    _doubt(auditor)
+    _note_inconclusive(auditor)
     statuses = tuple(_time_in_statuses(auditor))
     span = f"{moment(first_ms)} to {moment(last_ms)}" if first_ms else "no timestamps"
     summary = f"{count(auditor.lines, 'line')}, {count(auditor.transitions, 'transition')}, {span}"
@@ -110,18 +110,20 @@ def audit(
     )
 
 
-def _doubt(auditor: Auditor) -> None:
+def _note_inconclusive(auditor: Auditor) -> None:
     """A law has not passed if this log could not have broken it."""
     findings = auditor.findings
     for law in (PACE, STUCK):
         deadline_ms = findings.deadlines_ms.get(law)
         if findings.exercised[law] and deadline_ms is None:
-            findings.doubts[law] = "this log would not show a stall, since rounds leave no line"
+            findings.inconclusive[law] = (
+                "this log would not show a stall, since rounds leave no line"
+            )
         elif deadline_ms and auditor.last_ms <= deadline_ms:
-            findings.doubts[law] = "the log ends before a time limit could have run out"
+            findings.inconclusive[law] = "the log ends before a time limit could have run out"
     if not auditor.transitions:
         reason = "the log has no transition of autoscaler v2"
-        findings.doubts = dict.fromkeys(UNTESTED, reason) | findings.doubts
+        findings.inconclusive = dict.fromkeys(UNTESTED, reason) | findings.inconclusive
 
 
 def _time_in_statuses(auditor: Auditor) -> Iterable[TimeInStatus]:
@@ -139,8 +141,8 @@ def _result(law: Law, findings: Findings, log: str) -> Result:
     kinds = list(findings.series.get(law.name, {}).values())
     traces = [trace_of(law.name, one.kept[0][1], one.kept[0][0], log) for one in kinds]
     exercised = findings.exercised[law.name]
-    doubt = findings.doubts.get(law.name, "" if exercised else UNTESTED[law.name])
-    result = conclude(law, law.needs, exercised, traces, doubt)
+    reason = findings.inconclusive.get(law.name, "" if exercised else UNTESTED[law.name])
+    result = conclude(law, law.needs, exercised, traces, reason)
     return evolve(result, details={"findings": list(map(_plain_series, kinds))})
 
 

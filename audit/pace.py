@@ -120,7 +120,7 @@ class Pace:
         if series and series.kept[0][0].silent_ms > shortest_ms * 1.1:
             return 0
         self._findings.series.pop(PACE, None)
-        self._findings.doubts[PACE] = (
+        self._findings.inconclusive[PACE] = (
             f"its rounds are {seconds(int(shortest_ms))} apart, which may be its "
             "AUTOSCALER_UPDATE_INTERVAL_S"
         )

@@ -30,7 +30,7 @@ from schedref.model.values import EMPTY, Map
 
 NOTE = (
     "The replies come from a log. It shows neither demand nor the cloud, so the group's size and "
-    "the other commands stand in for them."
+    "the other commands are inferred."
 )
 # What a trace can hold.
 COUNT_MAX = 100_000

@@ -1,4 +1,4 @@
-"""Everything that the frame needs to know about one component."""
+"""Everything that schedref needs to know about one component."""
 
 import pkgutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -79,6 +79,8 @@ class Stage:
 
 @frozen(kw_only=True, slots=False, eq=False)
 class Component:
+    """A model, its laws and a generator of cases, with the optional parts that go with them."""
+
     name: str
     summary: str
     messages: Messages

@@ -52,7 +52,7 @@ class EditError(Exception):
 
 @dataclass(frozen=True)
 class Edit:
-    """Give one of `code`, `condition` and `swap`.
+    """A change to source code, made at import. Give one of `code`, `condition` and `swap`.
 
     `function` is dotted, as in "Queue.release". A class means its body, and "" the module's.
     `statement` is a kind, names that the statement's first line uses, and "#2" for the second

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class LawTests:
-    """Subclass it under a name that starts with `Test`. One search serves all of its tests."""
+    """A pytest class with one test per law. Subclass it under a name that starts with `Test`."""
 
     # It may be left out if the target has a `component` attribute.
     component: ClassVar[str]

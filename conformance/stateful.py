@@ -41,7 +41,7 @@ SETTINGS = _for_a_machine(settings(database=None, derandomize=True))
 
 
 class ConformanceMachine(RuleBasedStateMachine):
-    """Subclass it with a `component` and a `target`, as for the pytest plugin's `LawTests`.
+    """A Hypothesis state machine that checks the laws. Subclass it with `component` and `target`.
 
     It gets a rule for each of the component's actions. The rule `any_command` takes the
     component's own mix, and is the only one if its generator has no actions.

@@ -9,7 +9,7 @@ TOLERANCE_S = 1e-6
 
 
 class ScalingDelay:
-    """Call `decide` on every pass of a control loop. Threads may not share it."""
+    """Holds a scaling decision until it has lasted. Threads may not share it."""
 
     def __init__(
         self,

@@ -95,7 +95,7 @@ class LawBook:
     def should(
         self, name: str, meaning: str, *, ground: str, needs: Iterable[str] = ()
     ) -> Callable[[Judge], Judge]:
-        """A sound implementation may choose otherwise."""
+        """A correct implementation may choose otherwise."""
         return self._add(name, Level.SHOULD, meaning, ground, frozenset(needs))
 
     def _add(

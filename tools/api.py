@@ -109,7 +109,8 @@ def page() -> str:
     parts = []
     for path, listed in PUBLIC.items():
         module = import_module(f"schedref.{path}")
-        exported = (name for name, thing in vars(module).items() if inspect.isclass(thing))
+        classes = inspect.getmembers(module, inspect.isclass)
+        exported = (name for name, one in classes if one.__module__.startswith(module.__name__))
         parts.append(f"## `schedref.{path}`\n")
         parts += [
             _entry(name, getattr(module, name))

@@ -34,7 +34,7 @@ class Findings:
 
     Shrinking is kept for failures that lack one, which is how a rare defect gets past a common
     one under the same law. `label` names a trace's known defect, if it has one. Such traces are
-    kept apart, so that they never stand in for a new one.
+    kept apart, so that they never hide a new one.
     """
 
     def __init__(

@@ -108,7 +108,7 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
         start_seconds: int = 0,
         keeps_errors: bool = True,
     ) -> None:
-        # Stands in for the module `time` in the code under test.
+        # Replaces the module `time` in the code under test.
         self.time_module = SimpleNamespace(time=self.wall_time, monotonic=self.wall_time)
         # Unfinished tasks, oldest first.
         self.tasks: dict[asyncio.Task[Any], None] = {}

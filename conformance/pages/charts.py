@@ -52,7 +52,7 @@ def lines(
     y_format: Format = number,
     whole: bool = False,
 ) -> Markup:
-    """Points come in order of x. With `steps`, a value holds until the next point.
+    """A line chart. Points come in order of x. With `steps`, a value holds until the next point.
 
     With `whole`, only whole numbers are marked on the y axis.
     """

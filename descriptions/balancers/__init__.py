@@ -8,7 +8,7 @@ __all__ = ["Balancer"]
 
 
 class Balancer(Description):
-    """Define `create`, `members` and `pick`. Any method may be async.
+    """Describes a load balancer. Define `create`, `members` and `pick`. Any method may be async.
 
     create()                        a new balancer
     members(balancer, names)        gives it the whole list, at the start and at each change

@@ -10,7 +10,7 @@ __all__ = ["Item", "Queue"]
 
 @dataclass(frozen=True)
 class Item:
-    """No two items in a queue have the same name. They cannot be ordered with `<`."""
+    """A piece of work, with a name that is unique in its queue. It cannot be ordered with `<`."""
 
     name: str
     priority: int = 0
@@ -25,7 +25,7 @@ class Item:
 
 
 class Queue(Description):
-    """Define `create`, `push` and `pop`. Any method may be async.
+    """Describes a queue. Define `create`, `push` and `pop`. Any method may be async.
 
     create()                a new, empty queue
     push(queue, item)       adds an item

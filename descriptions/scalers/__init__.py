@@ -9,7 +9,7 @@ __all__ = ["Cloud", "Scaler"]
 
 
 class Scaler(Description):
-    """Define `create` and `tick`. Either may be async.
+    """Describes an autoscaler. Define `create` and `tick`. Either may be async.
 
     create(cloud)           a new scaler, for a cloud that has no workers yet
     tick(scaler, cloud)     one pass of its loop

@@ -8,7 +8,7 @@ WORKERS_MAX = 1000
 
 @dataclass
 class Cloud:
-    """Times are seconds, on the clock of `time.monotonic`. Workers are numbered from 1."""
+    """A fake cloud, with workers numbered from 1. Times are seconds of `time.monotonic`."""
 
     now: float
     minimum: int

@@ -9,6 +9,8 @@ SUBCLUSTER_KEY = "ray-subcluster"
 
 
 class Priority(IntEnum):
+    """The rank of a job's request. A higher one is placed first."""
+
     LOW = -10
     MEDIUM = 0
     HIGH = 10

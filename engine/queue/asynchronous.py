@@ -38,8 +38,9 @@ class _Waker(Dispatcher[asyncio.Event]):
 
 
 class AsyncDispatcher:
-    """A task that is cancelled at any moment gives back its place or its load.
+    """A policy queue in which asyncio tasks wait for a worker.
 
+    A task that is cancelled at any moment gives back its place or its load.
     It belongs to one event loop. Threads may not share it.
     """
 

@@ -14,7 +14,10 @@ NEVER = math.inf
 
 @frozen
 class PolicyClass:
-    """Limits are per worker. Only a dispatcher reads `busy_tokens` and `busy_fraction`."""
+    """A class of requests: its weight, its order, and its limits for each worker.
+
+    Only a dispatcher reads `busy_tokens` and `busy_fraction`.
+    """
 
     name: str
     quantum: int = 1
@@ -40,6 +43,8 @@ class PolicyClass:
 
 @frozen
 class ClassStats:
+    """What waits in one class, and the credit that it has left."""
+
     requests: int
     tokens: int
     cached_tokens: int
@@ -47,7 +52,7 @@ class ClassStats:
 
 
 class QueueFull(Exception):
-    """`limit_kind` is `requests`, `raw_tokens` or `cached_tokens`."""
+    """The class is at a limit. `limit_kind` is `requests`, `raw_tokens` or `cached_tokens`."""
 
     def __init__(self, policy_class: str, limit_kind: str, current: int, limit: int) -> None:
         super().__init__(policy_class, limit_kind, current, limit)

@@ -32,7 +32,7 @@ _DECIMAL = r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"
 
 
 class PolicyFileError(ValueError):
-    """The message gives the file, the line, the key and the cause."""
+    """A policy file is invalid. The message gives the file, the line, the key and the cause."""
 
 
 @frozen
@@ -54,6 +54,8 @@ class PolicyProfile:
 
 @frozen
 class PolicyFile:
+    """A Dynamo router policy file: its root profile, and the profiles of single models."""
+
     root: PolicyProfile | None = None
     models: Mapping[str, PolicyProfile] = Factory(dict)
 

@@ -27,7 +27,7 @@ _TOLERANCE_S = 1e-6
 
 @frozen
 class RoundReport:
-    """`errors` holds what the provider raised, and a complaint about each bad listing entry."""
+    """What one round did. `errors` has the provider's exceptions and its bad listing entries."""
 
     transitions: tuple[Transition, ...]
     plan: Plan
@@ -35,7 +35,7 @@ class RoundReport:
 
 
 class Reconciler:
-    """Call `reconcile` every few seconds. Threads may not share it."""
+    """Launches and stops machines to fit the demand, round by round. Threads may not share it."""
 
     def __init__(
         self,

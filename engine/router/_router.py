@@ -219,16 +219,16 @@ class Router(Generic[ReplicaType]):
     ) -> ReplicaType | None:
         """There is no `attempt` for a caller that has not had to wait."""
         now = self._clock()
-        best, shortest, doubtful = None, 0, []
+        best, shortest, unknown = None, 0, []
         for replica in candidates:
             entry = self._cache.get(replica)
             if entry is None or now >= entry[1] or entry[0] >= self._limits[replica]:
                 if replica not in self._refreshes:
-                    doubtful.append(replica)
+                    unknown.append(replica)
             elif best is None or entry[0] < shortest:
                 best, shortest = replica, entry[0]
-        if doubtful and best is not None:
-            self._refresh(doubtful, attempt)
+        if unknown and best is not None:
+            self._refresh(unknown, attempt)
         return best
 
     async def _from_probes(

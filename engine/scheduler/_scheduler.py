@@ -47,7 +47,7 @@ def _refuse_repeats(values: list[Hashable], what: str) -> None:
 
 
 class DemandScheduler:
-    """Holds only its settings and never changes, so threads may share it.
+    """Plans which machines to launch and stop. It never changes, so threads may share it.
 
     A running worker whose type is not among `node_types`, such as a head node, takes work but is
     neither counted nor stopped. Without an idle timeout, no worker is stopped for being idle.

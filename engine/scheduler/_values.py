@@ -215,7 +215,7 @@ class Unplaced:
 
 @frozen
 class Plan:
-    """`launch` counts machines by node type; `stop` gives a cause by worker id."""
+    """What to do: `launch` counts machines by node type; `stop` gives a cause by worker id."""
 
     launch: dict[str, int]
     stop: dict[Hashable, Cause]

@@ -8,8 +8,8 @@ from schedref.invariants.bad_input import add_bad_input_law
 from schedref.invariants.capacity.ledger import (
     FAILED_CALLS,
     LEASE_MAX_MS,
-    PATIENCE_MS,
     RECLAIM_TTLS,
+    STALL_MS_MAX,
     CapacityLedger,
     Limit,
     ObservedAnswer,
@@ -48,7 +48,7 @@ def _way(ledger: CapacityLedger) -> str:
 
 def _admissions(event: CapacityEvent) -> Iterator[tuple[ObservedAnswer, Limit]]:
     for outcome in event.after.outcomes:
-        if outcome.waiter and outcome.limit and not outcome.is_in_doubt:
+        if outcome.waiter and outcome.limit and not outcome.is_unsure:
             yield outcome, outcome.limit
 
 
@@ -73,7 +73,7 @@ def _all_counted(ledger: CapacityLedger, replica: str, holders: list[str], kind:
 def _unserved(event: CapacityEvent) -> str | None:
     """A caller who would have a token by now if there were room."""
     after = event.after
-    if after.config.router and after.quiet_ms < PATIENCE_MS:
+    if after.config.router and after.quiet_ms < STALL_MS_MAX:
         return None
     if after.waiters:
         return after.waiters[0].caller
@@ -95,7 +95,7 @@ def _stranded(
     ledger = event.after
     if (caller := _unserved(event)) is None:
         return otherwise
-    since = f" for {seconds(PATIENCE_MS)}" if ledger.config.router else ""
+    since = f" for {seconds(STALL_MS_MAX)}" if ledger.config.router else ""
     for replica, limit in sorted(ledger.limits.items()):
         if has_room(taken := _taken(ledger, replica), limit):
             room = f"{replica} has had room{since} ({taken} of {limit.now} taken)"
@@ -262,7 +262,7 @@ def limits_followed(event: CapacityEvent) -> Verdict:
 
 @LAWS.must(
     "no-stranded-waiter",
-    f"Nobody waits while a replica has room; through a router, not for {seconds(PATIENCE_MS)}.",
+    f"Nobody waits while a replica has room; through a router, not for {seconds(STALL_MS_MAX)}.",
     ground="Ray Serve's CapacityQueue documents that acquire blocks only if there is no capacity.",
 )
 def no_stranded_waiter(event: CapacityEvent) -> Verdict:
@@ -306,7 +306,7 @@ def answers_are_valid(event: CapacityEvent) -> Verdict:
         if outcome.waiter is None:
             expected = f"no answer to {caller}, who is not waiting"
             return Breach(expected, "one came", "not waiting", about)
-        if replica is not None and outcome.limit is None and not outcome.is_in_doubt:
+        if replica is not None and outcome.limit is None and not outcome.is_unsure:
             actual = f"{caller} got {replica}"
             return Breach("a registered replica", actual, "unknown replica", about)
     return HELD if event.after.outcomes else None
@@ -350,7 +350,7 @@ def least_loaded(event: CapacityEvent) -> Verdict:
 
 @LAWS.must(
     "falls-back-to-probing",
-    f"While calls to the queue fail, no request waits for {seconds(PATIENCE_MS)} beside a replica "
+    f"While calls to the queue fail, no request waits for {seconds(STALL_MS_MAX)} beside a replica "
     "that has room.",
     ground="Ray Serve's CapacityQueueRouter documents a fallback to power of two choices.",
     needs=["router"],

@@ -19,7 +19,7 @@ from schedref.model.values import EMPTY, Map
 # A router gets this many latencies to tell the queue what has happened,
 SLACK_LATENCIES = 4
 # and this long to find room that is there.
-PATIENCE_MS = 5000
+STALL_MS_MAX = 5000
 # A queue gets this long to take back what a dead router had.
 LEASE_MAX_MS = 10_000
 # A queue that sweeps now and then gets this many TTLs to reclaim a token.
@@ -67,7 +67,7 @@ class ObservedAnswer:
     # Who asked earlier, and goes on waiting.
     ahead: tuple[str, ...]
     # The replica changed at about this time, so the grant may be older than the change.
-    is_in_doubt: bool
+    is_unsure: bool
 
 
 @frozen
@@ -77,8 +77,8 @@ class CapacityLedger:
     waiters: tuple[Waiter, ...] = ()
     holds: Map[str, Hold] = EMPTY
     in_flight: Map[str, int] = EMPTY
-    # The rest matters only with a router. For each replica, how long its grants stay in doubt.
-    doubts: Map[str, int] = EMPTY
+    # The rest matters only with a router. For each replica, how long its grants stay unsure.
+    unsure_ms: Map[str, int] = EMPTY
     is_down: bool = False
     calls_hang: bool = False
     quiet_ms: int = 0
@@ -126,7 +126,7 @@ class _QueueStep:
         self.limits = dict(before.limits)
         self.waiters = {waiter.caller: waiter for waiter in before.waiters}
         self.holds = dict(before.holds)
-        self.doubts = dict(before.doubts)
+        self.unsure_ms = dict(before.unsure_ms)
         self.now_ms = 0
         self.cancelled: set[str] = set()
         self.outcomes: list[ObservedAnswer] = []
@@ -154,7 +154,7 @@ class _QueueStep:
 
     def act(self, action: Action, is_blurred: bool) -> None:
         if is_blurred and isinstance(action, say.Register | say.Unregister):
-            self.doubts[action.replica] = self.before.slack_ms
+            self.unsure_ms[action.replica] = self.before.slack_ms
         match action:
             case say.Register(replica, limit):
                 old = self.limits.get(replica, Limit(limit, limit, limit))
@@ -170,7 +170,7 @@ class _QueueStep:
                 hold = self.holds.pop(caller)
                 if not hold.is_sure:
                     self.unsettle(hold.replica)
-                    self.doubts[hold.replica] = self.before.slack_ms
+                    self.unsure_ms[hold.replica] = self.before.slack_ms
 
     def unsettle(self, replica: str) -> None:
         for caller, hold in self.holds.items():
@@ -191,11 +191,11 @@ class _QueueStep:
                 None if replica is None else self.limits.get(replica),
                 tuple(sorted(sure)),
                 tuple(caller for caller in earlier if caller not in leaving),
-                is_in_doubt=replica in self.doubts or bool(waiter and waiter.may_probe),
+                is_unsure=replica in self.unsure_ms or bool(waiter and waiter.may_probe),
             )
             self.outcomes.append(outcome)
             if waiter and replica is not None:
-                is_sure = bool(outcome.limit) and not outcome.is_in_doubt and self.lives(0)
+                is_sure = bool(outcome.limit) and not outcome.is_unsure and self.lives(0)
                 self.hold(waiter, Hold(replica, is_sure, 0, waiter.request_id))
 
     def hold(self, waiter: Waiter, hold: Hold) -> None:
@@ -226,8 +226,10 @@ class _RouterStep(_QueueStep):
         # While a dead router's lease runs, the queue may change at any moment.
         leased_ms = min(self.lease_ms, ms) if self.lease_ms else 0
         self.lease_ms = self.lease_ms and self.lease_ms - leased_ms
-        self.quiet_ms = min(self.quiet_ms + ms - leased_ms, PATIENCE_MS)
-        self.doubts = {replica: left - ms for replica, left in self.doubts.items() if left >= ms}
+        self.quiet_ms = min(self.quiet_ms + ms - leased_ms, STALL_MS_MAX)
+        self.unsure_ms = {
+            replica: left - ms for replica, left in self.unsure_ms.items() if left >= ms
+        }
 
     def obey(self, command: Command) -> None:
         if isinstance(command, say.QueueDies | say.QueueRestarts):
@@ -264,7 +266,7 @@ class _RouterStep(_QueueStep):
         is_counted = after.waiters and not self.lease_ms
         return evolve(
             after,
-            doubts=Map(self.doubts),
+            unsure_ms=Map(self.unsure_ms),
             is_down=self.is_down,
             calls_hang=self.calls_hang,
             quiet_ms=min(self.quiet_ms, before.slack_ms) if may_have_expired else self.quiet_ms,

@@ -12,7 +12,7 @@ from attrs import define, field
 
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.capacity.actions import CapacityActions
-from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger, Hold, Limit
+from schedref.invariants.capacity.ledger import STALL_MS_MAX, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
 from schedref.invariants.proving.proof import Bounded, Induction
 from schedref.invariants.proving.symbolic import Path, every, implies
@@ -26,7 +26,7 @@ from schedref.model.values import Map
 
 _CALLERS, _TICKETS, _REPLICA, _SHARED_ID = "ab", "01", "r1", "x"
 _ANY_LIMIT = Span(1)
-_PAUSE = say.Wait(PATIENCE_MS)
+_PAUSE = say.Wait(STALL_MS_MAX)
 _RESERVATIONS = say.Acquire("a", is_turned_away=True), say.Acquire("a", is_never_sent=True)
 _LAGGING = Router(latency_ms=100, acquire_timeout_ms=0, lag_ms=1000)
 _PATIENT = Router(latency_ms=100, acquire_timeout_ms=60_000)
@@ -118,7 +118,7 @@ def _under_way(waiting: Mapping[str, Request], messages: Iterable[Message]) -> i
 
 def _states(path: Path, config: Config) -> tuple[State, CapacityLedger]:
     router, limit = config.router or Router(), config.replicas[_REPLICA]
-    drawn, fates = _Drawing(path, router, path.integer("quiet", 0, PATIENCE_MS)), list(_STAGES)
+    drawn, fates = _Drawing(path, router, path.integer("quiet", 0, STALL_MS_MAX)), list(_STAGES)
     for caller, ticket in zip(_CALLERS, _TICKETS, strict=True):
         fates = fates[fates.index(path.choice(f"fate {ticket}", fates)) :]
         if _STAGES[fates[0]]:
@@ -219,7 +219,7 @@ PROOFS = (
     ),
     _bounded(
         "router-in-outages",
-        _bounds(_LAGGING, PATIENCE_MS, "outages", "join"),
+        _bounds(_LAGGING, STALL_MS_MAX, "outages", "join"),
         "falls-back-to-probing",
         "retries-before-probing",
         opening=lambda path, config: [say.Acquire("a")],
@@ -227,14 +227,14 @@ PROOFS = (
     ),
     _bounded(
         "router-after-hanging-calls",
-        _bounds(Router(latency_ms=100, acquire_timeout_ms=0), PATIENCE_MS, "outages", "join"),
+        _bounds(Router(latency_ms=100, acquire_timeout_ms=0), STALL_MS_MAX, "outages", "join"),
         "falls-back-to-probing",
         opening=_hanging_outage,
         closing=(_PAUSE,),
     ),
     _bounded(
         "router-with-a-line",
-        _bounds(_PATIENT, PATIENCE_MS, "outages", "join", limit=1),
+        _bounds(_PATIENT, STALL_MS_MAX, "outages", "join", limit=1),
         "falls-back-to-probing",
         opening=lambda path, config: [*map(say.Acquire, _CALLERS), say.Wait(200)],
         closing=(_PAUSE,),
@@ -246,12 +246,12 @@ PROOFS = (
     ),
     _bounded(
         "router-with-reservations",
-        _bounds(_LAGGING, OneOf(200, PATIENCE_MS)),
+        _bounds(_LAGGING, OneOf(200, STALL_MS_MAX)),
         opening=lambda path, config: [path.choice("first", _RESERVATIONS)],
     ),
     _bounded(
         "router-dies",
-        _bounds(_PATIENT, OneOf(100, PATIENCE_MS), "leases"),
+        _bounds(_PATIENT, OneOf(100, STALL_MS_MAX), "leases"),
         "dead-router-reclaimed",
         opening=lambda path, config: [say.Acquire("a")],
         closing=(_PAUSE,) * 3,

@@ -7,7 +7,7 @@ from typing import Any
 from schedref.invariants.actions import BoundedScope
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.capacity.actions import CHANGES, CapacityActions
-from schedref.invariants.capacity.ledger import PATIENCE_MS, CapacityLedger
+from schedref.invariants.capacity.ledger import STALL_MS_MAX, CapacityLedger
 from schedref.invariants.scope import Progress
 from schedref.invariants.search import symmetry
 from schedref.model.capacity import messages as say
@@ -68,7 +68,7 @@ class CapacityScope(BoundedScope):
 
     def worlds(self) -> list[Bounds]:
         one, limit, fewer = Map(r1=1), Span(1, self.limit), self.callers - 1
-        second, patience = Like(Wait, ms=SECOND), Like(Wait, ms=PATIENCE_MS)
+        second, long_wait = Like(Wait, ms=SECOND), Like(Wait, ms=STALL_MS_MAX)
         timeouts = OneOf(None, 0, SECOND)
         expiring = Like(Config, replicas=Map(r1=limit), ttl_ms=self.ttl_seconds * SECOND)
         changes = (
@@ -77,13 +77,13 @@ class CapacityScope(BoundedScope):
         )
         bad_input = Like(say.BadInput, flaw="negative_timeout")
         quick, slow = (Config(one, router=Router(LATENCY_MS, ms)) for ms in (0, SECOND))
-        steps = Like(Wait, ms=OneOf(LATENCY_MS, PATIENCE_MS))
+        steps = Like(Wait, ms=OneOf(LATENCY_MS, STALL_MS_MAX))
         return [
             _world(Config(one), self.callers, ("time", "races"), second, timeout_ms=timeouts),
             _world(Config(Map(r1=1, r2=1)), fewer, CHANGES, *changes),
             _world(expiring, fewer, ("time", "bad input"), second, bad_input),
             _world(quick, self.routed_callers, ("time", "outages"), steps),
-            _world(slow, self.routed_callers, ("time", "leases"), patience),
+            _world(slow, self.routed_callers, ("time", "leases"), long_wait),
         ]
 
     def admits(self, state: State, ledger: CapacityLedger, command: Command) -> bool:

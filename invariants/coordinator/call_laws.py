@@ -14,7 +14,7 @@ LAWS = LawBook("coordinator")
 
 def _is_valid_call(event: CoordinatorEvent) -> bool:
     if isinstance(event.command, Request):
-        known = event.command.job not in event.before.doubts
+        known = event.command.job not in event.before.unsure
         return known and not event.before.may_refuse(event.command)
     return isinstance(event.command, Cancel | Read)
 
@@ -50,7 +50,7 @@ def _demand_text(demand: Sequence[Bundle]) -> str:
 )
 def valid_calls_succeed(event: CoordinatorEvent) -> Verdict:
     before = event.before
-    if not _is_valid_call(event) or before.world.is_troubled or before.doubts or before.refusals:
+    if not _is_valid_call(event) or before.world.is_troubled or before.unsure or before.refusals:
         return None
     if event.reply.error is None:
         return HELD
@@ -67,7 +67,7 @@ def refusal_changes_nothing(event: CoordinatorEvent) -> Verdict:
     if isinstance(command, Request) and before.is_refusal(command, event.reply):
         is_steady = before.steady and not before.world.lag_ms
         return _unchanged(before, after, "at-once") if is_steady else None
-    if not before.refusals or before.world.is_troubled or before.world.lag_ms or before.doubts:
+    if not before.refusals or before.world.is_troubled or before.world.lag_ms or before.unsure:
         return None
     if after.ticked and before.steady:
         return _same_demand(before, after, "at-the-next-tick")
@@ -113,7 +113,7 @@ def bad_requests_refused(event: CoordinatorEvent) -> Verdict:
 @LAWS.must(
     "arguments-untouched",
     "The caller's lists stay as they were.",
-    ground="Raised in the review of Ray's coordinator, and mended in Ray 2.56.",
+    ground="Raised in the review of Ray's coordinator, and fixed in Ray 2.56.",
 )
 def arguments_untouched(event: CoordinatorEvent) -> Verdict:
     if event.reply.arguments_changed:
@@ -144,7 +144,7 @@ def failed_send_blocks_nothing(event: CoordinatorEvent) -> Verdict:
     if (
         not before.world.sends_fail
         or before.world.listings_fail
-        or before.doubts
+        or before.unsure
         or before.refusals
     ):
         return None

@@ -48,7 +48,7 @@ def _over_allocation(held: Held, nodes: Iterable[Node]) -> Breach | None:
 @LAWS.must(
     "no-over-allocation",
     "Grants never exceed capacity.",
-    ground="Raised in the review of Ray's coordinator, and mended in Ray 2.54.",
+    ground="Raised in the review of Ray's coordinator, and fixed in Ray 2.54.",
 )
 def no_over_allocation(event: CoordinatorEvent) -> Verdict:
     after = event.after
@@ -124,7 +124,7 @@ def cancel_releases(event: CoordinatorEvent) -> Verdict:
     after = event.after
     if not after.ticked:
         return None
-    strangers = {job for job, _ in after.held} - {*after.requests, *after.doubts, *after.expired}
+    strangers = {job for job, _ in after.held} - {*after.requests, *after.unsure, *after.expired}
     return _holds_nothing(after, strangers, "it has no request") or HELD
 
 

@@ -4,7 +4,7 @@ from itertools import permutations
 
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span, drawn
 from schedref.invariants.coordinator.actions import requests_in
-from schedref.invariants.coordinator.ledger import PAST, CoordinatorLedger, Doubt
+from schedref.invariants.coordinator.ledger import PAST, CoordinatorLedger, UnsureCall
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.allocator import Allocator
@@ -54,7 +54,7 @@ class Invariant:
         for job in self.jobs if self.has("time") else ():
             ledger = self._aged(path, ledger, job)
         if self.has("bad bundles") and (job := path.choice("refused", ["", *self.jobs])):
-            refusal = Doubt(say.HOUR_MS, path.flag("bad amount"))
+            refusal = UnsureCall(say.HOUR_MS, path.flag("bad amount"))
             ledger = evolve(ledger, refusals=Map({job: refusal}))
         return State(world, nodes, requests, grants), ledger
 
@@ -85,13 +85,13 @@ class Invariant:
                 return ledger
             overdue = evolve(request, expire_after_ms=PAST)
             return evolve(ledger, requests=ledger.requests.set(job, overdue))
-        fates = ["unknown", "expired", "in doubt", *["dropped"] * (not ledger.steady)]
+        fates = ["unknown", "expired", "unsure", *["dropped"] * (not ledger.steady)]
         match path.choice(f"{job} fate", fates):
             case "expired":
                 return evolve(ledger, expired=ledger.expired | {job})
-            case "in doubt":
-                doubt = Doubt(path.integer(f"{job} left", PAST, 0))
-                return evolve(ledger, doubts=ledger.doubts.set(job, doubt))
+            case "unsure":
+                call = UnsureCall(path.integer(f"{job} left", PAST, 0))
+                return evolve(ledger, unsure=ledger.unsure.set(job, call))
             case "dropped":
                 left_ms = path.integer(f"{job} left", PAST, 0)
                 dropped = evolve(self._request(path, job, job), expire_after_ms=left_ms)

@@ -6,7 +6,7 @@ An implementation may act at once or wait for its tick, so most laws come due af
 from functools import cached_property
 from typing import Self
 
-from schedref.invariants.coordinator.placements import Readings
+from schedref.invariants.coordinator.placements import Packings
 from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.machine import World
 from schedref.model.coordinator.messages import Command, Config, Reply
@@ -18,7 +18,7 @@ PAST = -1
 
 
 @frozen
-class Doubt:
+class UnsureCall:
     """A call whose effect is unknown, until the job is heard from again or would have expired."""
 
     left_ms: int
@@ -31,9 +31,9 @@ class CoordinatorLedger:
     world: World
     # Accepted requests. `expire_after_ms` counts down.
     requests: Map[str, say.Request] = EMPTY
-    doubts: Map[str, Doubt] = EMPTY
+    unsure: Map[str, UnsureCall] = EMPTY
     # Requests refused since the last tick. They should have left nothing behind.
-    refusals: Map[str, Doubt] = EMPTY
+    refusals: Map[str, UnsureCall] = EMPTY
     expired: frozenset[str] = frozenset()
     # A bad amount may have been in force since the last tick, so grants may still show its harm.
     tainted: bool = False
@@ -69,9 +69,13 @@ class CoordinatorLedger:
                 settled = seen._forget(command.job)
                 return evolve(settled, requests=self.requests.set(command.job, command))
             case say.Request():
-                return seen._doubt(command.job, _doubt_about(command))
+                return seen._mark_unsure(command.job, _unsure_call(command))
             case say.Cancel(job):
-                return seen._forget(job) if reply.error is None else seen._doubt(job, Doubt(PAST))
+                return (
+                    seen._forget(job)
+                    if reply.error is None
+                    else seen._mark_unsure(job, UnsureCall(PAST))
+                )
             case say.Tick() | say.Read(fresh=True):
                 return seen._after_tick() if self._tick_ran(reply) else seen
             case say.Read():
@@ -85,7 +89,7 @@ class CoordinatorLedger:
         during = self._after_wait(self.world.lag_ms, is_within_a_call=True)
         after = evolve(during, world=self.world.after(say.Lag(0))).record(command, reply)
         if isinstance(command, say.Request) and after.requests.get(command.job) is command:
-            return after._doubt(command.job, _doubt_about(command))
+            return after._mark_unsure(command.job, _unsure_call(command))
         return after
 
     def may_refuse(self, request: say.Request) -> bool:
@@ -94,68 +98,68 @@ class CoordinatorLedger:
 
     def is_refusal(self, request: say.Request, reply: Reply) -> bool:
         """An error that only the request itself can explain."""
-        undisturbed = not (self.world.is_troubled or self.doubts or self.refusals)
+        undisturbed = not (self.world.is_troubled or self.unsure or self.refusals)
         return reply.error is not None and undisturbed and self.may_refuse(request)
 
     def _refused(self, request: say.Request) -> Self:
-        return evolve(self, refusals=self.refusals.set(request.job, _doubt_about(request)))
+        return evolve(self, refusals=self.refusals.set(request.job, _unsure_call(request)))
 
     def _forget(self, job: str) -> Self:
         return evolve(
             self,
             requests=self.requests.without(job),
-            doubts=self.doubts.without(job),
+            unsure=self.unsure.without(job),
             refusals=self.refusals.without(job),
             expired=self.expired - {job},
         )
 
-    def _doubt(self, job: str, doubt: Doubt) -> Self:
-        possible = [doubt, self.doubts.get(job, doubt), self.refusals.get(job, doubt)]
+    def _mark_unsure(self, job: str, call: UnsureCall) -> Self:
+        possible = [call, self.unsure.get(job, call), self.refusals.get(job, call)]
         if job in self.requests:
-            possible.append(_doubt_about(self.requests[job]))
-        merged = Doubt(max(d.left_ms for d in possible), any(d.bad_amount for d in possible))
+            possible.append(_unsure_call(self.requests[job]))
+        merged = UnsureCall(max(d.left_ms for d in possible), any(d.bad_amount for d in possible))
         tainted = self.tainted or merged.bad_amount
-        return evolve(self._forget(job), doubts=self.doubts.set(job, merged), tainted=tainted)
+        return evolve(self._forget(job), unsure=self.unsure.set(job, merged), tainted=tainted)
 
     def _after_wait(self, ms: int, *, is_within_a_call: bool = False) -> Self:
         def left(before_ms: int) -> int:
             return max(min(before_ms, 0) if is_within_a_call else PAST, before_ms - ms)
 
-        def aged(doubts: Map[str, Doubt]) -> Map[str, Doubt]:
-            return Map({j: evolve(d, left_ms=left(d.left_ms)) for j, d in doubts.items()})
+        def aged(unsure: Map[str, UnsureCall]) -> Map[str, UnsureCall]:
+            return Map({j: evolve(d, left_ms=left(d.left_ms)) for j, d in unsure.items()})
 
         requests = {
             job: evolve(request, expire_after_ms=left(request.expire_after_ms))
             for job, request in self.requests.items()
         }
         return evolve(
-            self, requests=Map(requests), doubts=aged(self.doubts), refusals=aged(self.refusals)
+            self, requests=Map(requests), unsure=aged(self.unsure), refusals=aged(self.refusals)
         )
 
     def _tick_ran(self, reply: Reply) -> bool:
         """Behind a bad request, a tick that sends nothing may have been cut short by it."""
         healthy = reply.ticking and reply.error is None and not self.world.is_troubled
-        return healthy and (reply.sent is not None or not (self.doubts or self.refusals))
+        return healthy and (reply.sent is not None or not (self.unsure or self.refusals))
 
     def _after_tick(self) -> Self:
         after = self
         for job, refusal in self.refusals.items():
             # Had it been kept and since expired, this tick would not show it.
             if refusal.left_ms <= 0 or not self.demand_adds_up:
-                after = after._doubt(job, refusal)
+                after = after._mark_unsure(job, refusal)
         for job, request in self.requests.items():
             if request.expire_after_ms == 0:
-                after = after._doubt(job, Doubt(0))
+                after = after._mark_unsure(job, UnsureCall(0))
         lapsed = [job for job, each in after.requests.items() if each.expire_after_ms == PAST]
-        lapsed += [job for job, doubt in after.doubts.items() if doubt.left_ms == PAST]
-        doubts = after.doubts.without(*lapsed)
+        lapsed += [job for job, call in after.unsure.items() if call.left_ms == PAST]
+        unsure = after.unsure.without(*lapsed)
         return evolve(
             after,
             requests=after.requests.without(*lapsed),
-            doubts=doubts,
+            unsure=unsure,
             refusals=EMPTY,
             expired=after.expired.union(lapsed),
-            tainted=any(doubt.bad_amount for doubt in doubts.values()),
+            tainted=any(call.bad_amount for call in unsure.values()),
             ticked=True,
             steady=True,
         )
@@ -178,11 +182,11 @@ class CoordinatorLedger:
     def is_due(self) -> bool:
         """Whether grants and demand must now answer exactly to the standing requests."""
         rounded = "fractions" not in self.features and self.has_fractions
-        return self.ticked and not self.doubts and not rounded
+        return self.ticked and not self.unsure and not rounded
 
     @property
     def has_bad_amount(self) -> bool:
-        return any(doubt.bad_amount for doubt in self.doubts.values())
+        return any(call.bad_amount for call in self.unsure.values())
 
     def shared_by(self, request: say.Request) -> frozenset[str]:
         """A target that cannot share by resource shares everything, or nothing."""
@@ -198,14 +202,14 @@ class CoordinatorLedger:
         return self.world.alive
 
     @cached_property
-    def readings(self) -> Readings:
+    def packings(self) -> Packings:
         requests = sorted(self.requests.values(), key=lambda r: (-r.priority.rank, r.job))
         shared = {request.job: self.shared_by(request) for request in requests}
-        return Readings(requests, shared, self.alive, self.held)
+        return Packings(requests, shared, self.alive, self.held)
 
 
-def _doubt_about(request: say.Request) -> Doubt:
-    return Doubt(request.expire_after_ms, any(each.has_bad_amount for each in request.bundles))
+def _unsure_call(request: say.Request) -> UnsureCall:
+    return UnsureCall(request.expire_after_ms, any(each.has_bad_amount for each in request.bundles))
 
 
 def _volume(demand: list[say.Bundle] | tuple[say.Bundle, ...]) -> Map[str, int]:

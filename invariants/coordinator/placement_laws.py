@@ -6,7 +6,7 @@ from enum import Enum
 from schedref.invariants.coordinator.capacity_laws import is_within_bounds
 from schedref.invariants.coordinator.common import REQUEST_DOC, CoordinatorEvent, bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
-from schedref.invariants.coordinator.placements import Reading, fits, is_open_to, room
+from schedref.invariants.coordinator.placements import Packing, fits, is_open_to, room
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import count, listing, quantity, resources
 from schedref.model import labels
@@ -20,12 +20,12 @@ LAWS = LawBook("coordinator")
 BYTE_RESOURCES = ("memory", "object_store_memory")
 
 
-def _is_readable(after: CoordinatorLedger) -> bool:
+def _has_packings(after: CoordinatorLedger) -> bool:
     return after.is_due and bool(after.requests) and is_within_bounds(after)
 
 
-def _judge(after: CoordinatorLedger, law: Callable[[Reading], Verdict]) -> Verdict:
-    return after.readings.judge(law) if _is_readable(after) else None
+def _judge(after: CoordinatorLedger, law: Callable[[Packing], Verdict]) -> Verdict:
+    return after.packings.judge(law) if _has_packings(after) else None
 
 
 class Cause(Enum):
@@ -68,14 +68,14 @@ class Opening:
         )
 
 
-def _refused(reading: Reading) -> Iterator[tuple[Request, Bundle]]:
+def _refused(packing: Packing) -> Iterator[tuple[Request, Bundle]]:
     last = None
-    for each in reading:
+    for each in packing:
         if each.node is None and (each.request, each.bundle) != last:
             last = each.request, each.bundle
             if each.request.strategy is not Strategy.STRICT_PACK:
                 yield last
-            elif not any(other.node for other in reading if other.request is each.request):
+            elif not any(other.node for other in packing if other.request is each.request):
                 yield each.request, each.request.demand[0]
 
 
@@ -83,21 +83,21 @@ def _lacks_a_zero(node: Node, bundle: Bundle) -> bool:
     return any(not (name in node.resources or amount) for name, amount in bundle.resources.items())
 
 
-def _openings(after: CoordinatorLedger, reading: Reading) -> Iterator[tuple[Cause, Opening]]:
+def _openings(after: CoordinatorLedger, packing: Packing) -> Iterator[tuple[Cause, Opening]]:
     rooms: dict[str, dict[str, int]] = {}
-    for request, bundle in _refused(reading):
+    for request, bundle in _refused(packing):
         if not any(bundle.resources.values()):
             continue
-        peers = [each for each in reading if each.request.priority.rank >= request.priority.rank]
+        peers = [each for each in packing if each.request.priority.rank >= request.priority.rank]
         spread = request.strategy is Strategy.STRICT_SPREAD
-        taken = [each.node for each in reading if spread and each.request is request]
+        taken = [each.node for each in packing if spread and each.request is request]
         for node in after.alive:
             if not node.is_usable or node in taken or not is_open_to(node, request, bundle):
                 continue
             if node.id not in rooms:
-                rooms[node.id] = room(node, reading)
+                rooms[node.id] = room(node, packing)
             is_displaced = not fits(bundle.resources, free := rooms[node.id])
-            if is_displaced and len(peers) == len(reading):
+            if is_displaced and len(peers) == len(packing):
                 continue
             if is_displaced and not fits(bundle.resources, free := room(node, peers)):
                 continue
@@ -119,8 +119,8 @@ def _cause(opening: Opening, is_displaced: bool) -> Cause | None:
     return Cause.ZERO if _lacks_a_zero(opening.node, opening.bundle) else Cause.OVERLOOKED
 
 
-def _blame(after: CoordinatorLedger, reading: Reading, *causes: Cause) -> Breach | None:
-    for cause, opening in _openings(after, reading):
+def _blame(after: CoordinatorLedger, packing: Packing, *causes: Cause) -> Breach | None:
+    for cause, opening in _openings(after, packing):
         if cause in causes:
             condition = ", but for bundles of lower priority" * (cause is Cause.DISPLACED)
             return opening.breach(after, condition, _KINDS.get(cause, ""))
@@ -134,11 +134,11 @@ def _blame(after: CoordinatorLedger, reading: Reading, *causes: Cause) -> Breach
 )
 def grants_match_requests(event: CoordinatorEvent) -> Verdict:
     after = event.after
-    if not _is_readable(after):
+    if not _has_packings(after):
         return None
-    if any(True for _ in after.readings):
+    if any(True for _ in after.packings):
         return HELD
-    if not after.readings.is_complete:
+    if not after.packings.is_complete:
         return None
     held = listing(f"{job} {resources(after.held_by(job))}" for job in after.requests)
     return Breach("requested bundles, each whole on one node", f"no placement adds up to {held}")
@@ -150,9 +150,9 @@ def grants_match_requests(event: CoordinatorEvent) -> Verdict:
     ground="Ray's coordinator documents that it skips only a bundle that fits nowhere.",
 )
 def what_fits_is_granted(event: CoordinatorEvent) -> Verdict:
-    def law(reading: Reading) -> Verdict:
+    def law(packing: Packing) -> Verdict:
         causes = Cause.OVERLOOKED, Cause.FRACTIONS, Cause.ZERO
-        return _blame(event.after, reading, *causes) or (HELD if reading else None)
+        return _blame(event.after, packing, *causes) or (HELD if packing else None)
 
     return _judge(event.after, law)
 
@@ -160,12 +160,12 @@ def what_fits_is_granted(event: CoordinatorEvent) -> Verdict:
 @LAWS.must(
     "zero-means-absent",
     "A bundle that asks for 0 of a resource fits a node that has none of it.",
-    ground="Raised in the review of Ray's coordinator, and mended before its first release.",
+    ground="Raised in the review of Ray's coordinator, and fixed before its first release.",
 )
 def zero_means_absent(event: CoordinatorEvent) -> Verdict:
-    def law(reading: Reading) -> Verdict:
-        is_tested = any(each.node and _lacks_a_zero(each.node, each.bundle) for each in reading)
-        return _blame(event.after, reading, Cause.ZERO) or (HELD if is_tested else None)
+    def law(packing: Packing) -> Verdict:
+        is_tested = any(each.node and _lacks_a_zero(each.node, each.bundle) for each in packing)
+        return _blame(event.after, packing, Cause.ZERO) or (HELD if is_tested else None)
 
     bundles = (bundle for each in event.after.requests.values() for bundle in each.bundles)
     return _judge(event.after, law) if any(0 in b.resources.values() for b in bundles) else None
@@ -179,9 +179,9 @@ def zero_means_absent(event: CoordinatorEvent) -> Verdict:
 def priority_goes_first(event: CoordinatorEvent) -> Verdict:
     after = event.after
 
-    def law(reading: Reading) -> Verdict:
-        is_tested = any(each.node is None for each in reading)
-        return _blame(after, reading, Cause.DISPLACED) or (HELD if is_tested else None)
+    def law(packing: Packing) -> Verdict:
+        is_tested = any(each.node is None for each in packing)
+        return _blame(after, packing, Cause.DISPLACED) or (HELD if is_tested else None)
 
     return _judge(after, law) if len({r.priority for r in after.requests.values()}) > 1 else None
 
@@ -196,9 +196,9 @@ def strategies_respected(event: CoordinatorEvent) -> Verdict:
     strict = (Strategy.STRICT_PACK, Strategy.STRICT_SPREAD)
     requests = [each for each in event.after.requests.values() if each.strategy in strict]
 
-    def law(reading: Reading) -> Verdict:
+    def law(packing: Packing) -> Verdict:
         for request in requests:
-            own = [each for each in reading if each.request is request]
+            own = [each for each in packing if each.request is request]
             nodes = [each.node and each.node.id for each in own for _ in range(each.count)]
             used = [node for node in nodes if isinstance(node, str)]
             where = f"{request.job} has {len(used)} of {len(nodes)} bundles, on {listing(used)}"
@@ -220,13 +220,13 @@ def strategies_respected(event: CoordinatorEvent) -> Verdict:
 def selectors_respected(event: CoordinatorEvent) -> Verdict:
     after = event.after
 
-    def law(reading: Reading) -> Verdict:
-        for each in reading:
+    def law(packing: Packing) -> Verdict:
+        for each in packing:
             if each.node and not labels.satisfies(each.node.labels, each.bundle.selector):
                 wanted = bundle_text(evolve(each.bundle, count=1))
                 where = f"{each.request.job} got it on node {each.node.id}"
                 return Breach(f"{wanted} is granted only on such a node", where, "wrong-node")
-        return _blame(after, reading, Cause.OUT_OF_REACH) or HELD
+        return _blame(after, packing, Cause.OUT_OF_REACH) or HELD
 
     selects = any(each.selector for request in after.requests.values() for each in request.bundles)
     return _judge(after, law) if selects else None
@@ -240,16 +240,16 @@ def selectors_respected(event: CoordinatorEvent) -> Verdict:
 )
 def leftover_is_shared(event: CoordinatorEvent) -> Verdict:
     after = event.after
-    if not _is_readable(after):
+    if not _has_packings(after):
         return None
     pools: dict[tuple[str | None, str], list[str]] = {}
     for job, request in after.requests.items():
         for name in sorted(after.shared_by(request)):
             pools.setdefault((request.subcluster, name), []).append(job)
 
-    def law(reading: Reading) -> Verdict:
+    def law(packing: Packing) -> Verdict:
         for (subcluster, name), sharers in pools.items():
-            if breach := _unshared(after, reading, subcluster, name, sharers):
+            if breach := _unshared(after, packing, subcluster, name, sharers):
                 return breach
         return HELD
 
@@ -257,13 +257,13 @@ def leftover_is_shared(event: CoordinatorEvent) -> Verdict:
 
 
 def _unshared(
-    after: CoordinatorLedger, reading: Reading, subcluster: str | None, name: str, jobs: list[str]
+    after: CoordinatorLedger, packing: Packing, subcluster: str | None, name: str, jobs: list[str]
 ) -> Breach | None:
     nodes = [node for node in after.alive if node.subcluster == subcluster and node.is_usable]
-    rooms = [room(node, reading).get(name, 0) for node in nodes]
+    rooms = [room(node, packing).get(name, 0) for node in nodes]
     parts = {}
     for job in jobs:
-        placed = total(p.resources for p in reading if p.node and p.request.job == job)
+        placed = total(p.resources for p in packing if p.node and p.request.job == job)
         parts[job] = after.held_by(job).get(name, 0) - placed.get(name, 0)
     allowance = len(jobs) * UNIT * (2**20 if name in BYTE_RESOURCES else 1)
     idle = sum(rooms) - sum(parts.values())

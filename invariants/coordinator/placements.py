@@ -1,7 +1,7 @@
-"""The ways to read a set of grants as bundles on nodes.
+"""The packings of bundles onto nodes that add up to a set of grants.
 
 A grant is a sum: it does not say which bundles it holds, where leftovers begin, or, on some
-targets, which node it is on. So a law is broken only if every reading breaks it.
+targets, which node it is on. So a law is broken only if every packing breaks it.
 """
 
 from bisect import bisect_left
@@ -15,7 +15,7 @@ from schedref.model.immutable import evolve, frozen
 # Past these, grants are left unjudged rather than guessed at. A run of equal bundles counts once.
 BUNDLES_MAX = 2000
 EFFORT_MAX = 2000
-# Judging a long reading costs effort too.
+# Judging a long packing costs effort too.
 _PARTS_PER_EFFORT = 10
 
 
@@ -33,7 +33,7 @@ class Placement:
         return {name: amount * self.count for name, amount in self.bundle.resources.items()}
 
 
-Reading = tuple[Placement, ...]
+Packing = tuple[Placement, ...]
 # The bundle that is being placed, the first node that it may go to, and how many of it are left.
 _Cursor = tuple[int, int, int]
 
@@ -54,8 +54,8 @@ def fits(wanted: Mapping[str, int], free: Mapping[str, int]) -> bool:
     return all(amount <= free.get(name, 0) for name, amount in wanted.items())
 
 
-class Readings:
-    """Found lazily, fullest first, and remembered for the next law."""
+class Packings:
+    """Every packing that explains the grants. They are found lazily, fullest first, and cached."""
 
     def __init__(
         self,
@@ -77,35 +77,35 @@ class Readings:
         # Each request's bundles, and then None for its end.
         self._entries = [(one, bundle) for one in requests for bundle in (*_runs(one), None)]
         self._placed: list[Placement] = []
-        self._found: list[Reading] = []
-        # The first try at a reading is free, however large the cluster.
+        self._found: list[Packing] = []
+        # The first try at a packing is free, however large the cluster.
         first_try = sum(1 + (min(b.count, len(nodes)) if b else 0) for _, b in self._entries)
         self._effort_left = EFFORT_MAX + first_try if len(self._entries) <= BUNDLES_MAX else 0
-        self._search = self._every_reading()
+        self._search = self._every_packing()
 
-    def __iter__(self) -> Iterator[Reading]:
+    def __iter__(self) -> Iterator[Packing]:
         yield from self._found
-        for reading in self._search:
-            self._found.append(reading)
-            yield reading
+        for packing in self._search:
+            self._found.append(packing)
+            yield packing
 
     @property
     def is_complete(self) -> bool:
-        """After iterating: whether every reading has been seen."""
+        """After iterating: whether every packing has been seen."""
         return self._effort_left > 0
 
-    def judge(self, law: Callable[[Reading], Verdict]) -> Verdict:
-        """The verdict of the first lawful reading or, if there is none, of the fullest."""
+    def judge(self, law: Callable[[Packing], Verdict]) -> Verdict:
+        """The verdict of the first lawful packing or, if there is none, of the fullest."""
         first: Breach | None = None
-        for reading in self:
-            verdict = law(reading)
+        for packing in self:
+            verdict = law(packing)
             if not isinstance(verdict, Breach):
                 return HELD if first else verdict
             first = first or verdict
         return first if self.is_complete else None
 
-    def _every_reading(self) -> Iterator[Reading]:
-        """Depth first, on a stack of its own, since a reading may have thousands of parts."""
+    def _every_packing(self) -> Iterator[Packing]:
+        """Depth first, on a stack of its own, since a packing may have thousands of parts."""
         stack: list[Iterator[_Cursor]] = [iter([self._start_of(0)])]
         while stack and self._effort_left > 0:
             cursor = next(stack[-1], None)

@@ -72,8 +72,8 @@ class CoordinatorScope(BoundedScope):
     def admits(self, state: State, ledger: CoordinatorLedger, command: Command) -> bool:
         match command:
             case say.Request(is_well_formed=False):
-                # One refusal is followed to its end before the next, which keeps the doubts few.
-                return PINNED in command.bundles and not (ledger.doubts or ledger.world.sends_fail)
+                # One refusal is followed to its end before the next, so few calls are unsure.
+                return PINNED in command.bundles and not (ledger.unsure or ledger.world.sends_fail)
             case say.Cancel(job):
                 return job in ledger.requests
             case say.Wait():
@@ -90,9 +90,9 @@ def _ageless_point(state: State, ledger: CoordinatorLedger) -> Hashable:
     requests = Map({job: _ageless(request) for job, request in ledger.requests.items()})
     return (
         evolve(state, requests=tuple(map(_ageless, state.requests))),
-        evolve(ledger, requests=requests, refusals=EMPTY, doubts=EMPTY),
+        evolve(ledger, requests=requests, refusals=EMPTY, unsure=EMPTY),
         frozenset(ledger.refusals),
-        frozenset(ledger.doubts),
+        frozenset(ledger.unsure),
     )
 
 

@@ -35,9 +35,9 @@ class DelayScope(BoundedScope):
         # A gap that outlasts every delay is as good as any longer one.
         gaps = [SECOND * gap for gap in range(1, min(self.gap_seconds, self.seconds + 1) + 1)]
         # No gap comes last, so that a counterexample is one that a real loop can replay.
-        sound = Like(Wish, after_ms=OneOf(*gaps, 0))
+        valid = Like(Wish, after_ms=OneOf(*gaps, 0))
         malformed = Like(Wish, after_ms=SECOND, flaw="negative_wish")
-        return [Bounds(config, (sound, malformed), at_once=self.replicas)]
+        return [Bounds(config, (valid, malformed), at_once=self.replicas)]
 
     def admits(self, state: State, ledger: DelayLedger, command: Wish) -> bool:
         # A wish that is overdue has already broken a law; waiting on would never end.

@@ -1,11 +1,11 @@
-"""The laws of the policy file. A `must` judges only files on which sound readers agree."""
+"""The laws of the policy file. A `must` judges only files on which correct readers agree."""
 
 from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.words import said, settings
 from schedref.invariants.text import listing
 from schedref.model.immutable import evolve
-from schedref.model.policy.grammar import Reading, pasted_lines, read
+from schedref.model.policy.grammar import ParsedFile, pasted_lines, read
 from schedref.model.policy.messages import (
     Accepted,
     Chosen,
@@ -27,7 +27,7 @@ OURS = "Our own promise."
 LINES, QUEUE_LIMITS, SIZE_LIMITS = "lines", "queue-limits", "size-limits"
 
 
-def _file(event: PolicyEvent) -> Reading | None:
+def _file(event: PolicyEvent) -> ParsedFile | None:
     return read(event.command) if isinstance(event.command, Load) else None
 
 
@@ -46,15 +46,15 @@ def _is_refused(event: PolicyEvent, rule: str) -> Verdict:
 @LAWS.must("valid-accepted", "An ordinary file that keeps every rule is accepted.", ground=DYNAMO)
 def valid_accepted(event: PolicyEvent) -> Verdict:
     file = _file(event)
-    return _is_accepted(event) if file and not file.traits and not file.flaws else None
+    return _is_accepted(event) if file and not file.traits and not file.errors else None
 
 
 @LAWS.must("invalid-refused", "An ordinary file that breaks a rule is refused.", ground=DYNAMO)
 def invalid_refused(event: PolicyEvent) -> Verdict:
     file = _file(event)
-    if file is None or file.traits or not file.flaws:
+    if file is None or file.traits or not file.errors:
         return None
-    return _is_refused(event, file.flaws[0].rule)
+    return _is_refused(event, file.errors[0].rule)
 
 
 @LAWS.must(
@@ -122,7 +122,7 @@ def class_by_rule(event: PolicyEvent) -> Verdict:
 def saving_changes_nothing(event: PolicyEvent) -> Verdict:
     file = _file(event)
     return (
-        _is_accepted(event) if file and file.traits == {Trait.MARKED} and not file.flaws else None
+        _is_accepted(event) if file and file.traits == {Trait.MARKED} and not file.errors else None
     )
 
 
@@ -146,7 +146,7 @@ def keeps_size_limits(event: PolicyEvent) -> Verdict:
     file = _file(event)
     if file is None or file.traits - {Trait.OTHER_PARTS} != {Trait.LARGE}:
         return None
-    return _is_refused(event, file.flaws[0].rule) if file.flaws else _is_accepted(event)
+    return _is_refused(event, file.errors[0].rule) if file.errors else _is_accepted(event)
 
 
 @LAWS.should(
@@ -161,12 +161,12 @@ def points_at_the_line(event: PolicyEvent) -> Verdict:
     if not isinstance(load, Load) or not isinstance(reply, Refused):
         return None
     file, pasted, named = read(load), set(pasted_lines(load)), set(reply.lines)
-    if not file.flaws or Trait.OPEN in file.traits or not all(flaw.lines for flaw in file.flaws):
+    if not file.errors or Trait.OPEN in file.traits or not all(one.lines for one in file.errors):
         return None
-    at_fault = pasted.union(*(flaw.lines for flaw in file.flaws))
+    at_fault = pasted.union(*(one.lines for one in file.errors))
     if not named or named - at_fault:
         return Breach(f"some of lines {listing(map(str, sorted(at_fault)))}", said(reply))
-    is_garbled = file.flaws[0].rule == "syntax" and load.encoding.startswith("utf-8")
+    is_garbled = file.errors[0].rule == "syntax" and load.encoding.startswith("utf-8")
     if is_garbled and pasted and not named & pasted:
         return Breach(f"line {min(pasted)}, which was pasted", said(reply), "pasted")
     return HELD

@@ -6,7 +6,7 @@ It shares the format's grammar with the model, but not the rules that choose a p
 from typing import Self
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.policy.grammar import Profile, Reading, read
+from schedref.model.policy.grammar import ParsedFile, Profile, read
 from schedref.model.policy.messages import Accepted, Command, Config, Load, Reply
 from schedref.model.policy.syntax import Trait
 
@@ -18,7 +18,7 @@ HARMLESS = {Trait.MARKED, Trait.LOOSE, Trait.LARGE, Trait.REUSED_ANCHOR, Trait.O
 class PolicyLedger:
     features: frozenset[str]
     # The latest file, if it was accepted.
-    file: Reading | None = None
+    file: ParsedFile | None = None
 
     @classmethod
     def open(cls, config: Config, features: frozenset[str]) -> Self:
@@ -30,7 +30,7 @@ class PolicyLedger:
         return evolve(self, file=read(command) if isinstance(reply, Accepted) else None)
 
     def profile(self, model: str | None) -> Profile | None:
-        """The profile that serves a model, if the file has one whose meaning is beyond doubt."""
-        if self.file is None or self.file.flaws or self.file.traits - HARMLESS:
+        """The profile that serves a model, if the file has one whose meaning is unambiguous."""
+        if self.file is None or self.file.errors or self.file.traits - HARMLESS:
             return None
         return self.file.models.get(model or "", self.file.root)

@@ -1,4 +1,4 @@
-"""The proof of how a file in force is used. Reading its text is beyond Z3, and only searched."""
+"""The proof of how a file in force is used. ParsedFile its text is beyond Z3, and only searched."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from schedref.invariants.policy.scope import sample_file
 from schedref.invariants.proving.proof import Induction
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve
-from schedref.model.policy.grammar import Entry, Reading, read
+from schedref.model.policy.grammar import Entry, ParsedFile, read
 from schedref.model.policy.machine import State
 from schedref.model.policy.messages import Classify, Command, Config, Describe, Limits, Load
 
@@ -52,7 +52,7 @@ def _states(path: Path, config: Config) -> tuple[State, PolicyLedger]:
     return State(config, file), PolicyLedger(path.features, file)
 
 
-def _any_file(path: Path) -> Reading:
+def _any_file(path: Path) -> ParsedFile:
     file = read(_SAMPLE)
     assert file.root
     starts = [0]

@@ -58,7 +58,7 @@ def _slow_config(path: Path) -> Config:
     return Config(path.integer("limit", low=1), is_slow=True)
 
 
-def _turnover(path: Path, config: Config) -> list[Command]:
+def _churn(path: Path, config: Config) -> list[Command]:
     run: list[Command] = [Ask("A"), Ask("B"), Ask("C"), Answer()]
     holders, newcomers = iter("ABC"), iter("DEF")
     for number in range(3):
@@ -103,7 +103,7 @@ PROOFS = (
         laws=("pool.within-limit", "pool.no-idle-wait", "pool.never-shared", "pool.first-come"),
         assumptions=("connects succeed",),
         config=_slow_config,
-        opening=_turnover,
+        opening=_churn,
         commands=_calm,
         length=1,
     ),

@@ -145,7 +145,7 @@ def timeout_ends(event: PoolEvent) -> Verdict:
     "fails-for-a-reason",
     "A caller gets CancelledError only if it was cancelled, a timeout only when its time has run "
     "out, and any other error only after trouble with connecting. Closing the pool lifts all this.",
-    ground="One caller's mishap is not another's.",
+    ground="One caller's failure is not another's.",
 )
 def fails_for_a_reason(event: PoolEvent) -> Verdict:
     endings = [each for each in event.reply.events if each.what in ENDINGS]

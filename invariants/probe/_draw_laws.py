@@ -39,7 +39,7 @@ def pairs_are_even(event: ProbeEvent) -> Verdict:
     if len(pairs) < 2 or len(draws) < enough or any(one.has_model for one in scene.callers):
         return None
     drawn = Counter(tuple(sorted(drew.replicas)) for _, drew in draws)
-    if event.after.scene.doubted or not drawn.keys() <= set(pairs):
+    if event.after.scene.suspected or not drawn.keys() <= set(pairs):
         return None
     surprises = {pair: _surprise(drawn[pair], len(draws), 1 / len(pairs)) for pair in pairs}
     worst = max(pairs, key=surprises.__getitem__)

@@ -6,8 +6,8 @@ from typing import Any
 
 from schedref.invariants.bounds import Like, OneOf, Span, drawn
 from schedref.invariants.probe.actions import ProbeActions, only
+from schedref.invariants.probe.beliefs import ReplicaReport
 from schedref.invariants.probe.ledger import Caller, ProbeLedger, Scene
-from schedref.invariants.probe.news import ReplicaReport
 from schedref.invariants.probe.rounds import SeenRound
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve, frozen
@@ -110,7 +110,7 @@ def _known_before(path: Path, state: State, scene: Scene, name: str) -> tuple[St
 
 
 def _evicted(state: State, scene: Scene, name: str) -> tuple[State, Scene]:
-    scene = evolve(scene, doubted=scene.doubted | {name}, buried=scene.buried | {name})
+    scene = evolve(scene, suspected=scene.suspected | {name}, buried=scene.buried | {name})
     return evolve(state, members=state.members - {name}), scene
 
 
@@ -167,19 +167,19 @@ def _under_way(path: Path, state: State, scene: Scene, round: Round) -> tuple[St
 
 
 def _answered(state: State, scene: Scene, name: str, is_taken_in: bool) -> tuple[State, Scene]:
-    """Its news stands beside the old until the round takes it in."""
+    """Its report stands beside the old ones until the round takes it in."""
     behaviour = state.replicas[name].behaviour
     if not (says := SAYS.get(behaviour.result)):
         return state, scene
     length = behaviour.queue_length if says == "answer" else 0
     beliefs = {ReplicaReport(name, says, length, NUMBER, is_taken_in=is_taken_in)}
-    beliefs |= {news for news in scene.beliefs if news.replica != name}
+    beliefs |= {report for report in scene.beliefs if report.replica != name}
     if not is_taken_in:
-        beliefs |= {evolve(news, rivals=frozenset({NUMBER})) for news in scene.news_of(name)}
+        beliefs |= {evolve(report, rivals=frozenset({NUMBER})) for report in scene.reports_of(name)}
     scene = evolve(scene, beliefs=frozenset(beliefs))
     if says == "dead" and is_taken_in:
         return _evicted(state, scene, name)
-    return state, evolve(scene, doubted=scene.doubted | {name}) if says == "dead" else scene
+    return state, evolve(scene, suspected=scene.suspected | {name}) if says == "dead" else scene
 
 
 def _over(path: Path, state: State, may_be_cancelled: bool) -> Round:

@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar
 
 from attrs import field
 
-from schedref.invariants.probe import news as belief
-from schedref.invariants.probe.news import NO_ROUND, Beliefs, ReplicaReport
+from schedref.invariants.probe import beliefs as belief
+from schedref.invariants.probe.beliefs import NO_ROUND, Beliefs, ReplicaReport
 from schedref.invariants.probe.rounds import SeenRound
 from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
@@ -40,9 +40,9 @@ class Scene:
     # Those that were on the list at any point since the last rest.
     lately_listed: frozenset[str] = frozenset()
     # Those that the router may have evicted since the last list, and those that it must have.
-    doubted: frozenset[str] = frozenset()
+    suspected: frozenset[str] = frozenset()
     buried: frozenset[str] = frozenset()
-    # Those that it was sent again while news of their death was on its way.
+    # Those that it was sent again while the report of their death was on its way.
     relisted: frozenset[str] = frozenset()
     beliefs: Beliefs = frozenset()
     callers: tuple[Caller, ...] = ()
@@ -55,12 +55,12 @@ class Scene:
     def caller(self, request: str) -> Caller | None:
         return next((one for one in self.callers if one.request == request), None)
 
-    def news_of(self, replica: str) -> list[ReplicaReport]:
-        return [news for news in self.beliefs if news.replica == replica]
+    def reports_of(self, replica: str) -> list[ReplicaReport]:
+        return [one for one in self.beliefs if one.replica == replica]
 
     def with_room(self) -> list[str]:
         """The replicas that a probe would find to have room."""
-        return [name for name in sorted(self.listed - self.doubted) if self._has_room(name)]
+        return [name for name in sorted(self.listed - self.suspected) if self._has_room(name)]
 
     def _has_room(self, name: str) -> bool:
         behaviour = self.replicas[name].behaviour
@@ -101,12 +101,12 @@ class Scene:
         dying = {
             one.replica for one in self.beliefs if one.says == "dead" and one.round is not None
         }
-        blank = {ReplicaReport(name, "nothing") for name in (listed ^ self.listed) | self.doubted}
+        blank = {ReplicaReport(name, "nothing") for name in (listed ^ self.listed) | self.suspected}
         return evolve(
             self,
             listed=listed,
             lately_listed=self.lately_listed | listed,
-            doubted=frozenset(dying),
+            suspected=frozenset(dying),
             buried=frozenset(),
             relisted=frozenset(dying),
             beliefs=self.beliefs | blank,
@@ -116,22 +116,22 @@ class Scene:
     def _reported(self, report: say.Report) -> "Scene":
         if report.news in ("sent", "finished"):
             return evolve(self, beliefs=self.beliefs | {ReplicaReport(report.replica, "count")})
-        scene = self._heard(report.replica, report.news, report.queue_length, NO_ROUND)
+        scene = self._received(report.replica, report.news, report.queue_length, NO_ROUND)
         scene = scene._taken_in(NO_ROUND)
         return evolve(scene, beliefs=belief.closed(scene.beliefs, NO_ROUND))
 
-    def _heard(self, replica: str, says: Any, queue_length: int, round: int | None) -> "Scene":
-        news = ReplicaReport(
+    def _received(self, replica: str, says: Any, queue_length: int, round: int | None) -> "Scene":
+        report = ReplicaReport(
             replica, "nothing" if says == "unavailable" else says, queue_length, round
         )
-        doubted = self.doubted | {replica} if says == "dead" else self.doubted
-        return evolve(self, beliefs=belief.arrived(self.beliefs, news), doubted=doubted)
+        suspected = self.suspected | {replica} if says == "dead" else self.suspected
+        return evolve(self, beliefs=belief.arrived(self.beliefs, report), suspected=suspected)
 
     def _taken_in(self, round: int) -> "Scene":
         fresh = [one for one in self.beliefs if one.round == round and not one.is_taken_in]
         if not fresh:
             return self
-        dead = {news.replica for news in fresh if news.says == "dead"} - self.relisted
+        dead = {one.replica for one in fresh if one.says == "dead"} - self.relisted
         return evolve(self, beliefs=belief.taken_in(self.beliefs, round), buried=self.buried | dead)
 
     def after(self, happening: Happening) -> "Scene":
@@ -172,8 +172,8 @@ class Scene:
         if seen is None or seen.has_ended or is_late or name not in self.replicas:
             return self
         if ended.outcome in ("error", "interrupted"):
-            return self._heard(name, "nothing", 0, None)
-        return self._heard(name, ended.outcome, ended.queue_length, ended.round)
+            return self._received(name, "nothing", 0, None)
+        return self._received(name, ended.outcome, ended.queue_length, ended.round)
 
     def _round_ended(self, ended: say.RoundEnded) -> "Scene":
         seen = self.rounds.get(ended.round)
@@ -214,7 +214,7 @@ class Scene:
                 for number, seen in self.rounds.items()
             ),
             stalled_ms=self.stalled_ms + ms if self.callers and self.with_room() else 0,
-            idle_ms=0 if self.callers or not self.listed - self.doubted else self.idle_ms + ms,
+            idle_ms=0 if self.callers or not self.listed - self.suspected else self.idle_ms + ms,
         )
 
 

@@ -48,26 +48,26 @@ def results_applied_first(event: ProbeEvent) -> Verdict:
         name = min(kept)
         actual = "it is still a member"
         return Breach(f"dead replica {name} is evicted", actual, "kept", {"replica": name})
-    if lost := scene.listed - scene.doubted - reply.members:
+    if lost := scene.listed - scene.suspected - reply.members:
         name = min(lost)
         actual = "it was evicted"
         return Breach(f"replica {name} stays a member", actual, "evicted", {"replica": name})
     if scene.config.cache_ms is None:
         return HELD
     breaches = (
-        _wrongly_cached(scene, reply, name) for name in sorted(scene.listed - scene.doubted)
+        _wrongly_cached(scene, reply, name) for name in sorted(scene.listed - scene.suspected)
     )
     return next(filter(None, breaches), HELD)
 
 
 def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
-    beliefs, cached = scene.news_of(replica), reply.cached.get(replica)
-    if any(news.says in ("dead", "count") for news in beliefs):
+    beliefs, cached = scene.reports_of(replica), reply.cached.get(replica)
+    if any(one.says in ("dead", "count") for one in beliefs):
         return None
-    lengths = [news.queue_length for news in beliefs if news.says == "answer"]
+    lengths = [one.queue_length for one in beliefs if one.says == "answer"]
     # An answer may have been cached as early as the start of its round.
     safe_ms = (scene.config.cache_ms or 0) - 2 * scene.config.longest_probe_ms
-    may_lack = any(news.says == "nothing" or news.age_ms >= safe_ms for news in beliefs)
+    may_lack = any(one.says == "nothing" or one.age_ms >= safe_ms for one in beliefs)
     if cached in lengths or (cached is None and may_lack):
         return None
     allowed = " or ".join(dict.fromkeys(map(str, sorted(lengths))))

@@ -25,7 +25,7 @@ def attempt_ms(config: Config) -> int:
     return 2 * config.longest_deadline_ms + config.backoff_max_ms + SLACK_MS
 
 
-def patience_ms(scene: Scene) -> int:
+def stall_ms_max(scene: Scene) -> int:
     attempts = GROWING_ATTEMPTS + ATTEMPTS_PER_REPLICA * len(scene.listed)
     # A slow probe may first have to wait for one that hangs, and for that one's clean-up.
     return attempts * attempt_ms(scene.config) + 3 * (scene.config.slow_deadline_ms or 0)
@@ -40,7 +40,7 @@ def patience_ms(scene: Scene) -> int:
 def no_stranded_request(scene: Scene, passed: say.TimePassed) -> Verdict:
     if not scene.callers or not (roomy := scene.with_room()):
         return None
-    if (stalled_ms := scene.stalled_ms + passed.ms) <= patience_ms(scene):
+    if (stalled_ms := scene.stalled_ms + passed.ms) <= stall_ms_max(scene):
         return HELD
     return Breach(
         f"{scene.callers[0].request} is routed, since replica {roomy[0]} has room",
@@ -56,15 +56,15 @@ def _order(config: Config) -> str:
 
 def _has_seen_room(scene: Scene, replica: str) -> bool:
     return any(
-        news.says == "count"
-        or (news.says == "answer" and news.queue_length < scene.replicas[replica].limit)
-        for news in scene.news_of(replica)
+        one.says == "count"
+        or (one.says == "answer" and one.queue_length < scene.replicas[replica].limit)
+        for one in scene.reports_of(replica)
     )
 
 
 def _knows(scene: Scene, replica: str, says: str) -> bool:
-    """Whether the router has taken in such news, and has none of room that could outweigh it."""
-    known = any(news.says == says and news.is_taken_in for news in scene.news_of(replica))
+    """Whether the router has taken in such a report, and none of room that could outweigh it."""
+    known = any(one.says == says and one.is_taken_in for one in scene.reports_of(replica))
     return known and not _has_seen_room(scene, replica)
 
 
@@ -79,7 +79,7 @@ def never_to_the_dead(scene: Scene, routed: say.Routed) -> Verdict:
     if routed.replica not in scene.lately_listed:
         return Breach(f"{expected}, which is not on the list", "it did", "left", asdict(routed))
     if _knows(scene, routed.replica, "dead"):
-        kind = "dead" if routed.replica in scene.doubted else "listed again"
+        kind = "dead" if routed.replica in scene.suspected else "listed again"
         expected += ", which the router has found dead"
         return Breach(expected, "it did", kind, asdict(routed))
     return HELD
@@ -114,7 +114,7 @@ def never_to_the_full(scene: Scene, routed: say.Routed) -> Verdict:
 
 @LAWS.should(
     "room-was-seen",
-    "A request goes to a replica only on timely news of room there that is still trusted.",
+    "A request goes to a replica only on a timely report of room there that is still trusted.",
     ground="Our own promise.",
 )
 @at_every(say.Routed)

@@ -19,7 +19,7 @@ from schedref.model.queue.messages import Command, Config
 from schedref.model.values import Map, Range
 
 # For classes a and b, the quantum and the size of every request.
-CONTESTS = (((30, 10), (10, 10)), ((30, 70), (30, 100)), ((10, 10), (10, 20)))
+BACKLOGS = (((30, 10), (10, 10)), ((30, 70), (30, 100)), ((10, 10), (10, 20)))
 LANES = Config((say.PolicyClass("a"),), bare=True)
 CREDIT = Config(
     (say.PolicyClass("a", 3), say.PolicyClass("b", 1, "wspt", request_limit=1)), bare=True
@@ -41,7 +41,7 @@ CREDIT_VALUES = (
 )
 
 
-def _contest(sizes: tuple[tuple[int, int], ...]) -> Bounds:
+def _two_backlogs(sizes: tuple[tuple[int, int], ...]) -> Bounds:
     named = dict(zip("ab", sizes, strict=True))
     config = Config(
         tuple(say.PolicyClass(name, size[0], busy_tokens=0) for name, size in named.items())
@@ -76,7 +76,7 @@ class QueueScope(BoundedScope):
             Bounds(
                 CREDIT, CREDIT_VALUES, (*topics, "cancels", "views", "bad input"), self.requests
             ),
-            *map(_contest, CONTESTS),
+            *map(_two_backlogs, BACKLOGS),
         ]
 
     def admits(self, state: State, ledger: QueueLedger, command: Command) -> bool:

@@ -38,29 +38,29 @@ class Profile:
 
 
 @frozen
-class Reading:
-    """The profiles mean something only if there are no flaws."""
+class ParsedFile:
+    """The profiles mean something only if there are no errors."""
 
-    flaws: tuple[BrokenRule, ...] = ()
+    errors: tuple[BrokenRule, ...] = ()
     traits: frozenset[Trait] = frozenset()
     root: Profile | None = None
     models: Map[str, Profile] = EMPTY
 
 
 @lru_cache(maxsize=256)
-def read(load: Load) -> Reading:
+def read(load: Load) -> ParsedFile:
     notes, root, models = Notes(), None, {}
     document = parse(load, notes)
     if document and document.pairs is None:
-        notes.flaw("one-document")
+        notes.error("one-document")
     elif document:
         top = _Fields(document, notes, (*PROFILE_KEYS, "models", *OTHER_KEYS))
         root = _profile(top) if any(map(top.is_set, PROFILE_KEYS)) else None
         models = _models(top)
         _other_parts(top)
         if not root and not models and not any(map(top.is_set, OTHER_KEYS)):
-            notes.flaw("nothing-set", document)
-    return Reading(tuple(notes.flaws), frozenset(notes.traits), root, Map(models))
+            notes.error("nothing-set", document)
+    return ParsedFile(tuple(notes.errors), frozenset(notes.traits), root, Map(models))
 
 
 class _Fields:
@@ -71,14 +71,14 @@ class _Fields:
         self.pairs = {key.text or "": (key, value) for key, value in node.pairs or ()}
         for text, (key, _) in self.pairs.items():
             if known is not None and text not in known:
-                notes.flaw("unknown-key", key)
+                notes.error("unknown-key", key)
 
     def place(self, key: str) -> tuple[Node, ...]:
         return self.pairs.get(key, (self.node,))
 
     def require(self, holds: object, rule: str, key: str) -> None:
         if not holds:
-            self.notes.flaw(rule if key in self.pairs else "missing-key", *self.place(key))
+            self.notes.error(rule if key in self.pairs else "missing-key", *self.place(key))
 
     def note(self, trait: Trait, applies: object = True) -> None:
         if applies:
@@ -125,8 +125,8 @@ class _Fields:
             number = float(self.numeral(key, r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?"))
         except ValueError:
             number = math.nan
-        self.require(is_sound := math.isfinite(number) and number >= 0, "fraction", key)
-        return round(min(number * 10**6, COUNT_MAX)) if is_sound else 0
+        self.require(is_valid := math.isfinite(number) and number >= 0, "fraction", key)
+        return round(min(number * 10**6, COUNT_MAX)) if is_valid else 0
 
     def mapping(self, key: str, known: tuple[str, ...] | None = None) -> "_Fields":
         self.require(self.get(key).pairs is not None, "mapping", key)
@@ -183,9 +183,9 @@ def _profile(fields: _Fields) -> Profile:
             each.require(entry.bucket in dict(buckets), "unknown-bucket", "cache_bucket")
     for (one, first), (other, second) in combinations(classes, 2):
         if first.settings.name == second.settings.name:
-            fields.notes.flaw("same-name", *one.place("name"), *other.place("name"))
+            fields.notes.error("same-name", *one.place("name"), *other.place("name"))
         if first.family and (first.family, first.bucket) == (second.family, second.bucket):
-            fields.notes.flaw("same-bucket", one.node, other.node)
+            fields.notes.error("same-bucket", one.node, other.node)
     filled = {(entry.family, entry.bucket) for _, entry in classes}
     is_full = filled.issuperset(product(families, dict(buckets)))
     fields.require(is_full, "bucket-without-class", "policy_classes")
@@ -200,7 +200,7 @@ def _buckets(listed: list[_Fields]) -> tuple[tuple[str, int], ...]:
         upper.require(lower < start, "bucket-order", "min_tokens")
     for (one, name, _), (other, other_name, _) in combinations(buckets, 2):
         if name == other_name:
-            one.notes.flaw("same-name", *one.place("bucket"), *other.place("bucket"))
+            one.notes.error("same-name", *one.place("bucket"), *other.place("bucket"))
     return tuple((name, start) for _, name, start in buckets)
 
 

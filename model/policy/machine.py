@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import NO_OPINION, Machine, NoOpinion
 from schedref.model.policy import messages as say
-from schedref.model.policy.grammar import Entry, Profile, Reading, pasted_lines, read
+from schedref.model.policy.grammar import Entry, ParsedFile, Profile, pasted_lines, read
 from schedref.model.policy.messages import Command, Config, Reply
 from schedref.model.policy.syntax import Trait
 
-NO_FILE = Reading()
+NO_FILE = ParsedFile()
 
 
 @frozen
 class State:
     config: Config
-    file: Reading = NO_FILE
+    file: ParsedFile = NO_FILE
 
 
 class Policy(Machine[Config, State, Command, Reply]):
@@ -32,15 +32,15 @@ class Policy(Machine[Config, State, Command, Reply]):
 
     def load(self, state: State, load: say.Load) -> tuple[State, Reply]:
         file = self.read(load)
-        if file.flaws:
+        if file.errors:
             return State(state.config), say.Refused(self.blame(file, load))
         return State(state.config, file), say.Accepted()
 
-    def read(self, load: say.Load) -> Reading:
+    def read(self, load: say.Load) -> ParsedFile:
         return read(load)
 
-    def blame(self, file: Reading, load: say.Load) -> tuple[int, ...]:
-        return (*sorted(file.flaws[0].lines)[:1], *pasted_lines(load)[:1])
+    def blame(self, file: ParsedFile, load: say.Load) -> tuple[int, ...]:
+        return (*sorted(file.errors[0].lines)[:1], *pasted_lines(load)[:1])
 
     def profile(self, state: State, model: str | None) -> Profile:
         if model is not None and model in state.file.models:
@@ -74,7 +74,7 @@ class Policy(Machine[Config, State, Command, Reply]):
         yield self.step(state, command)
         if isinstance(command, say.Load) and Trait.OPEN in read(command).traits:
             yield State(state.config), say.Refused()
-            yield State(state.config, Reading(traits=frozenset({Trait.OPEN}))), say.Accepted()
+            yield State(state.config, ParsedFile(traits=frozenset({Trait.OPEN}))), say.Accepted()
 
     def follow(
         self, state: State, command: Command, observed: Reply

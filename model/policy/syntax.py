@@ -16,7 +16,7 @@ MODEST_BYTES, MODEST_DEPTH, MODEST_VALUES = 2**16, 20, 2000
 
 
 class Trait(Enum):
-    """A reason why sound readers may disagree on a file."""
+    """A reason why correct readers may disagree on a file."""
 
     MARKED = "a byte-order mark"
     LOOSE = "UTF-16 or an empty document"
@@ -39,11 +39,11 @@ class BrokenRule:
 
 @define
 class Notes:
-    flaws: list[BrokenRule] = Factory(list)
+    errors: list[BrokenRule] = Factory(list)
     traits: set[Trait] = Factory(set)
 
-    def flaw(self, rule: str, *nodes: "Node") -> None:
-        self.flaws.append(
+    def error(self, rule: str, *nodes: "Node") -> None:
+        self.errors.append(
             BrokenRule(rule, frozenset(line for node in nodes for line in node.lines))
         )
 
@@ -86,9 +86,9 @@ def parse(load: Load, notes: Notes) -> Node | None:
         documents = [_node(next(events), events, {}, 1, notes) for _ in starts]
     except yaml.MarkedYAMLError as error:
         lines = [mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark]
-        notes.flaw("syntax", Node(range(min(lines), max(lines) + 1)))
+        notes.error("syntax", Node(range(min(lines), max(lines) + 1)))
     except yaml.reader.ReaderError:
-        notes.flaw("encoding")
+        notes.error("encoding")
     except _TooDeep:
         pass
     else:
@@ -97,7 +97,7 @@ def parse(load: Load, notes: Notes) -> Node | None:
         if len(full) == 1:
             notes.traits |= {Trait.LOOSE} if len(documents) > 1 else set()
             return full[0]
-        notes.flaw("one-document")
+        notes.error("one-document")
     return None
 
 
@@ -105,7 +105,7 @@ def _measure(size: int, modest: int, most: int, notes: Notes, *nodes: Node) -> N
     if size > modest:
         notes.traits.add(Trait.LARGE)
     if size > most:
-        notes.flaw("too-large", *nodes)
+        notes.error("too-large", *nodes)
 
 
 def _node(
@@ -121,7 +121,7 @@ def _node(
     node = Node(range(first, event.end_mark.line + 2))
     if isinstance(event, yaml.AliasEvent):
         if not anchors.get(event.anchor):
-            notes.flaw("alias", node)
+            notes.error("alias", node)
         return anchors.get(event.anchor) or node
     if event.tag:
         notes.traits.add(Trait.OPEN)
@@ -155,7 +155,7 @@ def _check_key(key: Node, earlier: list[Node], notes: Notes) -> None:
     if key.text in (None, "<<"):
         notes.traits.add(Trait.QUIRK)
     if key.text is None:
-        notes.flaw("key-not-text", key)
+        notes.error("key-not-text", key)
     elif twins := [other for other in earlier if other.text == key.text != "<<"]:
         notes.traits.add(Trait.REPEATS)
-        notes.flaw("repeated-key", key, *twins)
+        notes.error("repeated-key", key, *twins)

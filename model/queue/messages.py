@@ -168,7 +168,7 @@ class Leave:
 
 @frozen
 class Crash(Leave):
-    """A leave in a hurry. The worker's requests end, or it joins, and it leaves in that instant.
+    """An abrupt leave. The worker's requests end, or it joins, and it leaves in that instant.
 
     No caller has heard of what it was given in between, so it must all come to a plain leave.
     """

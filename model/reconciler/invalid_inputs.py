@@ -65,7 +65,7 @@ class InvalidInput:
     phrase = "a {part} has {fields}"
 
     def __attrs_post_init__(self) -> None:
-        # Otherwise a shrunk or edited case could ask that sound input be refused.
+        # Otherwise a shrunk or edited case could ask that valid input be refused.
         if (self.part, self.fields) not in FEATURE_NEEDED:
             raise ValueError("this is not among the flaws that specs/reconciler/README.md lists")
 

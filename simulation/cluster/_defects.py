@@ -99,7 +99,7 @@ def _partial_replicas(situation: Situation) -> Found:
             yield (
                 f"may launch only {got:,} of {count(wanted, 'node')} of {group.name}, because "
                 f"unanswered launches of {sliced[0].name} hold every launch slot",
-                f"Mend {sliced[0].name} first.",
+                f"Fix {sliced[0].name} first.",
             )
             continue
         effect = f"launches {got:,} of the {wanted:,} nodes of {group.name} and then stalls"

@@ -131,7 +131,7 @@ def forecast(
         wanted = Simulation(singly, demand, boot_ms, standing).first_plan(autoscalers[0])
     ends, spare = ramps[0].nodes, Counter(one.group.name for one in ramps[0].hosts if not one.jobs)
     situation = _defects.Situation(cluster, demand, standing.held, boot_ms, wanted, ends, spare)
-    traps = (*cluster.traps, *_defects.departures(situation), *_doubts(situation, ramps))
+    traps = (*cluster.traps, *_defects.departures(situation), *_uncertainties(situation, ramps))
     hits = _defects.hits(situation)
     return Forecast(evolve(cluster, traps=traps), demand, boot_ms, ramps, standing, hits)
 
@@ -147,7 +147,7 @@ def _singly(one: NodeType) -> NodeType:
     )
 
 
-def _doubts(situation: _defects.Situation, ramps: Sequence[Ramp]) -> Iterator[Trap]:
+def _uncertainties(situation: _defects.Situation, ramps: Sequence[Ramp]) -> Iterator[Trap]:
     cluster = situation.cluster
     for work in dict.fromkeys((*situation.demand, *situation.held)):
         is_told = any(

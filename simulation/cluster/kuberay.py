@@ -51,7 +51,7 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
     interval_s = _setting(options, traps.INTERVAL, ROUND_INTERVAL_MS // 1000)
     head = spec.required("headGroupSpec")
     images = [(options, "image"), (pods.ray_container(head), "image")]
-    release, doubts = _release.choose(release, images, (spec, "rayVersion"))
+    release, warnings = _release.choose(release, images, (spec, "rayVersion"))
     cluster = Cluster(
         kind=kind,
         name=name_of(document),
@@ -63,7 +63,7 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
         round_interval_ms=interval_s * 1000,
         release=release,
     )
-    found = (*_validation.of_object(document, spec), *doubts, *traps.of_kuberay(spec, cluster))
+    found = (*_validation.of_object(document, spec), *warnings, *traps.of_kuberay(spec, cluster))
     return evolve(cluster, traps=found)
 
 

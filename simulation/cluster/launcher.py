@@ -40,10 +40,10 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
         one = _node_type(name, types.section(name), 0 if name == head_name else max_workers)
         node_types[name] = evolve(one, unstated=filled_in if "CPU" in one.resources else _HARDWARE)
     docker = document.section("docker")
-    release, doubts = _release.choose(release, [(docker, "head_image"), (docker, "image")], None)
+    release, warnings = _release.choose(release, [(docker, "head_image"), (docker, "image")], None)
     if release and release < _FIRST_WITH_V2_BY_DEFAULT:
         message = "launches clusters with autoscaler v1."
-        doubts.append(Trap("autoscaler-v1", f"Ray {release}", message))
+        warnings.append(Trap("autoscaler-v1", f"Ray {release}", message))
     workers = tuple(one for one in node_types.values() if one.name != head_name or one.max_replicas)
     if sum(one.min_workers for one in workers) > max_workers:
         raise document.error("max_workers", f"{max_workers} is below the sum of all min_workers")
@@ -60,7 +60,7 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
         ),
         max_workers=max_workers,
         is_kuberay=False,
-        traps=(*doubts, *_traps(document, node_types, workers)),
+        traps=(*warnings, *_traps(document, node_types, workers)),
         release=release,
     )
 

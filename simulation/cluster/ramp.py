@@ -26,7 +26,7 @@ from schedref.simulation.cluster.cluster import Cluster
 
 NODES_MAX = 10_000
 # The run ends when no task has found a node for this long, beyond boot and idle time.
-PATIENCE_MS = 3_600_000
+STALL_MS_MAX = 3_600_000
 IDLE_WAIT_MS_MAX = 86_400_000
 # While launches go unanswered and nothing else happens, rounds are this far apart.
 STANDSTILL_STEP_MS = 60_000
@@ -221,7 +221,7 @@ class Simulation:
     def _give_up_ms(self) -> int:
         idle_ms = max(map(self._config.idle_ms_max, self._config.groups), default=0)
         slack_ms = self._boot_ms + min(idle_ms, IDLE_WAIT_MS_MAX) + self._cluster.round_interval_ms
-        return self._ramp.capacity_ms + PATIENCE_MS + slack_ms
+        return self._ramp.capacity_ms + STALL_MS_MAX + slack_ms
 
     def _reason(self, *, has_launched: bool) -> Wait:
         statuses = Counter(self._records.values())

@@ -111,9 +111,9 @@ def test_a_known_failing_list_excuses_until_it_is_stale(schedref, tmp_path):
     ]
     assert schedref(*OVERSHOOTS, "--strict", "--known-failing", known).exit_code == 0
     assert schedref(*QUICK, "--known-failing", known, "--law", "responds").exit_code == 0
-    mended = schedref(*QUICK, "--known-failing", known)
-    assert mended.exit_code == 1
-    assert "take it off the list" in mended.stdout
+    fixed = schedref(*QUICK, "--known-failing", known)
+    assert fixed.exit_code == 1
+    assert "take it off the list" in fixed.stdout
     another = schedref(
         *QUICK, "--target", "fault:crashes", "--known-failing", known, "--law", "re*"
     )

@@ -63,9 +63,9 @@ def test_a_list_of_defects_excuses_only_those_until_they_are_gone(check, tmp_pat
     listed.write_text("\ufeffDelay/Slow-Loop  # since 2.54\r\n")
     assert check("fault:counts-passes", "--known-failing", listed).exit_code == 0
     assert check("fault:counts-passes", "--known-failing", listed, signs=("absent",)).exit_code == 1
-    mended = check("model", "--known-failing", listed, "--junit", "laws.xml")
-    assert mended.exit_code == 1
-    for text in (mended.stdout.splitlines()[-1], (tmp_path / "laws.xml").read_text()):
+    fixed = check("model", "--known-failing", listed, "--junit", "laws.xml")
+    assert fixed.exit_code == 1
+    for text in (fixed.stdout.splitlines()[-1], (tmp_path / "laws.xml").read_text()):
         assert "delay/slow-loop is listed as known to fail" in text
     assert check("model", "--write-known-failing", listed).exit_code == 0
     assert listed.read_text() == ""

@@ -53,21 +53,21 @@ def imported(text):
 @pytest.mark.parametrize("name", WORST)
 def test_a_fix_closes_the_loop(schedref, python, tmp_path, name):
     defect = catalogue.defect(name)
-    symptom, mended = defect.symptoms[0], edited_python(python, defect.edits, tmp_path / "mended")
+    symptom, fixed = defect.symptoms[0], edited_python(python, defect.edits, tmp_path / "fixed")
     on_ray = ("--target", "ray", "--python")
 
     exported = schedref("export", symptom.path, *on_ray, python, "--to", "test_it.py")
     assert "Exit status 0: it fails on Ray 2.61.0, as the trace does." in exported.output
     assert imported((tmp_path / "test_it.py").read_text()) <= ALLOWED
-    tried = subprocess.run([mended, "-m", "pytest", "-q", "test_it.py"], capture_output=True)
+    tried = subprocess.run([fixed, "-m", "pytest", "-q", "test_it.py"], capture_output=True)
     assert tried.returncode == 0, tried.stdout
 
     beside = ("--baseline", python, "--cases", 20, "--json", "report.json")
-    gate = schedref("check", defect.component, *on_ray, mended, *beside)
+    gate = schedref("check", defect.component, *on_ray, fixed, *beside)
     assert gate.exit_code == 0, gate.output
-    fixed = json.loads((tmp_path / "report.json").read_text())["components"][defect.component]
+    report = json.loads((tmp_path / "report.json").read_text())["components"][defect.component]
     # A law that another defect still breaks may go unlisted, so the defect is what counts.
-    assert name in fixed["defects_fixed"]
+    assert name in report["defects_fixed"]
 
 
 @pytest.mark.ray
@@ -86,17 +86,17 @@ def test_each_ending_of_a_call_is_exported(schedref, python, tmp_path, calls):
     result = schedref("export", "lost.json", "--target", "ray", "--python", python, "--to", "t.py")
     assert "it fails on Ray 2.61.0, as the trace does" in result.output
     fix = catalogue.defect("capacity/shared-id-loses-tokens").edits
-    mended = edited_python(python, fix, tmp_path / "mended")
-    tried = subprocess.run([mended, "-m", "pytest", "-q", "t.py"], capture_output=True)
+    fixed = edited_python(python, fix, tmp_path / "fixed")
+    tried = subprocess.run([fixed, "-m", "pytest", "-q", "t.py"], capture_output=True)
     assert tried.returncode == 0, tried.stdout
 
 
 @pytest.mark.ray
 def test_replay_sets_traces_against_environments(schedref, python, tmp_path):
     defect = catalogue.defect("capacity/stale-grant-time")
-    mended = edited_python(python, defect.edits, tmp_path / "mended")
+    fixed = edited_python(python, defect.edits, tmp_path / "fixed")
     traces = [defect.symptoms[0].path, catalogue.defect(WORST[1]).symptoms[0].path]
-    pythons = [word for one in (python, mended, sys.executable) for word in ("--python", one)]
+    pythons = [word for one in (python, fixed, sys.executable) for word in ("--python", one)]
     result = schedref("replay", *traces, "--target", "ray", *pythons)
     rows = [line.split("  ") for line in result.output.splitlines() if line.endswith("python")]
     assert [[cell.strip() for cell in row if cell][:3] for row in rows[1:3]] == [

@@ -1,4 +1,4 @@
-"""What the tutorial and the frame's specs show is what happens."""
+"""What the tutorial and the shared specs show is what happens."""
 
 import json
 import re
@@ -41,12 +41,12 @@ def test_the_traces_in_the_trace_spec():
 @pytest.mark.node
 def test_the_wire_tutorial(schedref, tmp_path):
     page = "docs/wire-protocol.md"
-    [source], [mending] = blocks(page, "js"), blocks(page, "diff")
+    [source], [fix] = blocks(page, "js"), blocks(page, "diff")
     (tmp_path / "delay.js").write_text(source)
     for session in blocks(page, "console"):
         call, _, shown = session.partition("\n")
         command, *rest = call.removeprefix("$ schedref ").split()
         quick = ["--cases", 200] if command == "check" else []
         assert schedref(command, *quick, *rest).stdout.startswith(shown.removesuffix("...\n"))
-    (tmp_path / "delay.js").write_text(source.replace(*marked(mending, "-"), *marked(mending, "+")))
+    (tmp_path / "delay.js").write_text(source.replace(*marked(fix, "-"), *marked(fix, "+")))
     assert schedref("check", "--strict", "--cases", 200, "--", "node", "delay.js").exit_code == 0

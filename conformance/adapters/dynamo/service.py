@@ -27,7 +27,7 @@ CLONE_NEWNET = 0x40000000
 SIOCSIFFLAGS = 0x8914
 IFF_UP = 0x1
 STARTUP_SECONDS = 100.0
-# Below the referee's patience, so that a slow step ends the check and is never called a hang.
+# Below the runner's timeout, so that a slow step ends the check and is never called a hang.
 STEP_SECONDS = 8.0
 ENTRY_POINT = "dynamo.select_service.main"
 SETTINGS = {

@@ -26,7 +26,7 @@ def load_coordinator() -> tuple[Any, Any]:
     importing.import_ray()
     try:
         importing.skip_initialisers("ray.data", "ray.data._internal", PACKAGE)
-        importing.stand_in_for("ray.data._internal.execution")
+        importing.stub_out("ray.data._internal.execution")
         actor = importlib.import_module(f"{PACKAGE}.default_autoscaling_coordinator")
     except ModuleNotFoundError as error:
         if (error.name or str(error)).startswith(PACKAGE):

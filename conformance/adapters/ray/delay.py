@@ -10,7 +10,7 @@ from schedref.conformance.adapters.ray import importing
 def load_policy() -> Any:
     importing.import_ray()
     importing.skip_initialisers("ray.serve")
-    importing.stand_in_for("ray.serve.config", "ray.serve._private.common")
+    importing.stub_out("ray.serve.config", "ray.serve._private.common")
     policy = importlib.import_module("ray.serve.autoscaling_policy")
     if not hasattr(policy, "_apply_delay_logic"):
         raise importing.too_old("the delay as a function of its own", "2.54")

@@ -41,17 +41,17 @@ def skip_initialisers(*packages: str) -> None:
             setattr(sys.modules[parent], child, sys.modules[name])
 
 
-def stand_in_for(*modules: str) -> None:
+def stub_out(*modules: str) -> None:
     """Replaces modules, and those below them, by ones whose every name is an inert class.
 
     Only for what the code under test imports but never decides with: type hints, base classes of
     unused types, log formatting.
     """
-    sys.meta_path.insert(0, _StandIns(modules))
+    sys.meta_path.insert(0, _Stubs(modules))
 
 
-def stand_in_if_absent(*packages: str) -> None:
-    stand_in_for(*(name for name in packages if importlib.util.find_spec(name) is None))
+def stub_out_if_absent(*packages: str) -> None:
+    stub_out(*(name for name in packages if importlib.util.find_spec(name) is None))
 
 
 class _InertType(type):
@@ -79,7 +79,7 @@ def _inert(name: str) -> Any:
     return _InertType(name, (_Inert,), {})
 
 
-class _StandIns(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class _Stubs(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, modules: tuple[str, ...]) -> None:
         self._prefixes = tuple(f"{module}." for module in modules)
 

@@ -29,10 +29,10 @@ class Serve:
     def __init__(self) -> None:
         self.ray = importing.import_ray()
         if importlib.util.find_spec("starlette") is None:
-            importing.stand_in_for(*TRANSPORT)
-            importing.stand_in_if_absent("starlette", "grpc")
+            importing.stub_out(*TRANSPORT)
+            importing.stub_out_if_absent("starlette", "grpc")
         if importlib.util.find_spec("pydantic") is None:
-            importing.stand_in_for("ray._common.pydantic_compat")
+            importing.stub_out("ray._common.pydantic_compat")
         importing.skip_initialisers("ray.serve")
         self.common = importlib.import_module(f"{PRIVATE}.common")
         self.exceptions = importlib.import_module("ray.exceptions")

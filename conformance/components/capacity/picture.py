@@ -8,8 +8,8 @@ from schedref.conformance.picture import Picture, from_ledgers
 from schedref.invariants.capacity.ledger import CapacityLedger, Waiter
 from schedref.invariants.text import listing, seconds
 
-HELD, DOUBTFUL, UNHELD = "held", "held, but may have lapsed", "counted, but held by nobody"
-TONES: dict[str, Tone] = {HELD: "blue", DOUBTFUL: "warn", UNHELD: "bad"}
+HELD, UNSURE, UNHELD = "held", "held, but may have lapsed", "counted, but held by nobody"
+TONES: dict[str, Tone] = {HELD: "blue", UNSURE: "warn", UNHELD: "bad"}
 # So that a single token does not fill the width.
 SLOTS_MIN = 6
 
@@ -21,10 +21,10 @@ def _facts(ledger: CapacityLedger) -> dict[str, str]:
         counted = f"{ledger.in_flight.get(replica, 0):,} counted"
         facts[f"replica {replica}"] = f"{counted} of {limit.now:,}" if limit else f"left, {counted}"
     for caller, hold in ledger.holds.items():
-        doubt = "" if hold.is_sure else ", which may have lapsed"
-        facts[f"caller {caller}"] = f"holds a token of {hold.replica}{doubt}"
+        caveat = "" if hold.is_sure else ", which may have lapsed"
+        facts[f"caller {caller}"] = f"holds a token of {hold.replica}{caveat}"
     for waiter in ledger.waiters:
-        facts[f"caller {waiter.caller}"] = listing(filter(None, ("waits", _patience(waiter))))
+        facts[f"caller {waiter.caller}"] = listing(filter(None, ("waits", _time_left(waiter))))
     if ledger.is_down:
         facts["the queue"] = "is down"
     return facts
@@ -35,7 +35,7 @@ def _replicas(ledger: CapacityLedger) -> list[str]:
     return sorted({*ledger.limits, *ledger.in_flight, *held})
 
 
-def _patience(waiter: Waiter) -> str:
+def _time_left(waiter: Waiter) -> str:
     if waiter.left_ms is None:
         return ""
     return f"{seconds(waiter.left_ms)} left" if waiter.left_ms >= 0 else "overdue"
@@ -43,7 +43,7 @@ def _patience(waiter: Waiter) -> str:
 
 def _tokens(ledger: CapacityLedger, replica: str) -> list[Piece]:
     holders = sorted(ledger.holders(replica), key=lambda caller: not ledger.holds[caller].is_sure)
-    pieces = [Piece(1, TONES[HELD if ledger.holds[c].is_sure else DOUBTFUL], c) for c in holders]
+    pieces = [Piece(1, TONES[HELD if ledger.holds[c].is_sure else UNSURE], c) for c in holders]
     if (unheld := ledger.in_flight.get(replica, 0) - len(holders)) > 0:
         pieces.append(Piece(unheld, TONES[UNHELD], "nobody"))
     return pieces
@@ -62,7 +62,7 @@ def _drawing(ledger: CapacityLedger) -> Markup:
         is_wrong = limit is not None and sure > limit.highest
         rows.append(Strip(replica, pieces, full, limit.now if limit else 0, remark, is_wrong))
     if ledger.waiters:
-        line = [Piece(1, "purple pale", one.caller, _patience(one)) for one in ledger.waiters]
+        line = [Piece(1, "purple pale", one.caller, _time_left(one)) for one in ledger.waiters]
         rows.append(Strip("waiting", line, max(full, len(line)), remark="first in line at left"))
     styles = {piece.style for pieces in tokens.values() for piece in pieces}
     key = {meaning: tone for meaning, tone in TONES.items() if tone in styles}

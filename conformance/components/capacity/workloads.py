@@ -6,7 +6,7 @@ from typing import Any, get_args
 from schedref.conformance.case import ActionGenerator
 from schedref.invariants.bounds import Bounds, Like, OneOf
 from schedref.invariants.capacity.actions import CapacityActions
-from schedref.invariants.capacity.ledger import PATIENCE_MS, RECLAIM_TTLS, CapacityLedger
+from schedref.invariants.capacity.ledger import RECLAIM_TTLS, STALL_MS_MAX, CapacityLedger
 from schedref.model.capacity import messages as say
 from schedref.model.capacity.messages import Acquire, Cancel, Command, Release, Wait
 from schedref.model.values import Map
@@ -39,7 +39,7 @@ class CapacityGenerator(ActionGenerator[CapacityLedger]):
         # The commands that come next, whatever happens.
         self._plan: list[Command] = []
         if is_routed and choose.chance(10):
-            self._plan = [say.QueueDies(), Acquire("a"), Wait(PATIENCE_MS)]
+            self._plan = [say.QueueDies(), Acquire("a"), Wait(STALL_MS_MAX)]
         self._replicas = REPLICAS[: choose.pick((1, 2, 2, 3) if is_routed else (1, 1, 1, 2, 3))]
         replica, limit = OneOf(*self._replicas), OneOf(*choose.pick(LIMITS))
         has_ttl = self.may_use("ttl", 30 if is_routed else 60)
@@ -97,7 +97,7 @@ class CapacityGenerator(ActionGenerator[CapacityLedger]):
             return self._lost_grant() if self.ledger.waiters else self._visits()
         if (failure := self._failure()) and self.choose.chance(60):
             # A router that has lost its way shows it only if nothing else happens for a while.
-            self._plan = [Wait(PATIENCE_MS)]
+            self._plan = [Wait(STALL_MS_MAX)]
         return failure
 
     def _visits(self) -> Command | None:
@@ -137,7 +137,7 @@ class CapacityGenerator(ActionGenerator[CapacityLedger]):
         ttl_ms, router = ledger.config.ttl_ms, ledger.config.router
         if router:
             if choose.chance(50 if ledger.lease_ms else 15):
-                return PATIENCE_MS
+                return STALL_MS_MAX
             return choose.pick((1, 1, 2, 2, 3, 5, 60)) * router.latency_ms - choose.chance(10)
         deadlines = [waiter.left_ms for waiter in ledger.waiters if waiter.left_ms]
         if ttl_ms:
@@ -158,7 +158,7 @@ class CapacityGenerator(ActionGenerator[CapacityLedger]):
         if ledger.config.router:
             yield Wait(ledger.slack_ms + (ledger.lease_ms or 0))
             if self.ledger.waiters:
-                yield Wait(PATIENCE_MS)
+                yield Wait(STALL_MS_MAX)
         elif ledger.config.ttl_ms and ledger.holds:
             oldest_ms = max(hold.age_ms for hold in ledger.holds.values())
             yield Wait(RECLAIM_TTLS * ledger.config.ttl_ms + 1 - oldest_ms)

@@ -117,7 +117,7 @@ def _nothing_on_the_dead(failure: Failure) -> Iterator[str]:
 def _nothing_without_a_request(failure: Failure) -> Iterator[str]:
     ledger = failure.last.after
     for job in _jobs(failure):
-        if job not in ledger.requests and job not in ledger.doubts:
+        if job not in ledger.requests and job not in ledger.unsure:
             yield from _at_most(failure, [job], ())
 
 

@@ -20,7 +20,7 @@ from schedref.model.values import EMPTY
 
 def _facts(ledger: CoordinatorLedger) -> dict[str, str]:
     facts = {f"{job} asks for": _wish(request) for job, request in ledger.requests.items()}
-    facts |= {f"{job}'s last call": "has an unknown effect" for job in ledger.doubts}
+    facts |= {f"{job}'s last call": "has an unknown effect" for job in ledger.unsure}
     for (job, node), amounts in ledger.held.items():
         facts[f"{job} holds" + ("" if node is None else f" on {node}")] = resources(amounts)
     if ledger.demand:

@@ -4,7 +4,7 @@ from attrs import astuple
 
 from schedref.conformance.case import Case
 from schedref.invariants.policy.laws import LINES, QUEUE_LIMITS, SIZE_LIMITS
-from schedref.model.policy.grammar import Reading, read
+from schedref.model.policy.grammar import ParsedFile, read
 from schedref.model.policy.messages import Classify, Command, Load
 from schedref.model.policy.syntax import Trait
 
@@ -20,14 +20,14 @@ FEATURES = {
 
 
 def needs(case: Case) -> frozenset[str]:
-    needed, file = set(), Reading()
+    needed, file = set(), ParsedFile()
     for command in case.commands:
         file = read(command) if isinstance(command, Load) else file
         needed |= command_needs(command, file)
     return frozenset(needed)
 
 
-def command_needs(command: Command, latest: Reading) -> set[str]:
+def command_needs(command: Command, latest: ParsedFile) -> set[str]:
     if isinstance(command, Load):
         by_trait = {Trait.LARGE: SIZE_LIMITS, Trait.LOOSE: LENIENT}
         return {by_trait[trait] for trait in read(command).traits if trait in by_trait}

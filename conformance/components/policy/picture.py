@@ -12,7 +12,7 @@ from schedref.model.policy.grammar import Profile
 
 
 def _profiles(ledger: PolicyLedger) -> dict[str, Profile]:
-    if ledger.file is None or ledger.file.flaws:
+    if ledger.file is None or ledger.file.errors:
         return {}
     root = {"root": ledger.file.root} if ledger.file.root else {}
     return root | {f"model {name}": profile for name, profile in ledger.file.models.items()}

@@ -6,7 +6,7 @@ from attrs import astuple
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve
-from schedref.model.policy.grammar import Profile, Reading, read
+from schedref.model.policy.grammar import ParsedFile, Profile, read
 from schedref.model.policy.machine import Policy, State
 from schedref.model.policy.messages import Accepted, Limits, Load, PolicyClass, Refused, Reply
 from schedref.model.policy.syntax import BrokenRule, Trait
@@ -15,9 +15,9 @@ from schedref.model.policy.syntax import BrokenRule, Trait
 class Overlooks(Policy):
     rule = ""
 
-    def read(self, load: Load) -> Reading:
+    def read(self, load: Load) -> ParsedFile:
         file = read(load)
-        return evolve(file, flaws=tuple(flaw for flaw in file.flaws if flaw.rule != self.rule))
+        return evolve(file, errors=tuple(one for one in file.errors if one.rule != self.rule))
 
 
 BOOK = FaultBook("policy")
@@ -27,8 +27,8 @@ BOOK = FaultBook("policy")
 class KeepsCarriageReturns(Policy):
     """Takes only LF for the end of a line."""
 
-    def read(self, load: Load) -> Reading:
-        return read(load) if load.line_end == "lf" else Reading((BrokenRule("syntax"),))
+    def read(self, load: Load) -> ParsedFile:
+        return read(load) if load.line_end == "lf" else ParsedFile((BrokenRule("syntax"),))
 
 
 @BOOK.plant("ignores-unknown-keys", "invalid-refused", "matches-reference")
@@ -73,8 +73,8 @@ class BucketStartsLate(Policy):
 class TripsOnTheMark(Policy):
     """Refuses a file that starts with a byte-order mark."""
 
-    def read(self, load: Load) -> Reading:
-        return Reading((BrokenRule("syntax"),)) if load.encoding == "utf-8-sig" else read(load)
+    def read(self, load: Load) -> ParsedFile:
+        return ParsedFile((BrokenRule("syntax"),)) if load.encoding == "utf-8-sig" else read(load)
 
 
 @BOOK.plant("last-key-wins", "repeats-refused")
@@ -95,7 +95,7 @@ class NoSizeLimits(Overlooks):
 class CountsLinesFromZero(Policy):
     """Names the line before the one at fault."""
 
-    def blame(self, file: Reading, load: Load) -> tuple[int, ...]:
+    def blame(self, file: ParsedFile, load: Load) -> tuple[int, ...]:
         return tuple(line - 1 for line in super().blame(file, load))
 
 

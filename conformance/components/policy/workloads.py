@@ -12,7 +12,7 @@ from schedref.invariants.bounds import Bounds, Like, OneOf
 from schedref.invariants.policy.actions import PolicyActions
 from schedref.invariants.policy.laws import SIZE_LIMITS
 from schedref.invariants.policy.ledger import PolicyLedger
-from schedref.model.policy.grammar import Reading, read
+from schedref.model.policy.grammar import ParsedFile, read
 from schedref.model.policy.messages import (
     Classify,
     Command,
@@ -35,7 +35,7 @@ def _nested(depth: int) -> Load:
 
 def _inflated(values: int) -> Load:
     """Each list holds the one before twice, and a last one makes up the count."""
-    # The frame is 7 values, the first entry 2, and the last entry 2 besides what it holds.
+    # The classifier is 7 values, the first entry 2, and the last entry 2 besides what it holds.
     lines, sizes, left = [*CLASSIFIER, "    a0: &a0 x"], [1], values - 11
     while left > 2 * sizes[-1] + 2:
         at = len(sizes)
@@ -52,7 +52,7 @@ def _inflated(values: int) -> Load:
 class PolicyGenerator(ActionGenerator[PolicyLedger]):
     actions = PolicyActions
     steps_max = 10
-    _latest = Reading()
+    _latest = ParsedFile()
 
     def bounds(self) -> Bounds:
         policies, busy = OneOf(*get_args(QueuePolicy)), OneOf(None, 0, 1_500_000)
@@ -79,7 +79,9 @@ class PolicyGenerator(ActionGenerator[PolicyLedger]):
         command: Command = super().command()
         if command_needs(command, self._latest) - self.features:
             command = Load(
-                tuple(yaml_generator.lay_out(yaml_generator.draft(self.choose), self.choose))
+                tuple(
+                    yaml_generator.lay_out(yaml_generator.valid_document(self.choose), self.choose)
+                )
             )
         if isinstance(command, Load):
             self._latest = read(command)
@@ -110,15 +112,15 @@ class PolicyGenerator(ActionGenerator[PolicyLedger]):
         choose = self.choose
         if choose.chance(1):
             return None
-        top = yaml_generator.draft(choose)
+        top = yaml_generator.valid_document(choose)
         if choose.enabled("anchors", 15):
             yaml_generator.share_quanta(top, choose)
-        elif choose.enabled("slips", 80):
+        elif choose.enabled("content mutations", 80):
             for _ in range(choose.pick((0, 1, 1, 1, 2))):
-                yaml_generator.slip(top, choose)
+                yaml_generator.mutate_content(top, choose)
         lines = yaml_generator.lay_out(top, choose)
-        if choose.enabled("smudges", 40) and choose.chance(60):
-            lines = yaml_generator.smudge(lines, choose)
+        if choose.enabled("text mutations", 40) and choose.chance(60):
+            lines = yaml_generator.mutate_text(lines, choose)
         return tuple(lines)
 
     def _near_a_limit(self, excess: int) -> Load:

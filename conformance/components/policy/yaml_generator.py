@@ -1,4 +1,4 @@
-"""Invents policy files: a valid draft, slips in its content, a layout, and slips in its text."""
+"""Generates policy files: a valid document, its layout, and mutations of its content and text."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -9,7 +9,7 @@ from schedref.conformance.case import Choices
 from schedref.model.policy.grammar import BUSY_FRACTION, BUSY_TOKENS, LIMIT_KEYS, STAGES
 
 # Mappings and lists, down to scalars as they are typed.
-Draft = dict[str, Any]
+Document = dict[str, Any]
 
 MODELS = ("org/big", "small")
 # One that looks like a number, and one that is listed already.
@@ -26,7 +26,7 @@ ODD_NUMBERS = (
 )
 ODD_WORDS = ("no", "True", "1.50", "0x10", "2026-01-02", "a b", "é", "lcfs", "WSPT", "default")
 ODD_SHAPES = ("", "null", "''", "[]", "{}", "[a]", "{a: 1}", "{{ value }}", "*absent", "&me [*me]")
-OTHER_PARTS: tuple[Draft, ...] = (
+OTHER_PARTS: tuple[Document, ...] = (
     {"router": {}},
     *({"worker_selection": {stage: "default"}} for stage in STAGES[::2]),
     {"worker_selection": {"instances": []}},
@@ -40,7 +40,7 @@ OTHER_PARTS: tuple[Draft, ...] = (
 )
 
 
-def draft(choose: Choices) -> Draft:
+def valid_document(choose: Choices) -> Document:
     top = _profile(choose) if choose.chance(80) else {}
     if choose.chance(35 if top else 70):
         names = MODELS + ODD_MODELS if choose.enabled("odd models", 20) else MODELS
@@ -51,10 +51,10 @@ def draft(choose: Choices) -> Draft:
     return top
 
 
-def _profile(choose: Choices) -> Draft:
+def _profile(choose: Choices) -> Document:
     starts = [0, *choose.subset((1, 2, 3000), 30)]
     families = ["standard", *choose.subset(("premium",))]
-    classes: list[Draft] = [
+    classes: list[Document] = [
         {"name": f"{family}-{at}", "policy_family": family, "cache_bucket": f"from{at}"}
         for family, at in product(families, starts)
     ]
@@ -79,11 +79,11 @@ def _places(value: Any, kind: str = "") -> Iterator[tuple[str, Any, Any]]:
             yield from _places(value[place], own)
 
 
-def slip(top: Draft, choose: Choices) -> None:
+def mutate_content(top: Document, choose: Choices) -> None:
     """Changes one thing. Most changes break a rule, and some only come close."""
     if not (places := list(_places(top))):
         return
-    # By kind first, or the many classes would draw every slip.
+    # By kind first, or the many classes would draw every mutation.
     kind = choose.pick(list(dict.fromkeys(kind for kind, _, _ in places)))
     _, holder, place = choose.pick([each for each in places if each[0] == kind])
     value = holder[place]
@@ -106,7 +106,7 @@ def slip(top: Draft, choose: Choices) -> None:
         holder[place] = choose.pick([other[at] for own, other, at in places if own in kinds])
 
 
-def lay_out(top: Draft, choose: Choices) -> list[str]:
+def lay_out(top: Document, choose: Choices) -> list[str]:
     """Block style down to some depth, and flow style below. What recurs may become an alias."""
     block_depth, uses_aliases = choose.pick((9, 9, 2, 1, 0)), choose.chance(50)
     values = [id(holder[place]) for _, holder, place in _places(top)]
@@ -146,7 +146,7 @@ def lay_out(top: Draft, choose: Choices) -> list[str]:
     return list(block(top, 0))
 
 
-def share_quanta(top: Draft, choose: Choices) -> None:
+def share_quanta(top: Document, choose: Choices) -> None:
     """Names quanta and refers to them. As in blocks that were copied, a name may be given again."""
     names: list[str] = []
     for kind, holder, place in _places(top):
@@ -157,7 +157,7 @@ def share_quanta(top: Draft, choose: Choices) -> None:
             holder[place] = f"&{names[-1]} {choose.integer(1, 99)}"
 
 
-def smudge(lines: list[str], choose: Choices) -> list[str]:
+def mutate_text(lines: list[str], choose: Choices) -> list[str]:
     """What editing and pasting do to a text. Some of it is harmless."""
     at = choose.integer(0, len(lines) - 1)
     line = lines[at]

@@ -23,7 +23,7 @@ RESULTS = {
     "interrupted": "raises CancelledError in its probes",
 }
 CLEANUPS = {"stopped": "stops", "cleanup_error": "raises", "late_answer": "answers all the same"}
-NEWS = {
+REPORTS = {
     "dead": "is dead",
     "unavailable": "is unavailable",
     "sent": "was sent a request",
@@ -71,7 +71,7 @@ def _action(command: Command) -> str:
         case say.Become():
             return f"from now on {command.replica} {_behaviour(command.behaviour)}"
         case say.Report():
-            news = NEWS.get(command.news, f"has a queue of {command.queue_length}")
+            news = REPORTS.get(command.news, f"has a queue of {command.queue_length}")
             return f"the router hears that {command.replica} {news}"
     return fields.phrase(command)
 

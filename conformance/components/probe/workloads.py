@@ -9,7 +9,7 @@ from schedref.conformance.case import ActionGenerator
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.probe.actions import ProbeActions
 from schedref.invariants.probe.ledger import ProbeLedger
-from schedref.invariants.probe.routing_laws import attempt_ms, patience_ms
+from schedref.invariants.probe.routing_laws import attempt_ms, stall_ms_max
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config
 
@@ -205,6 +205,6 @@ class ProbeGenerator(ActionGenerator[ProbeLedger]):
         if scene.callers and not scene.with_room():
             if self._ends_in_outage and len(scene.callers) == 1:
                 yield say.Wait(HOUR_MS)
-            alive = sorted(scene.listed - self.ledger.scene.doubted)
+            alive = sorted(scene.listed - self.ledger.scene.suspected)
             yield say.Become(alive[self._relieved % len(alive)]) if alive else say.Join("e")
-        yield say.Wait(patience_ms(self.ledger.scene) + 3 * attempt_ms(scene.config))
+        yield say.Wait(stall_ms_max(self.ledger.scene) + 3 * attempt_ms(scene.config))

@@ -16,7 +16,16 @@ from schedref.model.queue.terms import Entry
 QUANTA = (1, 2, 3, 10, 30, 100, 1000)
 TOKENS = (1, 2, 3, 10, 25, 50, 100)
 # A class's quantum and the size of its requests.
-CONTESTANTS = ((10, 10), (30, 10), (100, 10), (10, 20), (30, 70), (30, 100), (100, 200), (1, 10))
+BACKLOGGED_CLASSES = (
+    (10, 10),
+    (30, 10),
+    (100, 10),
+    (10, 20),
+    (30, 70),
+    (30, 100),
+    (100, 200),
+    (1, 10),
+)
 WORKERS = (1, 2, 3)
 DEEP_BACKLOG = 20
 BURST = 15
@@ -33,7 +42,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
 
     def bounds(self) -> Bounds:
         self._names: list[str] = []
-        # In a contest, the size of each class's requests.
+        # In the fair-sharing workload, the size of each class's requests.
         self._sizes: dict[str, int] = {}
         config, sometimes = self._config(), self.sometimes
         values = (
@@ -91,12 +100,12 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
     def _config(self) -> Config:
         choose = self.choose
         bare = "bare" in self.features and ("host" not in self.features or choose.chance(60))
-        is_even_contest = choose.chance(25)
-        self._has_giants = not is_even_contest and choose.chance(10)
-        if is_even_contest or self._has_giants:
+        is_steady_backlog = choose.chance(25)
+        self._has_giants = not is_steady_backlog and choose.chance(10)
+        if is_steady_backlog or self._has_giants:
             names = "abc" if choose.chance(20) else "ab"
             crashes = not bare and {"awaited", "crashes"} <= self.features and choose.chance(35)
-            return Config(tuple(map(self._contestant, names)), bare=bare, awaited=crashes)
+            return Config(tuple(map(self._backlogged_class, names)), bare=bare, awaited=crashes)
         if not bare and choose.chance(10):
             # Workers of unequal batches are busy at unequal loads.
             return Config((say.PolicyClass("a", 100, busy_quarters=1),), choose.pick((1, 2)))
@@ -105,8 +114,8 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         awaited = not bare and "awaited" in self.features and choose.chance(35)
         return Config(classes, workers, batch_tokens, bare, awaited)
 
-    def _contestant(self, name: str) -> say.PolicyClass:
-        quantum, self._sizes[name] = self.choose.pick(CONTESTANTS)
+    def _backlogged_class(self, name: str) -> say.PolicyClass:
+        quantum, self._sizes[name] = self.choose.pick(BACKLOGGED_CLASSES)
         return say.PolicyClass(name, quantum, busy_tokens=0)
 
     def _class(self, name: str) -> say.PolicyClass:
@@ -135,7 +144,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         # Tried in order: whether each applies, and to which percentage of cases and of steps.
         workloads: dict[Callable[[], Any], tuple[object, int, int]] = {
             self._crash: (config.awaited and "crashes" in features, 70, 70),
-            self._contest: (self._sizes, 100, 100),
+            self._fair_sharing: (self._sizes, 100, 100),
             self._thinning: (config.bare, 15, 100),
             self._churn: (config.bare and "memory" in features, 15, 100),
             self._removal_between_views: (self.ledger.look, 100, 70),
@@ -234,7 +243,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
             timeout_s=60 if "clock" in self.features and choose.enabled("deadlines") else None,
         )
 
-    def _contest(self) -> Any:
+    def _fair_sharing(self) -> Any:
         """Classes build up backlogs of like requests, since shares show only over a long run."""
         serves_early = self._has_giants or self.choose.enabled("early service", 30)
         if serves_early and self.choose.chance(25):

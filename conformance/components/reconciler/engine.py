@@ -27,7 +27,7 @@ from schedref.model.reconciler.messages import (
 
 
 class _ViewProvider:
-    """A failing cloud also spoils its listing, in ways that must change nothing."""
+    """A failing cloud also corrupts its listing, in ways that must change nothing."""
 
     def __init__(self) -> None:
         self._listed: list[Machine] = []

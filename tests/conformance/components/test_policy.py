@@ -49,7 +49,7 @@ def test_the_proof_refutes_a_bucket_that_starts_late():
 )
 def test_an_ordinary_file_has_its_flaws_named(old, new, rules):
     file = read(edited(old, new))
-    assert ([flaw.rule for flaw in file.flaws], file.traits) == (rules, set())
+    assert ([one.rule for one in file.errors], file.traits) == (rules, set())
 
 
 @pytest.mark.parametrize("value", ["0x2", "02", "2.0", "2e0", "!!int 2", "2, quantum: 2"])

@@ -13,7 +13,7 @@ EPOCH_NS = 1_750_000_000 * 10**9
 
 
 class Clock:
-    """Stands in for the `time` module. As on a real clock, no two readings are equal."""
+    """A fake `time` module. As on a real clock, no two readings are equal."""
 
     now_ms = 0
     readings = 0
