@@ -118,7 +118,7 @@ def _scored(outcomes: list[Outcome]) -> str:
     names = sorted({one.change.component for one in outcomes})
     rows = [_row(name, [one for one in outcomes if one.change.component == name]) for name in names]
     wrong = ", ".join(f"`{one.change.name}`" for one in outcomes if one.is_wrong)
-    return table(HEADER, [*rows, _row("all", outcomes)]) + f"\n\nMisjudged: {wrong or 'none'}."
+    return table(HEADER, [*rows, _row("all", outcomes)]) + f"\nMisjudged: {wrong or 'none'}.\n"
 
 
 @click.command(help=__doc__)
