@@ -98,6 +98,15 @@ def gate(change: Change, python: str, stock: Target, plan: Plan) -> Outcome:
     return Outcome(change, section.facts["cases"], trace, not trace and SHORTFALL in section.facts)
 
 
+def _is_wrong_by_default(outcome: Outcome, python: str, plan: Plan) -> bool:
+    """A bug that was missed gets as many cases as every default run has."""
+    component = registry.component(outcome.change.component)
+    if not outcome.is_bug or outcome.cases >= component.cases_min:
+        return True
+    with closing(open_target(component, TargetSpec("ray", python))) as stock:
+        return gate(outcome.change, python, stock, evolve(plan, cases=component.cases_min)).is_wrong
+
+
 def _row(name: str, outcomes: list[Outcome]) -> list[str]:
     bugs = [one for one in outcomes if one.is_bug]
     caught = [one for one in bugs if one.trace]
@@ -154,9 +163,8 @@ def main(
             scored = _scored([outcomes[change] for change in members])
             fill("score.md", {title: f"With `--cases {cases}` and seed {seed}.\n\n{scored}"})
     # The held-out changes only measure. To require them would be to tune on them.
-    if wrong := [
-        one for one in outcomes.values() if one.is_wrong and one.change in BUGS + HARMLESS
-    ]:
+    wrong = [one for one in outcomes.values() if one.is_wrong and one.change in BUGS + HARMLESS]
+    if wrong := [one for one in wrong if _is_wrong_by_default(one, python, plan)]:
         raise click.ClickException("\n".join(map(str, wrong)))
 
 

@@ -11,4 +11,5 @@ COMPONENT = built_in.component(
         "ray": "schedref.conformance.adapters.ray.capacity:RayCapacity",
         "ray-drop-in": "schedref.conformance.adapters.ray.capacity_drop_in:RayCapacityDropIn",
     },
+    cases_min=200,
 )
