@@ -83,9 +83,10 @@ def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Ite
     found = _restart_policies(groups, release, version == "v2", is_on)
     if by_variable or version == "v2":
         yield from found
-    elif is_default and (first := next(found, None)):
-        # Every pod of a plain manifest has it, and once is enough to say so.
-        yield evolve(first, message=f"{first.message} V2 is the default here.")
+    elif is_default:
+        # Every pod of a plain manifest has it, and once for each policy is enough to say so.
+        for trap in {trap.message: trap for trap in reversed([*found])}.values():
+            yield evolve(trap, message=f"{trap.message} V2 is the default here.")
 
 
 def _defaults_to_v1(release: Release | None) -> bool:
