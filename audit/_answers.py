@@ -1,21 +1,15 @@
-"""What an audit begins with: what is waiting, since when, why, and what to do."""
+"""Words what the auditor has found as the answers that an audit begins with."""
 
 from collections.abc import Iterator
-from typing import Any
-
-from attrs import evolve, frozen
 
 from schedref.audit import _known, _setbacks, causes
 from schedref.audit._demand import Demand
-from schedref.audit._known import Cause
 from schedref.audit._waits import CAPPED_LAUNCH, LONG_WAIT_MS, Wait
+from schedref.audit.answer import Answer
 from schedref.audit.auditor import Auditor
-from schedref.audit.entries import Entry, Mark, Sign
+from schedref.audit.entries import Sign
 from schedref.audit.findings import ROUNDS, STUCK, TRANSITIONS, Findings, Series
 from schedref.audit.roster import PENDING
-from schedref.conformance import catalogue
-from schedref.conformance.catalogue import Defect
-from schedref.conformance.views import ray_releases
 from schedref.conformance.views.ray_releases import Release
 from schedref.conformance.views.terminal import duration
 from schedref.invariants.text import count, listing, resources
@@ -62,91 +56,30 @@ _NO_LAWS = (
 )
 
 
-@frozen
-class Answer:
-    what: str
-    since: Entry | None = None
-    why: str = ""
-    remedy: str = ""
-    # The broken law, if any.
-    law: str = ""
-    frame: str = ""
-    # It still goes on at the end of the log.
-    is_open: bool = False
-    defect: Defect | None = None
-    # The release in use, if it is one that the catalogue says is free of the defect.
-    free_release: Release | None = None
-    # Where the log cannot tell them apart.
-    causes: tuple[Cause, ...] = ()
-
-    def blaming(self, found: list[Cause], release: Release | None) -> "Answer":
-        """A defect is named only if it is the one cause that is left."""
-        cause, *others = _known.possible(found, release)
-        if others:
-            return evolve(self, causes=(cause, *others), remedy="Find out which of these it is.")
-        defect = catalogue.defect(cause.defect) if cause.defect else None
-        free = release if defect and release and not release.has(defect) else None
-        return evolve(self, remedy=cause.remedy, defect=defect, free_release=free)
-
-    def rows(self) -> list[tuple[str, str]]:
-        rows = {"Since": self.since.place if self.since else "", "Why": self.why}
-        rows["Raised in"] = self.frame
-        remedy = self.remedy
-        if self.defect:
-            text = ray_releases.describe(self.defect)
-            if self.free_release:
-                text += f" It was not seen on {self.free_release}: check the release, or report it."
-            elif self.defect.mended_in:
-                upgrade = "Or upgrade" if remedy else "Upgrade"
-                remedy += f" {upgrade} to Ray {self.defect.mended_in} or later."
-            rows["Resembles" if self.free_release else "Known defect"] = text
-        for number, cause in enumerate(self.causes, 1):
-            rows[f"Cause {number}"] = f"{cause.sign} {cause.remedy}"
-        return [
-            (name, text.strip()) for name, text in (*rows.items(), ("What to do", remedy)) if text
-        ]
-
-    def plain(self) -> dict[str, Any]:
-        known = self.defect and ray_releases.plain(self.defect)
-        return {
-            "what": self.what,
-            "line": self.since and self.since.line,
-            "time": self.since and self.since.time,
-            "why": self.why,
-            "remedy": self.remedy,
-            "law": self.law or None,
-            "frame": self.frame or None,
-            "defect": known and {**known, "sure": not self.free_release},
-            "causes": [
-                {"sign": one.sign, "remedy": one.remedy, "defect": one.defect or None}
-                for one in self.causes
-            ],
-        }
-
-
 def answers(auditor: Auditor, release: Release | None) -> tuple[Answer, ...]:
     """What goes on at the end of the log comes first. Broken laws lead, and waits go by length."""
     waits = sorted(auditor.waits.long.values(), key=lambda one: -one.length_ms)
     found = [
         *_of_findings(auditor, release),
         *_of_setbacks(auditor),
-        *_of_complaints(auditor, Sign.ERROR, release),
+        *_of_errors(auditor, release),
         *_of_demand(auditor.demand),
         *(_of_wait(one, release) for one in waits if not _is_explained(one, auditor.findings)),
     ]
-    found = found or [*_of_complaints(auditor, Sign.WARNING, release)] or [_all_clear(auditor)]
+    found = found or [*_of_warnings(auditor)] or [_all_clear(auditor)]
     found.sort(key=lambda answer: not answer.is_open)
-    return (*found, *[Answer(_NO_LAWS)] * auditor.is_version_one)
+    return (*found, Answer(_NO_LAWS)) if auditor.is_version_one else tuple(found)
 
 
 def _of_findings(auditor: Auditor, release: Release | None) -> Iterator[Answer]:
     series = auditor.findings.series
-    aborts = {one.kept[0][0].cause for one in series.get(ROUNDS, {}).values()}
+    aborts = {one.worst.cause for one in series.get(ROUNDS, {}).values()}
     for law in sorted(series, key=lambda law: law != ROUNDS):
         for one in series[law].values():
-            found = one.kept[0][0]
-            is_told = found.cause in aborts if law == TRANSITIONS else law == STUCK and bool(aborts)
-            if is_told and not found.defect:
+            found = one.worst
+            # The answer about aborted rounds covers what caused them, and what they left stuck.
+            is_covered = (law == TRANSITIONS and found.cause in aborts) or (law == STUCK and aborts)
+            if is_covered and not found.defect:
                 continue
             is_open = one.last.line >= auditor.last_whole_round_line
             is_abort = law == ROUNDS and not found.defect
@@ -161,7 +94,7 @@ def _sentence(what: str, times: int) -> str:
 
 
 def _of_aborts(series: Series, auditor: Auditor) -> str:
-    error, rounds = series.kept[0][0].what, count(series.count, "round")
+    error, rounds = series.worst.what, count(series.count, "round")
     if series.last.line < auditor.last_whole_round_line:
         return f"Nothing scaled in {rounds}, aborted by {error}. Later rounds ran to their end."
     pending = auditor.roster.count(*PENDING)
@@ -175,7 +108,7 @@ def _is_explained(wait: Wait, findings: Findings) -> bool:
         2 * (min(one.last.time_ms, wait.end.time_ms) - max(one.first.time_ms, wait.start.time_ms))
         >= wait.length_ms
         and (law == ROUNDS or one.count == 1 or kind == wait.status.value)
-        and not one.kept[0][0].defect
+        and not one.worst.defect
         for law, kinds in findings.series.items()
         for kind, one in kinds.items()
     )
@@ -204,82 +137,93 @@ def _of_setbacks(auditor: Auditor) -> Iterator[Answer]:
         yield Answer(what, run.first, kind.why, kind.remedy, is_open=run.is_open)
 
 
-def _of_complaints(auditor: Auditor, sign: Sign, release: Release | None) -> Iterator[Answer]:
-    """Ray's own errors or warnings, other than the errors that a broken law tells of."""
+def _of_errors(auditor: Auditor, release: Release | None) -> Iterator[Answer]:
+    """Ray's own errors, other than those that a broken law tells of."""
     for one in auditor.complaints.values():
         mark = one.first
-        assert isinstance(mark, Mark)
-        is_told = mark.sign is Sign.ABORT and auditor.findings.series
-        if is_told or (mark.sign is Sign.WARNING) != (sign is Sign.WARNING):
+        if mark.sign is Sign.WARNING or (mark.sign is Sign.ABORT and auditor.findings.series):
             continue
-        times = f" {one.count:,} times" if one.count > 1 else ""
-        if sign is Sign.WARNING:
-            remedy = "Give more of the log, or the output of `ray status`, to see what came of it."
-            yield Answer(f"Ray warned{times}: {mark.text}", mark, remedy=remedy)
-            continue
-        is_open = one.last.line >= auditor.last_progress_line
-        is_autoscalers = "ray/autoscaler/" in mark.frame or mark.sign is Sign.ABORT
-        outcome = "Nothing scales: " if is_open and is_autoscalers else ""
-        place = "the log ends with an error" if is_open else "Ray logged an error"
-        what = f"{outcome}{place}{times and ' that came' + times}, {mark.text.rstrip('.')}"
-        what = _sentence(what, 1)
-        answer = Answer(
-            what, mark, causes.of_error(mark.text)[0], frame=mark.frame, is_open=is_open
-        )
+        is_open = one.last_line >= auditor.last_progress_line
+        if not is_open:
+            opening = "Ray logged an error"
+        elif "ray/autoscaler/" in mark.frame or mark.sign is Sign.ABORT:
+            opening = "Nothing scales: the log ends with an error"
+        else:
+            opening = "The log ends with an error"
+        times = f" that came {one.count:,} times" if one.count > 1 else ""
+        what, why = f"{opening}{times}, {mark.text.rstrip('.')}.", causes.of_error(mark.text)[0]
+        answer = Answer(what, mark, why, frame=mark.frame, is_open=is_open)
         yield answer.blaming(_known.of_error(mark.text, mark.frame), release)
+
+
+def _of_warnings(auditor: Auditor) -> Iterator[Answer]:
+    remedy = "Give more of the log, or the output of `ray status`, to see what came of it."
+    for one in auditor.complaints.values():
+        if one.first.sign is Sign.WARNING:
+            times = f" {one.count:,} times" if one.count > 1 else ""
+            yield Answer(f"Ray warned{times}: {one.first.text}", one.first, remedy=remedy)
 
 
 def _of_wait(wait: Wait, release: Release | None) -> Answer:
     noun, doing, why, remedy = _WAITS[wait.status]
-    verbs = ("has been", "have been") if wait.is_open else ("was", "were")
+    singular, plural = ("has been", "have been") if wait.is_open else ("was", "were")
     which = count(wait.count, noun) + (f" of {wait.group}" if wait.group else "")
-    length = f"{'up to ' * (wait.count > 1)}{duration(wait.length_ms)}"
-    what = f"{which} {verbs[wait.count > 1]} {doing} for {length}."
+    state = f"{plural} {doing} for up to" if wait.count > 1 else f"{singular} {doing} for"
+    what = f"{which} {state} {duration(wait.length_ms)}."
     why = f"{why} The wait breaks no law that a log can show."
     answer = Answer(what, wait.start, why, remedy, is_open=wait.is_open)
     if wait.status is not Status.REQUESTED:
         return answer
-    defects = ["reconciler/large-replica-never-launches", *[CAPPED_LAUNCH] * wait.was_capped]
+    defects = ["reconciler/large-replica-never-launches"]
+    if wait.was_capped:
+        defects.append(CAPPED_LAUNCH)
     return answer.blaming([_known.HELD_BACK, *map(_known.of_defect, defects)], release)
+
+
+def _of_unfit(demand: Demand) -> Answer:
+    unfit = demand.still_unfit
+    shapes = listing(dict.fromkeys(resources(shape) for shape, _ in unfit))
+    if labels := " or ".join(dict.fromkeys(selector for _, selector in unfit if selector)):
+        wanted, lacking = f"{shapes} with the label {labels}", "labels"
+        why = f"No group has the label {labels} with those resources, or none below its maximum."
+    else:
+        wanted, lacking = shapes, "resources"
+        why = f"{shapes} fits no node type, or none that is below its maximum."
+    remedy = (
+        f"Add a node type that has these {lacking}, raise its maximum, or ask for less. "
+        "`schedref simulate cluster` on your manifest tells which."
+    )
+    if demand.waiting:
+        return _work_waits(demand, why, remedy)
+    since = next(iter(unfit.values()))
+    return Answer(f"Ray found no node for {wanted}.", since, why, remedy, is_open=True)
+
+
+def _work_waits(demand: Demand, why: str, remedy: str) -> Answer:
+    more = ", and more" if len(demand.waiting) > 5 else ""
+    what = f"Work waits: at least {listing(demand.waiting[:5])}{more}."
+    return Answer(what, demand.since, why, remedy, is_open=True)
 
 
 def _of_demand(demand: Demand) -> Iterator[Answer]:
     status, waiting = demand.status, demand.waiting
-    what = f"Work waits: at least {listing(waiting[:5])}{', and more' * (len(waiting) > 5)}."
-
-    def answer(why: str, remedy: str) -> Answer:
-        return Answer(what, demand.since, why, remedy, is_open=True)
-
     failures = listing(f"{group}: {cause}" for group, cause in status.failures.items())
+    failed = f"Recent launches or nodes failed. {failures}."
     starting = listing(f"{number:,} of {group}" for group, number in status.launching.items())
-    if unfit := demand.still_unfit:
-        shapes = listing(dict.fromkeys(resources(shape) for shape, _ in unfit))
-        labels = " or ".join(dict.fromkeys(selector for _, selector in unfit if selector))
-        wanted = shapes + (f" with the label {labels}" if labels else "")
-        yield Answer(
-            what if waiting else f"Ray found no node for {wanted}.",
-            demand.since if waiting else next(iter(unfit.values())),
-            f"No group has the label {labels} with those resources, or none below its maximum."
-            if labels
-            else f"{shapes} fits no node type, or none that is below its maximum.",
-            f"Add a node type that has these {'labels' if labels else 'resources'}, raise its "
-            "maximum, or ask for less. `schedref simulate cluster` on your manifest tells which.",
-            is_open=True,
-        )
+    if demand.still_unfit:
+        yield _of_unfit(demand)
     elif status.failures and waiting:
         also = f" Still starting: {starting}." if status.launching else ""
-        yield answer(f"Recent launches or nodes failed. {failures}.{also}", _setbacks.FAILED.remedy)
+        yield _work_waits(demand, failed + also, _setbacks.FAILED.remedy)
     elif status.launching and waiting:
         remedy = "If they stay pending, look at their pods or machines."
         pending = count(status.launching.total(), "pod or machine is", "pods or machines are")
-        yield answer(f"{pending} pending, and still starting: {starting}.", remedy)
+        yield _work_waits(demand, f"{pending} pending, and still starting: {starting}.", remedy)
     elif waiting:
         remedy = "Run `schedref simulate cluster MANIFEST --status FILE` on this output."
-        yield answer("No node is starting, and Ray does not say why.", remedy)
+        yield _work_waits(demand, "No node is starting, and Ray does not say why.", remedy)
     elif status.failures:
-        yield Answer(
-            f"Recent launches or nodes failed. {failures}.", remedy=_setbacks.FAILED.remedy
-        )
+        yield Answer(failed, remedy=_setbacks.FAILED.remedy)
     if in_groups := status.tasks_in_groups.total():
         yield Answer(
             f"Work waits: at least {count(in_groups, 'task')} in a placement group.",

@@ -1,14 +1,14 @@
 """Follows a log from entry to entry, and puts each law to it."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 from schedref.audit import causes
+from schedref.audit._complaints import Complaints
 from schedref.audit._setbacks import Setbacks
 from schedref.audit._waits import Waits
 from schedref.audit.cold_start import ColdStart
 from schedref.audit.entries import ROUND_GAP_MS, Change, Entry, Lingers, Mark, Sign
-from schedref.audit.findings import ROUNDS, TRANSITIONS, Findings, Limits, Occurrence, Series
+from schedref.audit.findings import ROUNDS, TRANSITIONS, Findings, Limits, Occurrence
 from schedref.audit.pace import Pace
 from schedref.audit.reader import Reader
 from schedref.audit.roster import INSTANCES_MAX, Instance, Roster, identity, is_head, too_many
@@ -22,9 +22,7 @@ from schedref.model.reconciler.lifecycle import Status
 
 HOUR_MS = 3_600_000
 _OLD_HEADS_MAX = 100
-COMPLAINTS_MAX = 20
 _NOT_READY = "The Ray head is not ready."
-_NUMBERS = re.compile(r"\w*\d\w*")
 
 
 class Auditor:
@@ -34,36 +32,35 @@ class Auditor:
     """
 
     def __init__(self, given: Limits, timeouts_ms: Mapping[Status, int]) -> None:
+        self._reader = Reader()
         self.findings, self.roster, self.timeline = Findings(), Roster(), Timeline()
-        self.lines = self.transitions = self.first_ms = self.last_ms = 0
-        # The latest line by its time.
-        self.last: Entry = Entry(0, 0, "")
+        self.demand, self.complaints, self.setbacks = self._reader.demand, Complaints(), Setbacks()
+        self.waits = Waits(self.findings, self.roster)
         self._pace = Pace(self.findings, self.roster, given.concurrent_launches)
         self._cold = ColdStart(self.findings, self.roster, given)
         self._stuck = Stuck(self.findings, timeouts_ms)
+
+        self.lines = self.transitions = self.first_ms = self.last_ms = 0
+        # The latest line by its time.
+        self.last: Entry = Entry(0, 0, "")
+        # The last lines that show the autoscaler at work, and a round that ran to its end.
+        self.last_progress_line = self.last_whole_round_line = 0
+        # As the log states it, and where.
+        self.release: tuple[Release, Entry] | None = None
+        self._is_binary = self.has_start = False
+        # How often the clock moved either way, which tells a log that is upside down.
+        self._previous_ms = self._forward = self._backward = 0
+
         self._batch: dict[str, Change] = {}
         self._batch_step, self._batch_ms = "", 0
         self._refused: tuple[Change, ...] = ()
         self._has_story = self._is_cut = self._round_aborted = False
-        self._previous_ms = self._forward = self._backward = 0
-        self._is_binary = self._has_records = self.has_start = False
-        self.setbacks = Setbacks()
-        # Ray's own errors and warnings, by their words.
-        self.complaints: dict[tuple[str, str], Series] = {}
-        # The last line that shows the autoscaler at work.
-        self.last_progress_line = 0
-        self._reader, self.waits = Reader(), Waits(self.findings, self.roster)
-        self.demand = self._reader.demand
-        # As the log states it, and where.
-        self.release: tuple[Release, Entry] | None = None
-        self.last_whole_round_line = 0
         # The head's records from before each line that was taken for a restart of the autoscaler.
         self._old_heads: dict[str, Entry] = {}
 
     def read(self, lines: Iterable[str]) -> None:
         for entry in self._reader.entries(lines):
             self._move_clock(entry)
-            self._has_records |= bool(entry.time_ms)
             if isinstance(entry, Change):
                 self._attempt(entry)
             elif isinstance(entry, Lingers):
@@ -92,7 +89,7 @@ class Auditor:
         if self._batch and now_ms - self._batch_ms >= ROUND_GAP_MS:
             self._commit()
         jumped = step_ms < -rules.SILENCE_MS_MAX or _is_summer_time(step_ms, now_ms)
-        if jumped or (self._is_cut and not _is_cut(entry)):
+        if jumped or (self._is_cut and not _is_mark(entry, Sign.CUT)):
             if self.roster.instances or self._batch:
                 self.findings.remark("gap", entry)
             self._is_cut = False
@@ -113,14 +110,14 @@ class Auditor:
             case Sign.HEARTBEAT:
                 self._pace.has_heartbeat = True
             case Sign.ERROR | Sign.WARNING:
-                self._complain(mark)
+                self.complaints.add(mark)
             case Sign.SUBMITTED:
                 self.waits.submitted(mark)
             case Sign.START:
                 self.has_start = True
                 self.complaints.pop((_NOT_READY, ""), None)
                 if mark.text.startswith(_NOT_READY):
-                    self._complain(Mark(mark.line, mark.time_ms, _NOT_READY, Sign.WARNING))
+                    self.complaints.warn(mark, _NOT_READY)
                 self._commit()
                 self._restart(mark)
             case Sign.CUT:
@@ -128,7 +125,7 @@ class Auditor:
                 self._is_cut = True
                 self._close_story()
             case Sign.ABORT:
-                self._complain(mark)
+                self.complaints.add(mark)
                 self._abort(mark)
             case Sign.SPEED:
                 self._cold.logged_speed_percent = round(float(mark.text) * 100)
@@ -136,7 +133,7 @@ class Auditor:
                 self._commit(is_whole=False)
                 self.findings.remark("at-maximum", mark, mark.text)
                 self.waits.capped(mark)
-                self._complain(Mark(mark.line, mark.time_ms, mark.text, Sign.WARNING))
+                self.complaints.warn(mark, mark.text)
             case Sign.RELEASE:
                 if release := Release.find(mark.text.partition(": ")[2]):
                     self.release = release, mark
@@ -148,16 +145,6 @@ class Auditor:
                 self._is_binary = True
             case Sign.VERSION_ONE if mark.text.startswith("The autoscaler took"):
                 self.last_progress_line = mark.line
-
-    def _complain(self, mark: Mark) -> None:
-        key = _NUMBERS.sub("", mark.text), mark.frame
-        if key not in self.complaints and len(self.complaints) >= COMPLAINTS_MAX:
-            # The latest matter most.
-            del self.complaints[
-                min(self.complaints, key=lambda old: self.complaints[old].last.line)
-            ]
-        series = self.complaints.setdefault(key, Series(mark, mark))
-        series.last, series.count = mark, series.count + 1
 
     def _attempt(self, change: Change) -> None:
         self.transitions, self.last_progress_line = self.transitions + 1, change.line
@@ -203,7 +190,7 @@ class Auditor:
         self._meet(warning.instance, warning.status, warning)
         topic = "long-queue" if warning.status is Status.QUEUED else "long-stay"
         self.findings.remark(topic, warning, warning.text[:200])
-        self._complain(Mark(warning.line, warning.time_ms, warning.text[:200], Sign.WARNING))
+        self.complaints.warn(warning, warning.text[:200])
 
     def _commit(self, *, is_whole: bool = True) -> None:
         if not self._batch:
@@ -257,7 +244,7 @@ class Auditor:
                 mark, mark, mark.text, cause, history=history, error=mark.text, frame=mark.frame
             )
             alike = self.findings.series.get(ROUNDS, {}).get(breach.kind)
-            has_other_cause = alike and alike.kept[0][0].cause != cause
+            has_other_cause = alike and alike.worst.cause != cause
             self.findings.add(ROUNDS, cause if has_other_cause else breach.kind, breach, found)
         if is_refusal:
             self.findings.inconclusive[TRANSITIONS] = (
@@ -268,7 +255,7 @@ class Auditor:
     def _end_round(self) -> None:
         if not self._round_aborted:
             self.last_whole_round_line = self.last.line
-            if self._pace.has_heartbeat and not _is_complaint(self.last):
+            if self._pace.has_heartbeat and not _is_mark(self.last, Sign.ERROR):
                 self.last_progress_line = self.last.line
             self.findings.weigh(ROUNDS, rules.round_completes(None))
         self._round_aborted = False
@@ -311,7 +298,7 @@ class Auditor:
         )
 
     def _check_usable(self) -> None:
-        has_words = self.transitions or self.complaints or self._has_records
+        has_words = self.transitions or self.complaints or self.last_ms
         if not (has_words or self.is_version_one):
             hint = " It looks like UTF-16 or binary data; save it as UTF-8." * self._is_binary
             raise InputError(
@@ -322,12 +309,8 @@ class Auditor:
             raise InputError("the newest line comes first; reverse the log, for example with tac")
 
 
-def _is_complaint(entry: Entry) -> bool:
-    return isinstance(entry, Mark) and entry.sign is Sign.ERROR
-
-
-def _is_cut(entry: Entry) -> bool:
-    return isinstance(entry, Mark) and entry.sign is Sign.CUT
+def _is_mark(entry: Entry, sign: Sign) -> bool:
+    return isinstance(entry, Mark) and entry.sign is sign
 
 
 def _is_summer_time(step_ms: int, now_ms: int) -> bool:

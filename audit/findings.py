@@ -53,6 +53,10 @@ class Series:
     count: int = 0
     kept: list[tuple[Occurrence, Breach]] = Factory(list)
 
+    @property
+    def worst(self) -> Occurrence:
+        return self.kept[0][0]
+
 
 @define
 class Remark:

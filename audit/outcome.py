@@ -6,7 +6,8 @@ from typing import Any
 from attrs import evolve, frozen
 
 from schedref.audit import causes
-from schedref.audit._answers import Answer, answers
+from schedref.audit._answers import answers
+from schedref.audit.answer import Answer
 from schedref.audit.auditor import Auditor
 from schedref.audit.entries import moment
 from schedref.audit.findings import (
@@ -139,7 +140,7 @@ def _time_in_statuses(auditor: Auditor) -> Iterable[TimeInStatus]:
 
 def _result(law: Law, findings: Findings, log: str) -> Result:
     kinds = list(findings.series.get(law.name, {}).values())
-    traces = [trace_of(law.name, one.kept[0][1], one.kept[0][0], log) for one in kinds]
+    traces = [trace_of(law.name, one.kept[0][1], one.worst, log) for one in kinds]
     exercised = findings.exercised[law.name]
     reason = findings.inconclusive.get(law.name, "" if exercised else UNTESTED[law.name])
     result = conclude(law, law.needs, exercised, traces, reason)
@@ -151,7 +152,7 @@ def _plain_series(series: Series) -> dict[str, Any]:
         "count": series.count,
         "first_line": series.first.line,
         "last_line": series.last.line,
-        "cause": series.kept[0][0].cause,
+        "cause": series.worst.cause,
         "occurrences": [
             {
                 "line": found.start.line,

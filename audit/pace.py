@@ -117,7 +117,7 @@ class Pace:
         if gaps < 2 or shortest_ms <= rules.SILENCE_MS_MAX:
             return 0
         series = self._findings.series.get(PACE, {}).get("")
-        if series and series.kept[0][0].silent_ms > shortest_ms * 1.1:
+        if series and series.worst.silent_ms > shortest_ms * 1.1:
             return 0
         self._findings.series.pop(PACE, None)
         self._findings.inconclusive[PACE] = (

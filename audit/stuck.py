@@ -69,7 +69,7 @@ class Stuck:
         self._timeouts_ms[status] = timeout_ms
         kinds = self._findings.series.get(STUCK, {})
         if series := kinds.get(status.value):
-            longest_ms = series.kept[0][0].weight
+            longest_ms = series.worst.weight
             if not isinstance(rules.not_stuck(status, longest_ms - self._extra_ms(status)), Breach):
                 del kinds[status.value]
 

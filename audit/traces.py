@@ -14,18 +14,11 @@ from schedref.audit.findings import STUCK, Occurrence
 from schedref.conformance import catalogue
 from schedref.conformance.formats.trace import Finding, Step, Trace, read_trace
 from schedref.invariants.law import Breach
+from schedref.model.reconciler import messages as say
 from schedref.model.reconciler.commands import Command, Limit, Rounds, Stall, Submit
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS, Status
 from schedref.model.reconciler.machine import Effect, Played, WorldReply
-from schedref.model.reconciler.messages import (
-    HEAD_GROUP,
-    Actions,
-    Config,
-    Group,
-    Scale,
-    Transition,
-    Work,
-)
+from schedref.model.reconciler.messages import Config
 from schedref.model.values import EMPTY, Map
 
 NOTE = (
@@ -45,7 +38,7 @@ def trace_of(law: str, breach: Breach, found: Occurrence, log: str) -> Trace:
         return evolve(scenario, title=f"{log}, {found.start.place}: {found.what}", note=note)
     name = next((change.group for change in found.history), "")
     wanted = min(max(1, found.waiting), COUNT_MAX)
-    group = Group("workers" if name in ("", HEAD_GROUP) else name, max_replicas=wanted)
+    group = say.Group("workers" if name in ("", say.HEAD_GROUP) else name, max_replicas=wanted)
     limits = found.limits
     config = Config((group,))
     if limits.speed_percent and limits.concurrent_launches:
@@ -64,10 +57,10 @@ def trace_of(law: str, breach: Breach, found: Occurrence, log: str) -> Trace:
     )
 
 
-def _steps(law: str, found: Occurrence, group: Group) -> Iterator[Step]:
+def _steps(law: str, found: Occurrence, group: say.Group) -> Iterator[Step]:
     rounds = _rounds(found.history)
     if rounds or found.waiting:
-        yield _given(Submit(Work(group.max_replicas)))
+        yield _given(Submit(say.Work(group.max_replicas)))
     if rounds and (stall := _stall_behind(law, found.history[-1])):
         yield _given(stall)
     numbers: dict[str, int] = {}
@@ -79,12 +72,12 @@ def _steps(law: str, found: Occurrence, group: Group) -> Iterator[Step]:
         yield _round(changes[0].time_ms - previous_ms, _played(changes, group, numbers, error))
         previous_ms = changes[0].time_ms
     if found.silent_ms:
-        silent = Actions(cpu_us=min(found.silent_ms * 1000, SPAN_MAX))
+        silent = say.Actions(cpu_us=min(found.silent_ms * 1000, SPAN_MAX))
         yield Step(Rounds(timed=True), WorldReply((Played(silent),), group.max_replicas))
     elif law == STUCK:
         yield _round(found.end.time_ms - (previous_ms or found.start.time_ms), Played())
     elif not rounds:
-        yield _round(ROUND_INTERVAL_MS, Played(Actions(error=found.error)))
+        yield _round(ROUND_INTERVAL_MS, Played(say.Actions(error=found.error)))
 
 
 def _rounds(history: tuple[Change, ...]) -> list[list[Change]]:
@@ -108,16 +101,16 @@ def _is_trimmed(change: Change) -> bool:
 
 
 def _played(
-    changes: list[Change], group: Group, numbers: dict[str, int], error: str | None
+    changes: list[Change], group: say.Group, numbers: dict[str, int], error: str | None
 ) -> Played:
     transitions = tuple(
-        Transition(numbers.setdefault(one.instance, len(numbers)), group.name, one.new, one.old)
+        say.Transition(numbers.setdefault(one.instance, len(numbers)), group.name, one.new, one.old)
         for one in changes
     )
     launched = sum(one.new is Status.REQUESTED for one in changes)
-    scales = (Scale(group.name, launched),) if launched else ()
+    scales = (say.Scale(group.name, launched),) if launched else ()
     effect = Effect(launched=Map({group.name: launched}) if launched else EMPTY)
-    return Played(Actions(scales=scales, transitions=transitions, error=error), effect)
+    return Played(say.Actions(scales=scales, transitions=transitions, error=error), effect)
 
 
 def _given(command: Command) -> Step:

@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 AnyMachine = Machine[Any, Any, Any, Any]
 
 
-def built_in_scenarios(component: str) -> Path:
-    return Path(__file__).parents[1] / "specs" / component / "scenarios"
-
-
 @frozen
 class Messages:
     """The declared types of a config, a command and a reply."""

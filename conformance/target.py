@@ -130,3 +130,12 @@ class MachineTarget(Target):
     def step(self, command: Any) -> Any:
         self._state, reply = self._machine.step(self._state, command)
         return reply
+
+
+def is_refused(call: Callable[..., object], *arguments: object) -> bool:
+    """Whether the call raises as the engine does for bad input."""
+    try:
+        call(*arguments)
+    except (TypeError, ValueError):
+        return True
+    return False

@@ -64,6 +64,16 @@ Verdict = Breach | Held | None
 Judge = Callable[[Event[Any, Any, Any]], Verdict]
 
 
+def first_breach(verdicts: Iterable[Verdict]) -> Verdict:
+    """The first breach, or else whether anything was put to the test."""
+    found: Verdict = None
+    for verdict in verdicts:
+        if isinstance(verdict, Breach):
+            return verdict
+        found = found or verdict
+    return found
+
+
 class Level(StrEnum):
     MUST = "must"
     SHOULD = "should"

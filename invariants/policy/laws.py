@@ -5,18 +5,9 @@ from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.words import said, settings
 from schedref.invariants.text import listing
 from schedref.model.immutable import evolve
+from schedref.model.policy import messages as say
 from schedref.model.policy.grammar import ParsedFile, pasted_lines, read
-from schedref.model.policy.messages import (
-    Accepted,
-    Chosen,
-    Classes,
-    Classify,
-    Command,
-    Describe,
-    Load,
-    Refused,
-    Reply,
-)
+from schedref.model.policy.messages import Command, Reply
 from schedref.model.policy.syntax import Trait
 
 PolicyEvent = Event[PolicyLedger, Command, Reply]
@@ -28,17 +19,17 @@ LINES, QUEUE_LIMITS, SIZE_LIMITS = "lines", "queue-limits", "size-limits"
 
 
 def _file(event: PolicyEvent) -> ParsedFile | None:
-    return read(event.command) if isinstance(event.command, Load) else None
+    return read(event.command) if isinstance(event.command, say.Load) else None
 
 
 def _is_accepted(event: PolicyEvent, kind: str = "") -> Verdict:
-    if isinstance(event.reply, Accepted):
+    if isinstance(event.reply, say.Accepted):
         return HELD
     return Breach("the file is accepted", said(event.reply), kind)
 
 
 def _is_refused(event: PolicyEvent, rule: str) -> Verdict:
-    if isinstance(event.reply, Refused):
+    if isinstance(event.reply, say.Refused):
         return HELD
     return Breach(f"the file is refused, by the rule {rule}", said(event.reply), rule)
 
@@ -64,10 +55,12 @@ def invalid_refused(event: PolicyEvent) -> Verdict:
 )
 def profile_by_model(event: PolicyEvent) -> Verdict:
     command, reply = event.command, event.reply
-    if not isinstance(command, Describe) or not (profile := event.before.profile(command.model)):
+    if not isinstance(command, say.Describe) or not (
+        profile := event.before.profile(command.model)
+    ):
         return None
     names = sorted(entry.settings.name for entry in profile.entries)
-    if isinstance(reply, Classes) and sorted(each.name for each in reply.classes) == names:
+    if isinstance(reply, say.Classes) and sorted(each.name for each in reply.classes) == names:
         return HELD
     return Breach(f"classes {listing(names)}", said(reply))
 
@@ -79,7 +72,7 @@ def profile_by_model(event: PolicyEvent) -> Verdict:
 )
 def read_as_written(event: PolicyEvent) -> Verdict:
     command, reply = event.command, event.reply
-    if not isinstance(command, Describe) or not isinstance(reply, Classes):
+    if not isinstance(command, say.Describe) or not isinstance(reply, say.Classes):
         return None
     if not (profile := event.before.profile(command.model)):
         return None
@@ -101,7 +94,9 @@ def read_as_written(event: PolicyEvent) -> Verdict:
 )
 def class_by_rule(event: PolicyEvent) -> Verdict:
     request = event.command
-    if not isinstance(request, Classify) or not (profile := event.before.profile(request.model)):
+    if not isinstance(request, say.Classify) or not (
+        profile := event.before.profile(request.model)
+    ):
         return None
     _, bucket = max((at, name) for name, at in profile.buckets if at <= request.uncached_tokens)
     explicit = {each.settings.name for each in profile.entries if not each.family}
@@ -110,7 +105,9 @@ def class_by_rule(event: PolicyEvent) -> Verdict:
     if request.requested in explicit:
         expected = request.requested
     return (
-        HELD if event.reply == Chosen(expected) else Breach(f"class {expected}", said(event.reply))
+        HELD
+        if event.reply == say.Chosen(expected)
+        else Breach(f"class {expected}", said(event.reply))
     )
 
 
@@ -158,7 +155,7 @@ def keeps_size_limits(event: PolicyEvent) -> Verdict:
 )
 def points_at_the_line(event: PolicyEvent) -> Verdict:
     load, reply = event.command, event.reply
-    if not isinstance(load, Load) or not isinstance(reply, Refused):
+    if not isinstance(load, say.Load) or not isinstance(reply, say.Refused):
         return None
     file, pasted, named = read(load), set(pasted_lines(load)), set(reply.lines)
     if not file.errors or Trait.OPEN in file.traits or not all(one.lines for one in file.errors):

@@ -1,9 +1,10 @@
 """How the laws of routing read a step."""
 
 from collections.abc import Callable
+from itertools import starmap
 from typing import TypeVar
 
-from schedref.invariants.law import Breach, Event, Judge, Verdict
+from schedref.invariants.law import Event, Judge, Verdict, first_breach
 from schedref.invariants.probe.ledger import ProbeLedger, Scene
 from schedref.model.probe.messages import Command, Reply
 
@@ -15,15 +16,7 @@ def at_every(kind: type[Kind]) -> Callable[[Callable[[Scene, Kind], Verdict]], J
     """Turns the judge of one kind of moment into a judge of whole steps."""
 
     def widen(judge_moment: Callable[[Scene, Kind], Verdict]) -> Judge:
-        def judge(event: ProbeEvent) -> Verdict:
-            verdict = None
-            for scene, moment in event.after.moments(kind):
-                verdict = judge_moment(scene, moment) or verdict
-                if isinstance(verdict, Breach):
-                    break
-            return verdict
-
-        return judge
+        return lambda event: first_breach(starmap(judge_moment, event.after.moments(kind)))
 
     return widen
 

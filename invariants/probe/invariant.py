@@ -7,8 +7,7 @@ from typing import Any
 from schedref.invariants.bounds import Like, OneOf, Span, drawn
 from schedref.invariants.probe.actions import ProbeActions, only
 from schedref.invariants.probe.beliefs import ReplicaReport
-from schedref.invariants.probe.ledger import Caller, ProbeLedger, Scene
-from schedref.invariants.probe.rounds import SeenRound
+from schedref.invariants.probe.ledger import Caller, ProbeLedger, Scene, SeenRound
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say

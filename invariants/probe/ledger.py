@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from attrs import field
 
 from schedref.invariants.probe import beliefs as belief
 from schedref.invariants.probe.beliefs import NO_ROUND, Beliefs, ReplicaReport
-from schedref.invariants.probe.rounds import SeenRound
 from schedref.model.immutable import evolve, frozen
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Command, Config, Happening, Reply
@@ -30,6 +29,40 @@ class Caller:
     is_cancelled: bool = False
     # A later request that was routed while this one waited.
     overtaken_by: str | None = None
+
+
+@frozen
+class SeenRound:
+    deadline_ms: int
+    age_ms: int = 0
+    running: frozenset[str] = frozenset()
+    # The cancelled probes that have not ended, each with the round's age at its cancellation.
+    cleaning: Map[str, int] = EMPTY
+    logged: frozenset[str] = frozenset()
+    phase: Literal["open", "cancelled", "ended", "ended cancelled"] = "open"
+
+    def after(self, happening: say.Happening) -> "SeenRound":
+        match happening:
+            case say.ProbeSent(replica=name):
+                return evolve(self, running=self.running | {name})
+            case say.ProbeCancelled(replica=name):
+                cleaning = self.cleaning.set(name, self.age_ms)
+                return evolve(self, running=self.running - {name}, cleaning=cleaning)
+            case say.ProbeEnded(replica=name):
+                return evolve(
+                    self, running=self.running - {name}, cleaning=self.cleaning.without(name)
+                )
+            case say.StragglerLogged(replica=name):
+                return evolve(self, logged=self.logged | {name})
+            case say.RoundCancelled():
+                return evolve(self, phase="cancelled")
+            case say.RoundEnded():
+                return evolve(self, phase="ended" if self.phase == "open" else "ended cancelled")
+        return self
+
+    @property
+    def has_ended(self) -> bool:
+        return self.phase.startswith("ended")
 
 
 @frozen

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from schedref.invariants.bad_input import add_bad_input_law
-from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
+from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict, first_breach
 from schedref.invariants.queue import shares
 from schedref.invariants.queue.ledger import Choice, Look, QueueLedger
 from schedref.invariants.text import count, listing
@@ -21,16 +21,6 @@ KEPT_PER_WAITING, KEPT_ANYWAY = 4, 8
 
 def _names(entries: Iterable[Entry]) -> list[str]:
     return sorted(entry.request for entry in entries)
-
-
-def _first(verdicts: Iterable[Verdict]) -> Verdict:
-    """The first breach, or else whether anything was put to the test."""
-    found: Verdict = None
-    for verdict in verdicts:
-        if isinstance(verdict, Breach):
-            return verdict
-        found = found or verdict
-    return found
 
 
 @LAWS.must(
@@ -56,7 +46,7 @@ def leaves_exactly_once(event: QueueEvent) -> Verdict:
     ground=f"{GUIDE}: the class's policy determines the order within its lanes.",
 )
 def order_within_class(event: QueueEvent) -> Verdict:
-    return _first(map(_in_order, event.after.choices))
+    return first_breach(map(_in_order, event.after.choices))
 
 
 def _in_order(choice: Choice) -> Verdict:
@@ -79,7 +69,7 @@ def serves_only_runnable(event: QueueEvent) -> Verdict:
     for entry in (*event.before.entries, event.before.arrival(event.command)):
         if entry and entry.request in event.reply.failed and event.after.fleet.eligible(entry):
             return Breach(f"{entry.request} is served or waits", "it failed", "failed")
-    return _first(map(_was_runnable, event.after.choices))
+    return first_breach(map(_was_runnable, event.after.choices))
 
 
 def _was_runnable(choice: Choice) -> Verdict:
@@ -131,7 +121,7 @@ def no_stranded_lane(event: QueueEvent) -> Verdict:
 def removal_is_free(event: QueueEvent) -> Verdict:
     before, command, reply = event.before, event.command, event.reply
     if before.look and before.look.removed and reply.view:
-        return _first(_unharmed(before.look, view) for view in reply.view.classes)
+        return first_breach(_unharmed(before.look, view) for view in reply.view.classes)
     wanted: list[str] = []
     if isinstance(command, say.Removal) and not (
         isinstance(command, say.Retain) or before.is_void(command)
@@ -173,7 +163,7 @@ def _lineup(waiting: Iterable[say.Waiting]) -> str:
     "controls token service.",
 )
 def shares_follow_weights(event: QueueEvent) -> Verdict:
-    return _first(
+    return first_breach(
         _within_allowance(choice.before, *pair, lead)
         for choice in event.after.choices
         for pair, lead in choice.leads.items()
@@ -320,7 +310,9 @@ def memory_is_bounded(event: QueueEvent) -> Verdict:
     needs=["by-load"],
 )
 def least_loaded_with_room(event: QueueEvent) -> Verdict:
-    return None if event.before.config.bare else _first(map(_well_placed, event.after.choices))
+    return (
+        None if event.before.config.bare else first_breach(map(_well_placed, event.after.choices))
+    )
 
 
 def _well_placed(choice: Choice) -> Verdict:

@@ -16,8 +16,6 @@ from schedref.model.probe.rounds import Dismissed, Round
 from schedref.model.probe.state import Entry, Refresh, Search, State, without_first
 
 SEARCHES_MAX = 50
-# Enough to take any setting past any limit.
-DOUBLINGS_MAX = 27
 
 
 def _doubled(ms: int, times: int, limit_ms: int) -> int:

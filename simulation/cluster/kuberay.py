@@ -5,12 +5,7 @@ import re
 from attrs import evolve
 
 from schedref.conformance.views.ray_releases import Release
-from schedref.model.reconciler.lifecycle import (
-    CONCURRENT_LAUNCHES,
-    CONSERVATIVE_SPEED_PERCENT,
-    DEFAULT_SPEED_PERCENT,
-    ROUND_INTERVAL_MS,
-)
+from schedref.model.reconciler import lifecycle
 from schedref.model.reconciler.messages import HEAD_GROUP
 from schedref.simulation.cluster import _release, _validation, pods, traps
 from schedref.simulation.cluster.cluster import GROUPS_MAX, Cluster, NodeType
@@ -24,9 +19,9 @@ KINDS = {
     "RayCronJob": ("jobTemplate", "rayClusterSpec"),
 }
 SPEEDS_PERCENT = {
-    "Default": DEFAULT_SPEED_PERCENT,
-    "Aggressive": DEFAULT_SPEED_PERCENT,
-    "Conservative": CONSERVATIVE_SPEED_PERCENT,
+    "Default": lifecycle.DEFAULT_SPEED_PERCENT,
+    "Aggressive": lifecycle.DEFAULT_SPEED_PERCENT,
+    "Conservative": lifecycle.CONSERVATIVE_SPEED_PERCENT,
 }
 HOSTS_MAX = 1024
 
@@ -48,7 +43,7 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
         raise options.error(
             "upscalingMode", f"expected {', '.join(SPEEDS_PERCENT)}; found {mode!r}"
         )
-    interval_s = _setting(options, traps.INTERVAL, ROUND_INTERVAL_MS // 1000)
+    interval_s = _setting(options, traps.INTERVAL, lifecycle.ROUND_INTERVAL_MS // 1000)
     head = spec.required("headGroupSpec")
     images = [(options, "image"), (pods.ray_container(head), "image")]
     release, warnings = _release.choose(release, images, (spec, "rayVersion"))
@@ -59,7 +54,7 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
         workers=_workers(spec),
         speed_percent=SPEEDS_PERCENT[mode],
         idle_timeout_ms=options.whole("idleTimeoutSeconds", 60) * 1000,
-        concurrent_launches=_setting(options, traps.LAUNCHES, CONCURRENT_LAUNCHES),
+        concurrent_launches=_setting(options, traps.LAUNCHES, lifecycle.CONCURRENT_LAUNCHES),
         round_interval_ms=interval_s * 1000,
         release=release,
     )

@@ -9,8 +9,9 @@ from attrs import define, frozen
 
 from schedref.conformance.errors import InputError
 from schedref.invariants.text import count
-from schedref.simulation.queue import _block_size, _order, _records, _rows
+from schedref.simulation.queue import _order, _records, _rows
 
+MOONCAKE_BLOCK_TOKENS = 512
 _UNSIMULATED = {
     "routing_constraints": "routing_constraints are not simulated: any worker takes any request.",
     "agent_context": "Requests with an agent_context arrive as recorded, even where the agent "
@@ -56,19 +57,48 @@ def read_log(
         if block_tokens not in (None, stated):
             raise InputError(f"its blocks have {stated:,} tokens, so leave out --block-tokens")
         needs_size = uses_cache or any(one.tokens is None for one in records.all)
-        size = stated or _block_size.infer(records.all if needs_size else [])
+        size = stated or _infer_block_tokens(records.all if needs_size else [])
         requests = _requests(records, size, deltas=deltas)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     warnings = [_UNSIMULATED[name] for name in sorted(records.unsimulated)]
-    if not stated and size != _block_size.MOONCAKE_BLOCK_TOKENS:
+    if not stated and size != MOONCAKE_BLOCK_TOKENS:
         warnings.append(f"By the lengths, each hash id stands for {count(size, 'token')}.")
-    elif uses_cache and (problem := _block_size.misfit(records.all, size)):
+    elif uses_cache and (problem := _misfit(records.all, size)):
         warnings.append(f"The cached tokens may be wrong. On {problem}.")
     if uses_cache:
         recorded = {one.line: one.cached_tokens for one in records.all}
         _find_cached(requests, size, recorded)
     return RequestLog(requests, size, tuple(warnings))
+
+
+def _misfit(records: list[_records.Record], block_tokens: int) -> str:
+    """The first row that cannot have blocks of this size. A last, partial block may lack its id."""
+    for record in records:
+        ids, tokens = len(record.blocks), record.tokens
+        if ids and tokens is not None and abs(ids * block_tokens - tokens) >= block_tokens:
+            return (
+                f"line {record.line}: {count(ids, 'hash id')} of {count(block_tokens, 'token')} "
+                f"cannot be {count(tokens, 'token')}"
+            )
+    return ""
+
+
+def _infer_block_tokens(records: list[_records.Record]) -> int:
+    """How many tokens each of `hash_ids` stands for. Mooncake's rows do not say."""
+    if not (problem := _misfit(records, MOONCAKE_BLOCK_TOKENS)):
+        return MOONCAKE_BLOCK_TOKENS
+    sizes = {(one.tokens, len(one.blocks)) for one in records if one.blocks and one.tokens}
+    # The sizes at which every row has one id for each block that it begins.
+    least = max((-(-tokens // ids) for tokens, ids in sizes), default=1)
+    most = min(((tokens - 1) // (ids - 1) for tokens, ids in sizes if ids > 1), default=0)
+    power_of_two = 1 << (least - 1).bit_length()
+    if least == most or power_of_two <= most:
+        return min(power_of_two, most)
+    cause = (
+        f"any size from {least:,} to {most:,} fits" if least < most else "the log shows no one size"
+    )
+    raise InputError(f"{problem}, and {cause}; give --block-tokens, or --no-cache")
 
 
 def _requests(records: _records.Records, block_tokens: int, *, deltas: bool) -> list[Request]:

@@ -3,7 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from schedref.conformance.adapters.ray.capacity_drop_in import RayCapacityDropIn
+from schedref.conformance.adapters.ray.capacity import RayCapacityDropIn
 
 world = RayCapacityDropIn()
 ROUTER = {"latency_ms": 1, "acquire_timeout_ms": 500, "lag_ms": 0}

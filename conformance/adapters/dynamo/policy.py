@@ -4,21 +4,13 @@ Building a router's configuration accepts or refuses the file. Questions go to a
 that runs with it, whose log tells the classes of each new queue and the class of each request.
 """
 
-import http.client
 import importlib
 import re
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-from schedref.conformance.adapters.dynamo.service import (
-    STEP_SECONDS,
-    Service,
-    isolate,
-    load,
-    release_name,
-)
+from schedref.conformance.adapters.dynamo import service
 from schedref.conformance.errors import CannotJudge
 
 Plain = dict[str, Any]
@@ -33,11 +25,11 @@ class DynamoPolicy:
     features = ()
 
     def __init__(self) -> None:
-        self.name = release_name()
-        isolate()
-        self._main = load(**PLAIN_LOG)
+        self.name = service.release_name()
+        service.isolate()
+        self._main = service.load(**PLAIN_LOG)
         self._router_config = importlib.import_module("dynamo._core").KvRouterConfig
-        self._service: Service | None = None
+        self._service: service.Service | None = None
 
     def reset(self, config: Plain) -> None:
         self.close()
@@ -49,12 +41,8 @@ class DynamoPolicy:
     def step(self, command: Plain) -> Plain:
         if command["type"] == "load":
             return self._load(command)
-        self._deadline = time.monotonic() + STEP_SECONDS
-        try:
+        with service.one_step(self.close) as self._deadline:
             return self._answer(command)
-        except (OSError, http.client.HTTPException) as error:
-            self.close()
-            raise CannotJudge(f"lost track of Dynamo's service: {error!r}") from error
 
     def close(self) -> None:
         if self._service:
@@ -82,9 +70,9 @@ class DynamoPolicy:
         model = command["model"]
         about = {} if model is None else {"model_name": model}
         if model not in self._classes:
-            # A model gets its queue with its first worker, to which the service never connects.
-            worker = {"worker_id": len(self._classes), "endpoint": "http://127.0.0.1:1"}
-            worker |= {"block_size": 16, "max_num_batched_tokens": 1000}
+            # A model gets its queue with its first worker.
+            worker: Plain = {"worker_id": len(self._classes), "max_num_batched_tokens": 1000}
+            worker |= service.WORKER
             logged = self._post("/workers", about | worker, "Router policy class configured")
             self._classes[model] = [_reported(fields) for fields in logged]
         if command["type"] == "describe":
@@ -101,10 +89,8 @@ class DynamoPolicy:
 
     def _post(self, path: str, body: Plain, message: str, **headers: str) -> list[dict[str, str]]:
         """The fields of each line with this message that the call logs."""
-        self._service = self._service or Service(self._main, self._policy, self._settings)
-        status, answer = self._service.call("POST", path, body, self._deadline, **headers)
-        if status >= 300:
-            raise CannotJudge(f"Dynamo answered POST {path} with {status}: {answer}")
+        self._service = self._service or service.Service(self._main, self._policy, self._settings)
+        self._service.call("POST", path, body, self._deadline, **headers)
         lines = [re.sub(r"\x1b\[\d+m", "", line) for line in self._service.new_lines()]
         fields = [re.findall(r'(\w+)="?([^\s"]*)', line) for line in lines if message in line]
         if not fields:

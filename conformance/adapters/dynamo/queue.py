@@ -7,18 +7,9 @@ from the service's log. Dynamo's names for classes, requests and workers are our
 import http.client
 import json
 import select
-import time
 from typing import Any
 
-from schedref.conformance.adapters.dynamo.service import (
-    STEP_SECONDS,
-    Service,
-    isolate,
-    load,
-    receive,
-    release_name,
-    send,
-)
+from schedref.conformance.adapters.dynamo import service
 from schedref.conformance.errors import CannotJudge
 
 Plain = dict[str, Any]
@@ -53,10 +44,10 @@ class DynamoQueue:
     features = ("host",)
 
     def __init__(self) -> None:
-        self.name = release_name()
-        isolate()
-        self._main = load()
-        self._started: Service | None = None
+        self.name = service.release_name()
+        service.isolate()
+        self._main = service.load()
+        self._started: service.Service | None = None
         self._cases = self._requests = 0
         # By request: its selection id, and its open call or its worker.
         self._waiting: dict[str, tuple[str, http.client.HTTPConnection]] = {}
@@ -69,7 +60,7 @@ class DynamoQueue:
             self.close()
         self._hang_up()
         if self._started is None:
-            self._started, self._cases = Service(self._main, policy), 1
+            self._started, self._cases = service.Service(self._main, policy), 1
         self._service = self._started
         # Each model has a queue of its own.
         self._model = f"model{self._cases}"
@@ -80,18 +71,10 @@ class DynamoQueue:
             self.step({"type": "join", "worker": worker, "batch_tokens": config["batch_tokens"]})
 
     def step(self, command: Plain) -> Plain:
-        self._deadline = time.monotonic() + STEP_SECONDS
         self._reply: Plain = {"served": [], "failed": [], "removed": []}
-        try:
-            if handler := getattr(self, "_on_" + command["type"], None):
-                handler(command)
+        with service.one_step(self.close) as self._deadline:
+            self._apply(command)
             self._settle()
-        except (OSError, http.client.HTTPException) as error:
-            self.close()
-            cause = (
-                f"no rest within {STEP_SECONDS:g} s" if isinstance(error, TimeoutError) else error
-            )
-            raise CannotJudge(f"lost track of Dynamo's service: {cause}") from error
         return self._reply
 
     def close(self) -> None:
@@ -105,7 +88,32 @@ class DynamoQueue:
             connection.close()
         self._waiting, self._running = {}, {}
 
-    def _on_submit(self, command: Plain) -> None:
+    def _apply(self, command: Plain) -> None:
+        match command:
+            case {"type": "submit"}:
+                self._submit(command)
+            case {"type": "cancel", "request": name} if name in self._waiting:
+                # `_settle` waits until the service counts one request less.
+                self._waiting.pop(name)[1].close()
+                self._reply["removed"] = [name]
+            case {"type": "finish", "request": name}:
+                oldest = next(iter(self._running), "")
+                if booking := self._running.pop(oldest if name is None else name, None):
+                    self._call("DELETE", f"/reservations/{booking[0]}")
+            case {"type": "join", "worker": worker} if worker not in self._workers:
+                self._workers.add(worker)
+                body = {"worker_id": self._id(worker), "model_name": self._model, **service.WORKER}
+                body["max_num_batched_tokens"] = command["batch_tokens"]
+                self._call("POST", "/workers", body)
+            case {"type": "leave", "worker": worker} if worker in self._workers:
+                self._workers.remove(worker)
+                self._running = {name: at for name, at in self._running.items() if at[1] != worker}
+                self._call("DELETE", f"/workers/{self._id(worker)}")
+            case {"type": "inspect"}:
+                requests, raw_tokens = self._backlog()
+                self._reply["view"] = {"requests": requests, "raw_tokens": raw_tokens}
+
+    def _submit(self, command: Plain) -> None:
         name, policy_class = command["request"], self._classes.get(command["policy_class"])
         if policy_class is None or name in self._waiting or name in self._running:
             return
@@ -124,54 +132,17 @@ class DynamoQueue:
         if command["allowed"]:
             body["allowed_worker_ids"] = [self._id(worker) for worker in command["allowed"]]
         connection = self._service.connection()
-        connection.timeout = STEP_SECONDS
+        connection.timeout = service.STEP_SECONDS
         self._waiting[name] = body["selection_id"], connection
         header = {"x-dynamo-meta-policy-class": policy_class}
-        send(connection, "POST", "/select_and_reserve", body, **header)
-
-    def _on_cancel(self, command: Plain) -> None:
-        """`_settle` waits until the service counts one request less."""
-        if call := self._waiting.pop(command["request"], None):
-            call[1].close()
-            self._reply["removed"] = [command["request"]]
-
-    def _on_finish(self, command: Plain) -> None:
-        name = next(iter(self._running), "") if command["request"] is None else command["request"]
-        if booking := self._running.pop(name, None):
-            self._call("DELETE", f"/reservations/{booking[0]}")
-
-    def _on_join(self, command: Plain) -> None:
-        if command["worker"] not in self._workers:
-            self._workers.add(command["worker"])
-            worker = {
-                "worker_id": self._id(command["worker"]),
-                "model_name": self._model,
-                # Only handed back to callers; the service never connects to it.
-                "endpoint": "http://127.0.0.1:1",
-                "block_size": 16,
-                "max_num_batched_tokens": command["batch_tokens"],
-            }
-            self._call("POST", "/workers", worker)
-
-    def _on_leave(self, command: Plain) -> None:
-        if (worker := command["worker"]) in self._workers:
-            self._workers.remove(worker)
-            self._running = {name: at for name, at in self._running.items() if at[1] != worker}
-            self._call("DELETE", f"/workers/{self._id(worker)}")
-
-    def _on_inspect(self, command: Plain) -> None:
-        requests, raw_tokens = self._backlog()
-        self._reply["view"] = {"requests": requests, "raw_tokens": raw_tokens}
+        service.send(connection, "POST", "/select_and_reserve", body, **header)
 
     def _id(self, worker: int) -> int:
         """Worker ids are shared by all models."""
         return self._cases * 10_000 + worker
 
     def _call(self, method: str, path: str, body: Any = None) -> Any:
-        status, answer = self._service.call(method, path, body, self._deadline)
-        if status >= 300:
-            raise CannotJudge(f"Dynamo answered {method} {path} with {status}: {answer}")
-        return answer
+        return self._service.call(method, path, body, self._deadline)
 
     def _backlog(self) -> tuple[int, int]:
         for loads in self._call("GET", f"/loads?model_name={self._model}"):
@@ -208,7 +179,7 @@ class DynamoQueue:
         answered = [names[descriptor] for descriptor, _ in calls.poll(0)]
         for name in answered:
             selection, connection = self._waiting.pop(name)
-            status, answer = receive(connection)
+            status, answer = service.receive(connection)
             connection.close()
             if status == 200:
                 started[selection] = name, answer["worker_id"] - self._id(0)

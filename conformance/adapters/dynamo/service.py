@@ -13,7 +13,8 @@ import struct
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ CLONE_NEWNET = 0x40000000
 SIOCSIFFLAGS = 0x8914
 IFF_UP = 0x1
 STARTUP_SECONDS = 100.0
+# The service hands a worker's endpoint back to callers, and never connects to it.
+WORKER = {"endpoint": "http://127.0.0.1:1", "block_size": 16}
 # Below the runner's timeout, so that a slow step ends the check and is never called a hang.
 STEP_SECONDS = 8.0
 ENTRY_POINT = "dynamo.select_service.main"
@@ -88,6 +91,17 @@ def load(**log_settings: str) -> Callable[[list[str]], object]:
     return main
 
 
+@contextmanager
+def one_step(close: Callable[[], None]) -> Iterator[float]:
+    """Gives the step's deadline. A service that stops answering is closed, and not judged."""
+    try:
+        yield time.monotonic() + STEP_SECONDS
+    except (OSError, http.client.HTTPException) as error:
+        close()
+        cause = f"no rest within {STEP_SECONDS:g} s" if isinstance(error, TimeoutError) else error
+        raise CannotJudge(f"lost track of Dynamo's service: {cause}") from error
+
+
 class Service:
     """One process with one policy file, or none. Call `isolate` first."""
 
@@ -117,14 +131,15 @@ class Service:
     def connection(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self._port)
 
-    def call(
-        self, method: str, path: str, body: Any, deadline: float, **headers: str
-    ) -> tuple[int, Any]:
+    def call(self, method: str, path: str, body: Any, deadline: float, **headers: str) -> Any:
         if self._control.sock is None:
             self._control.connect()
         self._control.sock.settimeout(max(0.001, deadline - time.monotonic()))
         send(self._control, method, path, body, **headers)
-        return receive(self._control)
+        status, answer = receive(self._control)
+        if status >= 300:
+            raise CannotJudge(f"Dynamo answered {method} {path} with {status}: {answer}")
+        return answer
 
     def wait_until(self, holds: Callable[[], bool], deadline: float, pause_s: float = 1e-4) -> None:
         while not holds():

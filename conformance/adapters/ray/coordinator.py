@@ -182,12 +182,7 @@ class RayCoordinatorDropIn(RayCoordinator):
     """Our actor, called exactly as Ray's is."""
 
     def actor_class(self) -> Any:
-        from schedref.engine.ray._releases import UnsupportedRay
-
-        try:
-            drop_in = importlib.import_module("schedref.engine.ray.coordinator")
-        except UnsupportedRay as error:
-            raise CannotJudge(str(error)) from error
+        drop_in = importing.drop_in("coordinator")
         self.name = f"our coordinator in {self.name}"
         self.surround(drop_in)
         return drop_in.CoordinatorActor

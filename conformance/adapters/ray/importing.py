@@ -29,6 +29,15 @@ def too_old(what: str, first_release: str) -> CannotJudge:
     return CannotJudge(f"{ray_name()} is too old: {what} came with Ray {first_release}")
 
 
+def drop_in(name: str) -> Any:
+    """A module of `schedref.engine.ray`."""
+    releases = importlib.import_module("schedref.engine.ray._releases")
+    try:
+        return importlib.import_module(f"schedref.engine.ray.{name}")
+    except releases.UnsupportedRay as refusal:
+        raise CannotJudge(str(refusal)) from refusal
+
+
 def skip_initialisers(*packages: str) -> None:
     """Makes packages importable, parents first, without running their `__init__`."""
     for name in packages:
@@ -48,10 +57,6 @@ def stub_out(*modules: str) -> None:
     unused types, log formatting.
     """
     sys.meta_path.insert(0, _Stubs(modules))
-
-
-def stub_out_if_absent(*packages: str) -> None:
-    stub_out(*(name for name in packages if importlib.util.find_spec(name) is None))
 
 
 class _InertType(type):

@@ -1,6 +1,5 @@
 """Ray Serve's request routers, and our drop-in for them, among fake replicas."""
 
-import importlib
 import random
 from contextvars import ContextVar
 from functools import cache, partial
@@ -10,7 +9,6 @@ from typing import Any
 
 from schedref.conformance.adapters.ray import importing
 from schedref.conformance.adapters.ray.serve_importing import FakeReplica, Serve, has_module
-from schedref.conformance.errors import CannotJudge
 from schedref.conformance.harness.probe_world import Plain, ProbeWorld
 
 # Ray tells a round's deadline only to its probes.
@@ -188,12 +186,7 @@ class DropInProbe(RayProbe):
         self.name = f"DrainingRouter on {self.name}"
 
     def routers(self) -> dict[str, Any]:
-        from schedref.engine.ray._releases import UnsupportedRay
-
-        try:
-            return {"fifo": importlib.import_module("schedref.engine.ray.router").DrainingRouter}
-        except UnsupportedRay as error:
-            raise CannotJudge(str(error)) from error
+        return {"fifo": importing.drop_in("router").DrainingRouter}
 
 
 @cache

@@ -28,10 +28,11 @@ class Serve:
 
     def __init__(self) -> None:
         self.ray = importing.import_ray()
-        if importlib.util.find_spec("starlette") is None:
-            importing.stub_out(*TRANSPORT)
-            importing.stub_out_if_absent("starlette", "grpc")
-        if importlib.util.find_spec("pydantic") is None:
+        if not has_module("starlette"):
+            importing.stub_out("starlette", *TRANSPORT)
+            if not has_module("grpc"):
+                importing.stub_out("grpc")
+        if not has_module("pydantic"):
             importing.stub_out("ray._common.pydantic_compat")
         importing.skip_initialisers("ray.serve")
         self.common = importlib.import_module(f"{PRIVATE}.common")

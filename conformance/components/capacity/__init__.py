@@ -9,7 +9,7 @@ COMPONENT = built_in.component(
     CapacityEngine,
     adapters={
         "ray": "schedref.conformance.adapters.ray.capacity:RayCapacity",
-        "ray-drop-in": "schedref.conformance.adapters.ray.capacity_drop_in:RayCapacityDropIn",
+        "ray-drop-in": "schedref.conformance.adapters.ray.capacity:RayCapacityDropIn",
     },
     cases_min=200,
 )

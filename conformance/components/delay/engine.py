@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from schedref.conformance.target import Target
+from schedref.conformance.target import Target, is_refused
 from schedref.engine import ScalingDelay
 from schedref.model.delay.messages import FEATURES, Config, Decision, Wish
 
@@ -37,11 +37,6 @@ class DelayEngine(Target):
         return reading_ms / 1000
 
     def _refuses(self, flaw: str) -> bool:
-        try:
-            if flaw in _BAD_DELAYS:
-                ScalingDelay(1, _BAD_DELAYS[flaw])
-            else:
-                self._delay.decide(self._replicas, _BAD_WISHES[flaw])
-        except (TypeError, ValueError):
-            return True
-        return False
+        if flaw in _BAD_DELAYS:
+            return is_refused(ScalingDelay, 1, _BAD_DELAYS[flaw])
+        return is_refused(self._delay.decide, self._replicas, _BAD_WISHES[flaw])

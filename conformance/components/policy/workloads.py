@@ -12,28 +12,20 @@ from schedref.invariants.bounds import Bounds, Like, OneOf
 from schedref.invariants.policy.actions import PolicyActions
 from schedref.invariants.policy.laws import SIZE_LIMITS
 from schedref.invariants.policy.ledger import PolicyLedger
+from schedref.model.policy import messages as say
 from schedref.model.policy.grammar import ParsedFile, read
-from schedref.model.policy.messages import (
-    Classify,
-    Command,
-    Config,
-    Describe,
-    Encoding,
-    LineEnd,
-    Load,
-    QueuePolicy,
-)
+from schedref.model.policy.messages import Command, Config
 from schedref.model.policy.syntax import BYTES_MAX, DEPTH_MAX, VALUES_MAX
 
 CLASSIFIER = ("request_classifier:", "  type: mine", "  parameters:")
 
 
-def _nested(depth: int) -> Load:
+def _nested(depth: int) -> say.Load:
     """The top, the classifier and its parameters are three levels."""
-    return Load((*CLASSIFIER, f"    deep: {'[' * (depth - 3)}{']' * (depth - 3)}"))
+    return say.Load((*CLASSIFIER, f"    deep: {'[' * (depth - 3)}{']' * (depth - 3)}"))
 
 
-def _inflated(values: int) -> Load:
+def _inflated(values: int) -> say.Load:
     """Each list holds the one before twice, and a last one makes up the count."""
     # The classifier is 7 values, the first entry 2, and the last entry 2 besides what it holds.
     lines, sizes, left = [*CLASSIFIER, "    a0: &a0 x"], [1], values - 11
@@ -46,7 +38,7 @@ def _inflated(values: int) -> Load:
     for at in reversed(range(len(sizes))):
         times, left = divmod(left, sizes[at])
         rest += [f"*a{at}"] * times
-    return Load((*lines, f"    rest: [{', '.join(rest)}]"))
+    return say.Load((*lines, f"    rest: [{', '.join(rest)}]"))
 
 
 class PolicyGenerator(ActionGenerator[PolicyLedger]):
@@ -55,17 +47,22 @@ class PolicyGenerator(ActionGenerator[PolicyLedger]):
     _latest = ParsedFile()
 
     def bounds(self) -> Bounds:
-        policies, busy = OneOf(*get_args(QueuePolicy)), OneOf(None, 0, 1_500_000)
+        policies, busy = OneOf(*get_args(say.QueuePolicy)), OneOf(None, 0, 1_500_000)
         load = Like(
-            Load,
+            say.Load,
             lines=self._lines,
-            line_end=self.sometimes("editors", OneOf(*get_args(LineEnd)), 30, 100),
-            encoding=self.sometimes("editors", OneOf(*get_args(Encoding)), 30, 100),
+            line_end=self.sometimes("editors", OneOf(*get_args(say.LineEnd)), 30, 100),
+            encoding=self.sometimes("editors", OneOf(*get_args(say.Encoding)), 30, 100),
         )
         values = (
             load,
-            Like(Describe, model=self._any_model),
-            Like(Classify, model=self._any_model, requested=self._name, uncached_tokens=self._size),
+            Like(say.Describe, model=self._any_model),
+            Like(
+                say.Classify,
+                model=self._any_model,
+                requested=self._name,
+                uncached_tokens=self._size,
+            ),
         )
         return Bounds(Like(Config, fallback_policy=policies, fallback_busy_millionths=busy), values)
 
@@ -78,19 +75,19 @@ class PolicyGenerator(ActionGenerator[PolicyLedger]):
     def command(self) -> Command:
         command: Command = super().command()
         if command_needs(command, self._latest) - self.features:
-            command = Load(
+            command = say.Load(
                 tuple(
                     yaml_generator.lay_out(yaml_generator.valid_document(self.choose), self.choose)
                 )
             )
-        if isinstance(command, Load):
+        if isinstance(command, say.Load):
             self._latest = read(command)
         return command
 
-    def calm(self) -> Iterable[Describe]:
+    def calm(self) -> Iterable[say.Describe]:
         """So that the last file is not only accepted, but looked into."""
-        if self.ledger.file and command_needs(Describe(), self._latest) <= self.features:
-            yield from map(Describe, (None, *self._latest.models))
+        if self.ledger.file and command_needs(say.Describe(), self._latest) <= self.features:
+            yield from map(say.Describe, (None, *self._latest.models))
 
     def _any_model(self) -> str | None:
         models = self._latest.models
@@ -123,9 +120,9 @@ class PolicyGenerator(ActionGenerator[PolicyLedger]):
             lines = yaml_generator.mutate_text(lines, choose)
         return tuple(lines)
 
-    def _near_a_limit(self, excess: int) -> Load:
+    def _near_a_limit(self, excess: int) -> say.Load:
         # Rarely, since it takes as long as many whole cases.
         if self.choose.chance(8):
-            load = Load(("router: {}",))
+            load = say.Load(("router: {}",))
             return evolve(load, trailing_spaces=BYTES_MAX + excess - len(load.content()))
         return self.choose.pick((_nested(DEPTH_MAX + excess), _inflated(VALUES_MAX + excess)))

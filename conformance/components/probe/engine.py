@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from attrs import asdict, frozen
 
 from schedref.conformance.harness.probe_world import Plain, ProbeWorld
+from schedref.conformance.target import is_refused
 from schedref.engine import ReplicaDied, ReplicaUnavailable, Router
 from schedref.model.probe.messages import Config
 
@@ -61,11 +63,7 @@ class RouterEngine(ProbeWorld):
     def step(self, command: Plain) -> Plain:
         if command["type"] != "bad_input":
             return super().step(command)
-        is_invalid = False
-        try:
-            self.loop.call(self._misuse, command["flaw"])
-        except (TypeError, ValueError):
-            is_invalid = True
+        is_invalid = is_refused(self.loop.call, self._misuse, command["flaw"])
         rest = {"type": "wait", "ms": 0, "turns": command["turns"]}
         return super().step(rest) | {"invalid": is_invalid}
 
@@ -91,10 +89,15 @@ class RouterEngine(ProbeWorld):
         self._router.update({self._replicas[name]: self._replicas[name].limit for name in listed})
 
     def report(self, replica: str, news: str, queue_length: int) -> None:
-        if news == "answer":
-            self._router.report(self._replicas[replica], queue_length)
-        else:
-            getattr(self._router, f"report_{news}")(self._replicas[replica])
+        router = self._router
+        calls: Plain = {
+            "answer": partial(router.report, queue_length=queue_length),
+            "dead": router.report_dead,
+            "unavailable": router.report_unavailable,
+            "sent": router.report_sent,
+            "finished": router.report_finished,
+        }
+        calls[news](self._replicas[replica])
 
     async def choose(self, request: Plain) -> str:
         choosing = self._router.choose(retry=True) if request["is_retry"] else self._router.choose()

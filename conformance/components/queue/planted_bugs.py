@@ -237,20 +237,19 @@ class NeverSweeps(Queue):
 class TakesZeroQuantum(Queue):
     """Accepts a class that would never earn credit."""
 
+    accepted = say.Misuse.ZERO_QUANTUM
+
     def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
-        if command == say.BadInput(say.Misuse.ZERO_QUANTUM):
+        if command == say.BadInput(self.accepted):
             return state, say.NOTHING
         return super().apply(state, command, picks)
 
 
 @BOOK.plant("takes-worker-without-batch", "bad-input-refused")
-class TakesWorkerWithoutBatch(Queue):
+class TakesWorkerWithoutBatch(TakesZeroQuantum):
     """Accepts a worker without a batch size, which no share of a batch could make busy."""
 
-    def apply(self, state: State, command: Command, picks: Picks) -> tuple[State, Reply]:
-        if command == say.BadInput(say.Misuse.NO_BATCH):
-            return state, say.NOTHING
-        return super().apply(state, command, picks)
+    accepted = say.Misuse.NO_BATCH
 
 
 @BOOK.variant("never-parks")

@@ -6,12 +6,7 @@ from schedref.conformance.component import Narrator
 from schedref.invariants.fields import phrase
 from schedref.invariants.queue.laws import describe_refusal
 from schedref.invariants.text import count, listing
-from schedref.model.queue.messages import (
-    Config,
-    PolicyClass,
-    Reply,
-    View,
-)
+from schedref.model.queue.messages import Config, PolicyClass, Reply, View
 
 
 def _those(parts: Iterable[tuple[object, str]]) -> list[str]:

@@ -4,10 +4,10 @@ import pytest
 from attrs import evolve
 
 from schedref.conformance import registry
+from schedref.invariants.probe.routing_laws import GROWING_ATTEMPTS
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.model.probe.machine import ProbeRouter
 from schedref.model.probe.messages import DAY_MS, Behaviour, Config
-from schedref.model.probe.routing import DOUBLINGS_MAX
 from schedref.model.probe.state import Replica, State
 from schedref.model.values import Map
 
@@ -24,7 +24,7 @@ def _deadlines_stay_within(machine: ProbeRouter, path: Path) -> bool:
 
 def _deadline_reaches_maximum(machine: ProbeRouter, path: Path) -> bool:
     config = _config(path)
-    return machine.deadline_ms(config, DOUBLINGS_MAX) >= config.longest_deadline_ms
+    return machine.deadline_ms(config, GROWING_ATTEMPTS) >= config.longest_deadline_ms
 
 
 def _choice_has_room(machine: ProbeRouter, path: Path) -> bool:
