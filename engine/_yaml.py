@@ -16,7 +16,7 @@ VALUES_MAX = 500_000
 
 
 class YamlError(ValueError):
-    """The message gives the file, the line and the cause."""
+    """A file is no acceptable YAML. The message gives the file, the line and the cause."""
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[Any]:

@@ -52,8 +52,9 @@ class _Pop(NamedTuple, Generic[Payload]):
 
 
 class Dispatcher(Generic[Payload]):
-    """Calls `on_ready` with each ticket that starts running, expires, or has no worker left.
+    """A policy queue that starts each request on the least loaded worker with room.
 
+    It calls `on_ready` with each ticket that starts running, expires, or has no worker left.
     The calls come in order, before the method that caused them returns, and may use the
     dispatcher. An error in one is logged and stops nothing. Threads may not share it.
     """

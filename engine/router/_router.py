@@ -30,6 +30,8 @@ class ReplicaUnavailable(Exception):
 
 
 class Replica(Hashable, Protocol):
+    """Anything hashable that can be asked for its queue length."""
+
     async def probe(self) -> int:
         """The number of requests that the replica has now."""
 

@@ -176,6 +176,12 @@ def queue_in_use():
     return queue, step
 
 
+def lane_in_use():
+    queue = PolicyQueue([PolicyClass("a", policy="lcfs")])
+    queue.enqueue("stays", "a", worker="w")
+    return queue, lambda number: queue.cancel(queue.enqueue(number, "a", worker="w"))
+
+
 def coordinator_in_use():
     coordinator = Coordinator(lambda: [Node("n", {"CPU": 4})])
 
@@ -201,7 +207,7 @@ def capacity_in_use():
 
 
 @pytest.mark.parametrize(
-    "build", [dispatcher_in_use, queue_in_use, coordinator_in_use, capacity_in_use]
+    "build", [dispatcher_in_use, queue_in_use, lane_in_use, coordinator_in_use, capacity_in_use]
 )
 def test_what_has_left_is_not_kept(build):
     (subject, step), sizes = build(), []

@@ -29,7 +29,7 @@ EMPTY = ClassStats(0, 0, 0, 0)
         {"policy_class": "unknown"},
         {"tokens": -1},
         {"tokens": 1.5},
-        {"tokens": 10**400},
+        {"tokens": 2**53 + 1},
         {"cached_tokens": -1},
         {"strict_priority": True},
         {"priority_jump": math.nan},
