@@ -6,22 +6,20 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
-def test_wrong_decisions_die_and_what_no_law_sees_is_listed(tmp_path):
+def test_wrong_decisions_die_by_a_law_or_a_test(tmp_path):
     source = (ROOT / "engine" / "delay.py").read_bytes()
     options = ["engine/delay.py", "--cases", "30", "--json", tmp_path / "counts.json"]
+    options += ["--tests", "tests/engine/test_delay.py"]
     done = subprocess.run(
-        [sys.executable, "-m", "tools.mutate", "engine", *options, "--sample", "15"],
+        [sys.executable, "-m", "tools.mutate", "engine", *options, "--sample", "20"],
         cwd=ROOT,
         capture_output=True,
         text=True,
     )
     counts = json.loads((tmp_path / "counts.json").read_text())["all"]
-    assert sum(counts.values()) == 15
-    assert min(counts["killed"], counts["equivalent"]) > 0
-    # No case of `delay` brings a bad current count, so only the check for one can survive.
-    [check] = [n for n, line in enumerate(source.splitlines(), 1) if b"current < 0" in line]
-    survivors = done.stdout.count(f"engine/delay.py:{check}: survived (interface): ")
-    assert survivors == counts.get("survived", 0)
+    assert sum(counts.values()) == 20
+    # No case of `delay` brings a bad current count, so only a test can kill a mutant of its check.
+    assert counts.keys() == {"killed", "equivalent"} and done.returncode == 0, done.stdout
     assert "listed as equivalent" not in done.stdout
     assert (ROOT / "engine" / "delay.py").read_bytes() == source
 

@@ -39,12 +39,12 @@ FATES = KILLED, SURVIVED, UNREACHED, EQUIVALENT = "killed", "survived", "unreach
 class Trial:
     """A warm process, from which each mutant is forked."""
 
-    def __init__(self, paths: list[Path], cases: int) -> None:
+    def __init__(self, paths: list[Path], cases: int, tests: Path) -> None:
         names = [one.name for one in registry.components() if one.engine]
         self._suites = [suite for name in names if (suite := Suite(name, cases, paths)).reaching]
         self._modules = Modules()
         # In a process of its own, so that no test module here holds on to the unmutated engine.
-        (self._tests,) = each_alone(recorded, [paths], 1, [])
+        (self._tests,) = each_alone(lambda place: recorded(place, paths), [tests], 1, list[Test]())
         with watching(paths) as self._run_at_import:
             self._modules.reload({})
             registry.components(names)
@@ -126,10 +126,12 @@ def _table(tallies: Tallies) -> str:
 @click.command(help=__doc__)
 @click.argument("given", metavar="[ENGINE FILE]...", nargs=-1, type=Path)
 @click.option("--cases", type=click.IntRange(min=1), default=500, show_default=True)
+@click.option("--tests", type=Path, default=ROOT / "tests" / "engine", help="Run only these.")
 @common_options
 def engine(
     given: tuple[Path, ...],
     cases: int,
+    tests: Path,
     sample: int | None,
     seed: int,
     workers: int,
@@ -142,7 +144,7 @@ def engine(
     number = len(mutants)
     mutants = sampled(mutants, sample, seed)
     try:
-        trial = Trial(paths, cases)
+        trial = Trial(paths, cases, tests)
     except CannotJudge as error:
         raise click.ClickException(str(error)) from error
     ending = each_alone(trial.fate, mutants, workers, KILLED)

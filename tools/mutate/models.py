@@ -33,7 +33,7 @@ MODELS = ROOT / "model"
 # Always tried. Each breaks a law by how the rules are put together, and by no rule alone.
 EDITS = {
     "delay": (
-        "delay.py",
+        "delay/machine.py",
         "evolve(state, direction=direction, waited_ms=0)",
         "evolve(state, direction=direction, waited_ms=10**9)",
     ),
@@ -53,7 +53,7 @@ PROOF_CPU_SECONDS_MAX = 600
 
 def _mutants(name: str) -> Iterator[Mutant]:
     """Messages are left alone: they say what a case is, and not what the model does."""
-    for path in sorted([*MODELS.glob(f"{name}.py"), *MODELS.glob(f"{name}/*.py")]):
+    for path in sorted(MODELS.glob(f"{name}/*.py")):
         if path.name != "messages.py":
             yield from (each for each in mutants_of(path, is_model=True) if not each.is_interface)
 

@@ -26,7 +26,7 @@ class Test(NamedTuple):
     lines: set[Line]
 
 
-def recorded(paths: list[Path]) -> list[Test]:
+def recorded(place: Path, paths: list[Path]) -> list[Test]:
     """Quickest first."""
     tests = []
 
@@ -41,7 +41,7 @@ def recorded(paths: list[Path]) -> list[Test]:
             )
             return result
 
-    if pytest.main([*OPTIONS, "-k", LEFT_OUT, str(ROOT / "tests" / "engine")], [Recorder()]):
+    if pytest.main([*OPTIONS, "-k", LEFT_OUT, str(place)], [Recorder()]):
         raise CannotJudge(f"the engine fails unmutated: {tests[-1].name if tests else 'pytest'}")
     return sorted(test for test in tests if test.lines)
 
