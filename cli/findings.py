@@ -7,7 +7,7 @@ import click
 from schedref.cli import _options, _output
 from schedref.conformance import catalogue, registry
 from schedref.conformance.catalogue import Defect, Symptom
-from schedref.conformance.checking.survey import survey
+from schedref.conformance.checking.attribution import survey
 from schedref.conformance.errors import InputError
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import FORMAT, NOT_JUDGED

@@ -17,10 +17,9 @@ import click
 
 from schedref.conformance import catalogue, registry
 from schedref.conformance.catalogue import Defect, Symptom
-from schedref.conformance.checking.attribution import Attribution, entries_for, shows
+from schedref.conformance.checking.attribution import Attribution, entries_for, shows, survey
 from schedref.conformance.checking.one_component import check
 from schedref.conformance.checking.plan import Plan
-from schedref.conformance.checking.survey import survey
 from schedref.conformance.errors import NotOffered
 from schedref.conformance.formats import files
 from schedref.conformance.running.open import TargetSpec, open_target

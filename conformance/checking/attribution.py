@@ -8,7 +8,8 @@ the known fixes are applied.
 import math
 import re
 import sys
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack, closing, suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,15 +17,16 @@ from tempfile import TemporaryDirectory
 
 from attrs import evolve
 
-from schedref.conformance import catalogue, edits
+from schedref.conformance import catalogue, edits, registry
 from schedref.conformance.catalogue import Defect, Symptom
 from schedref.conformance.component import Component
-from schedref.conformance.errors import CannotJudge
+from schedref.conformance.errors import CannotJudge, NotOffered
 from schedref.conformance.formats.trace import Trace, dumps, read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.shrink_values import traits_of
 from schedref.conformance.target import Target
+from schedref.conformance.wire.server import FAILED_TO_LOAD
 from schedref.model.machine import NO_OPINION
 
 
@@ -52,6 +54,28 @@ def shows(component: Component, target: Target, symptom: Symptom) -> bool | None
         run = run_case(component, target, trace.case, [law])
     is_shown = (law.name, trace.finding.kind) in run.findings
     return is_shown if is_shown or run.alive else None
+
+
+def survey(defects: Iterable[Defect], python: str) -> dict[Symptom, bool | None]:
+    """Whether each trace breaks its law, or None if the target failed before that was known.
+
+    Left out are those that need what is not installed.
+    """
+    wanted: dict[tuple[str, str], list[Symptom]] = defaultdict(list)
+    for defect in defects:
+        for symptom in defect.symptoms:
+            wanted[symptom.component, defect.target].append(symptom)
+    found: dict[Symptom, bool | None] = {}
+    for (name, target_name), symptoms in wanted.items():
+        component, spec = registry.component(name), TargetSpec(target_name, python)
+        try:
+            with closing(open_target(component, spec)) as target:
+                runnable = (one for one in symptoms if can_run(component, target, one))
+                found |= {one: shows(component, target, one) for one in runnable}
+        except NotOffered as refusal:
+            if FAILED_TO_LOAD in str(refusal):
+                found |= dict.fromkeys(symptoms)
+    return found
 
 
 class Attribution:

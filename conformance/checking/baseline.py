@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
 from attrs import evolve, frozen
@@ -12,7 +12,6 @@ from schedref.conformance.checking.attribution import shows
 from schedref.conformance.checking.differences import Differences, Side
 from schedref.conformance.checking.one_component import Check
 from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of, walks
-from schedref.conformance.checking.sources import overlap
 from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
@@ -30,6 +29,7 @@ from schedref.conformance.formats.trace import Key, Trace, read_trace, scenario_
 from schedref.conformance.running.open import TargetSpec
 from schedref.conformance.running.watchdog import Guarded
 from schedref.conformance.target import Target
+from schedref.conformance.wire.lines import COMMAND, PYTHON, START_UP
 from schedref.invariants.law import Law, Level
 from schedref.invariants.text import listing
 
@@ -126,7 +126,7 @@ class Comparison(Check):
         is_excusing = any(
             one.is_shared and self._gates(one.traces[0].key) for one in section.results
         )
-        same_code = is_excusing and overlap(self._new_sources, self._old_sources, self._adapter)
+        same_code = is_excusing and _overlap(self._new_sources, self._old_sources, self._adapter)
         optional = {
             "features_lost": lost,
             LOST: lost and f"the baseline has {listing(lost)}, and the target does not",
@@ -242,3 +242,13 @@ class Comparison(Check):
         elif broken:
             result = evolve(result, status=Status.FAILED, traces=broken[:1], reason="")
         return evolve(result, details={NEW: False})
+
+
+def _overlap(new: Mapping[str, str], old: Mapping[str, str], adapter: str) -> str:
+    """Why the baseline can excuse nothing, or "". Only the adapter's package may serve both."""
+    shared = {name: path for name, path in old.items() if new.get(name) == path}
+    own = (COMMAND, PYTHON, START_UP, adapter.partition(":")[0].partition(".")[0])
+    for name, path in shared.items():
+        if name not in own and "site-packages" not in path and "dist-packages" not in path:
+            return f"both sides ran {path}; install the old {name} in the baseline's environment"
+    return "the baseline ran the very same code as the target" if old and shared == old else ""

@@ -5,8 +5,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from attrs import evolve
-
 from schedref.conformance.component import Component
 from schedref.conformance.errors import HANG, CannotJudge
 from schedref.conformance.formats.trace import Trace
@@ -82,21 +80,22 @@ class Findings:
             return
         share = FURTHER_SHRINK_SHARE if self._shrinks[key] else FIRST_SHRINK_SHARE
         self._shrinks[key] += 1
-        so_far, started, timeouts = [trace], time.monotonic(), self._target.timeouts
+        started, timeouts = time.monotonic(), self._target.timeouts
         allowed_seconds = share * (self._seconds_max - self.shrinking_seconds)
-        # Shrinking must not trade a new defect for a known one.
-        accept = None if trace.defect else lambda smaller: not self._label(smaller).defect
+
+        def accept(smaller: Trace) -> bool:
+            """Shrinking must not trade a new defect for a known one."""
+            return bool(trace.defect) or not self._label(smaller).defect
+
         try:
             with timeouts.meanwhile(deadline=min(timeouts.deadline, started + allowed_seconds)):
-                smallest = shrink(
-                    self._component, self._target, trace, so_far.append, accept=accept
-                )
+                smallest = shrink(self._component, self._target, trace, accept=accept)
         except (KeyboardInterrupt, CannotJudge):
             # The check ends here, but what was seen is reported. A hang is not yet confirmed.
             if is_hang:
                 self.has_unconfirmed_hang = True
             else:
-                self._store(evolve(so_far[-1], defect=trace.defect))
+                self._store(trace)
             raise
         self.shrinking_seconds += time.monotonic() - started
         if is_hang:

@@ -27,19 +27,16 @@ def shrink(
     component: Component,
     target: Target,
     trace: Trace,
-    on_smaller: Callable[[Trace], None] = lambda trace: None,
     *,
     features: frozenset[str] | None = None,
-    accept: Callable[[Trace], bool] | None = None,
+    accept: Callable[[Trace], bool] = lambda trace: True,
 ) -> Trace | None:
     """A smaller trace with the same law and kind, or None for a hang that was only slowness.
 
     It needs no more than `features`, which are the target's unless given. A smaller trace is
     taken only if `accept` agrees.
     """
-    allowed = target.features if features is None else features
-    shrinker = _Shrinker(component, target, trace, on_smaller, allowed)
-    shrinker.accept = accept or shrinker.accept
+    shrinker = _Shrinker(component, target, trace, features, accept)
     timeouts = target.timeouts
     with timeouts.meanwhile(Hangs.SUSPECTED if shrinker.is_hang else None):
         shrinker.borrow_from_surrogate()
@@ -52,7 +49,7 @@ def shrink(
 
 def checked_for_stability(component: Component, target: Target, trace: Trace) -> Trace:
     """The trace, marked as unstable unless its steps break its law each time that they run."""
-    shrinker = _Shrinker(component, target, trace, lambda trace: None, target.features)
+    shrinker = _Shrinker(component, target, trace)
     with target.timeouts.meanwhile():
         for _ in range(0 if shrinker.is_hang else REPEATS):
             if not shrinker.replay(trace.case) and not target.timeouts.is_expired:
@@ -74,16 +71,15 @@ class _Shrinker:
         component: Component,
         target: Target,
         trace: Trace,
-        on_smaller: Callable[[Trace], None],
-        features: frozenset[str],
+        features: frozenset[str] | None = None,
+        accept: Callable[[Trace], bool] = lambda trace: True,
     ) -> None:
         self.best = trace
         self.is_hang = trace.key == (component.responds.name, HANG)
-        self.accept: Callable[[Trace], bool] = lambda trace: True
-        self._on_smaller = on_smaller
+        self._accept = accept
         self._component = component
         self._target = target
-        self._features = features
+        self._features = target.features if features is None else features
         self._goal = (trace.finding.law, trace.finding.kind)
         self._laws = [law for law in component.laws if law.name == trace.finding.law]
         self._tried = {trace.case}
@@ -97,7 +93,7 @@ class _Shrinker:
             return
         likeness = MachineTarget(surrogate, self._target.features)
         likeness.timeouts = self._target.timeouts
-        quick = _Shrinker(self._component, likeness, self.best, lambda trace: None, self._features)
+        quick = _Shrinker(self._component, likeness, self.best, self._features)
         if quick.replay(self.best.case):
             quick.minimise()
             if quick.best is self.best or self._adopt_first([quick.best.case]):
@@ -143,9 +139,8 @@ class _Shrinker:
                 # An adapter may refuse a case that no generator makes. The finding still stands.
                 self._stalls_left -= 1
                 continue
-            if smaller and self.accept(smaller):
+            if smaller and self._accept(smaller):
                 self.best = smaller
-                self._on_smaller(smaller)
                 return True
         return False
 

@@ -83,7 +83,7 @@ def test_findings_lists_all_or_tells_one(schedref):
     one = schedref("findings", "Delay/slow-loop").stdout
     assert "Function: _apply_delay_logic" in one
     assert one.endswith("1 known defect (bug: 1)\n")
-    assert schedref("findings", "nothing").exit_code == 2
+    assert schedref("findings", "no-such-word").exit_code == 2
 
 
 def test_findings_judges_nothing_where_the_system_is_not_installed(schedref):
