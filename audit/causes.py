@@ -10,7 +10,7 @@ from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, TRANSITIONS, Status
 SCHEDULER_REASONS = ("queuing", "draining", "terminating ray", "allocation canceled")
 AT_A_MAXIMUM = "due to MAX_NUM_NODE"
 REFUSED_EDGE = re.compile(r"Invalid status transition from (\w+) to (\w+)")
-EDGES = {(old.value, new.value) for old, news in TRANSITIONS.items() for new in news}
+EDGES = {(old.value, new.value) for old, allowed in TRANSITIONS.items() for new in allowed}
 
 COLD_START = (
     "The launch throttle multiplies the speed by the number of existing workers, which is zero, "

@@ -13,6 +13,14 @@ STUCK = "reconciler.no-stuck-instance"
 COLD_START = "reconciler.cold-start-not-throttled"
 PACE = "reconciler.rounds-keep-pace"
 
+# The laws that a log can be judged by, and what it lacks if one is never put to the test.
+UNTESTED = {
+    TRANSITIONS: "no transition was judged",
+    ROUNDS: "no round was seen to end",
+    PACE: "the log shows no work waiting between two rounds",
+    STUCK: "no instance was timed in a status that has a limit",
+    COLD_START: "the log shows no empty cluster that could launch several nodes at once",
+}
 KEPT_MAX = 5
 KINDS_MAX = 20
 

@@ -10,16 +10,7 @@ from schedref.audit._answers import answers
 from schedref.audit.answer import Answer
 from schedref.audit.auditor import Auditor
 from schedref.audit.entries import moment
-from schedref.audit.findings import (
-    COLD_START,
-    PACE,
-    ROUNDS,
-    STUCK,
-    TRANSITIONS,
-    Findings,
-    Limits,
-    Series,
-)
+from schedref.audit.findings import PACE, STUCK, UNTESTED, Findings, Limits, Series
 from schedref.audit.timeline import Timeline
 from schedref.audit.traces import trace_of
 from schedref.conformance.errors import InputError
@@ -30,15 +21,6 @@ from schedref.invariants.reconciler.laws import LAWS
 from schedref.invariants.text import count
 from schedref.model.reconciler.lifecycle import Status
 from schedref.model.values import EMPTY
-
-# The laws that a log can be judged by, and what it lacks if one is never put to the test.
-UNTESTED = {
-    TRANSITIONS: "no transition was judged",
-    ROUNDS: "no round was seen to end",
-    PACE: "the log shows no work waiting between two rounds",
-    STUCK: "no instance was timed in a status that has a limit",
-    COLD_START: "the log shows no empty cluster that could launch several nodes at once",
-}
 
 
 @frozen

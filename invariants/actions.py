@@ -11,6 +11,7 @@ from schedref.invariants import fields
 from schedref.invariants.bounds import Bounds, Draw, Item, Like, drawn, spelled
 from schedref.invariants.scope import Scope
 from schedref.invariants.text import listing
+from schedref.model.picks import Picks
 
 Ledger = TypeVar("Ledger")
 Message = TypeVar("Message")
@@ -125,24 +126,19 @@ class Actions(Generic[Ledger]):
 
 
 class _Exhaustive:
-    """Makes every combination of decisions in turn, like an odometer."""
+    """Makes every combination of decisions in turn."""
 
     def outcomes(self, make: Callable[[Any], Item], argument: Any) -> Iterator[Item]:
-        # For each decision, the option that is taken and the last one.
-        self._taken: list[list[int]] = []
+        self._picks = Picks()
         while True:
-            self._depth = 0
             try:
                 outcome = make(argument)
             except Abandoned:
                 pass
             else:
                 yield outcome
-            while self._taken and self._taken[-1][0] == self._taken[-1][1]:
-                self._taken.pop()
-            if not self._taken:
+            if not self._picks.advance():
                 return
-            self._taken[-1][0] += 1
 
     def integer(self, name: str, low: int | None = 0, high: int | None = None) -> int:
         if low is None or high is None:
@@ -152,11 +148,7 @@ class _Exhaustive:
     def choice(self, name: str, options: Iterable[Item]) -> Item:
         options = options if isinstance(options, range | list | tuple) else list(options)
         self.assume(bool(options))
-        if self._depth == len(self._taken):
-            self._taken.append([0, len(options) - 1])
-        self._depth += 1
-        chosen: Item = options[self._taken[self._depth - 1][0]]
-        return chosen
+        return self._picks.among(options)
 
     def assume(self, condition: bool) -> None:
         if not condition:

@@ -54,7 +54,7 @@ class Coordinator:
         # A heap that holds every deadline, and some that have been renewed or cancelled since.
         self._alarms: list[tuple[float, int, Hashable]] = []
         self._numbers = itertools.count()
-        self._is_listing = self._is_sending = self._has_news = False
+        self._is_listing = self._is_sending = self._is_unsent = False
         # Worked out by the first read after a change.
         self._allocation: Allocation | None = None
 
@@ -88,7 +88,7 @@ class Coordinator:
             now = self._clock()
             self._set_deadline(job, now + lifetime_s)
             if not standing or standing.listed != request.listed:
-                self._requests[job], self._has_news = request, True
+                self._requests[job], self._is_unsent = request, True
                 if standing or not (self._allocation and self._allocation.append(job, request)):
                     self._allocation = None
                 self._publish(now)
@@ -147,7 +147,7 @@ class Coordinator:
             self._alarms = sorted(alarms)
 
     def _note_change(self) -> None:
-        self._allocation, self._has_news = None, True
+        self._allocation, self._is_unsent = None, True
 
     def _publish(self, now: float) -> None:
         """Drops what has expired, and sends the demand."""
@@ -160,10 +160,10 @@ class Coordinator:
         # A change made from `send_demand` is sent after it returns, so the newest is sent last.
         if self._is_sending or self._send_demand is _send_nowhere:
             return
-        self._is_sending = self._has_news = True
+        self._is_sending = self._is_unsent = True
         try:
-            while self._has_news:
-                self._has_news = False
+            while self._is_unsent:
+                self._is_unsent = False
                 self._send()
         finally:
             self._is_sending = False

@@ -352,18 +352,18 @@ class Reconciler:
                 self._withdrawals[name] = wish, tries + 1
 
     def _tell_cloud(self) -> None:
-        """One call for each node type that has news. It states the whole wish, so it may repeat."""
+        """One call for each node type that changed. It states the whole wish, so it may repeat."""
         instances = self._instances
         changed = {transition.instance for transition in instances.changes}
         for name, node_type in self._types.items():
             pending = instances.of(name, "REQUESTED") + instances.of(name, "TERMINATING")
-            news = [one for one in pending if one.number in changed]
+            updated = [one for one in pending if one.number in changed]
             wish = self._replicas(node_type), self._doomed(name)
-            is_known = self._told.pop(name, None) == wish and not news
+            is_known = self._told.pop(name, None) == wish and not updated
             if is_known or self._call(partial(self._provider.scale, name, *wish)):
                 self._told[name] = wish
                 continue
-            for one in news:
+            for one in updated:
                 has_machine = one.machine is not None
                 instances.move(one, "TERMINATION_FAILED" if has_machine else "ALLOCATION_FAILED")
 

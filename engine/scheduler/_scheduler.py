@@ -135,8 +135,8 @@ class DemandScheduler:
         for worker in idle:
             stop[worker.id] = "idle"
         in_order = {name: launch[name] for name in self._types if name in launch}
-        news = {name: cause for name, cause in stop.items() if name not in draining}
-        return Plan(in_order, news, tuple(cluster.unplaced))
+        new_stops = {name: cause for name, cause in stop.items() if name not in draining}
+        return Plan(in_order, new_stops, tuple(cluster.unplaced))
 
     def _holding(self, held: Iterable[Demand], staying: list[Worker]) -> set[Hashable]:
         """Those that the held capacity needs once the workers above a maximum have gone."""

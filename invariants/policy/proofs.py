@@ -27,7 +27,7 @@ _SLIPS = (
     ("cache_bucket: b1", "cache_bucket: b9"),
     ("quantum: 2", "quantum: 0"),
 )
-_FLAWED = (
+_INVALID = (
     Load(None),
     Load(("[",)),
     *(Load(tuple(line.replace(*slip) for line in _SAMPLE.lines or ())) for slip in _SLIPS),
@@ -38,7 +38,7 @@ _REQUESTED = None, "f", "g", "g0", "x", "y", "unlisted"
 BOUNDS = Bounds(
     Like(Config, fallback_busy_millionths=OneOf(None, Span())),
     (
-        Like(Load, lines=OneOf(*(load.lines for load in (_SAMPLE, *_FLAWED)))),
+        Like(Load, lines=OneOf(*(load.lines for load in (_SAMPLE, *_INVALID)))),
         Like(Describe, model=OneOf(*_MODELS)),
         Like(Classify, model=OneOf(*_MODELS), requested=OneOf(*_REQUESTED), uncached_tokens=Span()),
     ),
@@ -83,7 +83,9 @@ PROOFS = (
         name="file-in-force",
         laws=("policy.class-by-rule", "policy.profile-by-model", "policy.read-as-written"),
         invariant="The model and the observer hold the same reading of the file.",
-        assumptions=(f"the text is read rightly, which is tried on {1 + len(_FLAWED)} files only",),
+        assumptions=(
+            f"the text is read rightly, which is tried on {1 + len(_INVALID)} files only",
+        ),
         config=BOUNDS.draw_config,
         states=_states,
         commands=PolicyActions.within(BOUNDS),

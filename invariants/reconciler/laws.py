@@ -434,7 +434,7 @@ def bad_input_refused(event: Event[ReconcilerLedger, Command, WorldReply]) -> Ve
     replies = [played.actions for played in event.reply.rounds]
     if not isinstance(event.command, Spoil):
         is_refused = any(actions.refused for actions in replies)
-        return Breach("a sound round is run", "it was refused", "sound") if is_refused else None
+        return Breach("a valid round is run", "it was refused", "sound") if is_refused else None
     if not all(actions.refused for actions in replies):
         return Breach("the round is refused", "it was run", "accepted")
     if not all(actions.is_clean_refusal for actions in replies):

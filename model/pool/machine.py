@@ -77,7 +77,7 @@ class State:
     # Once a move has raced another, what comes of it depends on a pool's own timing.
     has_raced: bool = False
     # What has happened in this step.
-    news: tuple[Happening, ...] = ()
+    happenings: tuple[Happening, ...] = ()
     lent_closed: tuple[str, ...] = ()
     closed_in_use: tuple[str, ...] = ()
 
@@ -85,7 +85,7 @@ class State:
         return evolve(self, callers=self.callers.set(name, caller))
 
     def noting(self, happening: Happening) -> "State":
-        return evolve(self, news=(*self.news, happening))
+        return evolve(self, happenings=(*self.happenings, happening))
 
     def waking(self, name: str) -> "State":
         if name in self.ready:
@@ -247,7 +247,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
                 self.wait(state, command.wait_ms) if type(command) is Calm else self.drain(state)
             )
             free = None if state.is_closing else self.free(state)
-            reply = Reply(state.news, tuple(state.askers()), free=free)
+            reply = Reply(state.happenings, tuple(state.askers()), free=free)
         elif isinstance(command, Refill):
             state, reply = self.refill(self.drain(state), command)
         elif isinstance(command, Close):
@@ -257,7 +257,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
         else:
             state, turns = self.run(self.move(state, command), command.then)
             askers, connecting = tuple(state.askers()), len(state.unanswered)
-            reply = Reply(state.news, askers, connecting, turns, is_idle=not state.ready)
+            reply = Reply(state.happenings, askers, connecting, turns, is_idle=not state.ready)
             reply = evolve(reply, opened=state.opened - opened)
             has_raced = command.then is not None or isinstance(command, Drop | Shutdown)
             state = evolve(state, has_raced=state.has_raced or has_raced)
@@ -269,7 +269,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
             most_open=0 if state.ready else self.count_open(state),
             spare=len(state.spare()),
         )
-        return evolve(state, news=(), lent_closed=(), closed_in_use=()), reply
+        return evolve(state, happenings=(), lent_closed=(), closed_in_use=()), reply
 
     def count_open(self, state: State) -> int:
         kept = {*state.idle, *(state.callers[name].connection for name in state.holders())}

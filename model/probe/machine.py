@@ -8,9 +8,9 @@ from itertools import count, islice
 
 from schedref.model.immutable import evolve
 from schedref.model.machine import NO_OPINION, Machine, NoOpinion
+from schedref.model.picks import Picks
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import HAPPENINGS_MAX, Command, Config, Happening, Reply
-from schedref.model.probe.picks import Picks
 from schedref.model.probe.rounds import Probe, Round, RoundRules
 from schedref.model.probe.routing import RoutingRules
 from schedref.model.probe.state import Refresh, Replica, State, without_first

@@ -67,7 +67,9 @@ class InvalidInput:
     def __attrs_post_init__(self) -> None:
         # Otherwise a shrunk or edited case could ask that valid input be refused.
         if (self.part, self.fields) not in FEATURE_NEEDED:
-            raise ValueError("this is not among the flaws that specs/reconciler/README.md lists")
+            raise ValueError(
+                "this is not among the invalid inputs that specs/reconciler/README.md lists"
+            )
 
     @property
     def name(self) -> str:

@@ -49,7 +49,7 @@ class PoolsTwice(PoolModel):
     """A cancelled holder's connection is put back twice."""
 
     def drop_interrupted(self, state: State, connection: int) -> State:
-        if state.news[-1].error != "CancelledError":
+        if state.happenings[-1].error != "CancelledError":
             return super().drop_interrupted(state, connection)
         return self.keep(self.keep(state, connection), connection)
 
@@ -104,8 +104,8 @@ class ReleaseHangs(PoolModel):
 
     def end(self, state: State, name: str, how: What) -> State:
         after = super().end(state, name, how)
-        is_stuck = Happening(name, What.DISCARDING) in state.news
-        return evolve(after, news=state.news) if is_stuck else after
+        is_stuck = Happening(name, What.DISCARDING) in state.happenings
+        return evolve(after, happenings=state.happenings) if is_stuck else after
 
 
 @BOOK.plant("never-times-out", "timeout-ends")

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 
 from schedref.conformance.planting import FaultBook
 from schedref.model.immutable import evolve
+from schedref.model.picks import Picks
 from schedref.model.probe import messages as say
 from schedref.model.probe.machine import ProbeRouter
 from schedref.model.probe.messages import Command, Config, Happening, Reply
-from schedref.model.probe.picks import Picks
 from schedref.model.probe.rounds import Probe, Round
 from schedref.model.probe.state import Search, State
 

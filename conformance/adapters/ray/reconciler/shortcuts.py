@@ -62,7 +62,7 @@ def _deepcopy(value: Any, memo: dict[int, Any]) -> Any:
 
 
 class Shortcuts:
-    """Stands in for the `copy` module, and for `dataclass`."""
+    """Replaces the `copy` module, and `dataclass`."""
 
     are_on = True
     copy = staticmethod(copy.copy)

@@ -1,4 +1,4 @@
-"""Counts through every way in which a run's random picks can fall."""
+"""Counts through every way in which a run's random picks can fall, like an odometer."""
 
 from collections.abc import Sequence
 from typing import TypeVar
