@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from schedref.conformance.harness.capacity_world import World
 from schedref.conformance.harness.virtual_loop import VirtualLoop
 
 ROOT = Path(__file__).parents[2]
@@ -20,8 +21,12 @@ def _start_tasks_eagerly(patch):
         loop.set_task_factory(asyncio.eager_task_factory)
         return loop
 
-    def eager_task(loop, *arguments, usual=VirtualLoop._new_task, **options):
-        return usual(loop, *arguments, eager_start=loop.is_running(), **options)
+    def eager_task(_, loop, coroutine, usual=VirtualLoop._new_task, **options):
+        # In capacity's races, the second command comes before the caller of the first has run.
+        is_raced = getattr(coroutine, "cr_code", None) is World._caller.__code__
+        return usual(
+            loop, loop, coroutine, eager_start=loop.is_running() and not is_raced, **options
+        )
 
     patch.setattr(asyncio.events, "new_event_loop", eager_loop)
     patch.setattr(VirtualLoop, "_new_task", eager_task)
