@@ -104,7 +104,7 @@ test-all:
 test-tools: $(READY)
 	$(BIN)/pytest -q -m "browser or node"
 
-bench: .environments/live/ready .environments/pools/ready
+bench: .environments/live/ready .environments/pools/ready $(DESCRIBED_READY)
 	.environments/live/bin/python -m benchmarks
 
 score: $(READY)
