@@ -41,18 +41,14 @@ class Capacity(Machine[Config, State, Command, Reply]):
         return State(config, queue, known=config.replicas)
 
     def step(self, state: State, command: Command) -> tuple[State, Reply]:
-        return self._outcome(command, self.run(state, command, orders(command)[0], EMPTY))
-
-    def _outcome(self, command: Command, after: State) -> tuple[State, Reply]:
-        state, reply = self.conclude(after)
-        return state, evolve(reply, invalid=True) if self.is_invalid(command) else reply
+        return self.conclude(command, self.run(state, command, orders(command)[0], EMPTY))
 
     def is_invalid(self, command: Command) -> bool:
         return isinstance(command, say.BadInput)
 
     def outcomes(self, state: State, command: Command) -> Iterator[tuple[State, Reply]]:
         every = (one for order in orders(command) for one in self._ties(state, command, order))
-        found = [self._outcome(command, after) for after in every]
+        found = [self.conclude(command, after) for after in every]
         return (one for at, one in enumerate(found) if one not in found[:at])
 
     def _ties(
@@ -74,7 +70,7 @@ class Capacity(Machine[Config, State, Command, Reply]):
             return state, NO_OPINION
         picks = Map({one.caller: one.replica for one in observed.answers if one.replica})
         for order in orders(command):
-            after, reply = self.conclude(self.run(state, command, order, picks))
+            after, reply = self.conclude(command, self.run(state, command, order, picks))
             if self.agrees(reply, observed):
                 return after, reply
         return self.step(state, command)
@@ -141,10 +137,12 @@ class Capacity(Machine[Config, State, Command, Reply]):
                 return self.callers(state).cancel(state, state.waiting[caller])
         return state
 
-    def conclude(self, state: State) -> tuple[State, Reply]:
+    def conclude(self, command: Command, state: State) -> tuple[State, Reply]:
         queue = state.queue
         in_flight = EMPTY if state.is_down else queue.in_flight
-        reply = Reply(state.answers, in_flight, state.asked, len(queue.waiters))
+        reply = Reply(
+            state.answers, in_flight, state.asked, len(queue.waiters), self.is_invalid(command)
+        )
         if queue.picks or queue.ties:
             queue = evolve(queue, picks=EMPTY, ties=())
         return evolve(state, queue=queue, elapsed_ms=0, answers=(), asked=0), reply

@@ -241,22 +241,19 @@ class Reply:
     invalid: bool = False
 
 
-def actions_of(command: Command) -> tuple[Action, ...]:
-    match command:
-        case Race(first, second):
-            return first, second
-        case Wait(racing=racing):
-            return (racing,) if racing else ()
-    return (command,) if isinstance(command, Action) else ()
-
-
 def possible_actions(
     command: Command, waiting: Collection[str], holding: Collection[str]
 ) -> list[Action]:
     """Decided by where the callers stand when the step begins. Other actions do nothing."""
+    actions: tuple[Command | None, ...] = (
+        command.racing if isinstance(command, Wait) else command,
+    )
+    if isinstance(command, Race):
+        actions = command.first, command.second
     return [
         action
-        for action in actions_of(command)
-        if not (isinstance(action, Acquire) and action.caller in (*waiting, *holding))
+        for action in actions
+        if isinstance(action, Action)
+        and not (isinstance(action, Acquire) and action.caller in (*waiting, *holding))
         and not (isinstance(action, Release) and action.caller not in holding)
     ]

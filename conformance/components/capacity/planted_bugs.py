@@ -19,10 +19,6 @@ NOBODY = ""
 UNSENT = "unsent"
 
 
-def _oldest(queue: Queue, replica: str) -> Token | None:
-    return next((token for token in queue.tokens if token.replica == replica), None)
-
-
 def _with_part(part: Any) -> Callable[[], Capacity]:
     if issubclass(part, QueueRules):
         return partial(Capacity, queue=part)
@@ -74,13 +70,9 @@ class LosesRacedGrant(Capacity):
             return super().between(state, second)
         queue = self.queue.serve(state.queue)
         outbox = tuple(answer for answer in queue.outbox if answer[0] != second.caller)
-        tokens = tuple(
-            evolve(token, ticket=NOBODY) if (token.ticket, token.replica) in queue.outbox else token
-            for token in queue.tokens
-            if token.ticket == second.caller
-        )
-        others = tuple(token for token in queue.tokens if token.ticket != second.caller)
-        return evolve(state, queue=evolve(queue, outbox=outbox, tokens=others + tokens))
+        lost = {ticket for ticket, replica in queue.outbox if ticket == second.caller and replica}
+        tokens = tuple(evolve(t, ticket=NOBODY) if t.ticket in lost else t for t in queue.tokens)
+        return evolve(state, queue=evolve(queue, outbox=outbox, tokens=tokens))
 
 
 @BOOK.plant("drops-travelling-grant", "tokens-conserved")
@@ -116,14 +108,8 @@ class NeverWithdraws(RoutedCallers):
 class NeverReclaims(QueueRules):
     """Ignores the TTL."""
 
-    def expire(self, queue: Queue) -> Queue:
-        return queue
-
-    def age(self, queue: Queue, ms: int) -> Queue:
-        return evolve(super().age(queue, ms), tokens=queue.tokens)
-
-    def deadlines(self, queue: Queue) -> list[int | None]:
-        return super().deadlines(evolve(queue, tokens=()))
+    def start(self, limits: Map[str, int], ttl_ms: int | None) -> Queue:
+        return super().start(limits, None)
 
 
 @BOOK.plant("anonymous-tokens", "late-release-harmless", "leaks-reclaimed")
@@ -131,7 +117,7 @@ class AnonymousTokens(QueueRules):
     """Takes back a replica's oldest token, whichever one is released."""
 
     def release(self, queue: Queue, ticket: str, replica: str) -> Queue:
-        oldest = _oldest(queue, replica)
+        oldest = next((token for token in queue.tokens if token.replica == replica), None)
         return self.take_back(queue, oldest) if oldest else queue
 
 
