@@ -1,9 +1,9 @@
 """How long a task waits for a new node, under Ray's autoscaler v2 with each scheduler.
 
 Ray's fake cloud starts real nodes on this machine, and the autoscaler pauses for 1 s between
-rounds. The first task meets an empty cluster. The second needs a node of another type, 3 s after
-`request_resources` began to hold 3,999 small bundles, which the head node has room for. Each
-scheduler gets its own cluster, and one try.
+rounds. The first task meets an empty cluster. The second needs a node of another type, 5 s after
+`request_resources` began to hold 3,999 small bundles. The 267 machines for those are only listed,
+as if they still booted. Each scheduler gets its own cluster, and one try.
 """
 
 import json
@@ -23,16 +23,17 @@ HELD = 3999
 
 def wait_for_node(node_type: str) -> float:
     started = time.monotonic()
-    ray.get(ray.remote(resources={node_type: 1})(lambda: None).remote(), timeout=200)
+    ray.get(ray.remote(resources={node_type: 1})(lambda: None).remote(), timeout=400)
     return time.monotonic() - started
 
 
 def measure(scheduler: str) -> None:
     types = {name: {"CPU": 1, name: 1} for name in ("first", "second")}
-    with _fake_cloud.cluster(scheduler, types, head={"slot": HELD}, idle_s=600):
+    types[_fake_cloud.BOOTING] = {"slot": 15}
+    with _fake_cloud.cluster(scheduler, types, idle_s=600):
         alone_s = wait_for_node("first")
         request_resources(bundles=[{"slot": 1}] * HELD)
-        time.sleep(3)
+        time.sleep(5)
         Path("waits.json").write_text(json.dumps([alone_s, wait_for_node("second")]))
 
 
@@ -49,4 +50,4 @@ if sys.argv[1:]:
 else:
     stock, ours = waits("ray"), waits("ours")
     report_time("A task gets a new node", ours[0], stock[0])
-    report_time(f"A task gets a new node while {HELD:,} requests are held", ours[1], stock[1])
+    report_time(f"The same, while 267 machines boot for {HELD:,} held requests", ours[1], stock[1])

@@ -51,7 +51,7 @@ def metrics():
     return direct.open(f"http://{address}/metrics", timeout=60).read().decode()
 
 
-with _fake_cloud.cluster("ours", {"small": {"CPU": 2}}, head={}, idle_s=12):
+with _fake_cloud.cluster("ours", {"small": {"CPU": 2}}, idle_s=12):
     grow_and_shrink()
     assert "autoscaler_cluster_resources{" in metrics()
 
