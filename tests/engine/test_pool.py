@@ -289,3 +289,32 @@ async def test_ctrl_c_in_disconnect_loses_no_slot_and_no_connection(server):
         pool.resize(1)
     await pool.close()
     assert not server.open
+
+
+@on_a_loop
+async def test_leaving_a_pool_closes_it_and_it_never_connects_again(server):
+    async with Pool(server.connect, Connection.close, limit=1) as pool:
+        pool.release(await pool.acquire())
+    with pytest.raises(PoolClosed):
+        await pool.acquire()
+    assert (server.opened, server.open) == (1, set())
+
+
+@on_a_loop
+async def test_a_higher_limit_serves_a_waiter_and_closing_fails_the_rest_in_order(server):
+    pool, ended = Pool(server.connect, Connection.close, limit=1), []
+    held = await pool.acquire()
+    waiters = [asyncio.create_task(pool.acquire()) for _ in range(3)]
+    for waiter in waiters:
+        waiter.add_done_callback(ended.append)
+    await settle()
+    pool.resize(2)
+    await settle()
+    assert ended == waiters[:1]
+    closing = asyncio.create_task(pool.close())
+    await settle()
+    assert ended == waiters
+    assert [type(waiter.exception()) for waiter in waiters[1:]] == [PoolClosed] * 2
+    pool.release(held)
+    pool.release(waiters[0].result())
+    await closing
