@@ -155,7 +155,7 @@ $(READY): pyproject.toml
 	touch $@
 
 .environments/described/%/ready: | $(READY)
-	$(BIN)/pip install -q --no-compile --upgrade --target $(@D) $$(echo $* | sed 's/-\([0-9]\)/==\1/')
+	$(BIN)/pip install -q --no-compile --no-warn-conflicts --upgrade --target $(@D) $$(echo $* | sed 's/-\([0-9]\)/==\1/')
 	touch $@
 
 .environments/matrix/%: override PYTHON = $(MATRIX_PYTHON)

@@ -1,6 +1,5 @@
 """Puts together a component that users reach through a `Queue`, a `Balancer` or a `Scaler`."""
 
-import pkgutil
 from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
@@ -21,21 +20,16 @@ BUDGET_SECONDS = 3
 
 
 def component(
-    name: str, summary: str, world: type[World], ready_made: Mapping[str, str], **given: Any
+    name: str, summary: str, world: type[World], engine: type, ready_made: Mapping[str, str]
 ) -> Component:
     """`ready_made` has the `module:attribute` of each named target, within its own folder."""
     model = import_module(f"schedref.model.{name}.messages")
     calls = getattr(model, "Call", model.Command), getattr(model, "Answer", model.Reply)
     wire = Messages(model.Config, *calls)
-
-    def engine() -> Target:
-        described = pkgutil.resolve_name(f"schedref.conformance.components.{name}.engine:Engine")
-        return AdapterTarget(adapted(described()), wire)
-
     return built_in.component(
         name,
         summary,
-        engine=engine,
+        engine=lambda: AdapterTarget(adapted(engine()), wire),
         adapters={
             target: f"schedref.conformance.adapters.{name}.{place}"
             for target, place in ready_made.items()
@@ -43,7 +37,6 @@ def component(
         stage=Stage(wire, partial(_InTheWorld, world, wire), lambda machine: machine),
         reference_needs=frozenset({REFERENCE_CHOICES}),
         budget_seconds=BUDGET_SECONDS,
-        **given,
     )
 
 

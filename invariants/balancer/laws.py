@@ -1,16 +1,14 @@
 """The laws of any load balancer."""
 
 from schedref.invariants.balancer.ledger import BalancerLedger
-from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
-from schedref.invariants.shares import judge_shares
+from schedref.invariants.described import DescribedLaws, judge_shares
+from schedref.invariants.law import HELD, Breach, Event, Verdict
 from schedref.invariants.text import count, listing
 from schedref.model.balancer.messages import Burst, Command, Load, Reply, Send
 
 BalancerEvent = Event[BalancerLedger, Command, Reply]
 
-LAWS = LawBook("balancer")
-EVERY = "Every balancer promises it."
-DECLARED = "The balancer declares it."
+LAWS = DescribedLaws("balancer")
 
 
 def _picked(event: BalancerEvent) -> list[str]:
@@ -23,7 +21,7 @@ def _with_load(event: BalancerEvent, member: str) -> str:
     return f"{member}, with {count(event.before.load(member), 'request')} in flight"
 
 
-@LAWS.must("only-to-members", "It picks only a present member.", ground=EVERY)
+@LAWS.always("only-to-members", "It picks only a present member.")
 def only_to_members(event: BalancerEvent) -> Verdict:
     for name in (picked := _picked(event)):
         if name not in event.before.members:
@@ -31,7 +29,7 @@ def only_to_members(event: BalancerEvent) -> Verdict:
     return HELD if picked else None
 
 
-@LAWS.must("always-picks", "It picks a member whenever a live one has room.", ground=EVERY)
+@LAWS.always("always-picks", "It picks a member whenever a live one has room.")
 def always_picks(event: BalancerEvent) -> Verdict:
     before = event.before
     if not isinstance(event.command, Send) or event.command.request in before.flights:
@@ -53,11 +51,10 @@ def _rivals(event: BalancerEvent) -> tuple[str, list[str]]:
     return member, [each for each in others if before.load(each) < before.config.limit]
 
 
-@LAWS.must(
+@LAWS.declared(
+    "least-loaded",
     "least-loaded",
     "It picks a member with the fewest requests in flight, for its weight.",
-    ground=DECLARED,
-    needs=["least-loaded"],
 )
 def least_loaded(event: BalancerEvent) -> Verdict:
     member, rivals = _rivals(event)
@@ -67,11 +64,10 @@ def least_loaded(event: BalancerEvent) -> Verdict:
     return HELD if rivals else None
 
 
-@LAWS.must(
+@LAWS.declared(
+    "better-of-two",
     "better-of-two",
     "It never picks a member that is more loaded than every other.",
-    ground="The balancer declares that it takes the better of two different members.",
-    needs=["better-of-two"],
 )
 def better_of_two(event: BalancerEvent) -> Verdict:
     before, (member, rivals) = event.before, _rivals(event)
@@ -97,16 +93,13 @@ def _starvation(event: BalancerEvent, *, one_at_a_time: bool) -> Verdict:
     return Breach("a request for every live member", f"{starved[0]} got none of {requests}")
 
 
-@LAWS.must("no-starved-member", "As load piles up, every live member gets some.", ground=EVERY)
+@LAWS.always("no-starved-member", "As load piles up, every live member gets some.")
 def no_starved_member(event: BalancerEvent) -> Verdict:
     return _starvation(event, one_at_a_time=False)
 
 
-@LAWS.must(
-    "spreads-ties",
-    "Among idle members of equal weight, each gets its turn.",
-    ground=DECLARED,
-    needs=["spreads-ties"],
+@LAWS.declared(
+    "spreads-ties", "spreads-ties", "Among idle members of equal weight, each gets its turn."
 )
 def spreads_ties(event: BalancerEvent) -> Verdict:
     if len(set(map(event.before.weight, event.before.members))) > 1:
@@ -114,11 +107,10 @@ def spreads_ties(event: BalancerEvent) -> Verdict:
     return _starvation(event, one_at_a_time=True)
 
 
-@LAWS.must(
+@LAWS.declared(
+    "weighted",
     "weighted-shares",
     "As load piles up, members get it in proportion to their weights.",
-    ground=DECLARED,
-    needs=["weighted"],
 )
 def weighted_shares(event: BalancerEvent) -> Verdict:
     before, burst, picks = event.before, event.command, event.reply.picks
@@ -129,12 +121,7 @@ def weighted_shares(event: BalancerEvent) -> Verdict:
     return judge_shares(picks, {member: before.weight(member) for member in before.members})
 
 
-@LAWS.must(
-    "within-limit",
-    "No member gets more requests at once than the limit.",
-    ground=DECLARED,
-    needs=["has-limit"],
-)
+@LAWS.declared("has-limit", "within-limit", "No member gets more requests at once than the limit.")
 def within_limit(event: BalancerEvent) -> Verdict:
     limit, command = event.before.config.limit, event.command
     if isinstance(command, Burst) and command.one_at_a_time:
@@ -146,11 +133,10 @@ def within_limit(event: BalancerEvent) -> Verdict:
     return HELD if picked else None
 
 
-@LAWS.must(
+@LAWS.declared(
+    "mark-dead",
     "dead-stay-out",
     "While a live member is left, one that was marked dead is not picked.",
-    ground=DECLARED,
-    needs=["mark-dead"],
 )
 def dead_stay_out(event: BalancerEvent) -> Verdict:
     for member in (picked := _picked(event)):
@@ -159,11 +145,10 @@ def dead_stay_out(event: BalancerEvent) -> Verdict:
     return HELD if picked and event.before.dead else None
 
 
-@LAWS.must(
+@LAWS.always(
     "load-returns-to-zero",
     "Once a member's requests have ended, the balancer counts none for it.",
-    ground=EVERY,
-    needs=["load"],
+    "load",
 )
 def load_returns_to_zero(event: BalancerEvent) -> Verdict:
     before, command = event.before, event.command

@@ -2,16 +2,8 @@
 
 from typing import Self
 
-from schedref.model.balancer.messages import (
-    Command,
-    Config,
-    End,
-    MarkAlive,
-    MarkDead,
-    Members,
-    Reply,
-    Send,
-)
+from schedref.model.balancer import messages as say
+from schedref.model.balancer.messages import Command, Config, Reply
 from schedref.model.immutable import evolve, frozen
 from schedref.model.values import EMPTY, Map
 
@@ -56,18 +48,18 @@ class BalancerLedger:
 
     def record(self, command: Command, reply: Reply) -> Self:
         match command:
-            case Members() if command.names:
+            case say.Members() if command.names:
                 members = frozenset[str](command.names)
                 forgettable = self.forgettable | (set(self.flights.values()) - members)
                 return evolve(self, members=members, forgettable=forgettable, dead=frozenset())
-            case Send() if reply.member in self.members and reply.member:
+            case say.Send() if reply.member in self.members and reply.member:
                 return evolve(self, flights=self.flights.set(command.request, reply.member))
-            case End():
+            case say.End():
                 flights = self.flights.without(command.request)
                 forgettable = self.forgettable.intersection(flights.values())
                 return evolve(self, flights=flights, forgettable=forgettable)
-            case MarkDead(member) if member in self.live:
+            case say.MarkDead(member) if member in self.live:
                 return evolve(self, marked=self.marked | {member}, dead=self.dead | {member})
-            case MarkAlive(member) if member in self.members:
+            case say.MarkAlive(member) if member in self.members:
                 return evolve(self, marked=self.marked - {member}, dead=self.dead - {member})
         return self

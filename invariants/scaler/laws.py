@@ -1,15 +1,14 @@
 """The laws of any autoscaler."""
 
-from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
+from schedref.invariants.described import DescribedLaws
+from schedref.invariants.law import HELD, Breach, Event, Verdict
 from schedref.invariants.scaler.ledger import Idle, ScalerLedger
 from schedref.invariants.text import count
 from schedref.model.scaler.messages import LONG_TICKS, Change, Command, Demand, Outcome
 
 ScalerEvent = Event[ScalerLedger, Command, Outcome]
 
-LAWS = LawBook("scaler")
-EVERY = "Every autoscaler promises it."
-DECLARED = "The autoscaler declares it."
+LAWS = DescribedLaws("scaler")
 HEADROOM = "Spare workers cost money, though some autoscalers keep them on purpose."
 
 
@@ -28,14 +27,20 @@ def _is_long_and_calm(event: ScalerEvent) -> bool:
     return isinstance(demand, Demand) and demand.ticks >= LONG_TICKS and not demand.launches_fail
 
 
+def _ready_in_the_end(event: ScalerEvent, due: int) -> Verdict:
+    if not (_is_long_and_calm(event) and due):
+        return None
+    if event.reply.ready >= due:
+        return HELD
+    return Breach(f"{_workers(due)} ready", f"{event.reply.ready} ready", "", {"needed": due})
+
+
 def _workers(number: int) -> str:
     return count(number, "worker")
 
 
-@LAWS.must(
-    "within-limits",
-    "It launches no worker past the maximum, and stops none below the minimum.",
-    ground=EVERY,
+@LAWS.always(
+    "within-limits", "It launches no worker past the maximum, and stops none below the minimum."
 )
 def within_limits(event: ScalerEvent) -> Verdict:
     config = event.before.config
@@ -48,22 +53,14 @@ def within_limits(event: ScalerEvent) -> Verdict:
     return HELD if event.reply.changes else None
 
 
-@LAWS.must(
-    "demand-is-met",
-    "Under steady demand, enough workers are ready in the end, up to the maximum.",
-    ground=EVERY,
+@LAWS.always(
+    "demand-is-met", "Under steady demand, enough workers are ready in the end, up to the maximum."
 )
 def demand_is_met(event: ScalerEvent) -> Verdict:
-    if not (_is_long_and_calm(event) and (needed := _needed(event))):
-        return None
-    if event.reply.ready >= needed:
-        return HELD
-    return Breach(f"{_workers(needed)} ready", f"{event.reply.ready} ready", "", {"needed": needed})
+    return _ready_in_the_end(event, _needed(event))
 
 
-@LAWS.must(
-    "settles", "Under steady demand, it does not go on launching and stopping.", ground=EVERY
-)
+@LAWS.always("settles", "Under steady demand, it does not go on launching and stopping.")
 def settles(event: ScalerEvent) -> Verdict:
     if not _is_long_and_calm(event):
         return None
@@ -77,10 +74,8 @@ def settles(event: ScalerEvent) -> Verdict:
     )
 
 
-@LAWS.must(
-    "no-needed-worker-stopped",
-    "It stops no worker, booting or ready, that the demand needs.",
-    ground=EVERY,
+@LAWS.always(
+    "no-needed-worker-stopped", "It stops no worker, booting or ready, that the demand needs."
 )
 def no_needed_worker_stopped(event: ScalerEvent) -> Verdict:
     needed = _needed(event)
@@ -109,40 +104,30 @@ def _delay(event: ScalerEvent, *, for_each_worker: bool) -> Verdict:
     return HELD if stops else None
 
 
-@LAWS.must(
-    "idle-delay-kept",
-    "A worker goes only after it was not needed for the delay.",
-    ground=DECLARED,
-    needs=["idle"],
+@LAWS.declared(
+    "idle", "idle-delay-kept", "A worker goes only after it was not needed for the delay."
 )
 def idle_delay_kept(event: ScalerEvent) -> Verdict:
     return _delay(event, for_each_worker=True)
 
 
-@LAWS.must(
+@LAWS.declared(
+    "lasting",
     "lasting-delay-kept",
     "Workers go only after demand has been below their number for the delay.",
-    ground=DECLARED,
-    needs=["lasting"],
 )
 def lasting_delay_kept(event: ScalerEvent) -> Verdict:
     return _delay(event, for_each_worker=False)
 
 
-@LAWS.must(
+@LAWS.declared(
+    "fills-minimum",
     "fills-minimum",
     "Whatever the demand, the minimum of workers is ready in the end.",
-    ground=DECLARED,
-    needs=["fills-minimum"],
 )
 def fills_minimum(event: ScalerEvent) -> Verdict:
     minimum = event.before.config.minimum
-    if not _is_long_and_calm(event) or minimum <= _needed(event):
-        return None
-    if event.reply.ready >= minimum:
-        return HELD
-    actual = f"{event.reply.ready} ready"
-    return Breach(f"{_workers(minimum)} ready", actual, "", {"needed": minimum})
+    return _ready_in_the_end(event, minimum) if minimum > _needed(event) else None
 
 
 @LAWS.should(

@@ -1,41 +1,30 @@
 """The laws of any queue."""
 
-from schedref.invariants.law import HELD, Breach, Event, LawBook, Verdict
-from schedref.invariants.shares import judge_shares
+from schedref.invariants.described import DescribedLaws, judge_shares
+from schedref.invariants.law import HELD, Breach, Event, Verdict
 from schedref.invariants.text import count, listing
 from schedref.invariants.workqueue.ledger import WorkQueueLedger
-from schedref.model.workqueue.messages import (
-    COSTLY_FACTOR,
-    Command,
-    Flood,
-    Peek,
-    Pop,
-    Push,
-    Reply,
-    Size,
-)
+from schedref.model.workqueue import messages as say
+from schedref.model.workqueue.messages import COSTLY_FACTOR, Command, Flood, Push, Reply
 
 QueueEvent = Event[WorkQueueLedger, Command, Reply]
 
-LAWS = LawBook("workqueue")
-EVERY = "Every queue promises it."
-DECLARED = "The queue declares it."
+LAWS = DescribedLaws("workqueue")
 # Up to this backlog, even a single line for all flows keeps none of them waiting long.
 SHORT_BACKLOG = 10
 
 
 def _asks_for_an_item(event: QueueEvent) -> bool:
-    return isinstance(event.command, Pop | Peek) and not event.before.has_lost_track
+    return isinstance(event.command, say.Pop | say.Peek) and not event.before.has_lost_track
 
 
 def _names(items: list[Push]) -> str:
     return listing(each.item for each in items)
 
 
-@LAWS.must(
+@LAWS.always(
     "leaves-once",
     "Only an item that waits comes out: not one that has left already, or was removed.",
-    ground=EVERY,
 )
 def leaves_once(event: QueueEvent) -> Verdict:
     item = event.reply.item
@@ -48,7 +37,7 @@ def leaves_once(event: QueueEvent) -> Verdict:
     return Breach(due, f"it gave {item}, which does not wait")
 
 
-@LAWS.must("work-conserving", "It gives an item whenever one waits.", ground=EVERY)
+@LAWS.always("work-conserving", "It gives an item whenever one waits.")
 def work_conserving(event: QueueEvent) -> Verdict:
     if event.reply.is_cut_short and event.reply.item is None:
         return Breach("an item at each pop", "it gave nothing, though items waited")
@@ -59,7 +48,7 @@ def work_conserving(event: QueueEvent) -> Verdict:
     return Breach(f"an item that waits: {_names(event.before.waiting)}", "it gave nothing")
 
 
-@LAWS.must("peek-is-pop", "`peek` gives what `pop` then gives.", ground=EVERY, needs=["peek"])
+@LAWS.always("peek-is-pop", "`peek` gives what `pop` then gives.", "peek")
 def peek_is_pop(event: QueueEvent) -> Verdict:
     peeked = event.before.peeked
     if peeked is None or not _asks_for_an_item(event):
@@ -69,15 +58,14 @@ def peek_is_pop(event: QueueEvent) -> Verdict:
     return Breach(f"{peeked.item or 'nothing'}, as `peek` said", event.reply.item or "nothing")
 
 
-@LAWS.must(
+@LAWS.always(
     "true-size",
     "`size` is the number of items that wait. It may still count those past their deadline.",
-    ground=EVERY,
-    needs=["size"],
+    "size",
 )
 def true_size(event: QueueEvent) -> Verdict:
     before, size = event.before, event.reply.size
-    if not isinstance(event.command, Size) or before.has_lost_track:
+    if not isinstance(event.command, say.Size) or before.has_lost_track:
         return None
     if size is not None and len(before.waiting) <= size <= len(before.items):
         return HELD
@@ -86,17 +74,14 @@ def true_size(event: QueueEvent) -> Verdict:
 
 def _popped(event: QueueEvent) -> tuple[Push | None, list[Push]]:
     """The item that came out, and those of its flow that waited, itself among them."""
-    out = event.before.find(event.reply.item) if isinstance(event.command, Pop) else None
+    out = event.before.find(event.reply.item) if isinstance(event.command, say.Pop) else None
     if out is None or not out.is_live:
         return None, []
     return out, [each for each in event.before.waiting if each.flow == out.flow]
 
 
-@LAWS.must(
-    "priority-first",
-    "Within a flow, the item of the highest priority goes first.",
-    ground=DECLARED,
-    needs=["by-priority"],
+@LAWS.declared(
+    "by-priority", "priority-first", "Within a flow, the item of the highest priority goes first."
 )
 def priority_first(event: QueueEvent) -> Verdict:
     out, peers = _popped(event)
@@ -109,11 +94,10 @@ def priority_first(event: QueueEvent) -> Verdict:
     return Breach(due, given)
 
 
-@LAWS.must(
+@LAWS.declared(
+    "first-come",
     "first-come",
     "Of the items with one flow, one priority and no deadline, the oldest goes first.",
-    ground=DECLARED,
-    needs=["first-come"],
 )
 def first_come(event: QueueEvent) -> Verdict:
     out, peers = _popped(event)
@@ -144,11 +128,10 @@ def _starvation(event: QueueEvent, *, is_short: bool) -> Verdict:
     return Breach("a turn for every flow", f"flow {starved[0]} waited through {pops} in a row")
 
 
-@LAWS.must(
+@LAWS.declared(
+    "fair",
     "no-starved-flow",
     "A flow that waits is served, however many items the others go on pushing.",
-    ground=DECLARED,
-    needs=["fair"],
 )
 def no_starved_flow(event: QueueEvent) -> Verdict:
     return _starvation(event, is_short=True)
@@ -164,11 +147,8 @@ def backlog_holds_up_no_other(event: QueueEvent) -> Verdict:
     return _starvation(event, is_short=False)
 
 
-@LAWS.must(
-    "weighted-shares",
-    "Flows with a backlog are served in proportion to their weights.",
-    ground=DECLARED,
-    needs=["weighted"],
+@LAWS.declared(
+    "weighted", "weighted-shares", "Flows with a backlog are served in proportion to their weights."
 )
 def weighted_shares(event: QueueEvent) -> Verdict:
     flood, served = _flood(event), event.reply.served
@@ -182,11 +162,8 @@ def weighted_shares(event: QueueEvent) -> Verdict:
     return judge_shares(served, {flow: weights[flow] * factors[flow] for flow in weights})
 
 
-@LAWS.must(
-    "within-capacity",
-    "An item is refused when the queue is full, and only then.",
-    ground=DECLARED,
-    needs=["has-capacity"],
+@LAWS.declared(
+    "has-capacity", "within-capacity", "An item is refused when the queue is full, and only then."
 )
 def within_capacity(event: QueueEvent) -> Verdict:
     before, capacity = event.before, event.before.config.capacity
@@ -200,11 +177,8 @@ def within_capacity(event: QueueEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "never-late",
-    "An item whose deadline has passed does not come out.",
-    ground=DECLARED,
-    needs=["has-deadlines"],
+@LAWS.declared(
+    "has-deadlines", "never-late", "An item whose deadline has passed does not come out."
 )
 def never_late(event: QueueEvent) -> Verdict:
     if not _asks_for_an_item(event) or len(event.before.waiting) == len(event.before.items):

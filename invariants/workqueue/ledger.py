@@ -3,17 +3,8 @@
 from typing import Self
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.workqueue.messages import (
-    Command,
-    Config,
-    Peek,
-    Pop,
-    Push,
-    Remove,
-    Reply,
-    Size,
-    Wait,
-)
+from schedref.model.workqueue import messages as say
+from schedref.model.workqueue.messages import Command, Config, Push, Reply
 
 
 @frozen
@@ -41,19 +32,19 @@ class WorkQueueLedger:
     def record(self, command: Command, reply: Reply) -> Self:
         items = self.items
         match command:
-            case Peek():
+            case say.Peek():
                 return evolve(self, peeked=reply)
-            case Size():
+            case say.Size():
                 return self
             case Push() if not (reply.refused or self.find(command.item)):
                 items = (*items, command)
-            case Pop() if reply.item is None:
+            case say.Pop() if reply.item is None:
                 items = tuple(self.waiting)
-            case Pop():
+            case say.Pop():
                 items = tuple(each for each in items if each.item != reply.item)
-            case Remove():
+            case say.Remove():
                 items = tuple(one for one in items if one.item != command.item or not one.is_live)
-            case Wait():
+            case say.Wait():
                 items = tuple(each.later(command.ms) for each in items)
         has_lost_track = self.has_lost_track or reply.is_cut_short
         return evolve(self, items=items, peeked=None, has_lost_track=has_lost_track)

@@ -3,19 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from schedref.model.balancer.messages import (
-    TURNS,
-    Burst,
-    Command,
-    Config,
-    End,
-    Load,
-    MarkAlive,
-    MarkDead,
-    Members,
-    Reply,
-    Send,
-)
+from schedref.model.balancer import messages as say
+from schedref.model.balancer.messages import TURNS, Command, Config, Reply
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.values import EMPTY, Map
@@ -38,22 +27,22 @@ class Balancer(Machine[Config, State, Command, Reply]):
     def step(self, state: State, command: Command) -> tuple[State, Reply]:
         can_pick = not state.dead.issuperset(state.members)
         match command:
-            case Members() if command.names:
+            case say.Members() if command.names:
                 state = self.update(state, tuple(dict.fromkeys(command.names)))
-            case Send() if can_pick and command.request not in state.flights:
+            case say.Send() if can_pick and command.request not in state.flights:
                 state, member = self.pick(state, self.loads(state))
                 if member is not None:
                     state = evolve(state, flights=state.flights.set(command.request, member))
                 return state, Reply(member)
-            case End():
+            case say.End():
                 state = self.end(state, command.request)
-            case MarkDead() if command.member in state.members:
+            case say.MarkDead() if command.member in state.members:
                 state = evolve(state, dead=state.dead | {command.member})
-            case MarkAlive() if command.member in state.members:
+            case say.MarkAlive() if command.member in state.members:
                 state = evolve(state, dead=state.dead - {command.member})
-            case Load() if command.member in state.members:
+            case say.Load() if command.member in state.members:
                 return state, Reply(load=self.loads(state)[command.member])
-            case Burst() if can_pick and not state.flights:
+            case say.Burst() if can_pick and not state.flights:
                 return self.burst(state, command)
         return state, Reply()
 
@@ -87,7 +76,7 @@ class Balancer(Machine[Config, State, Command, Reply]):
     def weight(self, state: State, member: str) -> int:
         return state.config.weights.get(member, 1)
 
-    def burst(self, state: State, burst: Burst) -> tuple[State, Reply]:
+    def burst(self, state: State, burst: say.Burst) -> tuple[State, Reply]:
         picks = Counter({member: 0 for member in state.members if member not in state.dead})
         for _ in range(burst.requests):
             state, member = self.pick(state, Counter() if burst.one_at_a_time else picks)

@@ -9,23 +9,10 @@ from itertools import count
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
 from schedref.model.values import Map
-from schedref.model.workqueue.messages import (
-    COSTLY_FACTOR,
-    FLOOD_COST,
-    Command,
-    Config,
-    Flood,
-    Peek,
-    Pop,
-    Push,
-    Remove,
-    Reply,
-    Size,
-    Stream,
-    Wait,
-)
+from schedref.model.workqueue import messages as say
+from schedref.model.workqueue.messages import Command, Config, Flood, Push, Reply
 
-QUANTUM = FLOOD_COST * COSTLY_FACTOR
+QUANTUM = say.FLOOD_COST * say.COSTLY_FACTOR
 NEXT_FLOW = {"a": "b", "b": "c", "c": "a"}
 
 
@@ -48,15 +35,15 @@ class WorkQueue(Machine[Config, State, Command, Reply]):
                 if self.is_full(state):
                     return state, Reply(refused=True)
                 state = evolve(state, items=(*state.items, command))
-            case Pop():
+            case say.Pop():
                 return self.pop(state)
-            case Peek():
+            case say.Peek():
                 return state, Reply(self.peek(state))
-            case Remove():
+            case say.Remove():
                 state = self.remove(state, command.item)
-            case Size():
+            case say.Size():
                 return state, Reply(size=self.size(state))
-            case Wait():
+            case say.Wait():
                 state = evolve(state, items=tuple(each.later(command.ms) for each in state.items))
             case Flood() if not state.items:
                 return self.flood(state, command)
@@ -109,7 +96,7 @@ class WorkQueue(Machine[Config, State, Command, Reply]):
         if not 0 < sum(each.backlog for each in flows.values()) <= state.config.capacity:
             return state, Reply()
 
-        def filler(of: Stream) -> Push:
+        def filler(of: say.Stream) -> Push:
             return Push(f"{of.flow}{next(numbers)}", of.flow, of.priority, of.cost)
 
         items = tuple(filler(each) for each in flows.values() for _ in range(each.backlog))

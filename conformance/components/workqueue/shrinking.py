@@ -6,13 +6,16 @@ from typing import Any
 from attrs import evolve
 
 from schedref.conformance.case import Case
-from schedref.model.workqueue.messages import Push
+from schedref.model.workqueue.messages import Flood, Pop, Push
 
 PLAIN: tuple[dict[str, Any], ...] = ({"flow": "a"}, {"priority": 0}, {"cost": 1})
 
 
 def simpler(case: Case) -> Iterator[Case]:
-    """All items lose a field at once, so that equals stay equal."""
+    if case.commands and isinstance(case.commands[-1], Flood):
+        pushes = [Push(name, flow) for name, flow in zip("ABCDEF", "abcabc", strict=True)]
+        yield Case(case.config, (*case.commands[:-1], *pushes, *[Pop()] * 7))
+    # All items lose a field at once, so that equals stay equal.
     for change in PLAIN:
         plain = (evolve(one, **change) if isinstance(one, Push) else one for one in case.commands)
         yield Case(case.config, tuple(plain))

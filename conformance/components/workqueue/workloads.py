@@ -34,7 +34,7 @@ class WorkQueueGenerator(ActionGenerator[WorkQueueLedger]):
             timeout_ms=OneOf(None, 60_000, 90_000, 600_000) if is_timed else None,
         )
         has_flood = self.choose.chance(15 if self.features & {"fair", "weighted"} else 2)
-        self._floods = [self._flood()] if has_flood else []
+        self._floods = list(self._draw_floods()) if has_flood else []
         values = push, Like(Wait, ms=OneOf(30_000, 60_000))
         return Bounds(config, values, ("deadlines",) if is_timed else (), pick((2, 4, None)))
 
@@ -44,15 +44,15 @@ class WorkQueueGenerator(ActionGenerator[WorkQueueLedger]):
             return self.act("push")
         return None
 
-    def _flood(self) -> Flood:
+    def _draw_floods(self) -> Iterator[Flood]:
         pick, flows = self.choose.pick, FLOWS[self.choose.chance(30) :][: self.choose.integer(2, 3)]
         # Even a lottery must serve each flow, so none may be due less than a tenth.
         costly = pick((None, *flows)) if len(flows) == 2 else None
-        deep = pick(flows) if self.choose.chance(25) else None
-        backlogs = {flow: 400 if flow == deep else pick((1, 2, 2, 3)) for flow in flows}
-        streams = tuple(Stream(f, backlogs[f], pick((0, 0, 1)), f == costly) for f in flows)
-        is_measured = "weighted" in self.features and not deep and self.choose.chance(30)
-        return Flood(streams, 1600 if is_measured else 400)
+        streams = [Stream(one, pick((1, 2, 2, 3)), pick((0, 0, 1)), one == costly) for one in flows]
+        is_measured = "weighted" in self.features and self.choose.chance(30)
+        yield Flood(tuple(streams), 1600 if is_measured else 400)
+        if self.choose.chance(50):
+            yield Flood((Stream(flows[0], backlog=400), *streams[1:]))
 
     def calm(self) -> Iterator[Any]:
         for _ in range(len(self.ledger.waiting) + 1):

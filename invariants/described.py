@@ -1,10 +1,20 @@
-"""Judges a share in a way that a random choice passes too."""
+"""What the laws of `workqueue`, `balancer` and `scaler` share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from schedref.invariants.law import HELD, Breach, Verdict
+from schedref.invariants.law import HELD, Breach, Judge, LawBook, Verdict
 
 DEVIATIONS_MAX = 6
+
+
+class DescribedLaws(LawBook):
+    """A `must` is what every such system promises, or else what this one has declared."""
+
+    def always(self, name: str, meaning: str, *methods: str) -> Callable[[Judge], Judge]:
+        return self.must(name, meaning, ground="Every such system promises it.", needs=methods)
+
+    def declared(self, feature: str, name: str, meaning: str) -> Callable[[Judge], Judge]:
+        return self.must(name, meaning, ground="The system declares it.", needs=[feature])
 
 
 def judge_shares(counts: Mapping[str, int], weights: Mapping[str, int]) -> Verdict:
