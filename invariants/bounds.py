@@ -40,6 +40,8 @@ class Span:
 
     low: int | None = 0
     high: int | None = None
+    # Each is multiplied by this.
+    unit: int = 1
 
     def __str__(self) -> str:
         if self.high is None:
@@ -77,7 +79,7 @@ def drawn(draw: Draw, name: str, pattern: Any) -> Any:
         chosen = options[place]
         return drawn(draw, name + "'" * (type(chosen) is OneOf), chosen)
     if kind is Span:
-        return draw.integer(name, pattern.low, pattern.high)
+        return draw.integer(name, pattern.low, pattern.high) * pattern.unit
     if kind is Like:
         fields = {key: drawn(draw, f"{name} {key}", one) for key, one in pattern.fields.items()}
         return pattern.kind(**{key: one for key, one in fields.items() if one is not DEFAULT})

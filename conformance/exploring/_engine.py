@@ -1,72 +1,103 @@
 """Runs the engine's own code on unknown amounts, through the same target that `check` drives."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any
 from unittest.mock import patch
 
 from attrs import evolve
 
 from schedref.conformance.component import Component
 from schedref.conformance.target import Target
-from schedref.invariants.law import HELD, Breach, Event, Law, Verdict
+from schedref.invariants.law import HELD, Breach, Law, Verdict
+from schedref.invariants.proving._outline import Outliner
 from schedref.invariants.proving.induction import Subject
+from schedref.invariants.proving.proof import AnyProof, Refinement
 from schedref.invariants.proving.surroundings import Surroundings
+from schedref.invariants.proving.symbolic import Path
 from schedref.model.machine import NO_OPINION, Machine
 
+_ENGINE = "schedref.engine."
 # The targets and worlds that call the engine.
 _CALLERS = ("schedref.conformance.components.", "schedref.conformance.harness.")
-_BRIDGE = "schedref.conformance.wire.bridge"
 
 
-class _Beside(Machine[Any, Any, Any, Verdict]):
-    """Its state is the model's, and its reply says whether the model allows the engine's.
+class Beside(Machine[Any, Any, Any, Any]):
+    """Its state is the model's, and its replies are the engine's.
 
-    Every path starts afresh, so the engine need not be copied.
+    Every path sets the engine up afresh, so it need not be copied.
     """
 
     def __init__(self, component: Component, engine: Target) -> None:
+        self._component = component
         self._model = component.model()
         self._engine = engine
+        # Whether the model allows the last reply.
+        self._verdict: Verdict = None
 
     def start(self, config: Any) -> Any:
         self._engine.reset(config)
         return self._model.start(config)
 
-    def step(self, state: Any, command: Any) -> tuple[Any, Verdict]:
+    def step(self, state: Any, command: Any) -> tuple[Any, Any]:
         observed = self._engine.step(command)
         state, expected = self._model.follow(state, command, observed)
         if expected is NO_OPINION:
-            return state, None
-        is_allowed = self._model.agrees(expected, observed)
-        return state, HELD if is_allowed else Breach("a reply that the model allows", "another")
+            self._verdict = None
+        elif self._model.agrees(expected, observed):
+            self._verdict = HELD
+        else:
+            self._verdict = Breach("a reply that the model allows", "another")
+        return state, observed
+
+    def laws(self) -> list[Law]:
+        matches = evolve(self._component.matches_reference, judge=lambda event: self._verdict)
+        return [*self._component.own_laws, matches]
+
+    def subject(self) -> Subject:
+        modules = list(sys.modules.items())
+        own = (vars(module) for name, module in modules if name.startswith(_ENGINE))
+        code = [one for names in own for one in names.values() if isinstance(one, type)]
+        callers = [module for name, module in modules if name.startswith(_CALLERS)]
+        features = self._engine.features
+        return Subject(
+            self,
+            lambda config: self._component.ledger.open(config, features),
+            features,
+            Surroundings([self._model, *code], callers),
+            Outliner(_is_a_callers),
+        )
+
+    def bound(self, proof: AnyProof) -> AnyProof:
+        """The proof, about this engine."""
+        if not isinstance(proof, Refinement):
+            return proof
+        observe = partial(proof.correspondence.observe, self._engine)
+
+        def states(path: Path, config: Any) -> tuple[Any, Any]:
+            state, ledger = proof.states(path, config)
+            proof.correspondence.draw(path, self._engine, state)
+            # Makes unreadable here whatever is left out of the state after the step.
+            observe()
+            return state, ledger
+
+        return evolve(proof, states=states, mutable_part=observe)
 
 
-class _NoLedger:
-    def record(self, command: Any, reply: Any) -> Self:
-        return self
-
-
-def beside_the_model(component: Component, engine: Target) -> tuple[Subject, Law]:
-    def judge(event: Event[Any, Any, Verdict]) -> Verdict:
-        return event.reply
-
-    modules = list(sys.modules.items())
-    own = [module for name, module in modules if name.startswith("schedref.engine.")]
-    code = [one for module in own for one in vars(module).values() if callable(one)]
-    callers = [module for name, module in modules if name.startswith(_CALLERS)]
-    surroundings = Surroundings([component.model(), *code], callers)
-    subject = Subject(
-        _Beside(component, engine), lambda config: _NoLedger(), surroundings=surroundings
-    )
-    return subject, evolve(component.matches_reference, judge=judge)
+def _is_a_callers(kind: type) -> bool:
+    return kind.__module__.startswith(_CALLERS)
 
 
 @contextmanager
 def passing_unknowns() -> Iterator[None]:
-    """An adapter's replies go through no JSON text."""
+    """An adapter's replies go through no JSON text, and the virtual loop's time has no end."""
     as_it_is = SimpleNamespace(loads=lambda plain: plain, dumps=lambda plain: plain)
-    with patch(f"{_BRIDGE}.json", as_it_is):
+    with (
+        patch("schedref.conformance.wire.bridge.json", as_it_is),
+        patch("schedref.conformance.harness.virtual_loop.NEVER_SECONDS", math.inf),
+    ):
         yield

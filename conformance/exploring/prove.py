@@ -3,14 +3,14 @@
 import gc
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from typing import Any
 
 from attrs import evolve
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.exploring._engine import beside_the_model, passing_unknowns
+from schedref.conformance.exploring._engine import Beside, passing_unknowns
 from schedref.conformance.exploring._witnesses import Witnesses
 from schedref.conformance.exploring.exhaustive import machine_for
 from schedref.conformance.formats.report import Result, Section, Status
@@ -71,13 +71,14 @@ def prove(
 def prove_engine(
     component: Component, on_progress: Callable[[str], None] = lambda status: None
 ) -> Section:
-    """That the engine's own code, on unknown amounts, gives replies that the model allows."""
+    """That the engine's own code, on unknown amounts, keeps the laws and follows the model."""
     if component.engine is None or component.engine_proofs_at is None:
         raise InputError(f"{component.name} has no proofs of its engine")
     proofs = component.engine_proofs()
-    with closing(component.engine()) as engine:
-        subject, law = beside_the_model(component, engine)
-        return _section(component, "engine", subject, proofs, [law], on_progress, passing_unknowns)
+    with closing(component.engine()) as engine, passing_unknowns():
+        beside = Beside(component, engine)
+        bound = map(beside.bound, proofs)
+        return _section(component, "engine", beside.subject(), bound, beside.laws(), on_progress)
 
 
 def _section(
@@ -87,7 +88,6 @@ def _section(
     proofs: Iterable[AnyProof],
     laws: list[Law],
     on_progress: Callable[[str], None],
-    setting: Callable[[], AbstractContextManager[None]] = nullcontext,
     *,
     is_quick: bool = False,
     looks_outside: bool = False,
@@ -97,7 +97,7 @@ def _section(
         raise InputError(f"a proof of {component.name} is about {min(strays)}, which is no law")
     proofs = [proof for proof in proofs if any(law.name in proof.laws for law in laws)]
     provers = [Prover(proof, subject, laws, BUDGET_SECONDS_PER_PROOF) for proof in proofs]
-    with setting(), subject.surroundings.taking_unknowns(), _collecting_rarely():
+    with subject.surroundings.taking_unknowns(), _collecting_rarely():
         _take_turns(provers, on_progress, is_quick)
     witnesses = Witnesses(component, name, subject)
     if not is_quick:

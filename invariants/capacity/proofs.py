@@ -16,12 +16,11 @@ from schedref.model.values import Map
 
 REPLICAS = ("r1", "r2")
 CALLERS = "abcd"
-SHAPE = "no router; limits and times of any size"
 ASSUMPTIONS = ("callers are interchangeable",)
 
 
 @frozen(kw_only=True)
-class _Shape:
+class Shape:
     callers: int
     replicas: int = 1
     has_timeouts: bool = False
@@ -98,7 +97,7 @@ def _in_order(state: State, ledger: CapacityLedger) -> dict[str, str]:
     return dict(zip(dict.fromkeys([*tickets, *state.holding, *line]), CALLERS, strict=False))
 
 
-def _induction(name: str, words: str, shape: _Shape, laws: str) -> Induction:
+def induction(name: str, shape: Shape, laws: str) -> Induction:
     always = "no-over-admission waiters-in-order tokens-conserved no-early-reclaim"
     always += " no-stranded-waiter answers-are-valid no-abandoned-waiters bad-input-refused"
     return Induction(
@@ -115,40 +114,34 @@ def _induction(name: str, words: str, shape: _Shape, laws: str) -> Induction:
 
 
 PROOFS = (
-    _induction(
+    induction(
         "line",
-        "with timeouts, for one replica",
-        _Shape(callers=4, has_timeouts=True),
+        Shape(callers=4, has_timeouts=True),
         "timeouts-on-time",
     ),
-    _induction(
+    induction(
         "expiry",
-        "with timeouts, for one replica with a TTL",
-        _Shape(callers=2, has_timeouts=True, has_ttl=True),
+        Shape(callers=2, has_timeouts=True, has_ttl=True),
         "timeouts-on-time leaks-reclaimed late-release-harmless",
     ),
-    _induction(
+    induction(
         "expiry-in-a-line",
-        "for one replica with a TTL",
-        _Shape(callers=3, has_ttl=True),
+        Shape(callers=3, has_ttl=True),
         "leaks-reclaimed late-release-harmless",
     ),
-    _induction(
+    induction(
         "changes",
-        "for two replicas, of which one comes, goes and changes its limit",
-        _Shape(callers=3, replicas=2, has_changes=True),
+        Shape(callers=3, replicas=2, has_changes=True),
         "limits-followed least-loaded late-release-harmless",
     ),
-    _induction(
+    induction(
         "races",
-        "with timeouts and races, for one replica that comes, goes and changes its limit",
-        _Shape(callers=2, has_timeouts=True, has_changes=True, has_races=True),
+        Shape(callers=2, has_timeouts=True, has_changes=True, has_races=True),
         "limits-followed timeouts-on-time late-release-harmless",
     ),
-    _induction(
+    induction(
         "races-with-expiry",
-        "with races, for one replica with a TTL that comes, goes and changes its limit",
-        _Shape(callers=2, has_ttl=True, has_changes=True, has_races=True),
+        Shape(callers=2, has_ttl=True, has_changes=True, has_races=True),
         "limits-followed leaks-reclaimed late-release-harmless",
     ),
     *router_proofs.PROOFS,

@@ -36,7 +36,7 @@ def _laws(names: str = "") -> tuple[str, ...]:
     return tuple(f"coordinator.{law}" for law in f"{_ALWAYS} {names}".split())
 
 
-def _induction(
+def induction(
     name: str, laws: str, config: Like, *values: Like, topics: tuple[str, ...] = ()
 ) -> Induction:
     # Which job reads makes no difference: every reply shows all grants.
@@ -66,44 +66,44 @@ SELECTORS = OneOf(EMPTY, IN_X, Map(zone="a"), Map(zone="!in(a, b)"))
 BEFORE_A_SLOW_CALL = (_with_a_bundle("A", expire_after_ms=Span()), B, Like(say.Lag, ms=Span()))
 
 PROOFS = (
-    _induction(
+    induction(
         "contest",
         "what-fits-is-granted priority-goes-first",
         ONE_NODE,
         A,
         _with_a_bundle("B", priority=OneOf(*Priority)),
     ),
-    _induction(
+    induction(
         "bundle-beside-a-sharer", "what-fits-is-granted leftover-is-shared", TWO_NODES, A, B_SHARES
     ),
-    _induction("two-sharers", "leftover-is-shared", TWO_NODES, asks("A", shares=CPU), B_SHARES),
-    _induction(
+    induction("two-sharers", "leftover-is-shared", TWO_NODES, asks("A", shares=CPU), B_SHARES),
+    induction(
         "strategies",
         "what-fits-is-granted strategies-respected",
         TWO_NODES,
         _with_a_bundle("A", Like(Bundle, resources=CPUS, count=2), strategy=OneOf(*Strategy)),
     ),
-    _induction(
+    induction(
         "spread-beside-another",
         "what-fits-is-granted strategies-respected",
         ONE_NODE,
         A,
         _with_a_bundle("B", strategy=Strategy.STRICT_SPREAD),
     ),
-    _induction(
+    induction(
         "two-resources",
         "what-fits-is-granted zero-means-absent",
         MAYBE_GPUS,
         _with_a_bundle("A", Like(Bundle, resources=CPUS_AND_GPUS)),
     ),
-    _induction(
+    induction(
         "sharing-another-resource",
         "leftover-is-shared",
         MAYBE_GPUS,
         A,
         asks("B", shares=frozenset({"GPU"})),
     ),
-    _induction(
+    induction(
         "subclusters",
         "what-fits-is-granted subclusters-isolated selectors-respected",
         _nodes(IN_X, Map(zone="a")),
@@ -111,13 +111,13 @@ PROOFS = (
             "A", Like(Bundle, resources=CPUS, selector=SELECTORS), subcluster=OneOf(None, "x")
         ),
     ),
-    _induction(
+    induction(
         "sharing-in-subclusters",
         "subclusters-isolated leftover-is-shared",
         _nodes(IN_X, EMPTY),
         asks("A", shares=CPU, subcluster=OneOf(None, "x")),
     ),
-    _induction(
+    induction(
         "expiry",
         "expiry-releases what-fits-is-granted leftover-is-shared",
         ONE_NODE,
@@ -126,7 +126,7 @@ PROOFS = (
         Like(say.Wait, ms=Span()),
         topics=("time",),
     ),
-    _induction(
+    induction(
         "bad-requests",
         "bad-amounts-do-no-harm refusal-changes-nothing bad-requests-refused",
         ONE_NODE,
@@ -136,7 +136,7 @@ PROOFS = (
         Like(Bundle, resources=EMPTY, flaw=say.BundleFlaw.NAN_AMOUNT),
         topics=("bad bundles", "bad calls"),
     ),
-    _induction(
+    induction(
         "failures",
         "what-fits-is-granted dead-nodes-not-granted ticks-survive-errors "
         "failed-send-blocks-nothing",

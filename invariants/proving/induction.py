@@ -152,14 +152,14 @@ class Prover:
         assert isinstance(self.proof, Induction)
         self._draw_config(path)
         is_abstract = isinstance(self.proof, AbstractReachability)
-        restricted = path.restricted
+        restricted, path.largest = path.restricted, None
         state, ledger = self.proof.states(path, self._abstraction if is_abstract else self._config)
         # What the invariant assumes is proved, and so is no restriction.
-        path.restricted = restricted
+        path.restricted, path.largest = restricted, self.proof.largest
         return self.proof.forget(state), _without_notes(ledger)
 
     def _draw_config(self, path: Path) -> None:
-        path.features = self._subject.features
+        path.features, path.largest = self._subject.features, self.proof.largest
         path.keys_are_unknown = UNKNOWN_KEYS in self.proof.assumptions
         path.allow_formatting = NUMBERS_IN_TEXT in self.proof.assumptions
         self._config, self._commands = self.proof.config(path), []
@@ -169,7 +169,7 @@ class Prover:
         names = _one_to_one(self.proof.rename(state, ledger))
         watched = None if isinstance(self.proof, AbstractReachability) else _without_notes(ledger)
         terms: list[Node] = []
-        value = self.proof.forget(state), watched
+        value = self.proof.mutable_part(), self.proof.forget(state), watched
         return self._subject.outliner.outline(value, terms, names), terms
 
     def _start(self, path: Path) -> tuple[Any, Any]:
@@ -362,6 +362,7 @@ def from_the_start(proof: Induction, length: int) -> Bounded:
         name=proof.name,
         laws=proof.laws,
         assumptions=proof.assumptions,
+        largest=proof.largest,
         config=proof.config,
         commands=proof.commands,
         length=length,

@@ -1,9 +1,9 @@
 """What Z3 can be asked to show: laws in runs of any length, or in short runs."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, Self
 
-from attrs import frozen
+from attrs import asdict, frozen
 
 from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.text import count
@@ -28,6 +28,8 @@ class _Proof:
     assumptions: tuple[str, ...] = ()
     config: Callable[[Path], Any]
     commands: Commands
+    # No number in a config or a command is larger, where the code has such a limit.
+    largest: int | None = None
     # How many things of each kind a state has, for those that no `Name` in a message tells of.
     counts: Callable[[Any], Mapping[str, int]] = lambda state: {}
 
@@ -50,6 +52,8 @@ class Induction(_Proof):
     rename: Callable[[Any, Any], Mapping[str, str]] = lambda state, ledger: {}
     # Overwrites with `UNREAD` the parts of a state that may hold anything.
     forget: Callable[[Any], Any] = lambda state: state
+    # Gives the part of the state that is changed in place, which `states` has set up.
+    mutable_part: Callable[[], Any] = lambda: None
     # For a breach that takes a longer run to reach than a search would find.
     witness: Witness | None = None
 
@@ -88,6 +92,36 @@ class AbstractReachability(Induction):
     """
 
     abstraction: Callable[[Any, Any], Hashable]
+
+
+class Correspondence(Protocol):
+    """Which states of an engine stand for a state of its model."""
+
+    def draw(self, path: Path, target: Any, state: Any) -> None:
+        """Puts a target into any state that corresponds. The last path has left it in another."""
+
+    def observe(self, target: Any) -> Any:
+        """The engine, and what its caller holds of it. It may first overwrite parts with UNREAD."""
+
+
+@frozen(kw_only=True)
+class Refinement(Induction):
+    """An induction on the engine and the model side by side, with the engine's replies.
+
+    From any state of the invariant, and any engine that corresponds, each command gets a reply
+    that the model allows and that breaks none of the laws, and the two correspond again.
+    """
+
+    correspondence: Correspondence
+
+    @classmethod
+    def of(cls, model: Induction, correspondence: Correspondence, *assumptions: str) -> Self:
+        own = {
+            "laws": (*model.laws, f"{model.laws[0].partition('.')[0]}.matches-reference"),
+            "invariant": f"{model.invariant} The engine holds the same.",
+            "assumptions": (*model.assumptions, EXACT_FLOATS, *assumptions),
+        }
+        return cls(correspondence=correspondence, **asdict(model, recurse=False) | own)
 
 
 AnyProof = Induction | Bounded

@@ -91,10 +91,12 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 
 def _contents(value: Any) -> list[Any]:
-    if attrs.has(type(value)) or (isinstance(value, dict) and type(value) is not dict):
-        own = attributes(value.__class__)(value)
-        return [*own, *value, *value.values()] if isinstance(value, dict) else [*own]
-    return gc.get_referents(value)
+    if isinstance(value, type) or _is_foreign(type(value).__module__):
+        return gc.get_referents(value)
+    own = attributes(value.__class__)(value)
+    if isinstance(value, dict):
+        return [*own, *value, *value.values()]
+    return [*own, *value] if isinstance(value, tuple | list | set | frozenset) else [*own]
 
 
 @cache
@@ -156,7 +158,9 @@ class Surroundings:
         self._watched[id(value)] = name, value
         if isinstance(value, FunctionType):
             return self._reached_by(value)
-        name = value.__name__ if is_code else name
+        if is_code:
+            # Python adds a class's annotations when they are first asked for, so ask now.
+            name, _ = value.__name__, value.__annotations__
         return [(name, part) for part in (kind, *_contents(value))]
 
     def _reached_by(self, function: FunctionType) -> list[tuple[str, Any]]:

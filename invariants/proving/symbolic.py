@@ -9,6 +9,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
+from itertools import permutations
 from typing import Any, TypeVar, cast
 
 from schedref.invariants.proving import _formulas as formulas
@@ -40,6 +41,8 @@ class Path(Branching):
         super().__init__(facts)
         # Those that the ledger was opened with, for an invariant to put into the one it draws.
         self.features: frozenset[str] = frozenset()
+        # The upper bound of an unknown that is given none.
+        self.largest: int | None = None
         # The bounds that each unknown was drawn within.
         self._unknowns: dict[str, tuple[int | None, int | None]] = {}
         # The unknowns that something was assumed of.
@@ -50,6 +53,7 @@ class Path(Branching):
     def integer(self, name: str, low: int | None = 0, high: int | None = None) -> int:
         """An unknown integer. It is typed as `int` so that models accept it."""
         name = self._named(name)
+        high = self.largest if high is None else high
         self._unknowns[name] = low, high
         unknown = formulas.unknown(name)
         if low is not None:
@@ -80,6 +84,17 @@ class Path(Branching):
         """Give the items in a fixed order."""
         return frozenset(each for at, each in enumerate(items) if self.flag(f"{name}_{at}"))
 
+    def heap(self, name: str, items: Iterable[Any]) -> list[Any]:
+        """Any list of these items that `heapq` takes for a heap."""
+        ordered = sorted(items)
+        places = range(len(ordered))
+        heaps = (
+            ranks
+            for ranks in permutations(places)
+            if all(ranks[(place - 1) // 2] < ranks[place] for place in places[1:])
+        )
+        return [ordered[rank] for rank in self.choice(name, heaps)]
+
     def assume(self, condition: bool) -> None:
         formula = formula_of(condition)
         self.restricted = self.restricted | formula.unknowns
@@ -91,12 +106,16 @@ class Path(Branching):
         name = next(iter(term.unknowns), "")
         if term.value is not None:
             return str(term.value)
-        if name in self.restricted or term is not formulas.unknown(name):
+        unit = term.parts[0][1]
+        if name in self.restricted or term is not formulas.times(
+            formulas.constant(unit), formulas.unknown(name)
+        ):
             return "some"
         low, high = (end if end is None else term_of(end).value for end in self._unknowns[name])
         if (low, high).count(None) > sum(end is None for end in self._unknowns[name]):
             return "some"
-        return "any" if low is high is None else f"{low}..{high}".replace("None", "")
+        text = "any" if low is high is None else f"{low}..{high}".replace("None", "")
+        return text if unit == 1 else f"{unit} * ({text})"
 
     def values(self) -> dict[str, int]:
         """Values of the unknowns, and the choices, that lead down this path."""

@@ -9,9 +9,9 @@ from schedref.invariants.queue.shape import LIMITS, SHARED, Shape
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import Command, Config, Finish, PolicyClass, Submit
 
-_PINNED = SHARED, (1, None)
-_LEAVING = "leaves-exactly-once", "removal-is-free"
-_SERVING = *_LEAVING, "order-within-class", "serves-only-runnable", "work-conserving"
+PINNED = SHARED, (1, None)
+LEAVING = "leaves-exactly-once", "removal-is-free"
+SERVING = *LEAVING, "order-within-class", "serves-only-runnable", "work-conserving"
 _VIEWS = "counters-add-up", "credit-is-bounded", "memory-is-bounded"
 
 
@@ -28,7 +28,7 @@ def _counts(state: State) -> dict[str, int]:
     return {"class": len(state.config.classes), "worker": workers}
 
 
-def _induction(name: str, shape: Shape, *laws: str) -> Induction:
+def induction(name: str, shape: Shape, *laws: str) -> Induction:
     clauses = {
         "The model and the observer hold the same requests": True,
         "credit is below the quantum or the class's largest cost": shape.serves,
@@ -52,51 +52,47 @@ def _induction(name: str, shape: Shape, *laws: str) -> Induction:
 
 
 PROOFS = (
-    _induction(
+    induction(
         "ranks",
         Shape(policies=("fcfs", "lcfs", "wspt"), priorities=True, jumps=True, deadlines=True),
-        *_SERVING,
+        *SERVING,
         "expires-on-time",
     ),
-    _induction("lanes", Shape(placements=_PINNED, jumps=True), *_SERVING, "no-stranded-lane"),
-    _induction(
-        "two-workers-lanes", Shape(placements=((1, None), (2, None))), *_SERVING, "no-stranded-lane"
+    induction("lanes", Shape(placements=PINNED, jumps=True), *SERVING, "no-stranded-lane"),
+    induction(
+        "two-workers-lanes", Shape(placements=((1, None), (2, None))), *SERVING, "no-stranded-lane"
     ),
-    _induction(
+    induction(
         "lanes-of-two-classes",
-        Shape(classes="ab", placements=_PINNED, requests=1),
-        *_LEAVING,
+        Shape(classes="ab", placements=PINNED, requests=1),
+        *LEAVING,
         "serves-only-runnable",
         "work-conserving",
     ),
-    _induction("three-classes", Shape(classes="abc", requests=1), *_LEAVING, "work-conserving"),
-    _induction(
-        "shares", Shape(classes="ab", requests=3, laps=2), *_SERVING, "shares-follow-weights"
-    ),
-    _induction(
+    induction("three-classes", Shape(classes="abc", requests=1), *LEAVING, "work-conserving"),
+    induction("shares", Shape(classes="ab", requests=3, laps=2), *SERVING, "shares-follow-weights"),
+    induction(
         "credit",
         Shape(classes="ab", views=True, bulk_removals=True, laps=2),
-        *_SERVING,
+        *SERVING,
         *_VIEWS,
         "shares-follow-weights",
     ),
-    _induction(
-        "deadlines", Shape(deadlines=True, views=True), *_SERVING, *_VIEWS, "expires-on-time"
-    ),
-    _induction(
+    induction("deadlines", Shape(deadlines=True, views=True), *SERVING, *_VIEWS, "expires-on-time"),
+    induction(
         "counters",
         Shape(requests=1, views=True, cached=True, bad_calls=True, void_commands=True, laps=3),
-        *_LEAVING,
+        *LEAVING,
         *_VIEWS,
         "bad-input-refused",
     ),
-    _induction(
+    induction(
         "limits",
         Shape(limits=LIMITS, cached=True, workers=2, serves=False),
-        *_LEAVING,
+        *LEAVING,
         "limits-hold",
     ),
-    _induction(
+    induction(
         "host",
         Shape(
             bare=False,
@@ -105,15 +101,15 @@ PROOFS = (
             placements=(SHARED, (2, None), (None, frozenset({2}))),
             requests=3,
         ),
-        *_SERVING,
+        *SERVING,
         "least-loaded-with-room",
     ),
-    _induction(
+    induction(
         "host-crashes",
         Shape(bare=False, workers=2, passing_workers=(2,), crashes=True, requests=3),
-        *_SERVING,
+        *SERVING,
     ),
-    _induction(
+    induction(
         "host-limits",
         Shape(
             bare=False,
@@ -123,16 +119,16 @@ PROOFS = (
             cached=True,
             void_commands=True,
         ),
-        *_LEAVING,
+        *LEAVING,
         "serves-only-runnable",
         "work-conserving",
         "limits-hold",
         "expires-on-time",
     ),
-    _induction(
+    induction(
         "host-batches",
         Shape(bare=False, workers=2, passing_workers=(2,), busy_quarters=(2,), requests=3),
-        *_LEAVING,
+        *LEAVING,
         "serves-only-runnable",
         "work-conserving",
         "least-loaded-with-room",

@@ -42,10 +42,10 @@ class CapacityEngine(World):
 
     def step(self, command: Plain) -> Plain:
         is_bad = command["type"] == "bad_input"
-        call = self.loop.create_task(self._engine.misuse(command["flaw"])) if is_bad else None
+        call = self.loop.create_task(self._engine.refuses(command["flaw"])) if is_bad else None
         reply = super().step(command)
         if call and call.done():
-            reply["invalid"] = isinstance(call.exception(), TypeError | ValueError)
+            reply["invalid"] = call.result()
         # The queue needs no closing, and no reply would show that it does.
         if not self.router and not reply["in_line"] and self.loop.next_timer_ms() is not None:
             raise RuntimeError("the queue keeps a timer though nobody waits")
@@ -77,7 +77,14 @@ class _Engine(Service):
     def tell_router(self, limits: dict[str, int]) -> None:
         self._routable = dict(limits)
 
-    async def misuse(self, flaw: str) -> None:
+    async def refuses(self, flaw: str) -> bool:
+        try:
+            await self._misuse(flaw)
+        except (TypeError, ValueError):
+            return True
+        return False
+
+    async def _misuse(self, flaw: str) -> None:
         name: Any = "r1"
         match flaw:
             case "zero_ttl":

@@ -1,79 +1,134 @@
-"""The proofs that `CapacityQueue` gives the model's replies."""
+"""The proofs that `CapacityQueue` refines the model.
 
+A waiter is a task that sleeps inside `acquire`, so its frames and timers are part of the state.
+"""
+
+from collections import OrderedDict
 from functools import partial
+from itertools import combinations, count, permutations, repeat
+from typing import Any
 
-from schedref.invariants.proving.proof import EXACT_FLOATS, NUMBERS_IN_TEXT, Bounded
-from schedref.invariants.proving.symbolic import Path
+from attrs import evolve, frozen
+
+from schedref.engine import Token
+from schedref.invariants.capacity.proofs import Shape, induction
+from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, Refinement
+from schedref.invariants.proving.symbolic import Path, every
+from schedref.invariants.proving.unread import Unordered
 from schedref.model.capacity.callers import State
-from schedref.model.capacity.messages import (
-    Acquire,
-    Cancel,
-    Command,
-    Config,
-    Register,
-    Release,
-    Unregister,
-    Wait,
-)
 from schedref.model.values import Map
 
 MS_MAX = 10**12
-CALLERS = "abcdef"
 
 
-def _config(replicas: tuple[str, ...], is_timed: bool, path: Path) -> Config:
-    limits = Map({name: path.integer(f"limit_{name}", 1) for name in replicas})
-    return Config(limits, path.optional("ttl", 1, MS_MAX) if is_timed else None)
+@frozen
+class _Correspondence:
+    shape: Shape
+
+    def draw(self, path: Path, target: Any, state: State) -> None:
+        target.reset(evolve(state.config, replicas=Map()))
+        world = target._adapter
+        world._service._uses_block, queue = repeat(False), world._service._queue
+        world.loop._now_us = 1000 * path.integer("now")
+        for replica in path.choice("joined", permutations(sorted(state.queue.limits))):
+            world._set_limit(replica, state.queue.limits[replica])
+        _hand_out_tokens(path, world, queue, state)
+        self._list_replicas(path, queue, state)
+        queue.in_flight()
+        self._line_up(path, world, queue, state)
+
+    def _list_replicas(self, path: Path, queue: Any, state: State) -> None:
+        """A level stays when its replicas have moved on, until somebody finds it empty."""
+        loads = range(0 if state.queue.waiters else self.shape.callers + 1)
+        accounts = [one for one in queue._accounts.values() if len(one.serials) < one.limit]
+        queue._levels = Unordered()
+        listed = []
+        for load in loads:
+            level = [one for one in accounts if len(one.serials) == load]
+            if level or path.flag(f"empty level {load}"):
+                order = path.choice(f"level {load}", permutations(level))
+                queue._levels[load] = OrderedDict.fromkeys(order)
+                listed.append(load)
+        queue._loads = path.heap("loads", listed)
+
+    def _line_up(self, path: Path, world: Any, queue: Any, state: State) -> None:
+        loop, now_us = world.loop, world.loop._now_us
+        if state.config.ttl_ms and state.queue.waiters:
+            # It was set for a token that may have been released since.
+            first_ms = state.queue.tokens[0].left_ms if state.queue.tokens else state.config.ttl_ms
+            queue._alarm = loop.call_later(path.integer("alarm", 1, first_ms) / 1000, queue._ring)
+        for waiter in state.queue.waiters:
+            is_timed = state.config.ttl_ms or waiter.left_ms
+            waited_ms = (
+                path.integer(f"waited {waiter.ticket}", 0, now_us // 1000) if is_timed else 0
+            )
+            loop._now_us = now_us - 1000 * waited_ms
+            timeout_ms = waiter.left_ms and waiter.left_ms + waited_ms
+            loop.call(world._acquire, {"caller": waiter.ticket, "timeout_ms": timeout_ms})
+            loop.settle()
+            if self.shape.has_races and path.flag(f"revoked {waiter.ticket}"):
+                next(reversed(queue._waiters)).set_result(None)
+                loop.settle()
+        loop._now_us = now_us
+        timers = path.choice("timers", permutations(_timers(loop)))
+        loop._timers = sorted((one.due_us, next(loop._order), one) for one in timers)
+
+    def observe(self, target: Any) -> Any:
+        world = target._adapter
+        queue = world._service._queue
+        queue._levels = Unordered(dict.items(queue._levels))
+        tasks = Map({caller: task.get_coro() for caller, task in world._waiting.items()})
+        timers = [(one, one.due_us, one.callback, one.arguments) for one in _timers(world.loop)]
+        return Map(world._holding), tasks, timers, queue, world.loop._now_us
 
 
-def _command(
-    replicas: tuple[str, ...], is_timed: bool, path: Path, state: State, _: object
-) -> Command:
-    kind = path.choice(
-        "kind", (Acquire, Release, Cancel, Register, Wait if is_timed else Unregister)
-    )
-    if kind is Acquire:
-        caller = next(c for c in CALLERS if c not in state.waiting and c not in state.holding)
-        return Acquire(caller, path.optional("timeout", 0, MS_MAX) if is_timed else None)
-    if kind is Release:
-        return Release(path.choice("caller", sorted(state.holding)))
-    if kind is Cancel:
-        return Cancel(path.choice("caller", sorted(state.waiting)))
-    if kind is Wait:
-        return Wait(path.integer("ms", 0, MS_MAX))
-    replica = path.choice("replica", replicas)
-    return Register(replica, path.integer("limit", 1)) if kind is Register else Unregister(replica)
+def _hand_out_tokens(path: Path, world: Any, queue: Any, state: State) -> None:
+    serials = {caller: path.integer(f"serial {caller}") for caller in state.holding}
+    following = path.integer("next serial")
+    path.assume(every(one != other for one, other in combinations(serials.values(), 2)))
+    path.assume(every(serial < following for serial in serials.values()))
+    queue._serials = count(following)
+    live = [serials[token.ticket] for token in state.queue.tokens]
+    path.assume(every(early < late for early, late in combinations(live, 2)))
+    left = [token.left_ms for token in state.queue.tokens if token.left_ms]
+    path.assume(every(early <= late for early, late in combinations(left, 2)))
+    for token, serial in zip(state.queue.tokens, live, strict=True):
+        account = queue._accounts[token.replica]
+        account.serials.add(serial)
+        if token.left_ms:
+            queue._expiries[serial] = world.loop.wall_time() + token.left_ms / 1000, account
+    for caller, held in state.holding.items():
+        release = partial(queue.release, Token(held.replica, serials[caller]))
+        world._holding[caller] = held.replica, release
 
 
-def _proof(
-    name: str, shape: str, replicas: tuple[str, ...], callers: int, length: int, *, is_timed: bool
-) -> Bounded:
-    return Bounded(
-        name=name,
-        laws=("capacity.matches-reference",),
-        assumptions=(EXACT_FLOATS, NUMBERS_IN_TEXT),
-        config=partial(_config, replicas, is_timed),
-        opening=lambda path, config: [Acquire(caller) for caller in CALLERS[:callers]],
-        commands=partial(_command, replicas, is_timed),
-        length=length,
-    )
+def _timers(loop: Any) -> list[Any]:
+    """In the order in which they were set, which breaks ties."""
+    timers = sorted(loop._timers, key=lambda timer: timer[1])
+    return [handle for _, _, handle in timers if not handle.cancelled()]
+
+
+def _refinement(name: str, shape: Shape, laws: str) -> Refinement:
+    model = evolve(induction(name, shape, laws), largest=MS_MAX)
+    calls = "callers use `acquire` and `release`, and `in_flight` is read after each command"
+    return Refinement.of(model, _Correspondence(shape), UNKNOWN_KEYS, NUMBERS_IN_TEXT, calls)
 
 
 PROOFS = (
-    _proof(
-        "limits",
-        "two replicas of any limits, which change, join and leave",
-        ("r1", "r2"),
-        3,
-        2,
-        is_timed=False,
+    _refinement("line", Shape(callers=3, has_timeouts=True), "timeouts-on-time"),
+    _refinement(
+        "expiry",
+        Shape(callers=2, has_timeouts=True, has_ttl=True),
+        "timeouts-on-time leaks-reclaimed late-release-harmless",
     ),
-    _proof(
-        "times",
-        "one replica of any limit, and any TTL, timeouts and waits",
-        ("r1",),
-        2,
-        2,
-        is_timed=True,
+    _refinement(
+        "changes",
+        Shape(callers=2, replicas=2, has_changes=True),
+        "limits-followed least-loaded late-release-harmless",
+    ),
+    _refinement(
+        "races",
+        Shape(callers=2, has_changes=True, has_races=True),
+        "limits-followed late-release-harmless",
     ),
 )

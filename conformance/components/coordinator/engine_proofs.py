@@ -1,110 +1,170 @@
-"""The proofs that the engine's `Coordinator` places and shares as the model does."""
+"""The proofs that the engine's `Coordinator` refines the model.
 
-from collections.abc import Callable, Sequence
+Its allocation is what its own code makes of the standing requests. Its heap of deadlines also
+holds some that have been renewed or cancelled since.
+"""
 
-from schedref.invariants.proving.proof import EXACT_FLOATS, UNKNOWN_KEYS, Bounded
-from schedref.invariants.proving.symbolic import Path
+from itertools import combinations, count
+from typing import Any
+
+from attrs import evolve, frozen
+
+from schedref.invariants.bounds import Like, OneOf, Span
+from schedref.invariants.coordinator.actions import asks
+from schedref.invariants.coordinator.invariant import LATECOMER
+from schedref.invariants.coordinator.proofs import CPU, IN_X, SELECTORS, induction
+from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, Refinement
+from schedref.invariants.proving.symbolic import Path, every
+from schedref.invariants.proving.unread import UNREAD
+from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.machine import State
-from schedref.model.coordinator.messages import (
-    Bundle,
-    Cancel,
-    Command,
-    Config,
-    Node,
-    NodeDies,
-    Priority,
-    Request,
-    Strategy,
-    Tick,
-    Wait,
-)
-from schedref.model.values import UNIT, Map
+from schedref.model.coordinator.messages import Bundle, Config, Node, Priority, Strategy
+from schedref.model.values import EMPTY, UNIT, Map
 
 AMOUNT_MAX = 9 * 10**15
-MS_MAX = 10**12
-CPU = ("CPU",)
 
 
-def _amounts(
-    path: Path, owner: str, names: Sequence[str], unit: int, low: int = 1
-) -> Map[str, int]:
-    return Map({n: unit * path.integer(f"{owner}_{n}", low, AMOUNT_MAX // unit) for n in names})
+@frozen
+class _Correspondence:
+    jobs: tuple[str, ...]
+    has_time: bool
+
+    def draw(self, path: Path, target: Any, state: State) -> None:
+        amounts = (amount for node in state.world.nodes for amount in node.resources.values())
+        path.assume(every(amount <= AMOUNT_MAX for amount in amounts))
+        target.reset(Config(state.nodes))
+        world = target._adapter
+        world._jobs = dict.fromkeys(self.jobs)
+        for request in state.requests:
+            target.step(evolve(request, expire_after_ms=say.HOUR_MS))
+        for node in state.world.nodes:
+            if all(node.id != seen.id for seen in state.nodes):
+                target.step(say.NodeJoins(node))
+        world.dead = set(state.world.dead)
+        if state.world.sends_fail:
+            target.step(say.SendsFail())
+        (self._deadlines if self.has_time else self._hours)(path, world, state)
+
+    def _hours(self, path: Path, world: Any, state: State) -> None:
+        """With no time, all deadlines are alike and none comes."""
+        alarms = path.choice("alarms", range(len(state.requests), 2 * len(self.jobs) + 1))
+        number, world._coordinator._alarms = -1, []
+        for at in range(alarms):
+            number = path.integer(f"alarm {at}", number + 1)
+            world._coordinator._alarms.append((say.HOUR_MS / 1000, number, UNREAD))
+        world._coordinator._numbers = count(path.integer("next alarm", number + 1))
+
+    def _deadlines(self, path: Path, world: Any, state: State) -> None:
+        coordinator = world._coordinator
+        world._now_ms = path.integer("now")
+        for one in state.requests:
+            left_ms = one.expire_after_ms or -path.integer(f"{one.job} overdue")
+            coordinator._deadlines[one.job] = (world._now_ms + left_ms) / 1000
+        alarms = list(coordinator._deadlines.items())
+        for at in range(path.choice("stale", range(2 * len(self.jobs) - len(alarms) + 1))):
+            job = path.choice(f"stale {at} job", self.jobs)
+            alarms.append((job, path.integer(f"stale {at}", None) / 1000))
+        numbers = [path.integer(f"alarm {at}") for at in range(len(alarms) + 1)]
+        path.assume(every(one != other for one, other in combinations(numbers, 2)))
+        path.assume(every(number <= numbers[-1] for number in numbers))
+        heap = ((at, number, job) for (job, at), number in zip(alarms, numbers, strict=False))
+        coordinator._alarms, coordinator._numbers = path.heap("alarms", heap), count(numbers[-1])
+
+    def observe(self, target: Any) -> Any:
+        world, coordinator = target._adapter, target._adapter._coordinator
+        if not self.has_time:
+            coordinator._alarms = [(at, number, UNREAD) for at, number, _ in coordinator._alarms]
+        return coordinator, world._now_ms, world._ticker.get_coro()
 
 
-def _proof(
-    name: str,
-    shape: str,
-    nodes: int,
-    opening: Callable[[Path, Config], Sequence[Command]],
-    resources: Sequence[str] = CPU,
-    unit: int = UNIT,
-    length: int = 0,
-) -> Bounded:
-    def config(path: Path) -> Config:
-        names = (f"n{at}" for at in range(nodes))
-        return Config(tuple(Node(each, _amounts(path, each, resources, unit)) for each in names))
-
-    return Bounded(
-        name=name,
-        laws=("coordinator.matches-reference",),
-        assumptions=(EXACT_FLOATS, UNKNOWN_KEYS),
-        config=config,
-        opening=opening,
-        commands=_later,
-        length=length,
+def _refinement(
+    name: str, laws: str, config: Like, *values: Like, topics: tuple[str, ...] = ()
+) -> Refinement:
+    model = evolve(induction(name, laws, config, *values, topics=topics), largest=AMOUNT_MAX)
+    jobs = tuple(one.fields["job"] for one in values if one.kind is say.Request)
+    reads = "every job reads its grant after each command, and no callback calls back in"
+    return Refinement.of(
+        model, _Correspondence(jobs, "time" in topics), UNKNOWN_KEYS, NUMBERS_IN_TEXT, reads
     )
 
 
-def _two_jobs(path: Path, config: Config) -> list[Command]:
-    strategy = path.choice("strategy", Strategy)
-    first = Request("a", (Bundle(_amounts(path, "a", CPU, UNIT), 2),), strategy=strategy)
-    priority = path.choice("priority", (Priority.MEDIUM, Priority.HIGH))
-    return [first, Request("b", (Bundle(_amounts(path, "b", CPU, UNIT)),), priority=priority)]
+# Each amount that may be a fraction, or zero, doubles the paths.
+WHOLE = Map(CPU=Span(1, AMOUNT_MAX // UNIT, UNIT))
+ANY = Map(CPU=Span(0, AMOUNT_MAX))
 
 
-def _two_resources(path: Path, config: Config) -> list[Command]:
-    bundles = (Bundle(_amounts(path, name, ("CPU", "GPU"), UNIT)) for name in ("first", "second"))
-    return [Request("a", tuple(bundles))]
+def _nodes(*labels: Map[str, str], resources: Any = WHOLE) -> Like:
+    nodes = (
+        Like(Node, id=f"n{at}", resources=resources, labels=one) for at, one in enumerate(labels, 1)
+    )
+    return Like(Config, nodes=tuple(nodes))
 
 
-def _sharers(path: Path, config: Config) -> list[Command]:
-    bundles = (Bundle(_amounts(path, "a", CPU, 1)),)
-    return [Request("a", bundles, frozenset(CPU)), Request("b", (), frozenset(CPU))]
+def _bundle(
+    job: str, resources: Any = WHOLE, count: int = 1, selector: Any = EMPTY, **terms: Any
+) -> Like:
+    return asks(
+        job, bundles=(Like(Bundle, resources=resources, count=count, selector=selector),), **terms
+    )
 
 
-def _short_lived(path: Path, config: Config) -> list[Command]:
-    bundles = (Bundle(_amounts(path, "a", CPU, UNIT)),)
-    return [Request("a", bundles, expire_after_ms=path.integer("lifetime", 0, MS_MAX))]
-
-
-def _later(path: Path, state: State, ledger: object) -> Command:
-    if path.flag("waits"):
-        return Wait(path.integer("ms", 0, MS_MAX))
-    others: list[Command] = [Tick(), Cancel("a"), NodeDies("n0")]
-    return path.choice("command", others)
-
-
+FITS = "what-fits-is-granted"
 PROOFS = (
-    _proof(
+    _refinement(
+        "contest",
+        f"{FITS} priority-goes-first",
+        _nodes(EMPTY),
+        _bundle("A"),
+        _bundle("B", priority=OneOf(Priority.MEDIUM, Priority.HIGH)),
+    ),
+    _refinement(
+        "two-sharers",
+        "leftover-is-shared",
+        _nodes(EMPTY, resources=ANY),
+        asks("A", shares=CPU),
+        asks("B", shares=CPU),
+    ),
+    _refinement(
+        "fractions",
+        f"{FITS} leftover-is-shared zero-means-absent",
+        _nodes(EMPTY, resources=ANY),
+        _bundle("A", ANY, shares=CPU),
+    ),
+    _refinement(
         "strategies",
-        "two nodes, two bundles under any strategy, and a second job at or above that priority; "
-        "any whole CPUs",
-        2,
-        _two_jobs,
+        f"{FITS} strategies-respected",
+        _nodes(EMPTY, EMPTY),
+        _bundle("A", Map(CPU=Span(1, AMOUNT_MAX // UNIT // 2, UNIT)), 2, strategy=OneOf(*Strategy)),
     ),
-    _proof(
-        "two-resources",
-        "two nodes and two bundles of any whole CPUs and GPUs",
-        2,
-        _two_resources,
-        ("CPU", "GPU"),
+    _refinement(
+        "subclusters",
+        f"{FITS} subclusters-isolated selectors-respected",
+        _nodes(IN_X, Map(zone="a")),
+        _bundle("A", selector=SELECTORS, subcluster=OneOf(None, "x")),
     ),
-    _proof(
-        "leftovers",
-        "one node, one bundle and two sharers; any CPUs, fractions too",
-        1,
-        _sharers,
-        unit=1,
+    _refinement(
+        "expiry",
+        f"{FITS} expiry-releases",
+        _nodes(EMPTY),
+        _bundle("A", expire_after_ms=Span()),
+        Like(say.Wait, ms=Span()),
+        topics=("time",),
     ),
-    _proof("expiry", "one node and one request of any lifetime", 1, _short_lived, length=3),
+    _refinement(
+        "bad-requests",
+        "bad-amounts-do-no-harm refusal-changes-nothing bad-requests-refused",
+        _nodes(EMPTY),
+        _bundle("A"),
+        Like(Bundle, resources=Map(CPU=Span(-AMOUNT_MAX, -1))),
+        Like(Bundle, resources=EMPTY, flaw=say.BundleFlaw.NAN_AMOUNT),
+        topics=("bad bundles", "bad calls"),
+    ),
+    _refinement(
+        "failures",
+        f"{FITS} dead-nodes-not-granted ticks-survive-errors failed-send-blocks-nothing",
+        _nodes(EMPTY),
+        _bundle("A", Map(CPU=UNIT)),
+        Like(say.NodeJoins, node=LATECOMER),
+        topics=("joins", "deaths", "sends"),
+    ),
 )

@@ -1,30 +1,26 @@
-"""The proof that `ScalingDelay` gives the model's replies."""
+"""The proof that `ScalingDelay` refines the model."""
 
-from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
+from typing import Any
+
+from schedref.invariants.delay import proofs
+from schedref.invariants.proving.proof import Refinement
 from schedref.invariants.proving.symbolic import Path
+from schedref.invariants.proving.unread import UNREAD
 from schedref.model.delay.machine import State
-from schedref.model.delay.messages import Config, Wish
-
-# A float can hold no time beyond some limit.
-MS_MAX = 2**53
 
 
-def _config(path: Path) -> Config:
-    up, down = path.integer("up", 0, MS_MAX), path.integer("down", 0, MS_MAX)
-    return Config(path.integer("replicas"), up, down, path.optional("to_zero", 0, MS_MAX))
+class _Correspondence:
+    def draw(self, path: Path, target: Any, state: State) -> None:
+        target.reset(state.config)
+        target._now_ms, target._replicas = path.integer("now"), state.replicas
+        if state.direction:
+            target._delay._upward = state.direction > 0
+            target._delay._since = (target._now_ms - state.waited_ms) / 1000
+
+    def observe(self, target: Any) -> Any:
+        if target._delay._upward is None:
+            target._delay._since = UNREAD
+        return target._delay, target._now_ms, target._replicas
 
 
-def _wish(path: Path, state: State, ledger: object) -> Wish:
-    return Wish(path.integer("replicas"), path.integer("after"))
-
-
-PROOFS = (
-    Bounded(
-        name="scaling-delay",
-        laws=("delay.matches-reference",),
-        assumptions=(EXACT_FLOATS,),
-        config=_config,
-        commands=_wish,
-        length=3,
-    ),
-)
+PROOFS = tuple(Refinement.of(proof, _Correspondence()) for proof in proofs.PROOFS)

@@ -1,70 +1,250 @@
-"""The proofs that `PolicyQueue` and `Dispatcher` give the model's replies."""
+"""The proofs that `PolicyQueue` refines the model, and that `Dispatcher` follows it at first.
 
-from schedref.invariants.proving.proof import EXACT_FLOATS, Bounded
-from schedref.invariants.proving.symbolic import Path
-from schedref.invariants.queue.actions import QueueActions
-from schedref.invariants.queue.ledger import QueueLedger
-from schedref.invariants.queue.shape import LIMITS, SHARED, Shape
-from schedref.model.immutable import evolve
+Removal is lazy, so beside what waits the engine may hold the items of requests that have left.
+"""
+
+from collections import deque
+from itertools import combinations, count
+from typing import Any
+
+from attrs import define, evolve, field
+
+from schedref.engine.queue._lanes import Lane, QueueEntry
+from schedref.engine.queue.classes import NEVER
+from schedref.engine.queue.core import TOKENS_MAX
+from schedref.invariants.proving.proof import EXACT_FLOATS, UNKNOWN_KEYS, Bounded, Refinement
+from schedref.invariants.proving.symbolic import Path, every
+from schedref.invariants.proving.unread import UNREAD
+from schedref.invariants.queue.actions import STRANGER
+from schedref.invariants.queue.proofs import LEAVING, PINNED, SERVING, induction
+from schedref.invariants.queue.shape import LIMITS, Shape
 from schedref.model.queue.bare import State
-from schedref.model.queue.messages import Command, Config, Inspect, Pop, Submit
+from schedref.model.queue.messages import Inspect, View
+from schedref.model.queue.terms import Entry
+from schedref.model.values import Map
 
-# The engine refuses more tokens than a float can count.
-AMOUNT_MAX = 2**40
-
-
-def _proof(name: str, shape: Shape, arrivals: str, length: int, pops: int = 0) -> Bounded:
-    """`arrivals` names the class of each request that is there before the free commands."""
-
-    def config(path: Path) -> Config:
-        drawn = shape.config(path)
-        for each in drawn.classes:
-            path.assume(each.quantum <= AMOUNT_MAX)
-        return drawn
-
-    def opening(path: Path, config: Config) -> list[Command]:
-        commands: list[Command] = []
-        for at, own in enumerate(arrivals):
-            with path.within(f"r{at}."):
-                only = evolve(shape, classes=own).bounds
-                submit = QueueActions(path, None, only).fill(Submit, request=f"r{at}")  # type: ignore[arg-type]
-                quantum = next(c.quantum for c in config.classes if c.name == own)
-                path.assume(not shape.serves or submit.tokens <= shape.laps * quantum)
-                commands.append(_limited(path, submit))
-        pop: list[Command] = [Pop(), Inspect()]
-        return commands + pop * pops
-
-    def command(path: Path, state: State, ledger: QueueLedger) -> Command:
-        return _limited(path, shape.command(path, state, ledger))
-
-    return Bounded(
-        name=name,
-        laws=("queue.matches-reference",),
-        assumptions=(*shape.assumptions(), "tokens and quanta are at most 2^40", EXACT_FLOATS),
-        config=config,
-        opening=opening,
-        commands=command,
-        closing=(Inspect(),),
-        length=length,
-    )
+Item = tuple[Any, ...]
 
 
-def _limited(path: Path, command: Command) -> Command:
-    if isinstance(command, Submit):
-        path.assume(command.tokens <= AMOUNT_MAX)
-    return command
+def _entry(**fields: Any) -> Any:
+    entry: Any = QueueEntry()
+    for name, value in (dict.fromkeys(QueueEntry.__slots__, UNREAD) | fields).items():
+        setattr(entry, name, value)
+    return entry
 
+
+_GONE = _entry(_lane=None)
+
+
+@define
+class _Drawing:
+    """One engine, as class after class is filled."""
+
+    shape: Shape
+    path: Path
+    side: Any
+    state: State
+    sequences: list[int] = field(factory=list)
+    deadlines: list[Item] = field(factory=list)
+
+    def sequence(self, after: int = -1) -> int:
+        self.sequences.append(self.path.integer(f"sequence {len(self.sequences)}", after + 1))
+        return self.sequences[-1]
+
+    def backlog(self, name: str, backlog: Any) -> None:
+        path, state = self.path, self.state
+        entries = [one for one in state.entries if one.policy_class == name]
+        backlog.requests = len(entries)
+        backlog.raw_tokens = sum(one.raw_tokens for one in entries)
+        backlog.cached_tokens = sum(one.cached_tokens for one in entries)
+        parked = {worker for own, worker in state.parked if own == name}
+        if self.shape.pinned:
+            is_due = name in state.rechecks if parked else path.flag(f"{name} recheck")
+            backlog.is_recheck_due = is_due
+        if entries and backlog.is_fifo and path.flag(f"{name} unranked"):
+            self._fifo(backlog, entries)
+        elif entries:
+            self._lanes(name, backlog, entries, parked)
+
+    def _handle(self, backlog: Any, entry: Entry) -> Any:
+        lane = backlog.shared
+        if entry.pinned is not None:
+            lane = backlog.pinned.setdefault(entry.pinned, Lane(backlog, entry.pinned))
+        self.side._handles[entry.request] = _entry(
+            _lane=lane,
+            payload=entry.request,
+            policy_class=backlog.policy_class,
+            tokens=entry.raw_tokens,
+            cached_tokens=entry.cached_tokens,
+            cost=entry.cost,
+            worker=entry.pinned,
+            deadline=NEVER if entry.due_s is None else entry.due_s / 1,
+        )
+        return self.side._handles[entry.request]
+
+    def _fifo(self, backlog: Any, entries: list[Entry]) -> None:
+        """Requests without options, whose ranks are their times of arrival."""
+        arrivals = [*(one.rank[2] for one in entries), self.state.now_s]
+        self.path.assume(every(early <= late for early, late in combinations(arrivals, 2)))
+        for one in entries:
+            self.path.assume(one.due_s is one.pinned is None)
+            self.path.assume((one.cached_tokens == 0) & (one.rank[0] == 0))
+            backlog.fifo.append(self._handle(backlog, one))
+            backlog.fifo[-1]._arrived = one.rank[2] / 1
+
+    def _lanes(self, name: str, backlog: Any, entries: list[Entry], parked: set[Any]) -> None:
+        backlog.is_fifo, sequence = False, -1
+        items: list[Item] = []
+        for one in entries:
+            handle, sequence = self._handle(backlog, one), self.sequence(sequence)
+            items.append((one.rank[0], handle.deadline, one.rank[2] / 1, sequence, handle))
+            if one.due_s is not None:
+                self.deadlines.append((handle.deadline, sequence, handle))
+        for lane in (backlog.shared, *backlog.pinned.values()):
+            if own := [item for item in items if item[-1]._lane is lane]:
+                self._lane(f"{name} {lane.worker}", lane, own)
+        for worker, lane in backlog.pinned.items():
+            if worker in parked:
+                backlog.parked[worker] = lane
+            else:
+                lane.offered = lane.line[0]
+        offers = [lane.offered for lane in backlog.pinned.values() if lane.offered]
+        options = [None, *(item for item in items if item[-1].worker is not None)]
+        for at in range(
+            self.path.choice(f"{name} offers", range(2 * len(backlog.pinned) - len(offers) + 1))
+        ):
+            offers.append(
+                self.path.choice(f"{name} offer {at}", options) or self._left(f"{name} offer {at}")
+            )
+        backlog.offers = self.path.heap(f"{name} heap of offers", offers)
+
+    def _lane(self, name: str, lane: Any, items: list[Item]) -> None:
+        lane.dead = self.how_many_left(f"{name} dead", len(items))
+        head, *rest = sorted([*items, *(self._left(f"{name} {at}") for at in range(lane.dead))])
+        self.path.assume(head[-1] is not _GONE)
+        # Only an arrival for the middle goes into the heap, so the last item is in the line.
+        in_heap = self.path.subset(
+            f"{name} in heap", range(len(rest) - 1 if self._ranks_differ else 0)
+        )
+        lane.line = deque([head, *(item for at, item in enumerate(rest) if at not in in_heap)])
+        lane.heap = self.path.heap(f"{name} heap", (rest[at] for at in in_heap))
+
+    @property
+    def _ranks_differ(self) -> bool:
+        return self.shape.priorities or self.shape.jumps or self.shape.deadlines
+
+    def how_many_left(self, name: str, waiting: int) -> int:
+        return self.path.choice(name, range(min(waiting, self.shape.requests - 1) + 1))
+
+    def _left(self, name: str) -> Item:
+        path, shape = self.path, self.shape
+        priority = path.integer(f"{name} priority") if shape.priorities else 0
+        due_s = path.optional(f"{name} due") if shape.deadlines else None
+        rank = path.integer(f"{name} rank", None) if shape.jumps or shape.deadlines else 0
+        return -priority, NEVER if due_s is None else due_s / 1, rank / 1, self.unused(), _GONE
+
+    def unused(self) -> int:
+        sequence = self.sequence()
+        self.path.assume(every(sequence != other for other in self.sequences[:-1]))
+        return sequence
+
+
+@define
+class _Correspondence:
+    shape: Shape
+
+    def draw(self, path: Path, target: Any, state: State) -> None:
+        target.reset(state.config)
+        side, queue, ring = target._side, target._side.queue, state.ring
+        side.now_s, side._handles[STRANGER] = state.now_s / 1, _GONE
+        # The model keeps no request that has left, so the engine's count of them is left out.
+        side.view = lambda: evolve(type(side).view(side), kept=View(0, 0, ()).kept)
+        drawing, backlogs = _Drawing(self.shape, path, side, state), queue._backlogs
+        for (name, backlog), credit in zip(backlogs.items(), ring.credits, strict=True):
+            drawing.backlog(name, backlog)
+            backlog.credit = credit
+        queue._turn, queue._is_topped_up = list(backlogs.values())[ring.turn], ring.topped_up
+        if len(backlogs) == 1 and self.shape.serves:
+            # A lone class never passes the turn on, so it has no use for either.
+            path.assume(queue._turn.credit < queue._turn.quantum)
+            queue._is_topped_up = path.flag("engine topped up")
+        queue._deadline_count = len(drawing.deadlines)
+        left = range(drawing.how_many_left("stale deadlines", queue._deadline_count))
+        stale = [
+            (path.integer(f"stale {at}") / 1, path.integer(f"stale {at} sequence"), _GONE)
+            for at in left
+        ]
+        path.assume(
+            every(one[1] != other[1] for one, other in combinations(drawing.deadlines + stale, 2))
+        )
+        queue._deadlines = path.heap("deadlines", drawing.deadlines + stale)
+        path.assume(not stale or queue._deadlines[0][2] is not _GONE)
+        following = path.integer("next sequence")
+        path.assume(every(one < following for one in (*drawing.sequences, *(s[1] for s in stale))))
+        sequence = count(following)
+        for backlog in backlogs.values():
+            backlog._sequence = sequence
+
+    def observe(self, target: Any) -> Any:
+        side, queue = target._side, target._side.queue
+        queue._deadlines = _without_the_gone(queue._deadlines)
+        for backlog in queue._backlogs.values():
+            backlog.offers = _without_the_gone(backlog.offers)
+            for lane in (backlog.shared, *backlog.pinned.values()):
+                lane.line = deque(_without_the_gone(lane.line))
+                lane.heap = _without_the_gone(lane.heap)
+        handles = Map({name: one for name, one in side._handles.items() if one.is_waiting})
+        for handle in handles.values():
+            handle._key = UNREAD
+            if not handle._lane.backlog.is_fifo:
+                handle._arrived = UNREAD
+        return queue, side.now_s, handles
+
+
+def _without_the_gone(items: Any) -> list[Item]:
+    return [item if item[-1].is_waiting else (*item[:-1], _GONE) for item in items]
+
+
+def _refinement(name: str, shape: Shape, *laws: str) -> Refinement:
+    model = evolve(induction(name, shape, *laws), largest=TOKENS_MAX)
+    return Refinement.of(model, _Correspondence(shape), *[UNKNOWN_KEYS] * shape.deadlines)
+
+
+_VIEWS = "counters-add-up", "credit-is-bounded"
+_HOST = induction(
+    "host", Shape(bare=False, workers=2, requests=4), *SERVING, "least-loaded-with-room"
+)
 
 PROOFS = (
-    _proof("three-classes", Shape(classes="abc", requests=4, laps=3), "abca", 0, pops=2),
-    _proof("two-classes", Shape(classes="ab", requests=3, laps=2), "aba", 1, pops=1),
-    _proof("one-class", Shape(laps=3, cached=True), "aa", 0, pops=2),
-    _proof(
-        "ranks", Shape(policies=("fcfs", "lcfs"), priorities=True, requests=3), "aaa", 0, pops=1
+    _refinement("ranks", Shape(policies=("fcfs", "lcfs"), priorities=True), *SERVING),
+    _refinement("jumps", Shape(jumps=True), *SERVING),
+    _refinement("deadlines", Shape(deadlines=True), *SERVING, "expires-on-time"),
+    _refinement("lanes", Shape(placements=PINNED), *SERVING, "no-stranded-lane"),
+    _refinement("shares", Shape(classes="ab", laps=2), *SERVING, "shares-follow-weights"),
+    _refinement("three-classes", Shape(classes="abc", requests=1), *LEAVING, "work-conserving"),
+    _refinement("views", Shape(views=True, bulk_removals=True), *SERVING, *_VIEWS),
+    _refinement(
+        "counters",
+        Shape(requests=1, views=True, cached=True, bad_calls=True, laps=3),
+        *LEAVING,
+        *_VIEWS,
+        "bad-input-refused",
     ),
-    _proof("jumps", Shape(jumps=True, requests=3), "aaa", 0, pops=2),
-    _proof("deadlines", Shape(policies=("fcfs", "lcfs"), deadlines=True), "a", 2),
-    _proof("lanes", Shape(placements=(SHARED, (1, None))), "aa", 2),
-    _proof("limits", Shape(limits=LIMITS, cached=True, workers=2, serves=False), "aa", 0),
-    _proof("host", Shape(bare=False, workers=2, requests=4), "aaa", 2),
+    _refinement(
+        "limits",
+        Shape(limits=LIMITS, cached=True, workers=2, serves=False),
+        *LEAVING,
+        "limits-hold",
+    ),
+    Bounded(
+        name="dispatcher",
+        laws=(*_HOST.laws, "queue.matches-reference"),
+        assumptions=(*_HOST.assumptions, EXACT_FLOATS),
+        largest=TOKENS_MAX,
+        config=_HOST.config,
+        commands=_HOST.commands,
+        counts=_HOST.counts,
+        closing=(Inspect(),),
+        length=4,
+    ),
 )
