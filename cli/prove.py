@@ -19,7 +19,7 @@ from schedref.invariants.text import count, listing, printable
     type=click.Choice(["model", "engine"]),
     default="model",
     show_default=True,
-    help="With engine, show that the engine's own code gives the model's replies.",
+    help="With engine, prove the laws of the engine's own code.",
 )
 @_options.fault
 @click.option(

@@ -68,7 +68,7 @@ class Beside(Machine[Any, Any, Any, Any]):
             self,
             lambda config: self._component.ledger.open(config, features),
             features,
-            Surroundings([self._model, *code], callers),
+            _Surroundings([self._model, *code], callers),
             Outliner(_is_a_callers),
         )
 
@@ -92,12 +92,14 @@ def _is_a_callers(kind: type) -> bool:
     return kind.__module__.startswith(_CALLERS)
 
 
-@contextmanager
-def passing_unknowns() -> Iterator[None]:
-    """An adapter's replies go through no JSON text, and the virtual loop's time has no end."""
-    as_it_is = SimpleNamespace(loads=lambda plain: plain, dumps=lambda plain: plain)
-    with (
-        patch("schedref.conformance.wire.bridge.json", as_it_is),
-        patch("schedref.conformance.harness.virtual_loop.NEVER_SECONDS", math.inf),
-    ):
-        yield
+class _Surroundings(Surroundings):
+    @contextmanager
+    def taking_unknowns(self) -> Iterator[None]:
+        """An adapter's replies go through no JSON text, and the virtual loop's time has no end."""
+        as_it_is = SimpleNamespace(loads=lambda plain: plain, dumps=lambda plain: plain)
+        with (
+            patch("schedref.conformance.wire.bridge.json", as_it_is),
+            patch("schedref.conformance.harness.virtual_loop.NEVER_SECONDS", math.inf),
+            super().taking_unknowns(),
+        ):
+            yield

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.exploring._engine import Beside, passing_unknowns
+from schedref.conformance.exploring._engine import Beside
 from schedref.conformance.exploring._witnesses import Witnesses
 from schedref.conformance.exploring.exhaustive import machine_for
 from schedref.conformance.formats.report import Result, Section, Status
@@ -69,16 +69,27 @@ def prove(
 
 
 def prove_engine(
-    component: Component, on_progress: Callable[[str], None] = lambda status: None
+    component: Component,
+    on_progress: Callable[[str], None] = lambda status: None,
+    *,
+    is_quick: bool = False,
 ) -> Section:
     """That the engine's own code, on unknown amounts, keeps the laws and follows the model."""
     if component.engine is None or component.engine_proofs_at is None:
         raise InputError(f"{component.name} has no proofs of its engine")
     proofs = component.engine_proofs()
-    with closing(component.engine()) as engine, passing_unknowns():
+    with closing(component.engine()) as engine:
         beside = Beside(component, engine)
         bound = map(beside.bound, proofs)
-        return _section(component, "engine", beside.subject(), bound, beside.laws(), on_progress)
+        return _section(
+            component,
+            "engine",
+            beside.subject(),
+            bound,
+            beside.laws(),
+            on_progress,
+            is_quick=is_quick,
+        )
 
 
 def _section(

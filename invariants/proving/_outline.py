@@ -61,7 +61,13 @@ def attributes(kind: Any) -> Reader:
 
 def _is_mutable(kind: type) -> bool:
     is_frozen = attrs.has(kind) and kind.__setattr__ is not object.__setattr__
-    return not (is_frozen or issubclass(kind, (tuple, frozenset, Map)))
+    return not (is_frozen or issubclass(kind, (tuple, frozenset, Map, Identity)))
+
+
+class Identity(int):
+    """What `id` gives in a proof. In a state it stands for the object, whatever its address."""
+
+    of: Any
 
 
 def _count(counter: Any) -> list[Any]:
@@ -79,6 +85,7 @@ _SPECIAL: dict[type, Reader] = {
     FunctionType: lambda function: [function.__code__, function.__closure__, vars(function)],
     asyncio.Future: lambda future: [future._state, future._result, future._exception],
     itertools.count: _count,
+    Identity: lambda identity: [identity.of],
     bytearray: lambda flags: [bytes(flags)],
 }
 

@@ -26,7 +26,7 @@ import attrs
 
 from schedref.invariants.proving._branching import Unfollowable
 from schedref.invariants.proving._numbers import Ratio, SymbolicInt
-from schedref.invariants.proving._outline import attributes
+from schedref.invariants.proving._outline import Identity, attributes
 
 _LIBRARIES = {*sys.stdlib_module_names, "attr", "attrs", "yaml"}
 _TRUSTED = ("schedref.model.immutable", "schedref.invariants.proving")
@@ -68,7 +68,9 @@ def _type(value: Any) -> Any:
 def _id(value: Any) -> int:
     if type(value) in (SymbolicInt, Ratio):
         raise Unfollowable("an unknown has no identity")
-    return id(value)
+    identity = Identity(id(value))
+    identity.of = value
+    return identity
 
 
 def _is_finite(value: Any) -> bool:

@@ -4,7 +4,7 @@ Its allocation is what its own code makes of the standing requests. Its heap of 
 holds some that have been renewed or cancelled since.
 """
 
-from itertools import combinations, count
+from itertools import combinations, count, groupby
 from typing import Any
 
 from attrs import evolve, frozen
@@ -80,7 +80,16 @@ class _Correspondence:
 def _refinement(
     name: str, laws: str, config: Like, *values: Like, topics: tuple[str, ...] = ()
 ) -> Refinement:
-    model = evolve(induction(name, laws, config, *values, topics=topics), largest=AMOUNT_MAX)
+    plain = induction(name, laws, config, *values, topics=topics)
+
+    def states(path: Path, config: Config) -> tuple[State, Any]:
+        """The target reports equal bundles in a row as one."""
+        state, ledger = plain.states(path, config)
+        runs = [list(run) for _, run in groupby(ledger.demand, lambda one: evolve(one, count=1))]
+        demand = tuple(evolve(run[0], count=sum(one.count for one in run)) for run in runs)
+        return state, evolve(ledger, demand=demand)
+
+    model = evolve(plain, states=states, largest=AMOUNT_MAX)
     jobs = tuple(one.fields["job"] for one in values if one.kind is say.Request)
     reads = "every job reads its grant after each command, and no callback calls back in"
     return Refinement.of(

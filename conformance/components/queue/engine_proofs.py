@@ -239,7 +239,7 @@ PROOFS = (
     Bounded(
         name="dispatcher",
         laws=(*_HOST.laws, "queue.matches-reference"),
-        assumptions=(*_HOST.assumptions, EXACT_FLOATS),
+        assumptions=(*_HOST.assumptions, EXACT_FLOATS, UNKNOWN_KEYS),
         largest=TOKENS_MAX,
         config=_HOST.config,
         commands=_HOST.commands,

@@ -1,28 +1,56 @@
-"""The engine gives the model's replies, and one that is wrong for a single value does not."""
+"""The engine refines the models, and one that is wrong for one value, or late, does not."""
 
 import inspect
 import sys
 import textwrap
 
 import pytest
+from attrs import evolve
 
 from schedref import engine
 from schedref.conformance import registry
-from schedref.conformance.exploring.prove import BOUNDED, prove_engine
+from schedref.conformance.exploring.prove import PROVED, prove_engine, strength
 from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import dumps
 
-PROVED = [each.name for each in registry.components() if each.engine_proofs_at]
+PROOFS = ()
 
 
-def test_the_four_main_classes_have_proofs():
-    assert {"delay", "queue", "capacity", "coordinator"} <= set(PROVED)
+@pytest.mark.parametrize("name", ["delay", "queue", "capacity", "coordinator"])
+def test_what_is_proved_of_a_model_is_proved_of_its_engine(name):
+    component = registry.component(name)
+    of_the_model, of_the_engine = (
+        {law.name for law in component.laws if strength(proofs, law.name) == PROVED}
+        for proofs in (component.proofs(), component.engine_proofs())
+    )
+    assert f"{name}.matches-reference" in of_the_engine
+    assert of_the_model - of_the_engine <= {
+        "queue.memory-is-bounded",
+        "queue.least-loaded-with-room",
+    }
 
 
-@pytest.mark.parametrize("name", PROVED)
-def test_the_engine_gives_the_models_replies(name):
-    [result] = prove_engine(registry.component(name)).results
-    assert (result.status, result.details.get("strength")) == (Status.PASSED, BOUNDED), result
+@pytest.mark.parametrize(
+    "name", [one.name for one in registry.components() if one.engine_proofs_at]
+)
+@pytest.mark.long
+def test_the_engines_proofs_hold(name):
+    component = registry.component(name)
+    for result in prove_engine(component).results:
+        word = strength(component.engine_proofs(), result.law.name)
+        assert result.status is (Status.PASSED if word else Status.SKIPPED), result.reason
+
+
+@pytest.fixture
+def results(monkeypatch):
+    def of(name, proof=None, **options):
+        component = registry.component(name)
+        chosen = [one for one in component.engine_proofs() if proof in (None, one.name)]
+        monkeypatch.setitem(globals(), "PROOFS", chosen)
+        section = prove_engine(evolve(component, engine_proofs_at=f"{__name__}:PROOFS"), **options)
+        return {result.law.name.partition(".")[2]: result for result in section.results}
+
+    return of
 
 
 def plant(monkeypatch, method, statement):
@@ -36,58 +64,78 @@ def plant(monkeypatch, method, statement):
     monkeypatch.setattr(owner, method.__name__, defined[method.__name__])
 
 
+DECIDE, ENQUEUE = engine.ScalingDelay.decide, engine.PolicyQueue.enqueue
+REGISTER, REQUEST = engine.CapacityQueue.register, engine.Coordinator.request
+
+
 @pytest.mark.parametrize(
-    ("name", "method", "statement", "shown"),
+    ("name", "proof", "method", "statement"),
     [
-        ("delay", engine.ScalingDelay.decide, "wanted += wanted == 7919", "7919"),
+        ("delay", None, DECIDE, "wanted += wanted == 7919"),
         (
             "delay",
+            None,
             engine.ScalingDelay.__init__,
             "upscale_delay_s *= upscale_delay_s != 7.919",
-            "7919",
         ),
-        ("queue", engine.PolicyQueue.enqueue, "cached_tokens += tokens == 7919", "7919"),
-        (
-            "capacity",
-            engine.CapacityQueue.register,
-            "limit = 1 if limit == 7919 else limit",
-            "7919",
-        ),
-        (
-            "coordinator",
-            engine.Coordinator.request,
-            "bundles = [each for each in bundles if each.get('CPU') != 7919]",
-            "79190000",
-        ),
+        ("queue", "counters", ENQUEUE, "cached_tokens += tokens == 7919"),
+        ("capacity", "changes", REGISTER, "limit = 1 if limit == 7919 else limit"),
+        ("coordinator", "expiry", REQUEST, "bundles = [b for b in bundles if b['CPU'] != 7919]"),
     ],
 )
-def test_a_single_rare_value_is_refuted(monkeypatch, name, method, statement, shown):
+def test_a_single_rare_value_is_not_proved(monkeypatch, results, name, proof, method, statement):
     plant(monkeypatch, method, statement)
-    [result] = prove_engine(registry.component(name)).results
-    assert result.status is Status.FAILED
-    assert shown in dumps(result.traces[0])
+    [attempt] = results(name, proof, is_quick=True)["matches-reference"].details["proofs"]
+    assert attempt["outcome"] != PROVED
+    assert name == "delay" or 7919 in attempt["refuted_by"].values()
 
 
-def test_what_cannot_run_on_unknowns_is_not_proved(monkeypatch):
-    plant(monkeypatch, engine.ScalingDelay.decide, "wanted += wanted in {7919}")
-    [result] = prove_engine(registry.component("delay")).results
-    assert result.status is Status.INCONCLUSIVE
+def test_a_single_rare_value_gives_a_trace(monkeypatch, results):
+    plant(monkeypatch, DECIDE, "wanted += wanted == 7919")
+    assert "7919" in dumps(results("delay")["matches-reference"].traces[0])
 
 
-def test_an_error_that_only_unknowns_cause_is_no_refutation(monkeypatch):
+COUNTS = "self._calls = getattr(self, '_calls', 0) + 1"
+
+
+@pytest.mark.parametrize(
+    ("name", "proof", "method", "statement"),
+    [
+        ("delay", None, DECIDE, f"{COUNTS}; wanted += self._calls > 10**5"),
+        ("delay", None, DECIDE, "ScalingDelay.calls = getattr(ScalingDelay, 'calls', 0) + 1"),
+        ("delay", None, DECIDE, "wanted += self._clock() > 10**9"),
+        ("queue", "counters", ENQUEUE, f"{COUNTS}; tokens += self._calls > 10**5"),
+        ("queue", "counters", ENQUEUE, "tokens += next(self._turn._sequence) > 10**5"),
+        ("capacity", "changes", engine.CapacityQueue.release, COUNTS),
+        ("capacity", "changes", REGISTER, "self._loads.append(10**5 + len(self._loads))"),
+        ("coordinator", "expiry", engine.Coordinator.tick, COUNTS),
+        ("coordinator", "expiry", REQUEST, "bundles *= next(self._numbers) < 10**5"),
+    ],
+)
+def test_an_engine_that_may_go_wrong_late_is_not_proved(
+    monkeypatch, results, name, proof, method, statement
+):
+    monkeypatch.setattr(engine.ScalingDelay, "calls", 0, raising=False)
+    plant(monkeypatch, method, statement)
+    [attempt] = results(name, proof, is_quick=True)["matches-reference"].details["proofs"]
+    assert attempt["outcome"] != PROVED
+
+
+def test_what_cannot_run_on_unknowns_is_not_proved(monkeypatch, results):
+    plant(monkeypatch, DECIDE, "wanted += wanted in {7919}")
+    assert results("delay")["matches-reference"].status is Status.INCONCLUSIVE
+
+
+def test_an_error_that_only_unknowns_cause_is_no_refutation(monkeypatch, results):
     """The coordinator's world turns any error into a reply."""
-    plant(
-        monkeypatch,
-        engine.Coordinator.request,
-        "[range(int(n)) for b in bundles for n in b.values()]",
-    )
-    [result] = prove_engine(registry.component("coordinator")).results
-    assert result.status is Status.INCONCLUSIVE
+    plant(monkeypatch, REQUEST, "[range(int(n)) for b in bundles for n in b.values()]")
+    result = results("coordinator", "expiry", is_quick=True)["matches-reference"]
+    assert (result.status, "cannot be followed" in result.reason) == (Status.INCONCLUSIVE, True)
 
 
 def test_the_engine_is_left_as_it_was(schedref):
     done = schedref("prove", "delay", "--target", "engine")
-    assert (done.exit_code, "0 laws proved, 1 bounded" in done.output) == (0, True)
+    assert (done.exit_code, "6 laws proved, 0 bounded" in done.output) == (0, True)
     assert "int" not in vars(sys.modules[engine.ScalingDelay.__module__])
 
 
