@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from schedref.invariants.proving import _formulas as formulas
 from schedref.invariants.proving._branching import Branching, Unfollowable, refusal
@@ -81,6 +81,12 @@ def term_of(value: Any) -> Node:
 def is_within(term: Node, size: int) -> Node:
     low, high = formulas.constant(-size), formulas.constant(size)
     return formulas.conjunction(formulas.at_most(low, term), formulas.at_most(term, high))
+
+
+def _is_always_small(term: Node) -> bool:
+    is_large = formulas.negation(is_within(term, _QUOTIENT_MAX))
+    is_linear = term.value is None and not term.divides_by_unknown
+    return is_linear and not formulas.is_possible(frozenset({is_large}))
 
 
 def formula_of(value: Any) -> Node:
@@ -212,9 +218,11 @@ class SymbolicInt(_Number):
     def __floordiv__(self, divisor: Any) -> "SymbolicInt":
         # Z3 rounds down only when the divisor is positive.
         if divisor > 0:
-            return SymbolicInt(
-                self.path, formulas.quotient(self._node, term_of(divisor))
-            )._simplest()
+            node = formulas.quotient(self._node, term_of(divisor))
+            if self.path.keys_are_unknown and self.path.is_eager and _is_always_small(node):
+                # Such as a seat at a table, which as a key may meet constant ones.
+                return cast(SymbolicInt, SymbolicInt(self.path, node).__index__())
+            return SymbolicInt(self.path, node)._simplest()
         if divisor == 0:
             raise ZeroDivisionError
         return -self // -divisor  # type: ignore[no-any-return]

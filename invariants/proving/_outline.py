@@ -78,6 +78,9 @@ def _count(counter: Any) -> list[Any]:
 def _references(value: Any) -> list[Any]:
     frame = getattr(value, "cr_frame", None) or getattr(value, "ag_frame", None)
     parts = [part for part in gc.get_referents(value) if type(part) is not FrameType]
+    if frame and parts[-1] is None:
+        # What is left of an exception that it has handled.
+        parts.pop()
     return [str(frame and frame.f_lasti), *parts]
 
 

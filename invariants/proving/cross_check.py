@@ -48,6 +48,7 @@ class CrossCheck:
         if self.allowance <= 0:
             return
         values = path.values()
+        self._surroundings.rounding.clear()
         counts, outlines, terms = self._traced(Path(path.facts.copy()), run)
         try:
             plain_counts, plain_outlines, plain_terms = self._traced(Replay(values), run)
@@ -55,8 +56,9 @@ class CrossCheck:
             raise Unfollowable(f"only plain integers raise {error!r}") from error
         self.paths += 1
         self.allowance -= SOLVING + counts.total()
-        if differences := (counts - plain_counts) + (plain_counts - counts):
-            name = min(code.co_qualname for code, _ in differences)
+        differing = {code for code, _ in (counts - plain_counts) + (plain_counts - counts)}
+        if differing := differing - self._surroundings.rounding:
+            name = min(code.co_qualname for code in differing)
             raise Unfollowable(f"`{name}` takes another path on plain integers")
         given = {name: formulas.constant(value) for name, value in values.items()}
         solved = [formulas.substitute(term, given) for term in terms]

@@ -85,6 +85,10 @@ def _is_foreign(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES or (module or "").startswith(_TRUSTED)
 
 
+def _is_fraction(value: Any) -> bool:
+    return type(value) is float and math.isfinite(value) and not (value * 1024).is_integer()
+
+
 def _codes(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -127,6 +131,8 @@ class Surroundings:
         # Why the code cannot be proved, whatever it does.
         self._objection = ""
         self._is_counting = False
+        # The functions that were seen to work on floats, whose rounding may send them another way.
+        self.rounding: set[CodeType] = set()
         pending = [(type(root).__name__, root) for root in roots]
         while pending:
             name, value = pending.pop()
@@ -237,6 +243,8 @@ class Surroundings:
 
         def instruction(frame: FrameType, event: str, argument: object) -> Any:
             counts[frame.f_code, frame.f_lasti] += 1
+            if event == "return" and any(map(_is_fraction, frame.f_locals.values())):
+                self.rounding.add(frame.f_code)
             return instruction
 
         def call(frame: FrameType, event: str, argument: object) -> Any:

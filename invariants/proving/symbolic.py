@@ -119,7 +119,11 @@ class Path(Branching):
 
     def values(self) -> dict[str, int]:
         """Values of the unknowns, and the choices, that lead down this path."""
-        return self.facts.chosen | (formulas.example(self.facts.formulas, self._unknowns) or {})
+        facts, names = self.facts.formulas, self._unknowns
+        # Floats that are made of large numbers would be rounded.
+        small = [is_within(formulas.unknown(name), 10**7) for name in names]
+        found = formulas.example(facts + small, names) or formulas.example(facts, names)
+        return self.facts.chosen | (found or {})
 
     def refute(self, goal: bool) -> dict[str, int] | None:
         """Values on this path for which the goal is false, if there are any."""

@@ -11,7 +11,6 @@ from attrs import evolve, frozen
 
 from schedref.invariants.bounds import Like, OneOf, Span
 from schedref.invariants.coordinator.actions import asks
-from schedref.invariants.coordinator.invariant import LATECOMER
 from schedref.invariants.coordinator.proofs import CPU, IN_X, SELECTORS, induction
 from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, Refinement
 from schedref.invariants.proving.symbolic import Path, every
@@ -28,15 +27,17 @@ AMOUNT_MAX = 9 * 10**15
 class _Correspondence:
     jobs: tuple[str, ...]
     has_time: bool
+    has_latecomer: bool
 
     def draw(self, path: Path, target: Any, state: State) -> None:
-        amounts = (amount for node in state.world.nodes for amount in node.resources.values())
-        path.assume(every(amount <= AMOUNT_MAX for amount in amounts))
+        late = state.world.nodes[1:] if self.has_latecomer else ()
+        path.assume(every(node.resources["CPU"] == UNIT for node in late))
         target.reset(Config(state.nodes))
         world = target._adapter
         world._jobs = dict.fromkeys(self.jobs)
         for request in state.requests:
-            target.step(evolve(request, expire_after_ms=say.HOUR_MS))
+            with path.eager_branching():
+                target.step(evolve(request, expire_after_ms=say.HOUR_MS))
         for node in state.world.nodes:
             if all(node.id != seen.id for seen in state.nodes):
                 target.step(say.NodeJoins(node))
@@ -93,7 +94,11 @@ def _refinement(
     jobs = tuple(one.fields["job"] for one in values if one.kind is say.Request)
     reads = "every job reads its grant after each command, and no callback calls back in"
     return Refinement.of(
-        model, _Correspondence(jobs, "time" in topics), UNKNOWN_KEYS, NUMBERS_IN_TEXT, reads
+        model,
+        _Correspondence(jobs, "time" in topics, "joins" in topics),
+        UNKNOWN_KEYS,
+        NUMBERS_IN_TEXT,
+        reads,
     )
 
 
@@ -135,9 +140,15 @@ PROOFS = (
     ),
     _refinement(
         "fractions",
-        f"{FITS} leftover-is-shared zero-means-absent",
+        f"{FITS} leftover-is-shared",
         _nodes(EMPTY, resources=ANY),
         _bundle("A", ANY, shares=CPU),
+    ),
+    _refinement(
+        "absent-resource",
+        f"{FITS} zero-means-absent",
+        _nodes(EMPTY),
+        _bundle("A", WHOLE.set("GPU", Span(0, AMOUNT_MAX // UNIT, UNIT))),
     ),
     _refinement(
         "strategies",
@@ -173,7 +184,7 @@ PROOFS = (
         f"{FITS} dead-nodes-not-granted ticks-survive-errors failed-send-blocks-nothing",
         _nodes(EMPTY),
         _bundle("A", Map(CPU=UNIT)),
-        Like(say.NodeJoins, node=LATECOMER),
+        Like(say.NodeJoins, node=Node("late", Map(CPU=UNIT))),
         topics=("joins", "deaths", "sends"),
     ),
 )
