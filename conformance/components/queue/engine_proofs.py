@@ -19,7 +19,7 @@ from schedref.invariants.queue.actions import STRANGER
 from schedref.invariants.queue.proofs import LEAVING, PINNED, SERVING, induction
 from schedref.invariants.queue.shape import LIMITS, Shape
 from schedref.model.queue.bare import State
-from schedref.model.queue.messages import Inspect, View
+from schedref.model.queue.messages import Command, Inspect, Submit, View
 from schedref.model.queue.terms import Entry
 from schedref.model.values import Map
 
@@ -139,7 +139,7 @@ class _Drawing:
     def _left(self, name: str) -> Item:
         path, shape = self.path, self.shape
         priority = path.integer(f"{name} priority") if shape.priorities else 0
-        due_s = path.optional(f"{name} due") if shape.deadlines else None
+        due_s = path.integer(f"{name} due") if shape.deadlines else None
         rank = path.integer(f"{name} rank", None) if shape.jumps or shape.deadlines else 0
         return -priority, NEVER if due_s is None else due_s / 1, rank / 1, self.unused(), _GONE
 
@@ -154,6 +154,7 @@ class _Correspondence:
     shape: Shape
 
     def draw(self, path: Path, target: Any, state: State) -> None:
+        path.assume(not _are_all_due(self.shape) or all(e.due_s is not None for e in state.entries))
         target.reset(state.config)
         side, queue, ring = target._side, target._side.queue, state.ring
         side.now_s, side._handles[STRANGER] = state.now_s / 1, _GONE
@@ -165,9 +166,9 @@ class _Correspondence:
             backlog.credit = credit
         queue._turn, queue._is_topped_up = list(backlogs.values())[ring.turn], ring.topped_up
         if len(backlogs) == 1 and self.shape.serves:
-            # A lone class never passes the turn on, so it has no use for either.
+            # A lone class never passes the turn on, so the engine may leave its flag behind.
             path.assume(queue._turn.credit < queue._turn.quantum)
-            queue._is_topped_up = path.flag("engine topped up")
+            queue._is_topped_up = ring.topped_up and path.flag("engine topped up")
         queue._deadline_count = len(drawing.deadlines)
         left = range(drawing.how_many_left("stale deadlines", queue._deadline_count))
         stale = [
@@ -201,12 +202,23 @@ class _Correspondence:
         return queue, side.now_s, handles
 
 
+def _are_all_due(shape: Shape) -> bool:
+    """Several requests with and without deadlines would take minutes."""
+    return shape.deadlines and shape.requests > 1
+
+
 def _without_the_gone(items: Any) -> list[Item]:
     return [item if item[-1].is_waiting else (*item[:-1], _GONE) for item in items]
 
 
 def _refinement(name: str, shape: Shape, *laws: str) -> Refinement:
-    model = evolve(induction(name, shape, *laws), largest=TOKENS_MAX)
+    def commands(path: Path, state: State, ledger: Any) -> Command:
+        command = shape.command(path, state, ledger)
+        if _are_all_due(shape) and isinstance(command, Submit):
+            path.assume(command.timeout_s is not None)
+        return command
+
+    model = evolve(induction(name, shape, *laws), commands=commands, largest=TOKENS_MAX)
     return Refinement.of(model, _Correspondence(shape), *[UNKNOWN_KEYS] * shape.deadlines)
 
 
@@ -219,6 +231,7 @@ PROOFS = (
     _refinement("ranks", Shape(policies=("fcfs", "lcfs"), priorities=True), *SERVING),
     _refinement("jumps", Shape(jumps=True), *SERVING),
     _refinement("deadlines", Shape(deadlines=True), *SERVING, "expires-on-time"),
+    _refinement("a-deadline", Shape(requests=1, deadlines=True), *LEAVING, "expires-on-time"),
     _refinement("lanes", Shape(placements=PINNED), *SERVING, "no-stranded-lane"),
     _refinement("shares", Shape(classes="ab", laps=2), *SERVING, "shares-follow-weights"),
     _refinement("three-classes", Shape(classes="abc", requests=1), *LEAVING, "work-conserving"),
