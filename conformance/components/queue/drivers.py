@@ -12,6 +12,7 @@ from attrs import astuple, evolve
 
 from schedref import engine
 from schedref.conformance.harness.virtual_loop import VirtualLoop
+from schedref.invariants.text import Unknown
 from schedref.model.queue import messages as say
 from schedref.model.queue.messages import Command, Config, Reply
 
@@ -27,10 +28,15 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _unless_one(number: int) -> int | None:
+    """A proof always gives it, since asking would double its paths."""
+    return number if isinstance(number, Unknown) or number > 1 else None
+
+
 def _engine_class(own: say.PolicyClass) -> engine.PolicyClass:
     return engine.PolicyClass(
         own.name,
-        **_given(quantum=own.quantum if own.quantum > 1 else None),
+        **_given(quantum=_unless_one(own.quantum)),
         policy=own.policy,
         busy_tokens=own.busy_tokens,
         busy_fraction=None if own.busy_quarters is None else own.busy_quarters / 4,
@@ -42,7 +48,7 @@ def _engine_class(own: say.PolicyClass) -> engine.PolicyClass:
 
 def _options(submit: say.Submit) -> dict[str, Any]:
     return _given(
-        tokens=submit.tokens if submit.tokens > 1 else None,
+        tokens=_unless_one(submit.tokens),
         cached_tokens=submit.cached_tokens or None,
         worker=submit.pinned,
         strict_priority=submit.strict_priority or None,

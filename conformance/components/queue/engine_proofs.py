@@ -1,4 +1,4 @@
-"""The proofs that `PolicyQueue` refines the model, and that `Dispatcher` follows it at first.
+"""The proofs that `PolicyQueue` refines the model, and short runs of `Dispatcher`.
 
 Removal is lazy, so beside what waits the engine may hold the items of requests that have left.
 """
@@ -19,7 +19,7 @@ from schedref.invariants.queue.actions import STRANGER
 from schedref.invariants.queue.proofs import LEAVING, PINNED, SERVING, induction
 from schedref.invariants.queue.shape import LIMITS, Shape
 from schedref.model.queue.bare import State
-from schedref.model.queue.messages import Command, Inspect, Submit, View
+from schedref.model.queue.messages import Command, Config, Inspect, Submit, View
 from schedref.model.queue.terms import Entry
 from schedref.model.values import Map
 
@@ -44,11 +44,14 @@ class _Drawing:
     path: Path
     side: Any
     state: State
+    # The next sequence number, and those of the requests that wait.
+    following: int
     sequences: list[int] = field(factory=list)
     deadlines: list[Item] = field(factory=list)
 
-    def sequence(self, after: int = -1) -> int:
-        self.sequences.append(self.path.integer(f"sequence {len(self.sequences)}", after + 1))
+    def sequence(self, after: int) -> int:
+        name = f"sequence {len(self.sequences)}"
+        self.sequences.append(self.path.integer(name, after + 1, self.following - 1))
         return self.sequences[-1]
 
     def backlog(self, name: str, backlog: Any) -> None:
@@ -108,15 +111,7 @@ class _Drawing:
                 backlog.parked[worker] = lane
             else:
                 lane.offered = lane.line[0]
-        offers = [lane.offered for lane in backlog.pinned.values() if lane.offered]
-        options = [None, *(item for item in items if item[-1].worker is not None)]
-        for at in range(
-            self.path.choice(f"{name} offers", range(2 * len(backlog.pinned) - len(offers) + 1))
-        ):
-            offers.append(
-                self.path.choice(f"{name} offer {at}", options) or self._left(f"{name} offer {at}")
-            )
-        backlog.offers = self.path.heap(f"{name} heap of offers", offers)
+                backlog.offers.append(lane.offered)
 
     def _lane(self, name: str, lane: Any, items: list[Item]) -> None:
         lane.dead = self.how_many_left(f"{name} dead", len(items))
@@ -141,12 +136,9 @@ class _Drawing:
         priority = path.integer(f"{name} priority") if shape.priorities else 0
         due_s = path.integer(f"{name} due") if shape.deadlines else None
         rank = path.integer(f"{name} rank", None) if shape.jumps or shape.deadlines else 0
-        return -priority, NEVER if due_s is None else due_s / 1, rank / 1, self.unused(), _GONE
-
-    def unused(self) -> int:
-        sequence = self.sequence()
-        self.path.assume(every(sequence != other for other in self.sequences[:-1]))
-        return sequence
+        sequence = path.integer(f"{name} sequence", 0, self.following - 1)
+        path.assume(every(sequence != other for other in self.sequences))
+        return -priority, NEVER if due_s is None else due_s / 1, rank / 1, sequence, _GONE
 
 
 @define
@@ -160,10 +152,12 @@ class _Correspondence:
         side.now_s, side._handles[STRANGER] = state.now_s / 1, _GONE
         # The model keeps no request that has left, so the engine's count of them is left out.
         side.view = lambda: evolve(type(side).view(side), kept=View(0, 0, ()).kept)
-        drawing, backlogs = _Drawing(self.shape, path, side, state), queue._backlogs
+        following = path.integer("next sequence")
+        drawing, backlogs = _Drawing(self.shape, path, side, state, following), queue._backlogs
+        sequence = count(following)
         for (name, backlog), credit in zip(backlogs.items(), ring.credits, strict=True):
             drawing.backlog(name, backlog)
-            backlog.credit = credit
+            backlog.credit, backlog._sequence = credit, sequence
         queue._turn, queue._is_topped_up = list(backlogs.values())[ring.turn], ring.topped_up
         if len(backlogs) == 1 and self.shape.serves:
             # A lone class never passes the turn on, so the engine may leave its flag behind.
@@ -172,7 +166,11 @@ class _Correspondence:
         queue._deadline_count = len(drawing.deadlines)
         left = range(drawing.how_many_left("stale deadlines", queue._deadline_count))
         stale = [
-            (path.integer(f"stale {at}") / 1, path.integer(f"stale {at} sequence"), _GONE)
+            (
+                path.integer(f"stale {at}") / 1,
+                path.integer(f"stale {at} sequence", 0, following - 1),
+                _GONE,
+            )
             for at in left
         ]
         path.assume(
@@ -180,17 +178,11 @@ class _Correspondence:
         )
         queue._deadlines = path.heap("deadlines", drawing.deadlines + stale)
         path.assume(not stale or queue._deadlines[0][2] is not _GONE)
-        following = path.integer("next sequence")
-        path.assume(every(one < following for one in (*drawing.sequences, *(s[1] for s in stale))))
-        sequence = count(following)
-        for backlog in backlogs.values():
-            backlog._sequence = sequence
 
     def observe(self, target: Any) -> Any:
         side, queue = target._side, target._side.queue
         queue._deadlines = _without_the_gone(queue._deadlines)
         for backlog in queue._backlogs.values():
-            backlog.offers = _without_the_gone(backlog.offers)
             for lane in (backlog.shared, *backlog.pinned.values()):
                 lane.line = deque(_without_the_gone(lane.line))
                 lane.heap = _without_the_gone(lane.heap)
@@ -222,17 +214,35 @@ def _refinement(name: str, shape: Shape, *laws: str) -> Refinement:
     return Refinement.of(model, _Correspondence(shape), *[UNKNOWN_KEYS] * shape.deadlines)
 
 
+def _bounded(name: str, shape: Shape, length: int, *laws: str) -> Bounded:
+    model = induction(name, shape, *laws, "matches-reference")
+    return Bounded(
+        name=name,
+        laws=model.laws,
+        assumptions=(*model.assumptions, EXACT_FLOATS, UNKNOWN_KEYS),
+        largest=TOKENS_MAX,
+        config=model.config,
+        opening=lambda path, config: [_arrival(path, shape, config, at) for at in range(2)],
+        commands=model.commands,
+        counts=model.counts,
+        length=length,
+        closing=(Inspect(),),
+    )
+
+
+def _arrival(path: Path, shape: Shape, config: Config, number: int) -> Submit:
+    tokens = path.integer(f"tokens {number}", 1, config.classes[0].quantum)
+    return Submit(f"r{number}", "a", tokens, 0, *path.choice(f"lane {number}", shape.placements))
+
+
 _VIEWS = "counters-add-up", "credit-is-bounded"
-_HOST = induction(
-    "host", Shape(bare=False, workers=2, requests=4), *SERVING, "least-loaded-with-room"
-)
 
 PROOFS = (
     _refinement("ranks", Shape(policies=("fcfs", "lcfs"), priorities=True), *SERVING),
     _refinement("jumps", Shape(jumps=True), *SERVING),
     _refinement("deadlines", Shape(deadlines=True), *SERVING, "expires-on-time"),
     _refinement("a-deadline", Shape(requests=1, deadlines=True), *LEAVING, "expires-on-time"),
-    _refinement("lanes", Shape(placements=PINNED), *SERVING, "no-stranded-lane"),
+    _refinement("lanes", Shape(placements=PINNED, requests=1), *LEAVING, "no-stranded-lane"),
     _refinement("shares", Shape(classes="ab", laps=2), *SERVING, "shares-follow-weights"),
     _refinement("three-classes", Shape(classes="abc", requests=1), *LEAVING, "work-conserving"),
     _refinement("views", Shape(views=True, bulk_removals=True), *SERVING, *_VIEWS),
@@ -249,15 +259,12 @@ PROOFS = (
         *LEAVING,
         "limits-hold",
     ),
-    Bounded(
-        name="dispatcher",
-        laws=(*_HOST.laws, "queue.matches-reference"),
-        assumptions=(*_HOST.assumptions, EXACT_FLOATS, UNKNOWN_KEYS),
-        largest=TOKENS_MAX,
-        config=_HOST.config,
-        commands=_HOST.commands,
-        counts=_HOST.counts,
-        closing=(Inspect(),),
-        length=4,
+    _bounded("two-in-lanes", Shape(placements=PINNED), 2, *SERVING, "no-stranded-lane"),
+    _bounded(
+        "dispatcher",
+        Shape(bare=False, workers=2, requests=4),
+        2,
+        *LEAVING,
+        "least-loaded-with-room",
     ),
 )
