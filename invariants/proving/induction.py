@@ -59,13 +59,12 @@ class Subject:
 
 @frozen
 class Refutation:
-    """Values for which a proof fails. Only if `is_reached` do the commands follow the start."""
+    """Values for which a proof fails. In an induction, no run need lead to them."""
 
     reason: str
     values: Mapping[str, int]
     config: Any
     commands: tuple[Any, ...]
-    is_reached: bool
 
 
 class _Lost(Exception):
@@ -98,7 +97,8 @@ class Prover:
         self._abstractions: set[Hashable] = set()
         self._untried: deque[tuple[Hashable, list[Facts]]] = deque()
         self._abstraction: Hashable = None
-        # What the current path has drawn.
+        # What the current path runs, and what it has drawn.
+        self._present: Callable[[Path], None] = self._base
         self._config: Any = None
         self._commands: list[Any] = []
         # Where the free commands of a bounded proof begin and end among those.
@@ -113,7 +113,7 @@ class Prover:
     def __iter__(self) -> Iterator[None]:
         began = time.process_time()
         try:
-            for _ in self._induction() if isinstance(self.proof, Induction) else self._bounded():
+            for _ in self._all_paths():
                 self.paths += 1
                 if self.paths % _PATHS_PER_TURN == 1:
                     self._budget_s -= time.process_time() - began
@@ -130,23 +130,23 @@ class Prover:
         except Exception as error:
             self.undecided = _reason(error)
 
-    def _bounded(self) -> Iterator[Path]:
-        return paths(self._watched(self._run))
-
-    def _induction(self) -> Iterator[Path]:
+    def _all_paths(self) -> Iterator[Path]:
+        if isinstance(self.proof, Bounded):
+            yield from self._paths(self._run)
+            return
         if isinstance(self.proof, AbstractReachability):
-            yield from paths(self._watched(self._base))
+            yield from self._paths(self._base)
             while self._untried:
                 self._abstraction, starts = self._untried.popleft()
-                yield from paths(self._watched(self._inductive_step), starts)
+                yield from self._paths(self._inductive_step, starts)
             return
         starts = []
         for path in paths(self._admit):
             starts.append(path.facts)
             yield path
-        yield from paths(self._watched(self._base))
+        yield from self._paths(self._base)
         if starts:
-            yield from paths(self._watched(self._inductive_step), starts)
+            yield from self._paths(self._inductive_step, starts)
 
     def _any_state(self, path: Path) -> tuple[Any, Any]:
         assert isinstance(self.proof, Induction)
@@ -183,7 +183,7 @@ class Prover:
         self._invariant.admit(path, *self._outline(*self._any_state(path)))
 
     def _base(self, path: Path) -> None:
-        self._keeps(path, self._start(path), self._base, NOT_AT_THE_START)
+        self._keeps(path, self._start(path), NOT_AT_THE_START)
 
     def _inductive_step(self, path: Path) -> None:
         state, ledger = self._any_state(path)
@@ -193,9 +193,9 @@ class Prover:
         # The laws come first, since a breach says more than a lost invariant.
         for law in path.independent_checks("check", [*self.laws, None]):
             if law:
-                self._judge(path, law, event, self._inductive_step)
+                self._judge(path, law, event)
             else:
-                self._keeps(path, (state, event.after), self._inductive_step, NOT_KEPT)
+                self._keeps(path, (state, event.after), NOT_KEPT)
 
     def _run(self, path: Path) -> None:
         assert isinstance(self.proof, Bounded)
@@ -214,7 +214,7 @@ class Prover:
                 outline = self._subject.outliner.outline(state, [], {})
                 self.shape.add_state(outline, self.proof.counts(state))
             for law in path.independent_checks(f"check {place}", self.laws):
-                self._judge(path, law, event, self._run)
+                self._judge(path, law, event)
             ledger = event.after
 
     def _step(
@@ -231,7 +231,7 @@ class Prover:
             state, reply = path.choice(name, results) if results[1:] else results[0]
             return state, Event(ledger, command, reply, ledger.record(command, reply))
 
-    def _judge(self, path: Path, law: Law, event: Any, run: Callable[[Path], None]) -> None:
+    def _judge(self, path: Path, law: Law, event: Any) -> None:
         if law.name not in self.open:
             return
         with path.eager_branching():
@@ -241,14 +241,14 @@ class Prover:
                 self._confirmed.add(law.name)
         elif isinstance(verdict, Breach):
             values = path.refute(False) or {}
-            self._replay(values, run)
+            self._replay(values)
             if law.name not in self._confirmed:
                 raise Undecided(f"plain integers do not repeat the breach: {verdict.actual}")
-            self._refute([law.name], BREACHED, values, run)
+            self._refute([law.name], BREACHED, values)
         elif verdict is HELD:
             self.tested[law.name] += 1
 
-    def _keeps(self, path: Path, pair: Any, run: Callable[[Path], None], reason: str) -> None:
+    def _keeps(self, path: Path, pair: Any, reason: str) -> None:
         assert isinstance(self.proof, Induction)
         if isinstance(path, Replay):
             return
@@ -258,7 +258,7 @@ class Prover:
         self.shape.add_state(outline, self.proof.counts(pair[0]))
         values = path.refute(self._invariant.holds(path, outline, terms))
         if values is not None:
-            self._refute(self.open, reason, values, run)
+            self._refute(self.open, reason, values)
             raise _Lost
 
     def _discover(self, abstraction: Hashable) -> None:
@@ -269,33 +269,31 @@ class Prover:
             self._untried.append((abstraction, [path.facts for path in paths(self._admit)]))
             self._abstraction, self._config, self._commands = present
 
-    def _watched(self, run: Callable[[Path], None]) -> Callable[[Path], None]:
+    def _paths(self, run: Callable[[Path], None], starts: Iterable[Facts] = ()) -> Iterator[Path]:
+        self._present = run
+        return paths(self._watched, starts)
+
+    def _watched(self, path: Path) -> None:
         """An error counts against the machine only if plain integers raise it too."""
-
-        def watched(path: Path) -> None:
-            try:
-                self._follow(path, run)
-            except (Impossible, CheckEnded, _Lost):
+        try:
+            self._follow(path)
+        except (Impossible, CheckEnded, Unfollowable, _Lost):
+            raise
+        except Undecided as error:
+            self._undecided_paths.append(_reason(error))
+            if len(self._undecided_paths) > UNDECIDED_PATHS_MAX:
                 raise
-            except Undecided as error:
-                self._undecided_paths.append(_reason(error))
-                if len(self._undecided_paths) > UNDECIDED_PATHS_MAX:
-                    raise
-            except Unfollowable:
+        except Exception as error:
+            values = path.refute(False) or {}
+            if not self._commands or not isinstance(self._replay(values), type(error)):
                 raise
-            except Exception as error:
-                values = path.refute(False) or {}
-                if not self._commands or not isinstance(self._replay(values, run), type(error)):
-                    raise
-                self._refute(self.open, f"{RAISES} {error!r}", values, run)
-                raise _Lost from error
+            self._refute(self.open, f"{RAISES} {error!r}", values)
+            raise _Lost from error
 
-        return watched
-
-    def _follow(self, path: Path, run: Callable[[Path], None]) -> None:
+    def _follow(self, path: Path) -> None:
         Unfollowable.raised.clear()
         try:
-            run(path)
+            self._present(path)
         finally:
             if Unfollowable.raised:
                 raise Unfollowable(Unfollowable.raised[0])
@@ -309,23 +307,20 @@ class Prover:
         }
         self.shape.add_messages(path, parts)
         if self._commands:
-            self.cross_check.consider(path, run)
+            self.cross_check.consider(path, self._present)
 
-    def _replay(self, values: Mapping[str, int], run: Callable[[Path], None]) -> Exception | None:
+    def _replay(self, values: Mapping[str, int]) -> Exception | None:
         """Leaves plain values in `_config` and `_commands`, as far as `values` go."""
         self._confirmed = set()
         try:
-            run(Replay(values))
+            self._present(Replay(values))
         except Exception as error:
             return error
         return None
 
-    def _refute(
-        self, laws: Iterable[str], reason: str, values: Mapping[str, int], run: Callable[..., None]
-    ) -> None:
-        self._replay(values, run)
-        is_reached = run != self._inductive_step
-        found = Refutation(reason, values, self._config, tuple(self._commands), is_reached)
+    def _refute(self, laws: Iterable[str], reason: str, values: Mapping[str, int]) -> None:
+        self._replay(values)
+        found = Refutation(reason, values, self._config, tuple(self._commands))
         self.refutations |= dict.fromkeys(laws, found)
         self.open = self.open - self.refutations.keys()
 

@@ -116,7 +116,7 @@ class Refinement(Induction):
 
     @classmethod
     def of(cls, model: Induction, correspondence: Correspondence, *assumptions: str) -> Self:
-        own = {
+        own: dict[str, Any] = {
             "laws": (*model.laws, f"{model.laws[0].partition('.')[0]}.matches-reference"),
             "invariant": f"{model.invariant} The engine holds the same.",
             "assumptions": (*model.assumptions, EXACT_FLOATS, *assumptions),

@@ -19,7 +19,7 @@ from schedref.invariants.queue.actions import STRANGER
 from schedref.invariants.queue.proofs import LEAVING, PINNED, SERVING, induction
 from schedref.invariants.queue.shape import LIMITS, Shape
 from schedref.model.queue.bare import State
-from schedref.model.queue.messages import Command, Config, Inspect, Submit, View
+from schedref.model.queue.messages import Command, Config, Inspect, Pop, Submit, View
 from schedref.model.queue.terms import Entry
 from schedref.model.values import Map
 
@@ -42,7 +42,7 @@ class _Drawing:
 
     shape: Shape
     path: Path
-    side: Any
+    driver: Any
     state: State
     # The next sequence number, and those of the requests that wait.
     following: int
@@ -73,7 +73,7 @@ class _Drawing:
         lane = backlog.shared
         if entry.pinned is not None:
             lane = backlog.pinned.setdefault(entry.pinned, Lane(backlog, entry.pinned))
-        self.side._handles[entry.request] = _entry(
+        self.driver._handles[entry.request] = _entry(
             _lane=lane,
             payload=entry.request,
             policy_class=backlog.policy_class,
@@ -83,7 +83,7 @@ class _Drawing:
             worker=entry.pinned,
             deadline=NEVER if entry.due_s is None else entry.due_s / 1,
         )
-        return self.side._handles[entry.request]
+        return self.driver._handles[entry.request]
 
     def _fifo(self, backlog: Any, entries: list[Entry]) -> None:
         """Requests without options, whose ranks are their times of arrival."""
@@ -148,12 +148,12 @@ class _Correspondence:
     def draw(self, path: Path, target: Any, state: State) -> None:
         path.assume(not _are_all_due(self.shape) or all(e.due_s is not None for e in state.entries))
         target.reset(state.config)
-        side, queue, ring = target._side, target._side.queue, state.ring
-        side.now_s, side._handles[STRANGER] = state.now_s / 1, _GONE
+        driver, queue, ring = target._driver, target._driver.queue, state.ring
+        driver.now_s, driver._handles[STRANGER] = state.now_s / 1, _GONE
         # The model keeps no request that has left, so the engine's count of them is left out.
-        side.view = lambda: evolve(type(side).view(side), kept=View(0, 0, ()).kept)
+        driver.view = lambda: evolve(type(driver).view(driver), kept=View(0, 0, ()).kept)
         following = path.integer("next sequence")
-        drawing, backlogs = _Drawing(self.shape, path, side, state, following), queue._backlogs
+        drawing, backlogs = _Drawing(self.shape, path, driver, state, following), queue._backlogs
         sequence = count(following)
         for (name, backlog), credit in zip(backlogs.items(), ring.credits, strict=True):
             drawing.backlog(name, backlog)
@@ -180,18 +180,18 @@ class _Correspondence:
         path.assume(not stale or queue._deadlines[0][2] is not _GONE)
 
     def observe(self, target: Any) -> Any:
-        side, queue = target._side, target._side.queue
+        driver, queue = target._driver, target._driver.queue
         queue._deadlines = _without_the_gone(queue._deadlines)
         for backlog in queue._backlogs.values():
             for lane in (backlog.shared, *backlog.pinned.values()):
                 lane.line = deque(_without_the_gone(lane.line))
                 lane.heap = _without_the_gone(lane.heap)
-        handles = Map({name: one for name, one in side._handles.items() if one.is_waiting})
+        handles = Map({name: one for name, one in driver._handles.items() if one.is_waiting})
         for handle in handles.values():
             handle._key = UNREAD
             if not handle._lane.backlog.is_fifo:
                 handle._arrived = UNREAD
-        return queue, side.now_s, handles
+        return queue, driver.now_s, handles
 
 
 def _are_all_due(shape: Shape) -> bool:
@@ -226,7 +226,7 @@ def _bounded(name: str, shape: Shape, length: int, *laws: str) -> Bounded:
         commands=model.commands,
         counts=model.counts,
         length=length,
-        closing=(Inspect(),),
+        closing=(Pop(), Inspect()),
     )
 
 
