@@ -124,6 +124,7 @@ mutants: $(READY)
 
 proof-mutants: $(READY)
 	$(BIN)/python -m tools.mutate models $(SAMPLE:%=--sample %)
+	$(BIN)/python -m tools.mutate models --target engine $(SAMPLE:%=--sample %)
 
 matrix: $(READY)
 	$(BIN)/python -m tools.matrix

@@ -1,4 +1,4 @@
-"""Tries the proofs on mutants of the models. A sample is taken of each model.
+"""Tries the proofs on mutants of the models or the engine. A sample is taken of each component.
 
 Each mutant is put to seeded cases, the scenarios and exhaustive search. It escapes if one of those
 breaks a law that `prove` still calls proved or bounded. The exit status is 1 if any escapes.
@@ -17,7 +17,7 @@ import click
 from schedref.conformance import registry
 from schedref.conformance.component import Component
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, strength
+from schedref.conformance.exploring.prove import prove, prove_engine, strength
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import read_trace, scenario_paths
@@ -44,6 +44,13 @@ EDITS = {
     ),
     "queue": ("queue/bare.py", "[each.quantum for each in classes]", "[1 for each in classes]"),
 }
+# The files of each class that is proved to refine its model.
+ENGINES = {
+    "delay": ("delay.py",),
+    "queue": ("queue/core.py", "queue/_lanes.py"),
+    "capacity": ("capacity/_queue.py",),
+    "coordinator": ("coordinator/_*.py",),
+}
 FATES = "refuted", "escaped", "breaks no proved law", "undecided", "does not run"
 REFUTED, ESCAPED, HARMLESS, UNDECIDED, BROKEN = FATES
 CASE_CPU_SECONDS_MAX = 4
@@ -51,9 +58,10 @@ SEARCH_CPU_SECONDS_MAX = 60
 PROOF_CPU_SECONDS_MAX = 600
 
 
-def _mutants(name: str) -> Iterator[Mutant]:
+def _mutants(name: str, subject: str) -> Iterator[Mutant]:
     """Messages are left alone: they say what a case is, and not what the model does."""
-    for path in sorted(MODELS.glob(f"{name}/*.py")):
+    engine = (path for own in ENGINES.get(name, ()) for path in ROOT.glob(f"engine/{own}"))
+    for path in sorted(engine if subject == "engine" else MODELS.glob(f"{name}/*.py")):
         if path.name != "messages.py":
             yield from (each for each in mutants_of(path, is_model=True) if not each.is_interface)
 
@@ -67,11 +75,10 @@ def _unless_endless(runs: Iterator[Run]) -> Iterator[Run]:
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def _broken_laws(component: Component, cases: int, states: int) -> tuple[set[str], bool]:
-    """And whether `step` breaks them: search also follows a model's other outcomes."""
-    proofs = component.proofs()
-    laws = [law for law in component.own_laws if strength(proofs, law.name) in (PROVED, BOUNDED)]
-    with closing(open_target(component, TargetSpec("model"))) as target:
+def _broken_laws(component: Component, subject: str, cases: int, states: int) -> set[str]:
+    proofs = component.engine_proofs() if subject == "engine" else component.proofs()
+    laws = [law for law in component.laws if strength(proofs, law.name)]
+    with closing(open_target(component, TargetSpec(subject))) as target:
         scenarios = (read_trace(path).case for path in scenario_paths(component))
         runs = chain(
             (run_case(component, target, case, laws) for case in scenarios),
@@ -79,28 +86,24 @@ def _broken_laws(component: Component, cases: int, states: int) -> tuple[set[str
         )
         broken = {each.law for run in _unless_endless(runs) for each in run.findings.values()}
         broken.discard(component.responds.name)
-        results = (
-            explore(component, states_max=states).results if states and component.scope else ()
-        )
-        found = [each for each in results if each.traces and each.law in laws]
-        is_by_step = bool(broken) or any(
-            tuple(run_case(component, target, trace.case, ()).steps) == trace.steps
-            for each in found
-            for trace in each.traces
-        )
-    return broken | {each.law.name for each in found}, is_by_step
+    if states and component.scope and subject == "model":
+        results = explore(component, states_max=states).results
+        broken |= {each.law.name for each in results if each.traces and each.law in laws}
+    return broken
 
 
-def _fate(name: str, mutant: Mutant, cases: int, states: int) -> str:
+def _fate(name: str, subject: str, mutant: Mutant, cases: int, states: int) -> str:
     signal.setitimer(signal.ITIMER_PROF, SEARCH_CPU_SECONDS_MAX)
-    broken, is_by_step = _broken_laws(component := registry.component(name), cases, states)
+    broken = _broken_laws(component := registry.component(name), subject, cases, states)
     if not broken:
         return HARMLESS
     signal.setitimer(signal.ITIMER_PROF, PROOF_CPU_SECONDS_MAX)
     # The proofs of the broken laws nearly always settle it, and take less time than all.
-    for laws in (broken, None):
-        # Proofs are about `step`. The other outcomes are left to the search that `prove` adds.
-        results = prove(component, laws=laws, is_quick=is_by_step).results
+    for laws in (broken, None) if subject == "model" else (None,):
+        if subject == "engine":
+            results = prove_engine(component, is_quick=True).results
+        else:
+            results = prove(component, laws=laws, is_quick=True).results
         passed = broken & {each.law.name for each in results if each.status is Status.PASSED}
         if not passed:
             parts = (part for each in results for part in each.details["proofs"])
@@ -112,16 +115,17 @@ def _fate(name: str, mutant: Mutant, cases: int, states: int) -> str:
 
 
 def _fates(
-    name: str, mutants: list[Mutant], cases: int, states: int, workers: int
+    name: str, subject: str, mutants: list[Mutant], cases: int, states: int, workers: int
 ) -> Iterator[str]:
     registry.component(name).proofs()
     layers = ("model", "invariants", "conformance.components")
-    modules = Modules(tuple(f"schedref.{layer}.{name}" for layer in layers))
+    own = [f"schedref.{layer}.{name}" for layer in layers]
+    modules = Modules((*own, *["schedref.engine"] * (subject == "engine")))
 
     def work(mutant: Mutant) -> str:
         with suppress(Exception):
             modules.reload({mutant.path: mutant.code()})
-            return _fate(name, mutant, cases, states)
+            return _fate(name, subject, mutant, cases, states)
         return BROKEN
 
     return each_alone(work, mutants, workers, BROKEN)
@@ -129,11 +133,13 @@ def _fates(
 
 @click.command(help=__doc__)
 @click.argument("names", metavar="[COMPONENT]...", nargs=-1)
+@click.option("--target", "subject", type=click.Choice(["model", "engine"]), default="model")
 @click.option("--cases", type=click.IntRange(min=1), default=300, show_default=True)
 @click.option("--states", type=click.IntRange(min=0), default=2000, show_default=True)
 @common_options
 def models(
     names: tuple[str, ...],
+    subject: str,
     cases: int,
     states: int,
     sample: int | None,
@@ -143,11 +149,11 @@ def models(
 ) -> None:
     tallies: Tallies = {}
     for name in (each.name for each in registry.components(names) if each.proofs_at):
-        mutants = sampled(list(_mutants(name)), sample, seed)
-        if name in EDITS:
+        mutants = sampled(list(_mutants(name, subject)), sample, seed)
+        if name in EDITS and subject == "model":
             file, old, new = EDITS[name]
             mutants.append(edited(MODELS / file, old, new))
-        tallies[name] = Counter(_fates(name, mutants, cases, states, workers))
+        tallies[name] = Counter(_fates(name, subject, mutants, cases, states, workers))
     rows = ((name, *(str(tally[fate]) for fate in FATES)) for name, tally in tallies.items())
     click.echo(table(("Model", *map(str.capitalize, FATES)), rows))
     if json_file:
