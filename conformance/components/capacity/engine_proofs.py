@@ -11,6 +11,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from schedref.engine import Token
+from schedref.invariants.capacity.actions import CHANGES, CapacityActions
 from schedref.invariants.capacity.proofs import Shape, induction
 from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, Refinement
 from schedref.invariants.proving.symbolic import Path, every
@@ -110,6 +111,11 @@ def _timers(loop: Any) -> list[Any]:
 
 def _refinement(name: str, shape: Shape, laws: str) -> Refinement:
     model = evolve(induction(name, shape, laws), largest=MS_MAX)
+    if shape.has_changes:
+        # These leave out the commands that do nothing, which would be most of their paths.
+        bounds = evolve(shape.bounds(), topics=(*CHANGES, *["races"] * shape.has_races))
+        own = tuple(law for law in model.laws if law != "capacity.bad-input-refused")
+        model = evolve(model, laws=own, commands=CapacityActions.within(bounds))
     calls = "callers use `acquire` and `release`, and `in_flight` is read after each command"
     return Refinement.of(model, _Correspondence(shape), UNKNOWN_KEYS, NUMBERS_IN_TEXT, calls)
 
