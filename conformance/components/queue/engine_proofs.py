@@ -1,6 +1,8 @@
 """The proofs that `PolicyQueue` refines the model, and short runs of `Dispatcher`.
 
 Removal is lazy, so beside what waits the engine may hold the items of requests that have left.
+The correspondence draws those in the shared lane only, so it is for a pinned request or one with a
+deadline only while that waits alone.
 """
 
 from collections import deque
@@ -19,7 +21,7 @@ from schedref.invariants.queue.actions import STRANGER
 from schedref.invariants.queue.proofs import LEAVING, PINNED, SERVING, induction
 from schedref.invariants.queue.shape import LIMITS, Shape
 from schedref.model.queue.bare import State
-from schedref.model.queue.messages import Command, Config, Inspect, Pop, Submit, View
+from schedref.model.queue.messages import Config, Inspect, Pop, Submit, View
 from schedref.model.queue.terms import Entry
 from schedref.model.values import Map
 
@@ -114,31 +116,24 @@ class _Drawing:
                 backlog.offers.append(lane.offered)
 
     def _lane(self, name: str, lane: Any, items: list[Item]) -> None:
-        lane.dead = self.how_many_left(f"{name} dead", len(items))
+        lane.dead = self.path.choice(
+            f"{name} dead", range(min(len(items), self.shape.requests - 1) + 1)
+        )
         head, *rest = sorted([*items, *(self._left(f"{name} {at}") for at in range(lane.dead))])
         self.path.assume(head[-1] is not _GONE)
+        ranks_differ = self.shape.priorities or self.shape.jumps
         # Only an arrival for the middle goes into the heap, so the last item is in the line.
-        in_heap = self.path.subset(
-            f"{name} in heap", range(len(rest) - 1 if self._ranks_differ else 0)
-        )
+        in_heap = self.path.subset(f"{name} in heap", range(len(rest) - 1 if ranks_differ else 0))
         lane.line = deque([head, *(item for at, item in enumerate(rest) if at not in in_heap)])
         lane.heap = self.path.heap(f"{name} heap", (rest[at] for at in in_heap))
-
-    @property
-    def _ranks_differ(self) -> bool:
-        return self.shape.priorities or self.shape.jumps or self.shape.deadlines
-
-    def how_many_left(self, name: str, waiting: int) -> int:
-        return self.path.choice(name, range(min(waiting, self.shape.requests - 1) + 1))
 
     def _left(self, name: str) -> Item:
         path, shape = self.path, self.shape
         priority = path.integer(f"{name} priority") if shape.priorities else 0
-        due_s = path.integer(f"{name} due") if shape.deadlines else None
-        rank = path.integer(f"{name} rank", None) if shape.jumps or shape.deadlines else 0
+        rank = path.integer(f"{name} rank", None) if shape.jumps else 0
         sequence = path.integer(f"{name} sequence", 0, self.following - 1)
         path.assume(every(sequence != other for other in self.sequences))
-        return -priority, NEVER if due_s is None else due_s / 1, rank / 1, sequence, _GONE
+        return -priority, NEVER, rank / 1, sequence, _GONE
 
 
 @define
@@ -146,7 +141,6 @@ class _Correspondence:
     shape: Shape
 
     def draw(self, path: Path, target: Any, state: State) -> None:
-        path.assume(not _are_all_due(self.shape) or all(e.due_s is not None for e in state.entries))
         target.reset(state.config)
         driver, queue, ring = target._driver, target._driver.queue, state.ring
         driver.now_s, driver._handles[STRANGER] = state.now_s / 1, _GONE
@@ -163,25 +157,10 @@ class _Correspondence:
             # A lone class never passes the turn on, so the engine may leave its flag behind.
             path.assume(queue._turn.credit < queue._turn.quantum)
             queue._is_topped_up = ring.topped_up and path.flag("engine topped up")
-        queue._deadline_count = len(drawing.deadlines)
-        left = range(drawing.how_many_left("stale deadlines", queue._deadline_count))
-        stale = [
-            (
-                path.integer(f"stale {at}") / 1,
-                path.integer(f"stale {at} sequence", 0, following - 1),
-                _GONE,
-            )
-            for at in left
-        ]
-        path.assume(
-            every(one[1] != other[1] for one, other in combinations(drawing.deadlines + stale, 2))
-        )
-        queue._deadlines = path.heap("deadlines", drawing.deadlines + stale)
-        path.assume(not stale or queue._deadlines[0][2] is not _GONE)
+        queue._deadlines, queue._deadline_count = drawing.deadlines, len(drawing.deadlines)
 
     def observe(self, target: Any) -> Any:
         driver, queue = target._driver, target._driver.queue
-        queue._deadlines = _without_the_gone(queue._deadlines)
         for backlog in queue._backlogs.values():
             for lane in (backlog.shared, *backlog.pinned.values()):
                 lane.line = deque(_without_the_gone(lane.line))
@@ -194,23 +173,12 @@ class _Correspondence:
         return queue, driver.now_s, handles
 
 
-def _are_all_due(shape: Shape) -> bool:
-    """Several requests with and without deadlines would take minutes."""
-    return shape.deadlines and shape.requests > 1
-
-
 def _without_the_gone(items: Any) -> list[Item]:
     return [item if item[-1].is_waiting else (*item[:-1], _GONE) for item in items]
 
 
 def _refinement(name: str, shape: Shape, *laws: str) -> Refinement:
-    def commands(path: Path, state: State, ledger: Any) -> Command:
-        command = shape.command(path, state, ledger)
-        if _are_all_due(shape) and isinstance(command, Submit):
-            path.assume(command.timeout_s is not None)
-        return command
-
-    model = evolve(induction(name, shape, *laws), commands=commands, largest=TOKENS_MAX)
+    model = evolve(induction(name, shape, *laws), largest=TOKENS_MAX)
     return Refinement.of(model, _Correspondence(shape), *[UNKNOWN_KEYS] * shape.deadlines)
 
 
@@ -232,7 +200,9 @@ def _bounded(name: str, shape: Shape, length: int, *laws: str) -> Bounded:
 
 def _arrival(path: Path, shape: Shape, config: Config, number: int) -> Submit:
     tokens = path.integer(f"tokens {number}", 1, config.classes[0].quantum)
-    return Submit(f"r{number}", "a", tokens, 0, *path.choice(f"lane {number}", shape.placements))
+    pinned, _ = path.choice(f"lane {number}", shape.placements)
+    timeout_s = path.optional(f"timeout {number}") if shape.deadlines else None
+    return Submit(f"r{number}", "a", tokens, pinned=pinned, timeout_s=timeout_s)
 
 
 _VIEWS = "counters-add-up", "credit-is-bounded"
@@ -240,7 +210,6 @@ _VIEWS = "counters-add-up", "credit-is-bounded"
 PROOFS = (
     _refinement("ranks", Shape(policies=("fcfs", "lcfs"), priorities=True), *SERVING),
     _refinement("jumps", Shape(jumps=True), *SERVING),
-    _refinement("deadlines", Shape(deadlines=True), *SERVING, "expires-on-time"),
     _refinement("a-deadline", Shape(requests=1, deadlines=True), *LEAVING, "expires-on-time"),
     _refinement("lanes", Shape(placements=PINNED, requests=1), *LEAVING, "no-stranded-lane"),
     _refinement("shares", Shape(classes="ab", laps=2), *SERVING, "shares-follow-weights"),
@@ -259,6 +228,7 @@ PROOFS = (
         *LEAVING,
         "limits-hold",
     ),
+    _bounded("two-deadlines", Shape(deadlines=True), 1, *SERVING, "expires-on-time"),
     _bounded("two-in-lanes", Shape(placements=PINNED), 2, *SERVING, "no-stranded-lane"),
     _bounded(
         "dispatcher",
