@@ -169,7 +169,8 @@ class Surroundings:
         if is_code:
             # Python adds a class's annotations when they are first asked for, so ask now.
             name, _ = value.__name__, value.__annotations__
-        return [(name, part) for part in (kind, *_contents(value))]
+        own = None if is_code else getattr(value, "__dict__", None)
+        return [(name, part) for part in (kind, own, *_contents(value))]
 
     def _reached_by(self, function: FunctionType) -> list[tuple[str, Any]]:
         if function.__code__.co_filename.startswith("<attrs"):
