@@ -1,11 +1,12 @@
 """Shrinking moves beyond deleting steps and lowering numbers."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from attrs import evolve
 
 from schedref.conformance.case import Case
-from schedref.model.balancer.messages import Members
+from schedref.model.balancer.messages import Burst, Members
 
 SEEDS = 4
 STEPS_MAX = 12
@@ -17,6 +18,6 @@ def simpler(case: Case) -> Iterator[Case]:
         if isinstance(command, Members):
             yield Case(evolve(config, members=command.names), commands[:at] + commands[at + 1 :])
     # Where picks are random, a shorter case may fail only with another seed.
-    for at in range(len(commands) if len(commands) <= STEPS_MAX else 0):
-        for seed in range(SEEDS):
+    if len(commands) <= STEPS_MAX and not any(isinstance(one, Burst) for one in commands):
+        for at, seed in product(range(len(commands)), range(SEEDS)):
             yield Case(evolve(config, seed=seed), commands[:at] + commands[at + 1 :])
