@@ -18,41 +18,6 @@ Grant = tuple[str, Callable[[], object]]
 ROUTER_FEATURES = ("reservations", "unsent-reservations", "leases")
 
 
-class Service(ABC):
-    """One queue, with its router if the case has one. It is built and called inside the loop."""
-
-    def __init__(self, world: "World") -> None:
-        self.world = world
-
-    @abstractmethod
-    def start_queue(self) -> None:
-        """Builds a queue that knows no replica."""
-
-    @abstractmethod
-    def start_router(self) -> None:
-        """Builds a router that knows no replica. A dead one must send nothing more."""
-
-    @abstractmethod
-    def tell_queue(self, limits: dict[str, int]) -> None: ...
-
-    @abstractmethod
-    def tell_router(self, limits: dict[str, int]) -> None: ...
-
-    @abstractmethod
-    async def acquire(self, timeout_s: float | None) -> Grant | None:
-        """Straight from the queue. None is a timeout."""
-
-    @abstractmethod
-    async def route(self, request_id: str, *, is_turned_away: bool, is_never_sent: bool) -> Grant:
-        """Through the router. The flags are false without their features."""
-
-    @abstractmethod
-    def in_flight(self) -> dict[str, int]: ...
-
-    @abstractmethod
-    def in_line(self) -> int: ...
-
-
 class Link:
     """Calls from the router to one queue, each way after the same delay, in the order sent."""
 
@@ -90,10 +55,13 @@ class Link:
         if self.calls == "hang":
             self._hanging.append(answer)
         elif self.calls == "interrupt" and had_begun:
-            self._loop.call_later(self._latency_s, answer.cancel)
+            self._reply(answer, answer.cancel)
         else:
             error = RuntimeError("the call went wrong") if self.calls == "raise" else self._error()
-            self._loop.call_later(self._latency_s, _fail, answer, error)
+            self._reply(answer, partial(answer.set_exception, error))
+
+    def _reply(self, answer: "asyncio.Future[Any]", settle: Callable[[], object]) -> None:
+        self._loop.call_later(self._latency_s, lambda: answer.done() or settle())
 
     def _arrive(self, answer: "asyncio.Future[Any]", call: Callable[[], Any]) -> None:
         if self.is_down:
@@ -107,7 +75,7 @@ class Link:
         if self.is_down or task.cancelled():
             self._break_off(answer)
         else:
-            self._loop.call_later(self._latency_s, _succeed, answer, task.result())
+            self._reply(answer, partial(answer.set_result, task.result()))
 
 
 class Handle:
@@ -131,24 +99,39 @@ class Handle:
         return way(getattr(self._queue, name), *arguments)
 
 
-def _fail(answer: "asyncio.Future[Any]", error: Exception) -> None:
-    if not answer.done():
-        answer.set_exception(error)
-
-
-def _succeed(answer: "asyncio.Future[Any]", result: Any) -> None:
-    if not answer.done():
-        answer.set_result(result)
-
-
 class World(ABC):
-    """An adapter. Probes find replicas with their holders."""
+    """An adapter for one queue and its router. The abstract methods are called inside the loop."""
 
     features: tuple[str, ...] = ("ttl", "line-length", "router", "creeping-clock", "call-endings")
     loop: VirtualLoop
 
     @abstractmethod
-    def open_service(self) -> Service: ...
+    def start_queue(self) -> None:
+        """Builds a queue that knows no replica."""
+
+    @abstractmethod
+    def start_router(self) -> None:
+        """Builds a router that knows no replica. A dead one must send nothing more."""
+
+    @abstractmethod
+    def tell_queue(self, limits: dict[str, int]) -> None: ...
+
+    @abstractmethod
+    def tell_router(self, limits: dict[str, int]) -> None: ...
+
+    @abstractmethod
+    async def acquire(self, timeout_s: float | None) -> Grant | None:
+        """Straight from the queue. None is a timeout."""
+
+    @abstractmethod
+    async def route(self, request_id: str, *, is_turned_away: bool, is_never_sent: bool) -> Grant:
+        """Through the router. The flags are false without their features."""
+
+    @abstractmethod
+    def in_flight(self) -> dict[str, int]: ...
+
+    @abstractmethod
+    def in_line(self) -> int: ...
 
     def lost_connection(self) -> Exception:
         return ConnectionError("the queue is dead")
@@ -169,7 +152,6 @@ class World(ABC):
         self._holding: dict[str, Grant] = {}
         # Those whose call may raise a CancelledError that is not meant for them.
         self._interrupted: set[str] = set()
-        self._service = self.loop.call(self.open_service)
         self.loop.call(self._start_queue)
         self._known = dict(self.limits)
         if self.router:
@@ -196,8 +178,8 @@ class World(ABC):
                     task.result()
         reply: Plain = {"answers": self._answers, "asked": self.asked}
         if not self.link.is_down:
-            reply["in_flight"] = self.loop.call(self._service.in_flight)
-            reply["in_line"] = self._service.in_line()
+            reply["in_flight"] = self.loop.call(self.in_flight)
+            reply["in_line"] = self.in_line()
         return reply
 
     def close(self) -> None:
@@ -205,13 +187,14 @@ class World(ABC):
             self.loop.close()
 
     def busy(self, replica: str) -> int:
+        """What a probe of the replica finds."""
         return sum(held == replica for held, _ in self._holding.values())
 
     def _stop_the_clock(self) -> None:
         """A queue may notice an expiry only when it is looked at, and the reply must show both."""
         if self.loop.creeps:
             self.loop.creeps = False
-            self.loop.call(self._service.in_flight)
+            self.loop.call(self.in_flight)
             self.loop.settle()
 
     def _play(self, command: Plain) -> None:
@@ -268,27 +251,27 @@ class World(ABC):
 
     def _start_queue(self) -> None:
         self.link = Link(self.loop, self.latency_s, self.lost_connection)
-        self._service.start_queue()
-        self._service.tell_queue(self.limits)
+        self.start_queue()
+        self.tell_queue(self.limits)
 
     def _start_router(self) -> None:
         self.routers_started += 1
         for caller in self._waiting:
             self._cancel(caller)
         self._holding.clear()
-        self._service.start_router()
-        self._service.tell_router(self._known)
+        self.start_router()
+        self.tell_router(self._known)
 
     def _tell_router(self, limits: dict[str, int]) -> None:
         self._known = limits
-        self._service.tell_router(limits)
+        self.tell_router(limits)
 
     def _set_limit(self, replica: str, limit: int | None) -> None:
         if limit is None:
             self.limits.pop(replica, None)
         else:
             self.limits[replica] = limit
-        self._service.tell_queue(self.limits)
+        self.tell_queue(self.limits)
         if self.router and self.router["lag_ms"]:
             lag_s = self.router["lag_ms"] / 1000
             self.loop.call_later(lag_s, self._tell_router, dict(self.limits))
@@ -303,9 +286,9 @@ class World(ABC):
             shared = action["request_id"]
             flags = {name: action.get(name, False) for name in ("is_turned_away", "is_never_sent")}
             request_id = f"shared {shared}" if shared else f"own {caller}"
-            ask = partial(self._service.route, request_id, **flags)
+            ask = partial(self.route, request_id, **flags)
         else:
-            ask = partial(self._service.acquire, _seconds(action["timeout_ms"]))
+            ask = partial(self.acquire, _seconds(action["timeout_ms"]))
         self._waiting[caller] = self.loop.create_task(self._caller(caller, ask))
 
     async def _caller(self, caller: str, ask: Callable[[], Awaitable[Grant | None]]) -> None:

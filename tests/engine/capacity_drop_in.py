@@ -11,7 +11,7 @@ ROUTER = {"latency_ms": 1, "acquire_timeout_ms": 500, "lag_ms": 0}
 
 def start(**limits):
     world.reset({"replicas": limits, "ttl_ms": None, "router": ROUTER})
-    return world._service.router
+    return world.request_router
 
 
 def choose(router, request=None, **options):
@@ -24,7 +24,7 @@ def choose(router, request=None, **options):
 
 def in_flight():
     world.loop.advance(10)
-    return world._service.in_flight()
+    return world.in_flight()
 
 
 def a_dead_replica_delays_nobody_for_long():

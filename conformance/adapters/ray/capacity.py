@@ -7,13 +7,7 @@ from typing import Any
 
 from schedref.conformance.adapters.ray import importing
 from schedref.conformance.adapters.ray.serve_importing import FakeReplica, Serve
-from schedref.conformance.harness.capacity_world import (
-    ROUTER_FEATURES,
-    Grant,
-    Handle,
-    Service,
-    World,
-)
+from schedref.conformance.harness.capacity_world import ROUTER_FEATURES, Grant, Handle, World
 
 ACTOR_NAME = "capacity_queue"
 # The queue wants a number, and None would take a path through asyncio that it never takes in Serve.
@@ -25,6 +19,11 @@ def plain_class(actor_class: Any) -> Any:
 
 
 class ServeWorld(World):
+    """Does for a request router and a deployment actor what Serve's own callers do."""
+
+    queue: Any
+    router_class: Any
+
     def __init__(self) -> None:
         self.serve = Serve()
         self.name = importing.ray_name()
@@ -32,21 +31,9 @@ class ServeWorld(World):
     def lost_connection(self) -> Exception:
         return self.serve.exceptions.ActorDiedError()  # type: ignore[no-any-return]
 
-
-class ServeService(Service):
-    """Does for a request router and a deployment actor what Serve's own callers do."""
-
-    world: ServeWorld
-    queue: Any
-
-    def __init__(self, world: ServeWorld, router_class: Any) -> None:
-        super().__init__(world)
-        self.serve = world.serve
-        self._router_class = router_class
-
     def start_router(self) -> None:
-        self.router = self.serve.router(self._router_class, use_cache=False)
-        self.router.initialize_state(capacity_queue_actor_name=ACTOR_NAME)
+        self.request_router = self.serve.router(self.router_class, use_cache=False)
+        self.request_router.initialize_state(capacity_queue_actor_name=ACTOR_NAME)
 
     def targets(self, limits: dict[str, int]) -> Any:
         """What the controller broadcasts."""
@@ -61,21 +48,21 @@ class ServeService(Service):
         for name, limit in limits.items():
             replica_id = self.serve.replica_id(name)
             # Serve keeps the object of a known replica, and updates it in place.
-            replica = self.router.curr_replicas.get(replica_id)
+            replica = self.request_router.curr_replicas.get(replica_id)
             replicas.append(replica or _Replica(replica_id, limit, partial(self._probe, name)))
             replicas[-1].max_ongoing_requests = limit
-        self.router.update_replicas(replicas)
+        self.request_router.update_replicas(replicas)
 
     async def _probe(self, replica: str, deadline_s: float) -> int:
-        await asyncio.sleep(2 * self.world.latency_s)
-        return self.world.busy(replica)
+        await asyncio.sleep(2 * self.latency_s)
+        return self.busy(replica)
 
     async def route(self, request_id: str, *, is_turned_away: bool, is_never_sent: bool) -> Grant:
         request = self.serve.request(request_id)
-        replica = await self.serve.choose(self.router, request)
+        replica = await self.serve.choose(self.request_router, request)
         if is_turned_away:
             await replica.reserve_slot(SimpleNamespace(accepted=False))
-            replica = await self.serve.choose(self.router, request, is_retry=True)
+            replica = await self.serve.choose(self.request_router, request, is_retry=True)
         replica_id = replica.replica_id
         if is_turned_away or is_never_sent:
             await replica.reserve_slot(SimpleNamespace(accepted=True))
@@ -84,18 +71,18 @@ class ServeService(Service):
         replica.try_send_request(request, with_rejection=not is_turned_away)
         # `choose_replica` and `dispatch` report only the end.
         if not is_turned_away:
-            self.router.on_send_request(replica_id)
-            self.router.on_request_routed(request, replica_id, None)
+            self.request_router.on_send_request(replica_id)
+            self.request_router.on_request_routed(request, replica_id, None)
         internal_id = request.metadata.internal_request_id
-        completed = partial(self.router.on_request_completed, replica_id, internal_id)
+        completed = partial(self.request_router.on_request_completed, replica_id, internal_id)
         return replica_id.unique_id, completed
 
     def handle(self) -> Handle:
         """As `ray.get_actor`: bound to the queue that lives now."""
-        if self.world.link.is_down and self.world.link.calls != "hang":
-            self.world.asked += 1
+        if self.link.is_down and self.link.calls != "hang":
+            self.asked += 1
             raise ValueError("Failed to look up actor")
-        return Handle(self.world, self.queue)
+        return Handle(self, self.queue)
 
     def fake_ray(self) -> Any:
         """The calls by which a router finds its actor and cancels a call."""
@@ -108,7 +95,7 @@ class ServeService(Service):
         return SimpleNamespace(
             get_actor=lambda name, namespace: self.handle(),
             util=SimpleNamespace(list_named_actors=lambda all_namespaces: listed),
-            cancel=lambda answer: self.world.link.cancel(answer),
+            cancel=lambda answer: self.link.cancel(answer),
         )
 
 
@@ -129,23 +116,16 @@ class RayCapacity(ServeWorld):
         super().__init__()
         self.queues = self.serve.experimental("capacity_queue", "2.55")
         self.routers = self.serve.experimental("capacity_queue_router", "2.55")
-
-    def open_service(self) -> Service:
-        self.serve.use_clock(self.loop.time_module, self.queues)
-        return _Stock(self)
-
-
-class _Stock(ServeService):
-    def __init__(self, world: RayCapacity) -> None:
-        super().__init__(world, world.routers.CapacityQueueRouter)
-        world.routers.ray = self.fake_ray()
-        self._queue_class = plain_class(world.queues.CapacityQueue)
+        self.router_class = self.routers.CapacityQueueRouter
+        self._queue_class = plain_class(self.queues.CapacityQueue)
 
     def start_queue(self) -> None:
-        timeout_s = self.world.acquire_timeout_s
+        self.serve.use_clock(self.loop.time_module, self.queues)
+        self.routers.ray = self.fake_ray()
+        timeout_s = self.acquire_timeout_s
         options = {
             "acquire_timeout_s": NO_TIMEOUT_S if timeout_s is None else timeout_s,
-            "token_ttl_s": self.world.ttl_s,
+            "token_ttl_s": self.ttl_s,
             "_enable_long_poll": False,
         }
         if "deployment_id_name" in self._queue_class.__init__.__code__.co_varnames:
@@ -175,22 +155,15 @@ class RayCapacityDropIn(ServeWorld):
         super().__init__()
         self.name = f"the drop-in on {self.name}"
         self.drop_in = importing.drop_in("capacity")
-
-    def open_service(self) -> Service:
-        self.serve.use_clock(self.loop.time_module)
-        return _DropIn(self)
-
-
-class _DropIn(ServeService):
-    def __init__(self, world: RayCapacityDropIn) -> None:
-        super().__init__(world, world.drop_in.CapacityRouter)
-        world.drop_in.ray = self.fake_ray()
-        self._actor_class = plain_class(world.drop_in.CapacityActor)
+        self.router_class = self.drop_in.CapacityRouter
+        self._actor_class = plain_class(self.drop_in.CapacityActor)
         # There is no controller: `tell_queue` makes its calls.
         self._actor_class._subscribe = lambda actor: None
 
     def start_queue(self) -> None:
-        self.queue = self._actor_class(self.world.acquire_timeout_s or 0, self.world.ttl_s)
+        self.serve.use_clock(self.loop.time_module)
+        self.drop_in.ray = self.fake_ray()
+        self.queue = self._actor_class(self.acquire_timeout_s or 0, self.ttl_s)
 
     def tell_queue(self, limits: dict[str, int]) -> None:
         self.queue._follow(self.targets(limits))

@@ -7,14 +7,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-from schedref.conformance.harness.capacity_world import (
-    ROUTER_FEATURES,
-    Grant,
-    Handle,
-    Plain,
-    Service,
-    World,
-)
+from schedref.conformance.harness.capacity_world import ROUTER_FEATURES, Grant, Handle, Plain, World
 from schedref.engine import CapacityQueue
 from schedref.engine.capacity._client import Client
 from schedref.engine.capacity._server import Server
@@ -34,15 +27,13 @@ def _leave(block: AbstractAsyncContextManager[str]) -> None:
 
 
 class CapacityEngine(World):
-    features = (*World.features, "revocation", "bad-input", *ROUTER_FEATURES)
+    """The client leaves sleeping and probing to the router that embeds it, which here is this."""
 
-    def open_service(self) -> Service:
-        self._engine = _Engine(self)
-        return self._engine
+    features = (*World.features, "revocation", "bad-input", *ROUTER_FEATURES)
 
     def step(self, command: Plain) -> Plain:
         is_bad = command["type"] == "bad_input"
-        call = self.loop.create_task(self._engine.refuses(command["flaw"])) if is_bad else None
+        call = self.loop.create_task(self.refuses(command["flaw"])) if is_bad else None
         reply = super().step(command)
         if call and call.done():
             reply["invalid"] = call.result()
@@ -51,24 +42,15 @@ class CapacityEngine(World):
             raise RuntimeError("the queue keeps a timer though nobody waits")
         return reply
 
-
-class _Engine(Service):
-    """The client leaves sleeping and probing to the router that embeds it, which here is this."""
-
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
-        self._uses_block = cycle((False, True))
-
     def start_queue(self) -> None:
-        self._queue: CapacityQueue[str] = CapacityQueue(
-            self.world.ttl_s, clock=self.world.loop.wall_time
-        )
-        self._server = Server(self._queue, self.world.acquire_timeout_s or 0)
-        if self.world.routers_started:
-            self._transport.handle = Handle(self.world, self._server)
+        self._uses_block = cycle((False, True))
+        self._queue: CapacityQueue[str] = CapacityQueue(self.ttl_s, clock=self.loop.wall_time)
+        self._server = Server(self._queue, self.acquire_timeout_s or 0)
+        if self.routers_started:
+            self._transport.handle = Handle(self, self._server)
 
     def start_router(self) -> None:
-        self._transport: _Transport = _Transport(Handle(self.world, self._server))
+        self._transport: _Transport = _Transport(Handle(self, self._server))
         self._client = Client(self._transport, _backoff, warn=lambda message: None)
 
     def tell_queue(self, limits: dict[str, int]) -> None:
@@ -117,7 +99,7 @@ class _Engine(Service):
         grant = await self._client.acquire(lambda replica: replica in self._routable)
         while grant is None:
             for replica, limit in self._routable.items():
-                if self.world.busy(replica) < limit:
+                if self.busy(replica) < limit:
                     return replica, lambda: None
             await asyncio.sleep(LAST_BACKOFF_S)
         return grant.replica, partial(self._client.release, grant.ticket)

@@ -29,7 +29,7 @@ class _Correspondence:
     def draw(self, path: Path, target: Any, state: State) -> None:
         target.reset(evolve(state.config, replicas=Map()))
         world = target._adapter
-        world._service._uses_block, queue = repeat(False), world._service._queue
+        world._uses_block, queue = repeat(False), world._queue
         world.loop._now_us = 1000 * path.integer("now")
         for replica in path.choice("joined", permutations(sorted(state.queue.limits))):
             world._set_limit(replica, state.queue.limits[replica])
@@ -76,7 +76,7 @@ class _Correspondence:
 
     def observe(self, target: Any) -> Any:
         world = target._adapter
-        queue = world._service._queue
+        queue = world._queue
         queue._levels = Unordered(dict.items(queue._levels))
         tasks = Map({caller: task.get_coro() for caller, task in world._waiting.items()})
         timers = [(one, one.due_us, one.callback, one.arguments) for one in _timers(world.loop)]
