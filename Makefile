@@ -62,16 +62,26 @@ OLD_PYTHON ?= python3.10
 pool_releases = $(1:%=.environments/pools/releases/%/ready)
 OLD_POOL_RELEASES := $(call pool_releases,aiohttp-3.6.2 aiohttp-3.7.0 aiomysql-0.0.22)
 POOL_RELEASES := $(call pool_releases,aiohttp-3.10.10 aiohttp-3.10.11 aiomysql-0.1.0 redis-5.0.1 \
-	redis-5.0.2 $(addprefix anyio-,4.1.0 4.2.0 4.9.0 4.10.0 4.14.1 4.14.2 4.15.0) \
+	redis-5.0.2 httpcore-0.16.1 httpcore-0.16.3 \
+	$(addprefix anyio-,4.1.0 4.2.0 4.9.0 4.10.0 4.14.1 4.14.2 4.15.0) \
 	$(addprefix psycopg-pool-,3.1.6 3.1.7 3.3.0 3.3.1))
 POOLS_READY := .environments/pools/ready
 ON_POOLS := SCHEDREF_POOLS_PYTHON=$(CURDIR)/.environments/pools/bin/python $(PYTEST_ON_TWO)
 
+NODE_PACKAGES := async-mutex@0.5.0 generic-pool@3.9.0 p-limit@7.3.3 tarn@3.1.2
+NODE_READY := .environments/node/ready
+ON_NODE := SCHEDREF_NODE_MODULES=$(CURDIR)/.environments/node/node_modules $(BIN)/pytest -q
+
+$(NODE_READY): Makefile
+	npm install --silent --no-package-lock --ignore-scripts --prefix $(@D) $(NODE_PACKAGES)
+	touch $@
+
 test-pools: $(READY) $(POOLS_READY)
 	$(ON_POOLS) -m "pools and not matrix"
 
-test-pool-matrix: $(READY) $(POOLS_READY) $(POOL_RELEASES) $(OLD_POOL_RELEASES)
+test-pool-matrix: $(READY) $(POOLS_READY) $(POOL_RELEASES) $(OLD_POOL_RELEASES) $(NODE_READY)
 	$(ON_POOLS) -m "pools and matrix"
+	$(ON_NODE) -m "node and matrix"
 
 $(OLD_POOL_RELEASES): .environments/pools/releases/%/ready: | $(POOLS_READY)
 	$(OLD_PYTHON) -m venv $(@D)
@@ -101,8 +111,8 @@ test-all:
 	.ci/run
 	$(MAKE) test-described-all test-pool-matrix
 
-test-tools: $(READY)
-	$(BIN)/pytest -q -m "browser or node"
+test-tools: $(READY) $(NODE_READY)
+	$(ON_NODE) -m "(browser or node) and not matrix"
 
 bench: .environments/live/ready .environments/pools/ready $(DESCRIBED_READY)
 	.environments/live/bin/python -m benchmarks

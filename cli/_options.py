@@ -40,7 +40,8 @@ components = click.argument("names", metavar="[COMPONENT]...", nargs=-1)
 target = click.option(
     "--target",
     metavar="T",
-    help="engine (the default), model, ray, dynamo, fault:NAME, variant:NAME or module:attribute.",
+    help="engine (the default), model, ray, dynamo, fault:NAME, variant:NAME, module:attribute "
+    "or FILE.mjs.",
 )
 python = click.option("--python", metavar="PATH", help="The interpreter that runs the target.")
 fault = click.option("--fault", metavar="NAME", help="Plant this bug in the model.")

@@ -89,6 +89,8 @@ class Defect:
     # What a user must have chosen, beyond the system's defaults, to meet it.
     requires: str = ""
     mended_in: str = ""
+    # The entry for the same cause behind another target. Only that one is counted.
+    same_as: str = ""
     reports: tuple[str, ...] = ()
     # What a traceback shows of it, each as "EXCEPTION in PLACE", a function or a file.
     raises: tuple[str, ...] = ()

@@ -23,7 +23,7 @@ TABLES: dict[str, Callable[[Defect], bool]] = {
 
 
 def _is_bug(defect: Defect) -> bool:
-    return defect.reachable and defect.kind is Kind.BUG
+    return defect.reachable and defect.kind is Kind.BUG and not defect.same_as
 
 
 def pages() -> dict[Path, str]:

@@ -19,6 +19,7 @@ from schedref.conformance.formats.trace import Trace
 from schedref.conformance.wire import messages
 
 MARKED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+FIELDS = "| Field | After | Meaning |\n|---|---|---|\n"
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -72,8 +73,15 @@ def _filled(sections: dict[str, str], mark: re.Match[str]) -> str:
     return mark[0] if mark[2] == "evidence" else mark[1] + sections[mark[2]] + mark[3]
 
 
-def _schema(declared: Any, title: str) -> str:
-    return json.dumps(schema(declared, title), indent=2) + "\n"
+def _schema(declared: Any, title: str, spec: str = "") -> str:
+    """Each field of a reply is described as in the spec's table of them, if it has one."""
+    whole = schema(declared, title)
+    for row in spec.partition(FIELDS)[2].partition("\n\n")[0].splitlines():
+        names, after, meaning = row.strip("| ").split(" | ")
+        for name in re.findall(r"\w+", names):
+            field = whole["$defs"][declared.__name__]["properties"][name]
+            field["description"] = f"{names}, after {after}: {meaning}"
+    return json.dumps(whole, indent=2) + "\n"
 
 
 def component_files(folder: Path, component: Component) -> dict[Path, str]:
@@ -87,7 +95,8 @@ def component_files(folder: Path, component: Component) -> dict[Path, str]:
     for prefix, types in kinds.items():
         for part in ("config", "command", "reply"):
             path = folder / component.name / f"{prefix}{part}.schema.json"
-            contents[path] = _schema(getattr(types, part), f"{component.name} {prefix}{part}")
+            title, text = f"{component.name} {prefix}{part}", contents[spec] * (part == "reply")
+            contents[path] = _schema(getattr(types, part), title, text)
     return contents
 
 

@@ -52,7 +52,7 @@ class Baseline:
 
 
 def baseline_spec(spec: TargetSpec, old: str) -> TargetSpec:
-    """`old` is a command line if the target is a program, and otherwise an interpreter."""
+    """`old` is a command line for a program, a file for JavaScript, or else an interpreter."""
     if not old.strip():
         raise InputError("--baseline is empty; it names the old interpreter or command line")
     if spec.program:
@@ -60,6 +60,10 @@ def baseline_spec(spec: TargetSpec, old: str) -> TargetSpec:
             return TargetSpec(program=tuple(shlex.split(old)))
         except ValueError as error:
             raise InputError(f"--baseline is not a command line: {error}") from error
+    if spec.is_javascript:
+        if not TargetSpec(old).is_javascript:
+            raise InputError(f"--baseline names the file that describes the old release, not {old}")
+        return TargetSpec(old)
     if spec.is_ours:
         raise InputError(
             "--baseline goes with a real system, such as --target ray, with module:attribute, "

@@ -45,10 +45,10 @@ class DescribedAdapter:
         self.component = user.component
         self.description_files = source_files(user)
         self._user: Any = user
-        self._loop = _new_loop()
+        self._loop = self._new_loop()
         self._world: World | None = None
         self._patches = ExitStack()
-        self._undo = sandbox()
+        self._undo = self._sandbox()
         self._undo.callback(random.setstate, random.getstate())
         # The collector runs only when the world asks for it, so that a case replays exactly.
         # Freezing what is older than the cases keeps that quick.
@@ -72,7 +72,7 @@ class DescribedAdapter:
 
     def reset(self, config: Plain) -> None:
         self._end_case()
-        self._loop = _new_loop()
+        self._loop = self._new_loop()
         gc.disable()
         random.seed(config.get("seed", 0))
         user = copy.copy(self._user)
@@ -102,9 +102,11 @@ class DescribedAdapter:
         self._patches.close()
         self._resume_collector()
 
+    def _new_loop(self) -> VirtualLoop:
+        return VirtualLoop(turns_max=2000, start_seconds=EPOCH_SECONDS, keeps_errors=False)
 
-def _new_loop() -> VirtualLoop:
-    return VirtualLoop(turns_max=2000, start_seconds=EPOCH_SECONDS, keeps_errors=False)
+    def _sandbox(self) -> ExitStack:
+        return sandbox()
 
 
 async def called(method: Callable[..., Any], *arguments: Any) -> Any:

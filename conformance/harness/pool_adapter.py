@@ -1,10 +1,11 @@
 """Makes an adapter of a user's `Pool`, after a first look at what it can do."""
 
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from schedref.conformance.errors import CannotJudge, InputError
-from schedref.conformance.harness.described import DescribedAdapter, Plain, describe
+from schedref.conformance.harness.described import DescribedAdapter, Plain, World, describe
 from schedref.conformance.harness.pool_tasks import TaskWorld
 from schedref.pools import Pool
 
@@ -26,10 +27,11 @@ class PoolAdapter(DescribedAdapter):
         "free(self, pool)",
         "resource(self, held)",
     )
+    world_class: Callable[[Any, Any, Plain], World] = TaskWorld
 
-    def _begin(self, user: Any, config: Plain) -> TaskWorld:
+    def _begin(self, user: Any, config: Plain) -> World:
         self._loop.creep_us = _CREEP_US * config.get("clock_creeps", False)
-        return TaskWorld(user, self._loop, config)
+        return self.world_class(user, self._loop, config)
 
     def _first_look(self) -> frozenset[str]:
         """Uses the pool with nothing going wrong. An error here is most likely the class's."""

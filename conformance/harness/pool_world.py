@@ -327,9 +327,12 @@ class PoolWorld(ABC):
     def _spare(self) -> set[int]:
         return self.server.open.difference(each.connection for each in self._callers.values())
 
+    def _count_free(self) -> Any:
+        return self._user.free(self._pool)
+
     def _measure(self) -> None:
         if hasattr(self._user, "free") and self._closing is None:
-            self._reply["free"] = self._user.free(self._pool)
+            self._reply["free"] = self._count_free()
         self._reply["waiting"] = [caller.name for caller in self._at("asking")]
         if self._owes_something():
             for caller in self._callers.values():

@@ -3,6 +3,7 @@
 Code that runs anywhere else gets the real functions.
 """
 
+import _thread
 import asyncio
 import gc
 import random
@@ -14,7 +15,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partialmethod
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from schedref.conformance.harness import refusals
@@ -26,15 +27,30 @@ WALL_SECONDS = 1_800_000_000
 OnLoop = Callable[[VirtualLoop], Any]
 
 
+class _Here(threading.local):
+    """It is filled in only in a thread that `VirtualThreads` runs."""
+
+    loop: Any = None
+    job: Any = None
+    # By name, the functions that work there instead of being refused.
+    instead: Any = None
+
+
+HERE = _Here()
+
+
 class _Diverted:
     """An object, since a function would turn into a method when a class stores it."""
 
-    def __init__(self, real: Callable[..., Any], on_loop: OnLoop) -> None:
+    def __init__(self, real: Callable[..., Any], on_loop: OnLoop, name: str) -> None:
         self._real = real
         self._on_loop = on_loop
+        self._name = name
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        loop = asyncio._get_running_loop()
+        if HERE.instead and self._name in HERE.instead:
+            return HERE.instead[self._name](*arguments, **keywords)
+        loop = HERE.loop or asyncio._get_running_loop()
         if isinstance(loop, VirtualLoop):
             return self._on_loop(loop)
         return self._real(*arguments, **keywords)
@@ -66,33 +82,46 @@ _METHODS = (
 def sandbox() -> ExitStack:
     """It lasts until the stack is closed."""
     stack = ExitStack()
-
-    def replace(owner: Any, name: str, value: Any) -> None:
-        stack.callback(setattr, owner, name, getattr(owner, name))
-        setattr(owner, name, value)
-
     for owner, name, deed in _METHODS:
-        replace(owner, name, partialmethod(_Diverted(getattr(owner, name), _refusing(deed))))
+        method = _Diverted(getattr(owner, name), _refusing(deed), name)
+        _replace(stack, owner, name, partialmethod(method))
     seed = random.Random.seed
 
     def seed_repeatably(self: random.Random, a: Any = None, version: int = 2) -> None:
-        is_ours = a is None and isinstance(asyncio._get_running_loop(), VirtualLoop)
+        is_ours = a is None and isinstance(HERE.loop or asyncio._get_running_loop(), VirtualLoop)
         seed(self, random.getrandbits(64) if is_ours else a, version)
 
-    replace(random.Random, "seed", seed_repeatably)
-    # A library may have bound a clock to a name of its own, or made it a default argument.
-    diverted = {id(real): _Diverted(real, how) for reals, how in _FUNCTIONS for real in reals}
-    for module in list(sys.modules.values()):
-        if type(module) is ModuleType:
-            for name, value in list(vars(module).items()):
-                if id(value) in diverted:
-                    replace(module, name, diverted[id(value)])
-    for function in gc.get_objects():
-        if type(function) is FunctionType:
-            positional, named = function.__defaults__ or (), function.__kwdefaults__ or {}
+    _replace(stack, random.Random, "seed", seed_repeatably)
+    functions = ((real, how) for reals, how in _FUNCTIONS for real in reals)
+    rebind(stack, {id(real): _Diverted(real, how, real.__name__) for real, how in functions})
+    return stack
+
+
+def _replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
+    stack.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
+
+
+def rebind(stack: ExitStack, diverted: dict[int, Any]) -> None:
+    """Replaces values, given by `id`, in modules, classes, closures and default arguments."""
+    for owner in [*sys.modules.values(), *gc.get_objects()]:
+        for name, value in _bindings(owner):
+            if id(value) in diverted:
+                _replace(stack, owner, name, diverted[id(value)])
+        if type(owner) is FunctionType:
+            positional, named = owner.__defaults__ or (), owner.__kwdefaults__ or {}
             if any(id(value) in diverted for value in positional):
-                replace(function, "__defaults__", tuple(diverted.get(id(v), v) for v in positional))
+                positional = tuple(diverted.get(id(value), value) for value in positional)
+                _replace(stack, owner, "__defaults__", positional)
             if any(id(value) in diverted for value in named.values()):
                 named = {name: diverted.get(id(value), value) for name, value in named.items()}
-                replace(function, "__kwdefaults__", named)
-    return stack
+                _replace(stack, owner, "__kwdefaults__", named)
+
+
+def _bindings(owner: Any) -> list[tuple[str, Any]]:
+    if type(owner) is CellType:
+        return [("cell_contents", value) for value in gc.get_referents(owner)]
+    # Imports take their locks from `_thread`, and are no part of a schedule.
+    if (type(owner) is ModuleType and owner is not _thread) or issubclass(type(owner), type):
+        return list(vars(owner).items())
+    return []

@@ -24,6 +24,7 @@ from schedref.conformance.wire.launch import TARGET_PACKAGE
 from schedref.invariants.text import listing
 
 LAUNCHER = Path(__file__).parents[1] / "wire" / "launch.py"
+NODE_HOST = Path(__file__).parents[1] / "harness" / "node" / "host.mjs"
 # A fixed hash seed makes replay exact. Ray must never look for a cluster.
 ADAPTER_ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
@@ -50,9 +51,13 @@ class TargetSpec:
         return not self.program and (self.name == "engine" or _is_machine(self.name))
 
     @property
+    def is_javascript(self) -> bool:
+        return not self.program and self.name.lower().endswith((".mjs", ".cjs", ".js"))
+
+    @property
     def location(self) -> str | None:
         """The `module:attribute` of a user's adapter, given as such or by its entry point."""
-        if self.program or self.is_ours:
+        if self.program or self.is_ours or self.is_javascript:
             return None
         return self.name if ":" in self.name else registry.installed_targets().get(self.name)
 
@@ -71,6 +76,8 @@ def components_for(spec: TargetSpec, names: Iterable[str]) -> list[Component]:
     kind, _, detail = spec.name.partition(":")
     if kind == "fault":
         return registry.components_with_fault(names, detail)
+    if spec.is_javascript:
+        return registry.components(names or ["pool"])
     if spec.program or names:
         return registry.components(names)
     candidates = registry.components()
@@ -95,6 +102,8 @@ def program_of(spec: TargetSpec, components: Sequence[str]) -> Program | None:
     """The process for a user's program or Python object."""
     if spec.program:
         return Program(spec.program, shlex.join(spec.program))
+    if spec.is_javascript:
+        return _node_program(spec)
     if spec.location is None:
         return None
     module, _, attribute = spec.location.rpartition(":")
@@ -117,6 +126,14 @@ def program_of(spec: TargetSpec, components: Sequence[str]) -> Program | None:
     )
 
 
+def _node_program(spec: TargetSpec) -> Program:
+    if spec.python:
+        raise InputError(f"--python does not apply to {spec.name}, which Node.js runs")
+    if not Path(spec.name).is_file():
+        raise InputError(f"no file {spec.name}")
+    return Program(["node", str(NODE_HOST), str(Path(spec.name).resolve())], spec.name)
+
+
 def _lend_package_of(location: str) -> dict[str, str]:
     """A named target's adapter is installed beside us, and what it drives under `--python`."""
     package = location.partition(":")[0].partition(".")[0]
@@ -129,11 +146,11 @@ def _lend_package_of(location: str) -> dict[str, str]:
 
 @contextmanager
 def blaming_the_call(spec: TargetSpec) -> Iterator[None]:
-    """If a Python object does not even load, `--target` names the wrong thing."""
+    """If a Python object or a script does not even load, `--target` names the wrong thing."""
     try:
         yield
     except CannotJudge as error:
-        if spec.location and not isinstance(error, NotOffered):
+        if (spec.location or spec.is_javascript) and not isinstance(error, NotOffered):
             raise InputError(str(error)) from error
         raise
 

@@ -55,3 +55,15 @@ class Pool(Description):
     def resource(self, held: Any) -> object:
         """What no two holders may share, or None. Define it if `held` wraps the connection."""
         return held if isinstance(held, Connection) else None
+
+
+class BlockingPool(Pool):
+    """A `Pool` for threads: its methods are plain functions, and `use` is for `with`.
+
+    `self.connect()` blocks, and so does the `ping()` of the connection that it returns.
+    """
+
+    cancels = False
+    connect: Callable[[], Any]
+
+    schedref_adapter = "schedref.conformance.harness.pool_threads:BlockingPoolAdapter"

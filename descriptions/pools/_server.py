@@ -37,6 +37,9 @@ class Connection:
     async def ping(self) -> None:
         """An exchange with the server, which takes a turn of the loop."""
         await asyncio.sleep(0)
+        self._fail_if_dropped()
+
+    def _fail_if_dropped(self) -> None:
         if self.is_dropped:
             raise ConnectionResetError("the fake server has dropped the connection")
 
@@ -62,9 +65,12 @@ class Server:
                 raise ConnectionRefusedError("the fake server refuses")
         else:
             await asyncio.sleep(0)
+        return self._accept(Connection)
+
+    def _accept(self, kind: type[Connection]) -> Connection:
         self.opened += 1
         self.open.add(self.opened)
-        connection = self.connections[self.opened] = Connection(self, self.opened)
+        connection = self.connections[self.opened] = kind(self, self.opened)
         return connection
 
     def pending(self) -> "list[asyncio.Future[bool]]":

@@ -22,6 +22,7 @@ from schedref.model.pool.messages import (
     Release,
     Resize,
     Shutdown,
+    Switch,
 )
 
 NAMES = ascii_uppercase
@@ -37,6 +38,11 @@ class NextMove:
     """In bounds: where the loop may stop after a move. With None, it runs until it is idle."""
 
     at: Pause | None = None
+
+
+def is_threaded(features: frozenset[str]) -> bool:
+    """The model claims every feature, but no thread can be cancelled."""
+    return "threads" in features and "cancel" not in features
 
 
 def closing(features: frozenset[str], *, refills_again: bool = True) -> tuple[Command, ...]:
@@ -118,6 +124,10 @@ class PoolActions(Actions[PoolLedger]):
     def shutdown(self) -> Shutdown:
         self.draw.assume(bool(self.ledger.callers) and not self.ledger.is_closing)
         return self._move(Shutdown)
+
+    @action(weight=8, topic="threads", always=True)
+    def switch(self) -> Switch:
+        return self._move(Switch, caller=OneOf(*self.ledger.ready[1:]))
 
     @action(topic="calm", always=True)
     def calm(self) -> Calm:

@@ -59,6 +59,7 @@ class PoolLedger:
     connecting: int = 0
     now_ms: int = 0
     is_idle: bool = True
+    ready: tuple[str, ...] = ()
     is_closing: bool = False
     is_closed: bool = False
     # A connect has failed or was kept waiting while the clock moved, or a connection was dropped.
@@ -98,6 +99,7 @@ class PoolLedger:
             now_ms=self.now_ms + reply.took_ms,
             connecting=reply.connecting,
             is_idle=reply.is_idle,
+            ready=reply.ready,
             has_spare=reply.spare > 0 and "drops" in self.features,
         )
         return ledger._at_rest() if reply.is_idle else ledger

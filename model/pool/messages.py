@@ -35,6 +35,7 @@ FEATURES = {
     "time": "Takes `wait_ms`, by which time passes while nothing is owed.",
     "free": "Reports how many slots are free.",
     "creeping-clock": "Takes `clock_creeps`, by which time passes between readings of the clock.",
+    "threads": "Its callers are threads. It takes `switch`, and pauses at switch `points`.",
 }
 TURNS_MAX = 2000
 
@@ -64,10 +65,14 @@ class Config:
 
 @frozen
 class Pause:
-    """Stops the loop after so many whole turns, and so many callbacks of the next."""
+    """Stops the loop after so many whole turns, and so many callbacks of the next.
+
+    Threads stop after so many switch `points` instead.
+    """
 
     turns: Annotated[int, Range(0, TURNS_MAX)] = 0
     callbacks: Small = 0
+    points: Annotated[Count, Needs("threads")] = omit_if_default(0)
 
 
 # After a move the loop runs until it is idle or, with `then`, until that pause.
@@ -159,6 +164,17 @@ class Shutdown:
 
 
 @frozen
+class Switch:
+    """A thread that is ready runs next. The model has no threads, and does nothing."""
+
+    caller: Caller
+    then: Pause | None = None
+
+    feature = "threads"
+    phrase = "{caller} runs"
+
+
+@frozen
 class Calm:
     """Every connect succeeds, and time passes for as long as the pool owes anybody anything.
 
@@ -199,7 +215,7 @@ class Close:
     phrase = "the pool is closed"
 
 
-Move = Ask | Release | Cancel | Expire | Answer | Resize | Drop | Shutdown
+Move = Ask | Release | Cancel | Expire | Answer | Resize | Drop | Shutdown | Switch
 Command = Move | Calm | Drain | Refill | Close
 
 
@@ -275,5 +291,9 @@ class Reply:
     # were being given back or had been discarded. And how many open ones nobody has at the end.
     most_open: Count = omit_if_default(0)
     spare: Count = omit_if_default(0)
+    # After a move: the threads that can run, the next one first.
+    ready: tuple[str, ...] = omit_if_default(())
+    # For stories only: where the thread that ran last was stopped.
+    preempted: Place | None = field(default=None, eq=False, metadata={OMIT_IF_DEFAULT: True})
     # For stories only: where a caller was interrupted, or is stuck.
     places: tuple[Place, ...] = field(default=(), eq=False, metadata={OMIT_IF_DEFAULT: True})

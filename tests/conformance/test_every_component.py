@@ -26,6 +26,11 @@ FAULT_CASES_MAX = 3000
 CASES_IN_MAKE_CHECK = 1000
 # The scenarios that need a feature which the engine lacks.
 NOT_FOR_THE_ENGINE = {
+    "pool": [
+        "httpcore-sync-closes-under-its-user",
+        "httpcore-sync-request-queued-without-the-lock",
+        "httpcore-sync-unused-connection",
+    ],
     "probe": [
         *("dead-model-holder", "idle-task-freezes", "lost-on-scale-down"),
         *("shared-id-freezes", "shared-id-in-fallback", "shared-id-stranded"),

@@ -1,6 +1,7 @@
 """The real libraries: current releases, and those on either side of each mended bug."""
 
 import os
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.pools
 
 POOL = registry.component("pool")
 DEFECTS = [defect for defect in catalogue.defects() if defect.component == "pool"]
-PACKAGES = {"anyio-limiter": "anyio"}
+PACKAGES = {"anyio-limiter": "anyio", "httpcore-sync": "httpcore"}
 # Each of these goes with a later asyncio.
 MENDED_BY_PYTHON = {
     "pool/psycopg-wait-for-swallows-cancellation": (3, 12),
@@ -38,9 +39,11 @@ MENDED = [defect for defect in DEFECTS if defect.mended_in]
 
 
 def in_ci_or_matrix(values, target=lambda defect: defect.target):
-    """CI keeps one real target."""
+    """CI keeps one real target for asyncio, and one for threads."""
     for value in values:
-        marks = [pytest.mark.matrix] * (target(value) != "aiohttp" or value in MENDED)
+        marks = [pytest.mark.matrix] * (
+            target(value) not in ("aiohttp", "sqlalchemy-sync") or value in MENDED
+        )
         yield pytest.param(value, id=getattr(value, "id", value), marks=marks)
 
 
@@ -69,7 +72,7 @@ def passes_on_the_real_loop(trace, spec, path):
 @pytest.mark.parametrize("target", list(in_ci_or_matrix(POOL.adapters, str)))
 def test_search_finds_just_the_known_defects_of_a_current_release(target, python):
     # httpcore takes more turns for each call, so it has more schedules.
-    _, results = searched(TargetSpec(target, python), cases=150 if target == "httpcore" else 80)
+    _, results = searched(TargetSpec(target, python), cases=150 if "httpcore" in target else 80)
     traces = [trace for result in results for trace in result.traces]
     assert [tell(trace) for trace in traces if not trace.defect] == []
     assert {trace.defect for trace in traces} == {one.id for one in OPEN if one.target == target}
@@ -105,3 +108,20 @@ def test_search_finds_a_mended_bug_only_before_its_fix(defect, python, tmp_path,
     assert not passes_on_the_real_loop(found[0], spec, tmp_path / "test_it.py")
     spec = use(defect.mended_in)
     assert passes_on_the_real_loop(read_trace(symptom.path), spec, tmp_path / "test_it.py")
+
+
+@pytest.mark.parametrize("defect", list(in_ci_or_matrix(d for d in DEFECTS if "-sync" in d.target)))
+def test_a_bug_of_threads_shows_without_the_scheduler(defect, python, tmp_path):
+    def shows(python, release=""):
+        folder = Path(os.environ["SCHEDREF_POOLS_PYTHON"]).parents[1] / "releases" / release
+        script = Path(__file__).with_name("real_threads.py")
+        arguments = [python, script, defect.id.partition("/")[2]]
+        environment = os.environ | {"PYTHONPATH": str(folder)}
+        return subprocess.check_output(arguments, env=environment, text=True, timeout=60).strip()
+
+    if defect.mended_in:
+        assert shows(python, f"httpcore-{defect.releases}") == "True"
+        assert shows(python, f"httpcore-{defect.mended_in}") == "False"
+    else:
+        assert shows(python) == "True"
+        assert shows(edits.edited_python(python, defect.edits, tmp_path)) == "False"

@@ -14,11 +14,14 @@ OLDEST = {
     "anyio": ("anyio", "4.1.0"),
     "asyncpg": ("asyncpg", "0.30.0"),
     "httpcore": ("httpcore", "0.17.3"),
+    "httpcore_sync": ("httpcore", "0.16.1"),
     "neo4j": ("neo4j", "6.4.1"),
     "psycopg": ("psycopg-pool", "3.1.6"),
     "redis": ("redis", "4.5.5"),
+    "redis_sync": ("redis", "8.2.1"),
     "sqlalchemy": ("SQLAlchemy", "2.0.0"),
     "tornado": ("tornado", "6.1"),
+    "urllib3": ("urllib3", "2.8.1"),
 }
 
 

@@ -1,4 +1,4 @@
-"""psycopg_pool's `AsyncConnectionPool`."""
+"""psycopg_pool's `AsyncConnectionPool` and `ConnectionPool`."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import psycopg_pool
 from psycopg.pq import TransactionStatus
 
-from schedref.pools import Connection, Pool
+from schedref.pools import BlockingPool, Connection, Pool
 
 FOR_EVER_SECONDS = 1e6
 
@@ -59,6 +59,49 @@ class ConnectionPool(Pool):
 
     async def close(self, pool: Any) -> None:
         await pool.close()
+
+    def resource(self, held: Any) -> object:
+        return held.wire
+
+
+class SyncConnection(FakeConnection):
+    @classmethod
+    def connect(cls, conninfo: str, *, open_wire: Any, **options: Any) -> Any:
+        return cls(open_wire())
+
+    def close(self) -> Any:
+        self.wire.close()
+        self.pgconn.transaction_status = TransactionStatus.UNKNOWN
+
+
+class SyncConnectionPool(BlockingPool):
+    name = f"psycopg_pool {psycopg_pool.__version__} on threads"
+    timeout_error = psycopg_pool.PoolTimeout
+
+    def create(self, limit: int) -> Any:
+        pool = psycopg_pool.ConnectionPool(
+            connection_class=SyncConnection,
+            kwargs={"open_wire": self.connect},
+            min_size=1,
+            max_size=limit,
+            timeout=self.timeout or FOR_EVER_SECONDS,
+            open=False,
+        )
+        pool.open(wait=True)
+        return pool
+
+    def acquire(self, pool: Any) -> Any:
+        return pool.getconn()
+
+    def release(self, pool: Any, held: Any) -> None:
+        pool.putconn(held)
+
+    def discard(self, pool: Any, held: Any) -> None:
+        held.close()
+        pool.putconn(held)
+
+    def close(self, pool: Any) -> None:
+        pool.close()
 
     def resource(self, held: Any) -> object:
         return held.wire

@@ -1,12 +1,13 @@
-"""SQLAlchemy's `AsyncAdaptedQueuePool`, called as `async with engine.connect()` calls it."""
+"""SQLAlchemy's pools for asyncio and for threads, called as `engine.connect()` calls them."""
 
 import asyncio
+from types import SimpleNamespace
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.util import await_only, greenlet_spawn
 
-from schedref.pools import Connection, Pool
+from schedref.pools import BlockingPool, Connection, Pool
 
 
 class FakeConnection:
@@ -46,6 +47,33 @@ class QueuePool(Pool):
 
     async def close(self, pool: Any) -> None:
         await greenlet_spawn(pool.dispose)
+
+    def resource(self, held: Any) -> object:
+        return held.dbapi_connection.wire
+
+
+class SyncQueuePool(BlockingPool):
+    name = f"SQLAlchemy {sqlalchemy.__version__} on threads"
+    timeout_error = sqlalchemy.exc.TimeoutError
+
+    def create(self, limit: int) -> Any:
+        def connect() -> Any:
+            wire = self.connect()
+            return SimpleNamespace(wire=wire, rollback=wire.ping, close=wire.close)
+
+        return sqlalchemy.QueuePool(connect, pool_size=limit, max_overflow=0, timeout=self.timeout)
+
+    def acquire(self, pool: Any) -> Any:
+        return pool.connect()
+
+    def release(self, pool: Any, held: Any) -> None:
+        held.close()
+
+    def discard(self, pool: Any, held: Any) -> None:
+        held.invalidate()
+
+    def close(self, pool: Any) -> None:
+        pool.dispose()
 
     def resource(self, held: Any) -> object:
         return held.dbapi_connection.wire

@@ -23,11 +23,17 @@ _READY_MADE = {
     "aiopg": "aiopg:ConnectionPool",
     "aiomcache": "aiomcache:ConnectionPool",
     "aiosqlitepool": "aiosqlitepool:ConnectionPool",
+    "threading-semaphore": "threading:Semaphore",
+    "httpcore-sync": "httpcore_sync:ConnectionPool",
+    "sqlalchemy-sync": "sqlalchemy:SyncQueuePool",
+    "redis-sync": "redis_sync:ConnectionPool",
+    "psycopg-pool-sync": "psycopg:SyncConnectionPool",
+    "urllib3": "urllib3:ConnectionPool",
 }
 
 COMPONENT = built_in.component(
     "pool",
-    "Lends a limited number of slots or connections to asyncio tasks.",
+    "Lends a limited number of slots or connections to tasks or threads.",
     engine=engine_target,
     assumed_features=frozenset({"cancel"}),
     reference_needs=frozenset({"first-come"}),

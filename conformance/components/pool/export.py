@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jinja2
 
+from schedref.conformance.components.pool import export_threads
 from schedref.conformance.components.pool.export_calls import Calls
 from schedref.conformance.components.pool.export_checks import EMPTY_LISTS, WATCHES, Script
 from schedref.conformance.components.pool.export_steps import PATIENCE_S, TURN
@@ -20,7 +21,7 @@ from schedref.conformance.formats import files
 from schedref.conformance.harness.pool_world import PATIENCE_MS
 from schedref.conformance.running.open import TargetSpec
 from schedref.model.pool import messages as say
-from schedref.pools import Pool
+from schedref.pools import BlockingPool, Pool
 
 TEMPLATE = Path(__file__).with_suffix(".py.jinja")
 # What the helpers keep a list of, if a test needs it.
@@ -30,6 +31,8 @@ READ_RESOURCES = {"open_counts", "closed_under", "drop"}
 
 def export(failures: Sequence[Failure], spec: TargetSpec) -> str:
     subject, bundle = subject_of(failures[0].component, spec), Bundle(aliases={"Pool": "object"})
+    if subject.adapter() == BlockingPool.schedref_adapter:
+        return export_threads.export(failures, spec)
     if subject.adapter() != Pool.schedref_adapter:
         raise InputError(f"export needs a subclass of `Pool`, and {subject.name} is none")
     features = failures[0].trace.features or frozenset()

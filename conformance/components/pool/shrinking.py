@@ -28,7 +28,8 @@ def _without_a_pause(case: Case) -> Iterator[Case]:
     for position, (first, second) in enumerate(pairwise(case.commands)):
         pauses = getattr(first, "then", None), getattr(second, "then", None)
         if pauses[0] and pauses[1]:
-            longer = evolve(first, then=Pause(min(pauses[0].turns + pauses[1].turns, TURNS_MAX)))
+            turns = min(pauses[0].turns + pauses[1].turns, TURNS_MAX)
+            longer = evolve(first, then=Pause(turns, points=pauses[0].points + pauses[1].points))
             commands = (*case.commands[:position], longer, *case.commands[position + 2 :])
             yield Case(case.config, commands)
 

@@ -58,6 +58,8 @@ def _when_next(command: Command) -> str:
     """Where the next step falls, if the loop does not run until it is idle."""
     if (pause := getattr(command, "then", None)) is None:
         return ""
+    if pause.points:
+        return f"at switch point {pause.points}"
     if isinstance(command, Release) and pause == Pause():
         return "in the same turn"
     # A cancel, an answer or a drop happens at once. Any other move happens in the next turn.
@@ -92,6 +94,8 @@ def _outcome(reply: Reply) -> Iterator[tuple[str, str]]:
     for each in reply.events:
         if not (each.what in (What.RELEASING, What.DISCARDING) and each.caller in ended):
             yield _happening(each)
+    if reply.preempted:
+        yield reply.preempted.caller, f"is pre-empted {_at(reply.preempted)}"
     facts = {
         f"{count(reply.connecting, 'connect')} under way": reply.connecting,
         f"{reply.admitted} can hold at once": reply.admitted is not None,
@@ -137,8 +141,12 @@ def _cells(command: Command, reply: Reply | None) -> Iterator[tuple[str, str]]:
 def causes(steps: Sequence[Step]) -> frozenset[str]:
     """To be cancelled and to time out in one function is one mishap, as is any end of a connect."""
     found = set()
-    for step in steps:
+    for before, step in zip((None, *steps), steps, strict=False):
+        waiting = before.reply.waiting if before and before.reply else ()
         match step.command:
+            case Cancel(caller=name) if name in waiting and step.reply and not step.reply.places:
+                # Nothing says where it stood, as in JavaScript, so the cause is unknown.
+                return frozenset()
             case Cancel() | Expire():
                 places = step.reply.places[-1:] if step.reply else ()
                 found |= set(map(_interruption, places)) or {"interrupted"}

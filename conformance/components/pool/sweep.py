@@ -5,14 +5,14 @@ connects answered. Then come its moves. Each falls between any two callbacks tha
 it have caused, or after the last. The target's own replies say how many there are.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 from typing import cast
 
 from schedref.conformance.case import Case, ScheduleEnumerator
 from schedref.invariants.bounds import Bounds, Like, Span
-from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, PoolActions, closing
+from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, PoolActions, closing, is_threaded
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
@@ -31,6 +31,8 @@ from schedref.model.pool.messages import (
 CALLERS_MAX = 4
 LIMIT_MAX = 2
 MOVES_MAX = 6
+# Most bugs of threads need no more (Musuvathi and Qadeer, "Iterative Context Bounding", 2007).
+PREEMPTIONS_MAX = 2
 
 Seen = tuple[PoolLedger, Reply] | None
 Cases = Generator[Case | list[Case], Seen, None]
@@ -79,9 +81,9 @@ class Schedules(ScheduleEnumerator):
             for is_slow, timeout_ms in product(speeds, timeouts)
             for limit in range(1, self._limit_max + 1)
         ]
-        self._bounds = Bounds(
-            None, (Like(Resize, limit=Span(1, self._limit_max)),), ("resizing", "drops", "shutdown")
-        )
+        self._is_threaded = is_threaded(features)
+        topics = ("resizing", "drops", "shutdown", *["threads"] * self._is_threaded)
+        self._bounds = Bounds(None, (Like(Resize, limit=Span(1, self._limit_max)),), topics)
         extras = ["a timeout"] * (len(timeouts) - 1) + ["a slow server"] * (len(speeds) - 1)
         self._configs = {"": configs[: self._limit_max]}
         if extras:
@@ -94,6 +96,9 @@ class Schedules(ScheduleEnumerator):
             return ""
         limit = "1" if self._limit_max == 1 else f"1 to {self._limit_max}"
         bounds = (group + _bound(self._finished.get(group)) for group in self._configs)
+        if self._is_threaded:
+            moves = max(length for length, _ in self._finished.values())
+            limit += f" and up to {count(min(moves - 1, PREEMPTIONS_MAX), 'pre-emption')}"
         return f"at a limit of {limit}, every schedule of {'; '.join(bounds)}"
 
     def cases(self) -> Cases:
@@ -108,6 +113,13 @@ class Schedules(ScheduleEnumerator):
 
     def _moves(self, ledger: PoolLedger) -> list[Move]:
         return _every_move(ledger, self._bounds)
+
+    def _pauses(self, case: Case, reply: Reply) -> Iterable[Pause]:
+        if not self._is_threaded:
+            return pauses(reply)
+        if sum(bool(getattr(each, "then", None)) for each in case.commands) == PREEMPTIONS_MAX:
+            return ()
+        return (Pause(points=passed) for passed in range(1, sum(reply.turns)))
 
     def _arrival(self, ledger: PoolLedger, asked: int) -> Move:
         return evolve(cast(Ask, self._moves(ledger)[0]), caller=NAMES[asked])
@@ -156,7 +168,7 @@ class Schedules(ScheduleEnumerator):
                 yield from self._extend(
                     _and(case, move), outcome[0], left - 1, to_come - is_arrival
                 )
-            for pause in pauses(outcome[1]):
+            for pause in self._pauses(case, outcome[1]):
                 paused = _and(case, evolve(move, then=pause))
                 if seen := (yield paused):
                     yield from self._extend(paused, seen[0], left - 1, to_come - is_arrival)

@@ -13,6 +13,7 @@ from schedref.invariants.pool.actions import (
     NextMove,
     PoolActions,
     closing,
+    is_threaded,
 )
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, RELEASING, PoolLedger
 from schedref.model.pool.messages import Ask, Calm, Cancel, Command, Config, Pause, Resize
@@ -51,6 +52,7 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
             Like(Calm, wait_ms=self.sometimes("waits", OneOf(*WAITS_MS), 60, 70)),
         )
         topics = ["calm", "resizing", "repeats", "drops", *["shutdown"] * (not self._is_long)]
+        topics += ["threads"] * is_threaded(self.features)
         return Bounds(config, values, tuple(topics), at_once=limit + 4)
 
     def length(self) -> int:
@@ -87,6 +89,8 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         choose = self.choose
         if not self.may("races", 90) or choose.chance(25 if self.may("rush") else 60):
             return None
+        if is_threaded(self.features):
+            return Pause(points=choose.integer(1, choose.pick((3, 8, 20, 40))))
         turns = choose.integer(0, choose.pick((1, 2, 4, 12)))
         return Pause(turns, choose.integer(1, 2) if choose.chance(20) else 0)
 
