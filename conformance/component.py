@@ -105,6 +105,8 @@ class Component:
     further_measurements: tuple[Case, ...] = ()
     # Given a target's features, the cases that `check` tries exhaustively beside the walk.
     sweep: Callable[[frozenset[str]], ScheduleEnumerator] | None = None
+    # Given a target's features, how many of those a default run tries however slow the machine.
+    swept_min: Callable[[frozenset[str]], int] = lambda features: 0
     # How long `check` searches by default, if not as long as for the others.
     budget_seconds: float | None = None
     # The generated cases that a pass needs, however long they take.

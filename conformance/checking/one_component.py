@@ -101,7 +101,9 @@ class Check:
         outcomes = outcomes or walks(self._component, self._target, self._plan, self._plan.indices)
         seconds, crashes, timeouts = 0.0, Counter[Key](), self._target.timeouts
         with self._until(self._deadline):
-            while not self._stopped and self._limits.allow(self._cases, seconds):
+            while not self._stopped and self._limits.allow(
+                self._cases, seconds, owes_more=self.sweeping.owed > 0
+            ):
                 started = self._search_clock()
                 outcome = None if timeouts.is_expired else next(outcomes, None)
                 if outcome is None:
@@ -113,6 +115,8 @@ class Check:
                 if self._plan.cases is None and self._cases >= self._limits.cases_min:
                     self.sweeping.widen()
                 # Enumerated cases would each meet the same crash, and cost a restart.
+                if outcome.crash:
+                    self.sweeping.owed = 0
                 for swept in () if outcome.crash else self.sweeping.next_outcomes():
                     self._add(swept, shrink=True)
                 self._announce()

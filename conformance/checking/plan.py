@@ -37,8 +37,9 @@ class Limits:
     # Whether the search outlasts its seconds if it lacks cases.
     is_extended: bool = False
 
-    def allow(self, cases: int, seconds: float) -> bool:
-        return seconds < self.search_seconds or (self.is_extended and cases < self.cases_min)
+    def allow(self, cases: int, seconds: float, *, owes_more: bool = False) -> bool:
+        is_short = owes_more or cases < self.cases_min
+        return seconds < self.search_seconds or (self.is_extended and is_short)
 
 
 @frozen(kw_only=True)

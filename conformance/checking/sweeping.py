@@ -34,6 +34,8 @@ class Sweeping:
         self._results = (self._runner.run_all(batch) for batch in self._batches)
         # For each batch that is out: what ran here meanwhile, and the bound that it completes.
         self._out: deque[tuple[list[CaseOutcome], str]] = deque()
+        # How many more cases a default run must try.
+        self.owed = component.swept_min(target.features)
         self._swept = 0
         self._covered = ""
 
@@ -46,10 +48,12 @@ class Sweeping:
     def next_outcomes(self) -> Iterator[CaseOutcome]:
         """It stops for good at a hang, since each would cost a wait."""
         if (results := next(self._results, None)) is None:
+            self.owed = 0
             return
         outcomes, covered = self._out.popleft()
         outcomes += results
         self._swept += len(outcomes)
+        self.owed -= len(outcomes)
         if any(outcome.has_hung for outcome in outcomes) or self._target.timeouts.is_expired:
             self.close()
         else:

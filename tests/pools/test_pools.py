@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
@@ -170,6 +171,13 @@ def test_the_bound_that_was_covered_is_printed():
     section = judged(samples.Fair, cases=80)
     assert "at a limit of 1 to 2, every schedule of 2 moves among 4 callers" in section.summary
     assert "too few to finish any bound" in judged(samples.Fair, cases=1).summary
+
+
+def test_a_default_run_tries_three_moves_among_four_callers_on_a_semaphore():
+    hurried = evolve(POOL, budget_seconds=0.001, cases_min=1)
+    with closing(open_given(POOL, samples.Fair)) as target:
+        section = check(hurried, target, Plan(scenarios=False, laws=("no-lost-slot",)))
+    assert "every schedule of 3 moves among 4 callers" in section.summary
 
 
 def test_workers_find_what_one_process_does_in_the_same_order(monkeypatch):

@@ -31,6 +31,13 @@ _READY_MADE = {
     "urllib3": "urllib3:ConnectionPool",
 }
 
+
+def _swept_min(features: frozenset[str]) -> int:
+    """For a plain asyncio semaphore, this many are every schedule of 3 moves among 4 callers."""
+    more_moves = {"timeout", "connections", "discard", "resize", "raising", "close-in-use"}
+    return 6400 * ({"many", "repeated-cancel"} <= features and more_moves.isdisjoint(features))
+
+
 COMPONENT = built_in.component(
     "pool",
     "Lends a limited number of slots or connections to tasks or threads.",
@@ -42,6 +49,7 @@ COMPONENT = built_in.component(
     },
     causes=causes,
     sweep=Schedules,
+    swept_min=_swept_min,
     budget_seconds=5,
     cases_min=200,
 )
