@@ -12,7 +12,7 @@ from schedref.conformance.harness.described import Plain, describe
 from schedref.pools._server import Connection, Server
 
 # How long a calm stretch waits for what is owed, and through how many timers at most.
-PATIENCE_MS = 600_000
+WAIT_MS_MAX = 600_000
 TIMERS_MAX = 20_000
 # A pool that polls would spend most of a check in the time that passes while nothing is owed.
 TIMERS_IN_A_WAIT_MAX = 1000
@@ -414,7 +414,7 @@ class PoolWorld(ABC):
         self._settle()
         if not is_owed():
             return
-        scheduler, end_ms = self._scheduler, self._scheduler.now_ms + PATIENCE_MS
+        scheduler, end_ms = self._scheduler, self._scheduler.now_ms + WAIT_MS_MAX
         self._collect_garbage()
         for _ in range(TIMERS_MAX):
             if not is_owed() or scheduler.now_ms >= end_ms:

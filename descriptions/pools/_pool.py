@@ -10,7 +10,7 @@ Errors = type[BaseException] | tuple[type[BaseException], ...]
 
 
 class Pool(Description):
-    """Define `create`, and either `acquire` and `release`, or `use`.
+    """Describes a pool. Define `create`, and either `acquire` and `release`, or `use`.
 
     create(limit)           a new pool that admits `limit` holders at once
     acquire(pool)           waits for a slot, and returns what is now held

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 class Connection:
-    """Stands in for a socket."""
+    """A fake connection, which a pool holds in place of a socket."""
 
     # If it is set, it is called as the server drops the connection.
     on_drop: Callable[[], object] | None = None

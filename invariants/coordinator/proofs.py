@@ -67,7 +67,7 @@ BEFORE_A_SLOW_CALL = (_with_a_bundle("A", expire_after_ms=Span()), B, Like(say.L
 
 PROOFS = (
     induction(
-        "contest",
+        "packing",
         "what-fits-is-granted priority-goes-first",
         ONE_NODE,
         A,

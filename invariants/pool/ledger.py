@@ -130,7 +130,7 @@ class PoolLedger:
         return self
 
     def _is_sure_to_be_seen(self, drop: Drop) -> bool:
-        """No caller can have checked the connection already, and any news of it has come."""
+        """No caller can have checked the connection already, and any notice of it has come."""
         return self.is_idle and drop.then is None and bool(drop.caller or not self.at(ASKING))
 
     def _with(self, name: str, seen: Seen) -> Self:

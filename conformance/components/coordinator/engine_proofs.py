@@ -125,7 +125,7 @@ def _bundle(
 FITS = "what-fits-is-granted"
 PROOFS = (
     _refinement(
-        "contest",
+        "packing",
         f"{FITS} priority-goes-first",
         _nodes(EMPTY),
         _bundle("A"),

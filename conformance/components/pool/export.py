@@ -11,14 +11,14 @@ import jinja2
 from schedref.conformance.components.pool import export_threads
 from schedref.conformance.components.pool.export_calls import Calls
 from schedref.conformance.components.pool.export_checks import EMPTY_LISTS, WATCHES, Script
-from schedref.conformance.components.pool.export_steps import PATIENCE_S, TURN
+from schedref.conformance.components.pool.export_steps import TURN, WAIT_SECONDS_MAX
 from schedref.conformance.errors import InputError
 from schedref.conformance.exporting import source
 from schedref.conformance.exporting.bundle import Bundle
 from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.exporting.subject import subject_of
 from schedref.conformance.formats import files
-from schedref.conformance.harness.pool_world import PATIENCE_MS
+from schedref.conformance.harness.pool_world import WAIT_MS_MAX
 from schedref.conformance.running.open import TargetSpec
 from schedref.model.pool import messages as say
 from schedref.pools import BlockingPool, Pool
@@ -55,7 +55,7 @@ def export(failures: Sequence[Failure], spec: TargetSpec) -> str:
         has_clock=has_clock,
         has_patches=has_clock or calls.patches,
         calm="self.calm()" if has_clock else TURN,
-        patience_s=PATIENCE_S,
+        wait_seconds_max=WAIT_SECONDS_MAX,
         watches=watches,
         lists=[name for name in (*watches, *LISTS) if name in used],
         needs_resource="resource" in " ".join(watches.values()) or bool(used & READ_RESOURCES),
@@ -73,14 +73,14 @@ def _takes_time(failure: Failure) -> bool:
     if failure.law == "no-lost-slot":
         # The newcomers are counted before the last wait.
         commands = commands[:-1]
-    # What comes only when the patience has run out did not wait for a timer.
+    # What comes only when the longest wait has run out did not wait for a timer.
     happenings = (each for event in events if event.reply for each in event.reply.events)
     return bool(
         failure.trace.config.timeout_ms
         or failure.trace.config.clock_creeps
         or "connections" in (failure.trace.features or ())
         or any(getattr(one, field, 0) for one in commands for field in ("after_ms", "wait_ms"))
-        or any(each.at_ms % PATIENCE_MS for each in happenings)
+        or any(each.at_ms % WAIT_MS_MAX for each in happenings)
     )
 
 

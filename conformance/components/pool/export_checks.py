@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from schedref.conformance.components.pool.export_steps import PATIENCE_S, TURN, Steps
+from schedref.conformance.components.pool.export_steps import TURN, WAIT_SECONDS_MAX, Steps
 from schedref.conformance.errors import InputError
 from schedref.conformance.exporting.source import call, literal
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, RELEASING
@@ -39,7 +39,7 @@ class Script(Steps):
             if line != TURN or not re.fullmatch(r"self\.(turn\(\)|ask\([^,]*\))", previous):
                 yield (previous := line)
 
-    def _eventually(self, condition: str, seconds: float = PATIENCE_S) -> Iterator[str]:
+    def _eventually(self, condition: str, seconds: float = WAIT_SECONDS_MAX) -> Iterator[str]:
         yield f"self.wait({seconds}, lambda: {condition})" if self._has_clock else TURN
         yield f"assert {condition}"
 

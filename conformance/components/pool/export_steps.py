@@ -6,12 +6,12 @@ from schedref.conformance.components.pool.export_calls import Calls
 from schedref.conformance.exporting import source
 from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.exporting.source import call, literal
-from schedref.conformance.harness.pool_world import PATIENCE_MS
+from schedref.conformance.harness.pool_world import WAIT_MS_MAX
 from schedref.invariants.pool.common import PoolEvent
 from schedref.invariants.pool.ledger import ASKING, HOLDING
 from schedref.model.pool import messages as say
 
-PATIENCE_S = PATIENCE_MS // 1000
+WAIT_SECONDS_MAX = WAIT_MS_MAX // 1000
 TURN = "self.turn()"
 CLOSE = "closing = self.loop.create_task(self.close())"
 
@@ -45,7 +45,7 @@ class Steps:
             yield f"self.limit = {config.limit}"
         if self._has_server or (self._has_clock and calls.is_async("create")):
             yield f"creating = self.loop.create_task(self.create({config.limit}))"
-            yield from (f"self.wait({PATIENCE_S}, creating.done)", "creating.result()")
+            yield from (f"self.wait({WAIT_SECONDS_MAX}, creating.done)", "creating.result()")
             return
         yield f"self.loop.run_until_complete(self.create({config.limit}))"
         if getattr(self._failure.events[0].command, "then", None):
@@ -161,7 +161,7 @@ class Steps:
         law = self._failure.law if event is self._failure.last else ""
         yield from self._drain()
         if event.before.has_bad_server:
-            yield f"self.wait({PATIENCE_S})  # It may turn callers away after a failure."
+            yield f"self.wait({WAIT_SECONDS_MAX})  # It may turn callers away after a failure."
         asks = ['self.ask(f"newcomer {number}")', *["self.calm()"] * self._has_clock]
         yield source.block(f"for number in range({event.after.limit + 1}):", *asks)
         if law != "no-lost-slot":

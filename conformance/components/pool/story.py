@@ -139,7 +139,7 @@ def _cells(command: Command, reply: Reply | None) -> Iterator[tuple[str, str]]:
 
 
 def causes(steps: Sequence[Step]) -> frozenset[str]:
-    """To be cancelled and to time out in one function is one mishap, as is any end of a connect."""
+    """To be cancelled and to time out in one function is one cause, as is any end of a connect."""
     found = set()
     for before, step in zip((None, *steps), steps, strict=False):
         waiting = before.reply.waiting if before and before.reply else ()

@@ -163,7 +163,7 @@ class Schedules(ScheduleEnumerator):
             if (outcome := (yield _and(case, move))) is None:
                 continue
             is_arrival = isinstance(move, Ask)
-            # An unhurried first arrival only leads to another start.
+            # Unless connects are slow, a first arrival only leads to another start.
             if not (is_first and is_arrival and not case.config.is_slow):
                 yield from self._extend(
                     _and(case, move), outcome[0], left - 1, to_come - is_arrival

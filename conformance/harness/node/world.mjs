@@ -2,7 +2,7 @@
 
 import { clock, turn } from "./clock.mjs";
 
-const PATIENCE_MS = 600_000;
+const WAIT_MS_MAX = 600_000;
 const TIMERS_MAX = 20_000;
 const TIMERS_IN_A_WAIT_MAX = 1000;
 const TIMERS_IN_A_REFILL_MAX = 50;
@@ -301,7 +301,7 @@ export class World {
     return this.resizing || this.at("releasing").length || this.at("asking").some(isOwed);
   }
 
-  *waitWhile(isOwed, ms = PATIENCE_MS, timersMax = TIMERS_MAX) {
+  *waitWhile(isOwed, ms = WAIT_MS_MAX, timersMax = TIMERS_MAX) {
     const endMs = clock.now + ms;
     yield* this.settle();
     for (let timers = 0; timers < timersMax && isOwed() && clock.now < endMs; timers++) {
