@@ -18,9 +18,12 @@ _Answer = TypeVar("_Answer")
 _Wish = tuple[int, tuple[str, ...]]
 
 _STAYING: tuple[Status, ...] = ("REQUESTED", "ALLOCATED", "RAY_RUNNING")
+_COMING: tuple[Status, ...] = ("QUEUED", "REQUESTED", "ALLOCATED")
 _LEAVING: tuple[Status, ...] = ("RAY_STOP_REQUESTED", "RAY_STOPPING")
 _REPRIEVABLE: tuple[Status, ...] = ("RAY_STOPPING", "TERMINATION_FAILED")
 _ATTEMPTS_MAX = 4
+# The least time for which a type is passed over after a failed launch.
+_PASSED_OVER_S = 600
 # Clock readings are floats, so a timeout may seem to end a hair early.
 _TOLERANCE_S = 1e-6
 
@@ -70,6 +73,10 @@ class Reconciler:
         self._errors: list[Exception] = []
         self._interruption: BaseException | None = None
         self._unconfirmed: Counter[str] = Counter()
+        # When each type that is passed over last failed to launch.
+        self._failed_at: dict[str, float] = {}
+        # After a request has timed out, the cloud works towards this many until it is told anew.
+        self._on_order: Counter[str] = Counter()
         self._is_in_round = False
         self._types: Mapping[str, NodeType] = {}
         # Removed types whose open requests the cloud has yet to drop, with the tries made so far.
@@ -136,8 +143,14 @@ class Reconciler:
         self._instances.now = self._clock()
         self._instances.changes, self._errors, self._interruption = [], [], None
         self._match_machines(live, health)
+        requested = {name: self._instances.count(name, "REQUESTED") for name in self._types}
         for instance in self._instances.all():
             self._advance(instance, health.get(instance.machine or ""))
+        for name, before in requested.items():
+            timed_out = before - self._instances.count(name, "REQUESTED")
+            if timed_out and name in self._failed_at:
+                asked = self._instances.count(name, *_STAYING) + timed_out
+                self._on_order[name] = max(self._on_order[name], asked)
         replicas = {name: one.replica for name, one in self._listing.items() if one.replica}
         replicas.update((name, one.replica) for name, one in live.items() if one.replica)
         if replicas:
@@ -147,15 +160,43 @@ class Reconciler:
             {name: self._instances.count(name, "RAY_STOP_REQUESTED") for name in self._types}
         )
         staying, known = self._staying(live, replicas)
-        plan = self._scheduler.schedule(known, tasks, gangs, held)
+        plan = self._plan(known, tasks, gangs, held)
         for worker_id in sorted(plan.stop, key=lambda one: staying[one].number):
             self._stop(staying[worker_id], plan.stop[worker_id])
         self._launch(plan.launch)
+        self._forget_failures()
         self._tell_cloud()
         self._withdraw_requests()
         if self._interruption is not None:
             raise self._interruption
         return RoundReport(tuple(self._instances.changes), plan, tuple(self._errors))
+
+    def _plan(
+        self,
+        workers: list[Worker],
+        tasks: Iterable[Demand],
+        gangs: Iterable[Gang],
+        held: Iterable[Demand],
+    ) -> Plan:
+        """Passes over the failing types, unless that costs held capacity or a gang its room."""
+        plan = self._scheduler._plan(workers, tasks, gangs, held, failing=self._failed_at)
+        if self._failed_at and any(_refusals(plan)):
+            return min(plan, self._scheduler.schedule(workers, tasks, gangs, held), key=_refusals)
+        return plan
+
+    def _note_failure(self, name: str) -> None:
+        if len(self._types) > 1:
+            self._failed_at[name] = self._instances.now
+
+    def _forget_failures(self) -> None:
+        """Not while another type is being tried, or two that fail would take turns for ever."""
+        coming = {name for name in self._types if self._instances.count(name, *_COMING)}
+        if coming <= self._failed_at.keys():
+            self._failed_at = {
+                name: at
+                for name, at in self._failed_at.items()
+                if name in coming or self._instances.now - at <= _PASSED_OVER_S + _TOLERANCE_S
+            }
 
     def _call(self, call: Callable[[], _Answer]) -> tuple[_Answer] | None:
         """The provider's answer, or None if there was none."""
@@ -233,6 +274,8 @@ class Reconciler:
         if instance.status in self._timeouts:
             limit_s, after = self._timeouts[instance.status]
             if instances.now - instance.since > limit_s + _TOLERANCE_S:
+                if instance.status in _COMING:
+                    self._note_failure(instance.type)
                 is_spent = after == "QUEUED" and instance.attempts >= _ATTEMPTS_MAX
                 instances.move(instance, "ALLOCATION_FAILED" if is_spent else after)
         if instance.status in ("RAY_STOPPED", "ALLOCATION_TIMEOUT", "TERMINATION_FAILED"):
@@ -329,7 +372,9 @@ class Reconciler:
         # The plan has counted on stops that may have been refused.
         others = (one for one in self._types.values() if one is not node_type)
         counted = size + self._unconfirmed if self._unconfirmed else size
-        taken = counted[name] + sum(max(counted[one.name], one.min_workers) for one in others)
+        taken = counted[name] + sum(
+            max(counted[one.name], one.min_workers, self._on_order[one.name]) for one in others
+        )
         return max(0, min(allowed, self._scheduler._cap - taken))
 
     def _replicas(self, node_type: NodeType) -> int:
@@ -360,12 +405,21 @@ class Reconciler:
             updated = [one for one in pending if one.number in changed]
             wish = self._replicas(node_type), self._doomed(name)
             is_known = self._told.pop(name, None) == wish and not updated
+            is_known &= name not in self._on_order
             if is_known or self._call(partial(self._provider.scale, name, *wish)):
                 self._told[name] = wish
+                del self._on_order[name]
                 continue
             for one in updated:
                 has_machine = one.machine is not None
                 instances.move(one, "TERMINATION_FAILED" if has_machine else "ALLOCATION_FAILED")
+                if not has_machine:
+                    self._note_failure(name)
+
+
+def _refusals(plan: Plan) -> tuple[int, int]:
+    kinds = [one.kind for one in plan.unplaced]
+    return kinds.count("held"), kinds.count("gang")
 
 
 def _by_machine(workers: Iterable[Worker]) -> dict[str, Worker]:

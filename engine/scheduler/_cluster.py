@@ -1,7 +1,7 @@
 """The cluster as one plan fills it: held capacity first, then gangs, then tasks."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Literal
 
@@ -53,8 +53,14 @@ def _weight(gang: Gang) -> tuple[bool, int]:
 class Cluster:
     """After `place`, `needed` holds the positions of the workers that took something."""
 
-    def __init__(self, types: Mapping[str, NodeType], workers: Sequence[Worker], cap: int) -> None:
-        self._types, self._workers, self._cap = types, workers, cap
+    def __init__(
+        self,
+        types: Mapping[str, NodeType],
+        workers: Sequence[Worker],
+        cap: int,
+        failing: Collection[str] = (),
+    ) -> None:
+        self._types, self._workers, self._cap, self._failing = types, workers, cap, failing
         self._present = Counter(worker.type for worker in workers if worker.type in types)
         self._runs: list[Run] = []
         # For each worker's id, the gangs that avoid it, by their place in the order of packing.
@@ -157,7 +163,11 @@ class Cluster:
         packing = Packing(self._layout, needs, (count for _, count, _ in batch), apart)
         packing.fill(self._runs, number)
         if packing.left:
-            packing.launch(self._empty, Quota(self._types, size, self._cap))
+            quota = Quota(self._types, size, self._cap)
+            sound = {name: bin for name, bin in self._empty.items() if name not in self._failing}
+            packing.launch(sound, quota)
+            if packing.left and self._failing:
+                packing.launch(self._empty, quota)
         return packing
 
     def _types_large_enough(self, shape: Shape) -> int:

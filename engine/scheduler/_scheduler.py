@@ -92,11 +92,14 @@ class DemandScheduler:
         held: Iterable[Demand],
         draining: Collection[Hashable] = (),
         outdated: Collection[Hashable] = (),
+        failing: Collection[str] = (),
     ) -> Plan:
         """Ray's autoscaler also lists workers that are leaving, and the plan never stops those.
 
         Both kinds take work and room below a maximum, as they do in Ray, and neither counts toward
         a minimum. As in Ray, the outdated are replaced at once, even above a maximum.
+
+        The `failing` types are launched only for a minimum, or for what the others cannot take.
         """
         given = all_of(Worker, workers, "workers")
         _refuse_repeats([worker.id for worker in given], "workers have the id")
@@ -108,7 +111,7 @@ class DemandScheduler:
         line, stop = self._trim([*missing, *current], draining)
         line[:0] = [one for one in known if one.id in outdated]
 
-        cluster = Cluster(self._types, line, self._cap)
+        cluster = Cluster(self._types, self._counted_on(line, failing), self._cap, failing)
         tasks, gangs = all_of(Demand, tasks, "tasks"), all_of(Gang, gangs, "gangs")
         cluster.place(tasks, gangs, held := all_of(Demand, held, "held"))
         leaving = {*stop, *draining, *outdated}
@@ -137,6 +140,19 @@ class DemandScheduler:
         in_order = {name: launch[name] for name in self._types if name in launch}
         new_stops = {name: cause for name, cause in stop.items() if name not in draining}
         return Plan(in_order, new_stops, tuple(cluster.unplaced))
+
+    def _counted_on(self, workers: list[Worker], failing: Collection[str]) -> list[Worker]:
+        """What a failing type lacks of its minimum may never come, so it has room for nothing."""
+        least = {name: self._types[name].min_workers for name in failing if name in self._types}
+        if not any(least.values()):
+            return workers
+        lacking = Counter(least) - Counter(one.type for one in workers if one.total is not None)
+        workers = workers.copy()
+        for at, worker in enumerate(workers):
+            if worker.total is None and lacking[worker.type]:
+                lacking[worker.type] -= 1
+                workers[at] = Worker(worker.id, worker.type, {})
+        return workers
 
     def _holding(self, held: Iterable[Demand], staying: list[Worker]) -> set[Hashable]:
         """Those that the held capacity needs once the workers above a maximum have gone."""

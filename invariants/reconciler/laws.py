@@ -228,6 +228,27 @@ def _occasion(turn: Turn) -> str:
     return "after a failed boot" if turn.after.gave_up_on_a_boot else ""
 
 
+@LAWS.should(
+    "fails-over",
+    "While the cloud denies some groups, and tasks wait that another group could run, a machine is "
+    f"created within {SPACED_ROUNDS_MAX} rounds for each group denied, each "
+    f"{SPACING_MS // 60_000} minutes or more after the last. It is judged "
+    "where there is no gang, held capacity or cluster maximum.",
+    ground=OURS,
+    needs=["failover"],
+)
+@each_round
+def fails_over(turn: Turn) -> Iterator[Verdict]:
+    denied, rounds = turn.seen.stall.denied, turn.after.denied_rounds
+    if rounds and rounds >= SPACED_ROUNDS_MAX * len(denied):
+        yield Breach(
+            f"tasks get a machine of another group while the cloud denies {listing(denied)}",
+            f"after {rounds} rounds over more than two hours, they still wait",
+        )
+    elif needs.has_other_group(turn.seen) and any(map(turn.seen.on_order, turn.seen.config.groups)):
+        yield HELD if turn.after.world.machines_made > turn.seen.machines_made else None
+
+
 @LAWS.must(
     "no-leaked-machine",
     "A machine that idles with no demand goes within the same time. One whose node has stopped "

@@ -8,6 +8,7 @@ from attrs import field
 from schedref.invariants.reconciler.needs import (
     Concern,
     concerns,
+    has_other_group,
     is_unasked,
     leaving,
     stops_allowed,
@@ -110,6 +111,8 @@ class ReconcilerLedger:
     gave_up_on_a_boot: bool = False
     # The autoscaler decides each round afresh, as Ray's v1 does.
     is_stateless: bool = False
+    # The spaced rounds since a machine was last created, while a group that is not denied had room.
+    denied_rounds: int = 0
     # The rounds of the latest command, for the laws to go through.
     turns: tuple[Turn, ...] = field(default=(), eq=False, repr=False)
 
@@ -148,9 +151,8 @@ class ReconcilerLedger:
         return self.calm.rounds >= rounds_to_settle(self.world.config)
 
     def _disturbed(self, world: World) -> Self:
-        return evolve(
-            self, world=world, calm=Calm(world.now_ms), disturbances=self.disturbances + 1
-        )
+        calm, disturbances = Calm(world.now_ms), self.disturbances + 1
+        return evolve(self, world=world, calm=calm, disturbances=disturbances, denied_rounds=0)
 
     def _after_round(self, rounds: Rounds, actions: Actions, seen: World, world: World) -> Self:
         is_decided = all(is_placed_if_it_fits(job.work) for job in world.waiting)
@@ -169,7 +171,17 @@ class ReconcilerLedger:
             self._overdue_after(rounds, seen),
             self._gave_up_after(seen, world),
             self.is_stateless,
+            self._denied_rounds_after(rounds, seen, world),
         )
+
+    def _denied_rounds_after(self, rounds: Rounds, seen: World, world: World) -> int:
+        if (
+            rounds.is_faulty
+            or not has_other_group(world)
+            or world.machines_made > seen.machines_made
+        ):
+            return 0
+        return self.denied_rounds + (rounds.apart_ms >= SPACING_MS)
 
     def _gave_up_after(self, seen: World, world: World) -> bool:
         left = {host.name for host in world.hosts}

@@ -117,6 +117,17 @@ def is_unasked(world: World) -> bool:
     return not (is_changing or any(map(world.on_order, world.config.groups)))
 
 
+def has_other_group(world: World) -> bool:
+    """Only tasks wait, the cloud only denies some groups, and another has room for a task."""
+    denied = world.stall.denied
+    if not denied or world.stall != Stall(denied=denied) or world.config.max_workers is not None:
+        return False
+    if world.held or any(job.work.gang for job in world.waiting):
+        return False
+    others = [g for g in world.config.groups if g.name not in denied and _headroom(world, g)]
+    return any(room(job.work, group) for job in world.waiting for group in others)
+
+
 def _lacks_held_capacity(world: World) -> bool:
     # Whether several shapes fit together depends on the packing.
     if len(world.held) != 1:

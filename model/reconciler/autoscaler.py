@@ -28,6 +28,7 @@ from schedref.model.reconciler.records import InstanceTable, Record, Records
 from schedref.model.reconciler.scheduler import Scheduler
 
 STAYING = (Status.REQUESTED, Status.ALLOCATED, Status.RAY_RUNNING)
+COMING = (Status.QUEUED, Status.REQUESTED, Status.ALLOCATED)
 LEAVING = (Status.RAY_STOP_REQUESTED, Status.RAY_STOPPING, Status.RAY_STOPPED)
 TO_DELETE = (Status.RAY_STOPPED, Status.ALLOCATION_TIMEOUT, Status.TERMINATION_FAILED)
 STATUS_OF = {
@@ -39,6 +40,8 @@ AFTER_FAILED_CALL = {
     Status.REQUESTED: Status.ALLOCATION_FAILED,
     Status.TERMINATING: Status.TERMINATION_FAILED,
 }
+# A group whose launch has failed is passed over for at least this long.
+FAILING_MS = 600_000
 CUT_SHORT = "a call that failed"
 # The model has no clock, so it counts what it looks at, and charges this much for each thing.
 LOOK_US = 20
@@ -70,11 +73,11 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         self.time_out(table)
         self.clean_up(table)
         self.delete_whole_replicas(table)
-        demand = Demand.of(command.waiting, command.held)
-        plan = _plan(self.scheduler, command.config, tuple(self.workers(table)), demand)
+        plan = self.plan(table)
         self.stop(table, plan)
         self.queue(table, plan)
         self.request(table)
+        self.forgive(table)
         scales = self.tell_cloud(table)
         if table.calls.is_interrupted:
             return table.close(), Actions(scales, tuple(table.drains), error=CUT_SHORT)
@@ -146,9 +149,32 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
     def time_out(self, table: InstanceTable) -> None:
         for record in table.having(*TIMEOUTS_MS):
             if table.view.now_ms - record.since_ms > TIMEOUTS_MS[record.status]:
+                self.blame(table, record)
                 gives_up = record.status is Status.REQUESTED and record.requests > RETRIES_MAX
                 after = Status.ALLOCATION_FAILED if gives_up else AFTER_TIMEOUT[record.status]
                 table.move(record, after)
+        timed_out = Counter(
+            one.group
+            for one in table.transitions
+            if one.old is Status.REQUESTED and one.new is not Status.ALLOCATED
+        )
+        for name, requests in timed_out.items():
+            if name in table.failed_ms and table.view.config.group(name):
+                size = len(table.having(*STAYING, group=name)) + requests
+                table.ordered = table.ordered.set(name, max(size, table.ordered.get(name, 0)))
+
+    def blame(self, table: InstanceTable, record: Record) -> None:
+        """A failed launch counts against its group, if there is another to turn to."""
+        if record.status in COMING and len(table.view.config.groups) > 1:
+            table.failed_ms = table.failed_ms.set(record.group, table.view.now_ms)
+
+    def forgive(self, table: InstanceTable) -> None:
+        """It waits for the launches of other groups, or two that fail would take turns for ever."""
+        for name, failed_ms in table.failed_ms.items():
+            awaited = (one.group for one in table.having(*COMING))
+            is_open = any(one == name or one not in table.failed_ms for one in awaited)
+            if not is_open and table.view.now_ms - failed_ms > FAILING_MS:
+                table.failed_ms = table.failed_ms.without(name)
 
     def clean_up(self, table: InstanceTable) -> None:
         for record in table.having(*TO_DELETE):
@@ -165,6 +191,17 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
                 table.move(record, *back, Status.TERMINATING)
 
     # Planning
+
+    def plan(self, table: InstanceTable) -> Plan:
+        """Failing groups come last, unless that leaves held capacity or more gangs without room."""
+        view, workers = table.view, tuple(self.workers(table))
+        demand = Demand.of(view.waiting, view.held)
+        usual = _plan(self.scheduler, view.config, workers, demand)
+        if not table.failed_ms:
+            return usual
+        demand = evolve(demand, failing=frozenset(table.failed_ms))
+        plans = _plan(self.scheduler, view.config, workers, demand), usual
+        return min(plans, key=lambda one: (bool(one.unplaced.held), len(one.unplaced.gangs)))
 
     def workers(self, table: InstanceTable) -> list[Worker]:
         workers, replicas = [], table.replicas()
@@ -254,7 +291,11 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         moved = {transition.instance for transition in table.transitions}
         unsure = [one for one in table.having(Status.RAY_STOP_REQUESTED) if one.number not in moved]
         size = Counter(record.group for record in (*table.having(*STAYING), *unsure))
-        others = sum(max(size[g.name], g.machines_min) for g in config.groups if g is not group)
+        others = sum(
+            max(size[other.name], other.machines_min, table.ordered.get(other.name, 0))
+            for other in config.groups
+            if other is not group
+        )
         return min(room, config.max_workers - others - size[group.name])
 
     def replicas(self, table: InstanceTable, group: Group) -> int:
@@ -275,6 +316,8 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
                 scales += [scale] if ending in EFFECTIVE else []
             if has_failed:
                 self.fail_news(table, group)
+            elif group.name in table.ordered:
+                table.ordered = table.ordered.without(group.name)
         return tuple(scales)
 
     def fail_news(self, table: InstanceTable, group: Group) -> None:
@@ -282,4 +325,5 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         changed = {transition.instance for transition in table.transitions}
         for record in table.having(*AFTER_FAILED_CALL, group=group.name):
             if record.number in changed:
+                self.blame(table, record)
                 table.move(record, AFTER_FAILED_CALL[record.status])

@@ -39,11 +39,15 @@ class Gang:
 
 @frozen
 class Demand:
-    """`held` is capacity that the cluster must have, whether or not it is in use."""
+    """`held` is capacity that the cluster must have, whether or not it is in use.
+
+    The `failing` groups are the last resort for it all.
+    """
 
     tasks: tuple[Request, ...] = ()
     gangs: tuple[Gang, ...] = ()
     held: tuple[Request, ...] = ()
+    failing: frozenset[str] = frozenset()
 
     @staticmethod
     def of(waiting: tuple[Work, ...], held: tuple[Work, ...] = ()) -> "Demand":

@@ -24,6 +24,7 @@ from schedref.model.values import (
 FEATURES = {
     "added-groups": "Takes a config that has gained a group.",
     "cluster-maximum": "Keeps to `max_workers`, which a RayCluster cannot state.",
+    "failover": "Turns to another group while the cloud withholds the one that it asked for.",
     "labels": "Places work by label selectors.",
     "missing-nodes": "Takes a round whose `nodes` leave out live ones.",
     "mixed-gangs": "Reads a gang's bundles of `others` shapes.",

@@ -4,6 +4,7 @@ from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler.calls import Calls
 from schedref.model.reconciler.lifecycle import FINAL, Status
 from schedref.model.reconciler.messages import Drain, Listed, Round, Transition
+from schedref.model.values import EMPTY, Map
 
 
 @frozen
@@ -20,12 +21,18 @@ class Record:
 
 @frozen
 class Records:
-    """`listing` is the last that could be read, and `named` those in it that were to be deleted."""
+    """`listing` is the last that could be read, and `named` those in it that were to be deleted.
+
+    `failed_ms` is when each failing group last failed to launch. `ordered` is a group's size with
+    its requests that have timed out, until the cloud has been told anew.
+    """
 
     unfinished: tuple[Record, ...] = ()
     made: int = 0
     listing: tuple[Listed, ...] = ()
     named: frozenset[str] = frozenset()
+    failed_ms: Map[str, int] = EMPTY
+    ordered: Map[str, int] = EMPTY
 
 
 class InstanceTable:
@@ -35,6 +42,7 @@ class InstanceTable:
         self.view = view
         self.calls = Calls(view.trouble)
         self.listing, self.named = records.listing, records.named
+        self.failed_ms, self.ordered = records.failed_ms, records.ordered
         # A machine's present node comes after its former ones.
         self.nodes = {node.machine: node for node in view.nodes}
         self.transitions: list[Transition] = []
@@ -75,4 +83,5 @@ class InstanceTable:
             del self._records[record.number]
 
     def close(self) -> Records:
-        return Records(tuple(self._records.values()), self._made, self.listing, self.named)
+        records = tuple(self._records.values())
+        return Records(records, self._made, self.listing, self.named, self.failed_ms, self.ordered)

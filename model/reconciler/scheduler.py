@@ -27,9 +27,10 @@ from schedref.model.reconciler.demand import (
     summed,
 )
 from schedref.model.reconciler.messages import Config, Group, Kind, Reason, Shortage, Strategy
-from schedref.model.values import Map
+from schedref.model.values import EMPTY, Map
 
 Requests = tuple[Request, ...]
+Names = frozenset[str]
 SortKey = tuple[Any, ...]
 # The name of a machine that the plan itself adds.
 NEW = ""
@@ -183,8 +184,9 @@ class Scheduler:
     ) -> tuple[list[Bin], Demand, list[Shortage], set[str]]:
         """The bins, new ones too; what found no room, and why; and the workers that took any."""
         # Held capacity counts what a node has, and everything else what it has free.
-        bins = [Bin(worker, worker.total) for worker in workers]
-        packed, short = self.pack(config, bins, demand.held)
+        failing = demand.failing
+        bins = [Bin(worker, worker.total) for worker in self.discounted(config, workers, failing)]
+        packed, short = self.pack(config, bins, demand.held, failing)
         shortages = self.explain(config, packed, Kind.HELD, short[:1])
         bins = bins if short else packed
         needed = self.needed(bins)
@@ -192,20 +194,32 @@ class Scheduler:
 
         refused = []
         for gang in sorted(demand.gangs, key=self.gang_order, reverse=True):
-            packed, left = self.pack_gang(config, bins, gang)
+            packed, left = self.pack_gang(config, bins, gang, failing)
             if left:
                 refused.append(gang)
                 shortages += self.explain(config, packed, Kind.GANG, left[:1])
             else:
                 bins = packed
 
-        bins, left = self.pack(config, bins, demand.tasks)
+        bins, left = self.pack(config, bins, demand.tasks, failing)
         unplaced = Demand(left, tuple(refused), demand.held if short else ())
         shortages += self.explain(config, bins, Kind.TASK, left)
         return bins, unplaced, shortages, needed | self.needed(bins)
 
+    def discounted(self, config: Config, workers: list[Worker], failing: Names) -> list[Worker]:
+        """No work waits for the machines that a failing group lacks of its minimum."""
+        size, result = Counter(one.group for one in workers if one.joined), []
+        for worker in workers:
+            group = config.group(worker.group) if worker.group in failing else None
+            if group and not worker.joined and size[group.name] < self.minimum(group):
+                size[group.name] += 1
+                result.append(evolve(worker, total=EMPTY, free=EMPTY, joined=True))
+            else:
+                result.append(worker)
+        return result
+
     def can_hold(self, config: Config, workers: list[Worker], held: Requests) -> bool:
-        return not self.pack(config, [Bin(one, one.total) for one in workers], held)[1]
+        return not self.pack(config, [Bin(one, one.total) for one in workers], held, Names())[1]
 
     def explain(
         self, config: Config, bins: list[Bin], kind: Kind, left: Requests
@@ -244,14 +258,16 @@ class Scheduler:
 
     # Packing
 
-    def pack_gang(self, config: Config, bins: list[Bin], gang: Gang) -> tuple[list[Bin], Requests]:
+    def pack_gang(
+        self, config: Config, bins: list[Bin], gang: Gang, failing: Names
+    ) -> tuple[list[Bin], Requests]:
         """Unlike in Ray, a gang has a second try: a bundle may have taken another's only room."""
         apart, bundles = gang.strategy is Strategy.STRICT_SPREAD, self.bundles(gang)
-        packed, left = self.pack(config, bins, bundles, apart)
+        packed, left = self.pack(config, bins, bundles, failing, apart)
         if left and len(bundles) > 1:
             ordered = sorted(bundles, key=self.request_order, reverse=True)
             ordered.sort(key=lambda one: len(self.large_enough(config, one)))
-            again, still_left = self.pack_in_order(config, bins, tuple(ordered), apart)
+            again, still_left = self.pack_in_order(config, bins, tuple(ordered), failing, apart)
             if not still_left:
                 return again, ()
         return packed, left
@@ -260,14 +276,19 @@ class Scheduler:
         return [one for one in config.groups if fitting(one.resources, request.resources, 1)]
 
     def pack(
-        self, config: Config, bins: list[Bin], requests: Requests, apart: bool = False
+        self,
+        config: Config,
+        bins: list[Bin],
+        requests: Requests,
+        failing: Names,
+        apart: bool = False,
     ) -> tuple[list[Bin], Requests]:
         """The bins, those just filled first, and what is left. `apart` allows one request a bin."""
         ordered = tuple(sorted(requests, key=self.request_order, reverse=True))
-        return self.pack_in_order(config, bins, ordered, apart) if requests else (bins, ())
+        return self.pack_in_order(config, bins, ordered, failing, apart) if requests else (bins, ())
 
     def pack_in_order(
-        self, config: Config, bins: list[Bin], requests: Requests, apart: bool
+        self, config: Config, bins: list[Bin], requests: Requests, failing: Names, apart: bool
     ) -> tuple[list[Bin], Requests]:
         left = requests
         # Ray moves running nodes that are too full to the back, which decides later ties.
@@ -277,9 +298,16 @@ class Scheduler:
             position, chosen, left = choice
             filled.append(chosen)
             del candidates[position]
-        bins = [*filled, *candidates]
+        sound = [group for group in config.groups if group.name not in failing]
+        bins, left = self.grow(config, sound, [*filled, *candidates], left, apart)
+        return (
+            self.grow(config, list(config.groups), bins, left, apart) if failing else (bins, left)
+        )
 
-        size, groups = sizes(config, (one.worker for one in bins)), list(config.groups)
+    def grow(
+        self, config: Config, groups: list[Group], bins: list[Bin], left: Requests, apart: bool
+    ) -> tuple[list[Bin], Requests]:
+        size = sizes(config, (one.worker for one in bins))
         while groups := [group for group in groups if self.may_grow(config, group, size)]:
             if not (choice := self.best(config, list(map(empty_bin, groups)), left, apart)):
                 break

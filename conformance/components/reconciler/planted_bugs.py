@@ -243,6 +243,14 @@ class DropsCappedRequests(Autoscaler):
         return super().replicas(table, group) if is_news else asked
 
 
+@BOOK.plant("insists-on-the-best-group", "fails-over")
+class InsistsOnTheBestGroup(Autoscaler):
+    """Asks for the group that suits the work best, however often its launches fail."""
+
+    def blame(self, table: InstanceTable, record: Record) -> None:
+        pass
+
+
 @BOOK.plant("deletes-the-old-head", "records-settle")
 class DeletesTheOldHead(Autoscaler):
     """Tries for ever to delete a head that restarted in place, as in Ray 2.46 to 2.56."""

@@ -338,6 +338,20 @@ class PackingWorkload(Workload):
         yield Rounds(3)
         if Concern.GANG in self.ledger.concerns:
             yield Rounds(SPACED_ROUNDS_MAX + 1, SPACING_MS)
+        if self.may_use("failover", 50):
+            yield from self._denial()
+
+    def _denial(self) -> Iterator[Command]:
+        """More tasks come than there is room for, and the cloud denies the group that wins them."""
+        yield Stall(creation=True)
+        if self.world.has_work:
+            yield say.Finish()
+        yield say.Hold()
+        yield say.Submit(Work(1 + sum(room(Work(100), host.group) for host in self.world.hosts)))
+        yield Rounds()
+        asked = tuple(one.name for one in self.world.config.groups if self.world.on_order(one))
+        yield Stall(denied=asked[:1])
+        yield Rounds(SPACED_ROUNDS_MAX, SPACING_MS)
 
 
 class ReconcilerGenerator(Workload):
