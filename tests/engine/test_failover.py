@@ -47,7 +47,8 @@ class Cloud:
 
     def run(self, seconds, tasks=0, step=60, **demand):
         """Each task takes a whole node. Returns the types that have joined."""
-        for self.now in range(self.now + step, self.now + seconds + 1, step):
+        for _ in range(seconds // step):
+            self.now += step
             nodes = [(one.name, one.type, self.types[one.type].resources) for one in self.joined()]
             busy = [Worker(*node, {}) for node in nodes[:tasks]]
             idle = [Worker(*node, idle_s=HOUR) for node in nodes[tasks:]]
