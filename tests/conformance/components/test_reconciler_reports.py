@@ -36,7 +36,7 @@ def test_the_engine_refuses_every_flaw_and_goes_on_as_the_model_does():
 
 
 def test_sound_input_is_no_flaw():
-    with pytest.raises(ValueError, match="not among the flaws"):
+    with pytest.raises(ValueError, match="not among the invalid inputs"):
         InvalidInput(Part.WORK, '{"count": 1}')
 
 
