@@ -40,9 +40,8 @@ class DrainingRouter(PowerOfTwoChoicesRequestRouter):  # type: ignore[misc]
         deadline_s = min(first_s * (1 << min(backoff_index, _DOUBLINGS_MAX)), longest_s)
         by_id = {replica.replica_id: replica for replica in replicas}
         outcomes = await self._round(by_id, deadline_s)
-        for replica_id in [each for each in by_id if each not in outcomes]:
-            _LOGGER.warning("%s gave no queue length within %g s.", replica_id, deadline_s)
-            if deadline_s == longest_s < self.slow_deadline_s:
+        for replica_id in by_id:
+            if replica_id not in outcomes and deadline_s == longest_s < self.slow_deadline_s:
                 self._probe_slowly(replica_id, by_id[replica_id])
         lengths = {
             replica_id: outcome
@@ -62,7 +61,7 @@ class DrainingRouter(PowerOfTwoChoicesRequestRouter):  # type: ignore[misc]
         def probe(replica_id: Any) -> Any:
             return by_id[replica_id].get_queue_len(deadline_s=deadline_s)
 
-        return await probe_round(by_id, probe, deadline_s, self._apply, _LOGGER)
+        return await probe_round(by_id, probe, deadline_s, self._apply, _LOGGER, logs_timeouts=True)
 
     def _apply(self, replica_id: Any, outcome: Any) -> None:
         if isinstance(outcome, BaseException):

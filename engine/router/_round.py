@@ -16,11 +16,14 @@ async def probe_round(
     deadline_s: float,
     apply: Callable[[Key, Answer | BaseException], None],
     logger: logging.Logger,
+    *,
+    logs_timeouts: bool = False,
 ) -> dict[Key, Answer | BaseException]:
     """Probes every key at once, and applies and returns the answers and errors that came in time.
 
     Before it returns, it waits for the late probes to stop, for at most one more deadline. If the
-    caller is cancelled, so are the probes, and nothing is waited for.
+    caller is cancelled, so are the probes, and nothing is waited for. A late probe that does not
+    stop is logged, and with `logs_timeouts` so is one that does.
     """
     tasks = {asyncio.create_task(probe(key)): key for key in keys}
     late = set()
@@ -37,7 +40,9 @@ async def probe_round(
     for key, outcome in outcomes.items():
         apply(key, outcome)
     if late:
-        _, stragglers = await asyncio.wait(late, timeout=deadline_s)
+        stopped, stragglers = await asyncio.wait(late, timeout=deadline_s)
+        for task in stopped if logs_timeouts else ():
+            logger.warning("%s gave no queue length within %g s.", tasks[task], deadline_s)
         for task in stragglers:
             logger.warning("The probe of %s is still running after its cancellation.", tasks[task])
     return outcomes

@@ -86,6 +86,15 @@ def test_the_drop_in_breaks_no_must(search_upstream, live_python):
 
 
 @pytest.mark.ray
+def test_the_drop_in_logs_a_straggler_once(ray_python):
+    with closing(open_target(PROBE, TargetSpec("ray-drop-in", ray_python))) as target:
+        target.reset(say.Config())
+        target.step(say.Join("a", say.Behaviour(answer_ms=None, cleanup_ms=None)))
+        happenings = target.step(say.Wait(200)).happenings
+    assert sum(isinstance(one, say.StragglerLogged) for one in happenings) == 1
+
+
+@pytest.mark.ray
 def test_the_drop_in_serves_a_replica_that_misses_the_longest_deadline(ray_python):
     commands = say.Join("a", say.Behaviour(answer_ms=1050)), say.Request("r1"), say.Wait(10_000)
     with closing(open_target(PROBE, TargetSpec("ray-drop-in", ray_python))) as target:
