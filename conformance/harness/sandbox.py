@@ -93,7 +93,8 @@ def sandbox() -> ExitStack:
 
     _replace(stack, random.Random, "seed", seed_repeatably)
     functions = ((real, how) for reals, how in _FUNCTIONS for real in reals)
-    rebind(stack, {id(real): _Diverted(real, how, real.__name__) for real, how in functions})
+    diverted = {id(real): _Diverted(real, how, real.__name__) for real, how in functions}
+    rebind(stack, lambda value: diverted.get(id(value), value))
     return stack
 
 
@@ -102,19 +103,18 @@ def _replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
     setattr(owner, name, value)
 
 
-def rebind(stack: ExitStack, diverted: dict[int, Any]) -> None:
-    """Replaces values, given by `id`, in modules, classes, closures and default arguments."""
+def rebind(stack: ExitStack, swap: Callable[[Any], Any]) -> None:
+    """Swaps what modules, classes, closures and default arguments have bound."""
     for owner in [*sys.modules.values(), *gc.get_objects()]:
         for name, value in _bindings(owner):
-            if id(value) in diverted:
-                _replace(stack, owner, name, diverted[id(value)])
+            if (swapped := swap(value)) is not value:
+                _replace(stack, owner, name, swapped)
         if type(owner) is FunctionType:
             positional, named = owner.__defaults__ or (), owner.__kwdefaults__ or {}
-            if any(id(value) in diverted for value in positional):
-                positional = tuple(diverted.get(id(value), value) for value in positional)
-                _replace(stack, owner, "__defaults__", positional)
-            if any(id(value) in diverted for value in named.values()):
-                named = {name: diverted.get(id(value), value) for name, value in named.items()}
+            if any(swap(value) is not value for value in positional):
+                _replace(stack, owner, "__defaults__", tuple(map(swap, positional)))
+            if any(swap(value) is not value for value in named.values()):
+                named = {name: swap(value) for name, value in named.items()}
                 _replace(stack, owner, "__kwdefaults__", named)
 
 

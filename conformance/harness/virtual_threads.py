@@ -47,8 +47,8 @@ def switch_point() -> None:
 class Lock:
     """In a thread that no scheduler runs, it is just the real lock."""
 
-    def __init__(self) -> None:
-        self._real = _thread.allocate_lock()
+    def __init__(self, real: _thread.LockType | None = None) -> None:
+        self._real = real or _thread.allocate_lock()
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         if HERE.job is None or (timeout != -1 and (timeout < 0 or not blocking)):
@@ -270,9 +270,14 @@ def _join(thread: threading.Thread, timeout: float | None = None) -> None:
 
 
 def replace_locks(stack: ExitStack) -> None:
-    """Until the stack is closed, new locks and queues are ones that the scheduler can see."""
+    """Until the stack is closed, the scheduler sees new locks and queues, and global locks."""
     simple_queue = vars(queue)["_PySimpleQueue"]
     reals = {threading.Lock: Lock, _thread.allocate_lock: Lock, queue.SimpleQueue: simple_queue}
     reals[_THREADING._CRLock or _THREADING._PyRLock] = _THREADING._PyRLock
-    rebind(stack, {id(real): fake for real, fake in reals.items()})
+    fakes = {id(real): fake for real, fake in reals.items()}
+
+    def swap(value: Any) -> Any:
+        return Lock(value) if type(value) is _thread.LockType else fakes.get(id(value), value)
+
+    rebind(stack, swap)
     stack.enter_context(mock.patch.object(threading.Thread, "join", _join))

@@ -63,7 +63,7 @@ def httpcore_sync_closes_under_its_user():
     pool, ask, first = full_httpcore_pool()
     second = start(ask, "one")
     until(lambda: len(pool._requests) == 2)
-    start(ask, "other")
+    start(ask, "other", 5)
     until(lambda: len(pool._requests) == 3)
     time.sleep(0.5)
     closing, go = start_and_stall("call _close_connections", first.close)

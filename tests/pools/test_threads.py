@@ -47,7 +47,7 @@ class TestAsLawTests(LawTests):
     "name",
     [
         *("Bounded", "PlainLock", "Reentrant", "OnAQueue", "OnASimpleQueue", "Resizable"),
-        *("Polling", "InADataclass", "WithAWorker"),
+        *("Polling", "InADataclass", "UsesAGlobalLock", "WithAWorker"),
     ],
 )
 def test_a_sound_pool_passes_and_leaves_nothing_behind(name):

@@ -10,7 +10,8 @@ from threading import BoundedSemaphore, Condition, Lock
 
 from schedref.pools import BlockingPool
 
-MADE_AT_IMPORT = Lock()
+GLOBAL_LOCK = Lock()
+MADE_AT_IMPORT = threading.RLock()
 
 
 class Semaphore(BlockingPool):
@@ -200,7 +201,12 @@ class LeavesItsWorker(WithAWorker):
         pass
 
 
-class UsesAnOldLock(PlainLock):
+class UsesAGlobalLock(PlainLock):
+    def create(self, limit):
+        return GLOBAL_LOCK
+
+
+class UsesAnOldLock(Reentrant):
     def create(self, limit):
         return MADE_AT_IMPORT
 

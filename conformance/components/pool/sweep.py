@@ -97,8 +97,8 @@ class Schedules(ScheduleEnumerator):
         limit = "1" if self._limit_max == 1 else f"1 to {self._limit_max}"
         bounds = (group + _bound(self._finished.get(group)) for group in self._configs)
         if self._is_threaded:
-            moves = max(length for length, _ in self._finished.values())
-            limit += f" and up to {count(min(moves - 1, PREEMPTIONS_MAX), 'pre-emption')}"
+            most = min(max(self._finished.values())[0] - 1, PREEMPTIONS_MAX)
+            limit += f" and up to {count(most, 'pre-emption')}" if most else " and no pre-emption"
         return f"at a limit of {limit}, every schedule of {'; '.join(bounds)}"
 
     def cases(self) -> Cases:
