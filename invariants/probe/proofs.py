@@ -85,6 +85,11 @@ def _any_of(*values: Like, at_once: int | None = None) -> Commands:
     return ProbeActions.within(only(None, *values, at_once=at_once))
 
 
+def _slow_replica(path: Path, config: Config) -> list[Command]:
+    slow = Behaviour(queue_length=path.integer("length"), answer_ms=3000)
+    return [say.Join("a", slow, path.integer("limit", 1))]
+
+
 def _first_replica(path: Path, config: Config) -> list[Command]:
     return [say.Join("a", Behaviour(queue_length=path.integer("length")), path.integer("limit", 1))]
 
@@ -197,6 +202,16 @@ PROOFS = (
         ),
         length=3,
         closing=(say.Request("r2"),),
+    ),
+    Bounded(
+        name="a-slow-probe",
+        laws=_named("no-stranded-request never-to-the-full room-was-seen"),
+        assumptions=("the replica misses every deadline but the slow one",),
+        config=lambda path: Config(slow_deadline_ms=5000),
+        opening=_slow_replica,
+        commands=_any_of(Like(say.Request, request="r1"), Like(say.Wait, ms=2000)),
+        length=2,
+        closing=(say.Wait(300_000),),
     ),
     Bounded(
         name="rounds-side-by-side",

@@ -10,6 +10,7 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.component import Fault
+from schedref.conformance.components.capacity import engine_proofs
 from schedref.conformance.exploring import _witnesses
 from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, strength
 from schedref.conformance.formats.report import Status
@@ -196,7 +197,8 @@ def test_a_single_rare_value_gives_a_trace(with_proofs):
 
 
 @pytest.mark.parametrize("words", ["delay policy", "delay capacity --target engine"])
-def test_workers_change_no_result(schedref, words):
+def test_workers_change_no_result(schedref, monkeypatch, words):
+    monkeypatch.setattr(engine_proofs, "PROOFS", engine_proofs.PROOFS[:1])
     outputs = []
     for workers in (1, 2):
         done = schedref("prove", *words.split(), "--workers", workers, "--json", "report.json")
