@@ -110,6 +110,7 @@ environments: $(POOLS_READY) $(DESCRIBED_READY) .environments/ray-2.61.0/ready
 test-all:
 	.ci/run
 	$(MAKE) test-described-all test-pool-matrix
+	$(PYTEST_ON_TWO) -m matrix tests/conformance
 
 test-tools: $(READY) $(NODE_READY)
 	$(ON_NODE) -m "(browser or node) and not matrix"

@@ -38,7 +38,7 @@ def measured(schedref, *arguments):
 def without_shrinking(monkeypatch):
     """Every crash costs a new process."""
     findings = "schedref.conformance.checking.counterexamples.Findings"
-    monkeypatch.setattr(f"{findings}.consider", lambda self, trace: None)
+    monkeypatch.setattr(f"{findings}.consider", lambda self, trace, is_short=False: None)
 
 
 @pytest.mark.parametrize("is_bare", [False, True])

@@ -49,12 +49,18 @@ def test_it_passes_with_every_kind_of_command_as_a_rule(name, target):
     assert sum(tested.steps_taken) > 40
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_it_catches_every_planted_bug_in_the_steps_of_a_default_run(name, monkeypatch):
+# The rarest bugs of these take Hypothesis more steps than LawTests has, and minutes.
+SLOW = ("capacity", "probe", "queue")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.matrix] * (name in SLOW)) for name in NAMES]
+)
+def test_it_catches_every_planted_bug(name, monkeypatch):
     monkeypatch.setattr(stateful, "shrink", lambda component, target, trace: trace)
     component, missed = registry.component(name), []
     # A seeded case has half of the greatest length on average.
-    examples = LawTests.cases // 2
+    examples = LawTests.cases // 2 * (10 if name in SLOW else 1)
     for fault in registry.faults(component).values():
         tested = machine(name, f"fault:{fault.name}")
         tested.TestCase.settings = settings(

@@ -68,7 +68,7 @@ class CapacityGenerator(ActionGenerator[CapacityLedger]):
         )
         topics = [topic for topic, percent in TOPICS.items() if self.may(topic, percent)]
         topics += ["time"] * (is_routed or has_ttl or self.may("time"))
-        topics += ["outages"] * is_routed + ["leases"] * (is_routed and self.may("leases", 25))
+        topics += ["outages"] * is_routed + ["leases"] * (is_routed and self.may("leases", 40))
         return Bounds(config, values, ("join", "races", *topics), at_once=choose.pick((3, 4, 8)))
 
     def has_failed(self, command: Command, reply: say.Reply) -> bool:

@@ -145,6 +145,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         workloads: dict[Callable[[], Any], tuple[object, int, int]] = {
             self._crash: (config.awaited and "crashes" in features, 70, 70),
             self._fair_sharing: (self._sizes, 100, 100),
+            self._expiry: ("clock" in features, 20, 50),
             self._thinning: (config.bare, 15, 100),
             self._churn: (config.bare and "memory" in features, 15, 100),
             self._removal_between_views: (self.ledger.look, 100, 70),
@@ -164,6 +165,15 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
             return self.act("join")
         is_short = len(self.ledger.entries) < 4 and self.choose.chance(80)
         return self.act("submit" if is_short else "crash")
+
+    def _expiry(self) -> Command | None:
+        """The clock moves just to a deadline."""
+        due = [entry.due_s for entry in self.ledger.entries if entry.due_s is not None]
+        if due:
+            return self._advance(max(0, self.choose.pick(due) - self.ledger.now_s))
+        return (
+            say.Submit(self._fresh("a"), "a", 100, timeout_s=2) if self.choose.chance(50) else None
+        )
 
     def _removal_between_views(self) -> Any:
         if self.ledger.look and self.ledger.look.removed:

@@ -51,7 +51,7 @@ def test_sizes_change_the_scope(schedref):
     assert facts["sizes"] == {"replicas": 1, "seconds": 1, "gap_seconds": 27}
     assert (facts["states"], facts["edges"], facts["depth"], facts["finished"]) == (
         36,
-        252,
+        288,
         1,
         True,
     )

@@ -76,7 +76,7 @@ def test_hello_and_the_first_reset_share_one_wait(monkeypatch):
 def test_a_program_that_offers_nothing_is_started_once(schedref, tmp_path):
     done = schedref("check", *shell(answering({**WELCOME, "components": {}})))
     assert done.exit_code == 3
-    assert "cannot be judged as delay: it offers none" in done.stderr
+    assert "cannot be judged as balancer: it offers none" in done.stderr
     assert len((tmp_path / "pids").read_text().splitlines()) == 1
 
 
