@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
@@ -90,7 +90,7 @@ def _by_hypothesis(description: type[Queue], number: int) -> bool:
     class Machine(RuleBasedStateMachine):
         def __init__(self) -> None:
             super().__init__()
-            self.user: Any = description()
+            self.user = cast(Any, description())
             self.queue, self.names = self.user.create(), itertools.count()
             self.waiting: list[Item] = []
 
@@ -125,7 +125,7 @@ def _by_hypothesis(description: type[Queue], number: int) -> bool:
         suppress_health_check=list(HealthCheck),
     )
     with suppress(AssertionError):
-        run_state_machine_as_test(seed(number)(Machine), settings=options)  # type: ignore[no-untyped-call]
+        run_state_machine_as_test(seed(number)(Machine), settings=options)
         return False
     return True
 

@@ -62,7 +62,7 @@ def spans(releases: list[str], chosen: list[str]) -> str:
     return ", ".join("-".join(dict.fromkeys((run[0], run[-1]))) for run in runs)
 
 
-def disagreements(defect: Defect, seen: dict[str, dict[Symptom, bool]]) -> Iterator[str]:
+def disagreements(defect: Defect, seen: dict[str, dict[Symptom, bool | None]]) -> Iterator[str]:
     """`seen` has what replay showed on each release, oldest first."""
     for symptom in defect.symptoms:
         shown = [release for release in seen if seen[release].get(symptom)]
@@ -141,7 +141,8 @@ def _problems(
             seen = {}
             for release, shown in zip(RELEASES[system], surveys, strict=True):
                 seen[release] = shown
-                click.echo(f"{system} {release}: {sum(shown.values())} of {len(shown)} traces fail")
+                failing = sum(map(bool, shown.values()))
+                click.echo(f"{system} {release}: {failing} of {len(shown)} traces fail")
             yield from (problem for defect in defects for problem in disagreements(defect, seen))
         jobs = {
             "fixes": partial(_idle_fixes, defects),

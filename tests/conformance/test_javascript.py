@@ -21,7 +21,10 @@ def test_it_passes_every_law_of_a_bare_queue(schedref, tmp_path):
     done = schedref(*CHECK, "--strict", "--", "node", EXAMPLE / "adapter.js")
     assert done.exit_code == 0, done.output
     assert laws_with("inconclusive", tmp_path) == {}
-    assert {each["reason"] for each in laws_with("skipped", tmp_path).values()} == {"needs router"}
+    assert {each["reason"] for each in laws_with("skipped", tmp_path).values()} == {
+        "needs router",
+        "needs leases",
+    }
 
 
 @pytest.mark.parametrize(

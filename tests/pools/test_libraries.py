@@ -71,8 +71,7 @@ def passes_on_the_real_loop(trace, spec, path):
 
 @pytest.mark.parametrize("target", list(in_ci_or_matrix(POOL.adapters, str)))
 def test_search_finds_just_the_known_defects_of_a_current_release(target, python):
-    # httpcore takes more turns for each call, so it has more schedules.
-    _, results = searched(TargetSpec(target, python), cases=150 if "httpcore" in target else 80)
+    _, results = searched(TargetSpec(target, python), cases=POOL.cases_min)
     traces = [trace for result in results for trace in result.traces]
     assert [tell(trace) for trace in traces if not trace.defect] == []
     assert {trace.defect for trace in traces} == {one.id for one in OPEN if one.target == target}
