@@ -16,16 +16,8 @@ from schedref.model.queue.terms import Entry
 QUANTA = (1, 2, 3, 10, 30, 100, 1000)
 TOKENS = (1, 2, 3, 10, 25, 50, 100)
 # A class's quantum and the size of its requests.
-BACKLOGGED_CLASSES = (
-    (10, 10),
-    (30, 10),
-    (100, 10),
-    (10, 20),
-    (30, 70),
-    (30, 100),
-    (100, 200),
-    (1, 10),
-)
+SMALL_REQUESTS = ((10, 10), (30, 10), (100, 10))
+LARGE_REQUESTS = ((10, 20), (30, 70), (30, 100), (100, 200), (1, 10))
 WORKERS = (1, 2, 3)
 DEEP_BACKLOG = 20
 BURST = 15
@@ -115,7 +107,8 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         return Config(classes, workers, batch_tokens, bare, awaited)
 
     def _backlogged_class(self, name: str) -> say.PolicyClass:
-        quantum, self._sizes[name] = self.choose.pick(BACKLOGGED_CLASSES)
+        small = SMALL_REQUESTS if self.may("small requests", 70) else ()
+        quantum, self._sizes[name] = self.choose.pick(small * 2 + LARGE_REQUESTS)
         return say.PolicyClass(name, quantum, busy_tokens=0)
 
     def _class(self, name: str) -> say.PolicyClass:
@@ -137,6 +130,10 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         if self.choose.enabled(switch, percent) and self.choose.chance(50):
             return self.choose.pick(options)
         return None
+
+    def length(self) -> int:
+        """Shares show only over a long run."""
+        return self.steps_max if self._sizes and not self._has_giants else super().length()
 
     def workload(self) -> Any:
         config, features = self.ledger.config, self.features
@@ -254,7 +251,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         )
 
     def _fair_sharing(self) -> Any:
-        """Classes build up backlogs of like requests, since shares show only over a long run."""
+        """Classes build up backlogs of like requests."""
         serves_early = self._has_giants or self.choose.enabled("early service", 30)
         if serves_early and self.choose.chance(25):
             return self.act("pop" if self.ledger.config.bare else "finish")
