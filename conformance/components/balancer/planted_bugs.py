@@ -10,85 +10,67 @@ from schedref.model.values import Map
 BOOK = FaultBook("balancer")
 
 
-@BOOK.plant("keeps-who-left", "only-to-members")
-class KeepsWhoLeft(Balancer):
+@BOOK.plant("keeps-who-left", "only-to-members", rule=Balancer.update)
+def _(self: Balancer, state: State, names: tuple[str, ...]) -> State:
     """Adds members, but drops none."""
-
-    def update(self, state: State, names: tuple[str, ...]) -> State:
-        return super().update(state, tuple(dict.fromkeys((*names, *state.members))))
+    return Balancer.update(self, state, tuple(dict.fromkeys((*names, *state.members))))
 
 
-@BOOK.plant("most-loaded", "least-loaded", "better-of-two", "no-starved-member")
-class MostLoaded(Balancer):
+@BOOK.plant(
+    "most-loaded", "least-loaded", "better-of-two", "no-starved-member", rule=Balancer.choose
+)
+def _(self: Balancer, state: State, loads: Mapping[str, int]) -> str:
     """Picks the member with the most requests."""
-
-    def choose(self, state: State, loads: Mapping[str, int]) -> str:
-        return max(loads, key=loads.__getitem__)
+    return max(loads, key=loads.__getitem__)
 
 
-@BOOK.plant("ties-to-the-first", "spreads-ties", "matches-reference")
-class TiesToTheFirst(Balancer):
+@BOOK.plant("ties-to-the-first", "spreads-ties", "matches-reference", rule=Balancer.choose)
+def _(self: Balancer, state: State, loads: Mapping[str, int]) -> str:
     """Gives every tie to the first name."""
-
-    def choose(self, state: State, loads: Mapping[str, int]) -> str:
-        return super().choose(state, dict(sorted(loads.items())))
+    return Balancer.choose(self, state, dict(sorted(loads.items())))
 
 
-@BOOK.plant("ignores-weights", "weighted-shares")
-class IgnoresWeights(Balancer):
+@BOOK.plant("ignores-weights", "weighted-shares", rule=Balancer.weight)
+def _(self: Balancer, state: State, member: str) -> int:
     """Gives every member the same load."""
-
-    def weight(self, state: State, member: str) -> int:
-        return 1
+    return 1
 
 
-@BOOK.plant("one-too-many", "within-limit")
-class OneTooMany(Balancer):
+@BOOK.plant("one-too-many", "within-limit", rule=Balancer.is_usable)
+def _(self: Balancer, state: State, member: str, load: int) -> bool:
     """Sends a member one request past its limit."""
-
-    def is_usable(self, state: State, member: str, load: int) -> bool:
-        return super().is_usable(state, member, load - 1)
+    return Balancer.is_usable(self, state, member, load - 1)
 
 
-@BOOK.plant("picks-the-dead", "dead-stay-out")
-class PicksTheDead(Balancer):
+@BOOK.plant("picks-the-dead", "dead-stay-out", rule=Balancer.is_usable)
+def _(self: Balancer, state: State, member: str, load: int) -> bool:
     """Goes on picking a member that was marked dead."""
-
-    def is_usable(self, state: State, member: str, load: int) -> bool:
-        return load < state.config.limit
+    return load < state.config.limit
 
 
-@BOOK.plant("misses-late-ends", "load-returns-to-zero", "always-picks")
-class MissesLateEnds(Balancer):
+@BOOK.plant("misses-late-ends", "load-returns-to-zero", "always-picks", rule=Balancer.end)
+def _(self: Balancer, state: State, request: str) -> State:
     """Goes on counting a request that ended after its member had left."""
-
-    def end(self, state: State, request: str) -> State:
-        flights, after = state.flights, super().end(state, request)
-        if request not in flights or flights[request] in state.members:
-            return after
-        return evolve(after, flights=after.flights.set(f"lost {len(flights)}", flights[request]))
+    flights, after = state.flights, Balancer.end(self, state, request)
+    if request not in flights or flights[request] in state.members:
+        return after
+    return evolve(after, flights=after.flights.set(f"lost {len(flights)}", flights[request]))
 
 
-@BOOK.variant("looks-ahead")
-class LooksAhead(Balancer):
+@BOOK.variant("looks-ahead", rule=Balancer.choose)
+def _(self: Balancer, state: State, loads: Mapping[str, int]) -> str:
     """Goes by the load that a member would have with this request."""
-
-    def choose(self, state: State, loads: Mapping[str, int]) -> str:
-        return super().choose(state, {member: load + 1 for member, load in loads.items()})
+    return Balancer.choose(self, state, {member: load + 1 for member, load in loads.items()})
 
 
-@BOOK.variant("newcomers-first")
-class NewcomersFirst(Balancer):
+@BOOK.variant("newcomers-first", rule=Balancer.update)
+def _(self: Balancer, state: State, names: tuple[str, ...]) -> State:
     """Turns the order of its members round at each change."""
-
-    def update(self, state: State, names: tuple[str, ...]) -> State:
-        return super().update(state, names[::-1])
+    return Balancer.update(self, state, names[::-1])
 
 
-@BOOK.variant("forgets-who-left")
-class ForgetsWhoLeft(Balancer):
+@BOOK.variant("forgets-who-left", rule=Balancer.update)
+def _(self: Balancer, state: State, names: tuple[str, ...]) -> State:
     """Forgets the load of a member that has left."""
-
-    def update(self, state: State, names: tuple[str, ...]) -> State:
-        flights = {one: member if member in names else "" for one, member in state.flights.items()}
-        return super().update(evolve(state, flights=Map(flights)), names)
+    flights = {one: member if member in names else "" for one, member in state.flights.items()}
+    return Balancer.update(self, evolve(state, flights=Map(flights)), names)

@@ -28,12 +28,10 @@ def _with_part(part: Any) -> Callable[[], Capacity]:
 BOOK = FaultBook("capacity", _with_part)
 
 
-@BOOK.plant("one-too-many", "no-over-admission", "matches-reference")
-class OneTooMany(QueueRules):
+@BOOK.plant("one-too-many", "no-over-admission", "matches-reference", rule=QueueRules.has_room)
+def _(self: QueueRules, queue: Queue, replica: str) -> bool:
     """Takes a replica that is exactly at its limit for one with room."""
-
-    def has_room(self, queue: Queue, replica: str) -> bool:
-        return queue.in_flight[replica] <= queue.limits[replica]
+    return queue.in_flight[replica] <= queue.limits[replica]
 
 
 @BOOK.plant("stale-expiry", "no-over-admission", "no-early-reclaim")
@@ -53,137 +51,107 @@ class StaleExpiry(QueueRules):
         return super().take_back(evolve(queue, in_flight=in_flight), token)
 
 
-@BOOK.plant("last-come-first-served", "waiters-in-order")
-class LastComeFirstServed(QueueRules):
+@BOOK.plant("last-come-first-served", "waiters-in-order", rule=QueueRules.next_waiter)
+def _(self: QueueRules, queue: Queue) -> Waiter:
     """Serves the newest waiter, so the oldest can wait for ever."""
-
-    def next_waiter(self, queue: Queue) -> Waiter:
-        return queue.waiters[-1]
+    return queue.waiters[-1]
 
 
-@BOOK.plant("loses-raced-grant", "tokens-conserved")
-class LosesRacedGrant(Capacity):
+@BOOK.plant("loses-raced-grant", "tokens-conserved", rule=Capacity.between)
+def _(self: Capacity, state: State, second: Action) -> State:
     """Keeps the slot taken if a waiter is cancelled between its grant and its waking."""
-
-    def between(self, state: State, second: Action) -> State:
-        if state.config.router or not isinstance(second, Cancel):
-            return super().between(state, second)
-        queue = self.queue.serve(state.queue)
-        outbox = tuple(answer for answer in queue.outbox if answer[0] != second.caller)
-        lost = {ticket for ticket, replica in queue.outbox if ticket == second.caller and replica}
-        tokens = tuple(evolve(t, ticket=NOBODY) if t.ticket in lost else t for t in queue.tokens)
-        return evolve(state, queue=evolve(queue, outbox=outbox, tokens=tokens))
+    if state.config.router or not isinstance(second, Cancel):
+        return Capacity.between(self, state, second)
+    queue = self.queue.serve(state.queue)
+    outbox = tuple(answer for answer in queue.outbox if answer[0] != second.caller)
+    lost = {ticket for ticket, replica in queue.outbox if ticket == second.caller and replica}
+    tokens = tuple(evolve(t, ticket=NOBODY) if t.ticket in lost else t for t in queue.tokens)
+    return evolve(state, queue=evolve(queue, outbox=outbox, tokens=tokens))
 
 
-@BOOK.plant("drops-travelling-grant", "tokens-conserved")
-class DropsTravellingGrant(RoutedCallers):
+@BOOK.plant("drops-travelling-grant", "tokens-conserved", rule=RoutedCallers.unwanted)
+def _(self: RoutedCallers, state: State, message: Message) -> State:
     """Ignores a token that reaches the router after its request was cancelled."""
-
-    def unwanted(self, state: State, message: Message) -> State:
-        return state
+    return state
 
 
-@BOOK.plant("one-token-per-id", "tokens-conserved")
-class OneTokenPerId(RoutedCallers):
+@BOOK.plant("one-token-per-id", "tokens-conserved", rule=RoutedCallers.answer)
+def _(
+    self: RoutedCallers, state: State, request: Request, ticket: str | None, replica: str | None
+) -> State:
     """Remembers one token for each request id, though requests can share an id."""
-
-    def answer(
-        self, state: State, request: Request, ticket: str | None, replica: str | None
-    ) -> State:
-        for caller, held in state.holding.items():
-            if request.request_id and held.request_id == request.request_id:
-                state = evolve(state, holding=state.holding.set(caller, evolve(held, ticket=None)))
-        return super().answer(state, request, ticket, replica)
+    for caller, held in state.holding.items():
+        if request.request_id and held.request_id == request.request_id:
+            state = evolve(state, holding=state.holding.set(caller, evolve(held, ticket=None)))
+    return RoutedCallers.answer(self, state, request, ticket, replica)
 
 
-@BOOK.plant("never-withdraws", "no-abandoned-waiters")
-class NeverWithdraws(RoutedCallers):
+@BOOK.plant("never-withdraws", "no-abandoned-waiters", rule=RoutedCallers.cancel)
+def _(self: RoutedCallers, state: State, request: Request) -> State:
     """Leaves the ask of a cancelled request in the queue's line."""
-
-    def cancel(self, state: State, request: Request) -> State:
-        return evolve(state, waiting=state.waiting.without(request.caller))
+    return evolve(state, waiting=state.waiting.without(request.caller))
 
 
-@BOOK.plant("never-reclaims", "leaks-reclaimed")
-class NeverReclaims(QueueRules):
+@BOOK.plant("never-reclaims", "leaks-reclaimed", rule=QueueRules.start)
+def _(self: QueueRules, limits: Map[str, int], ttl_ms: int | None) -> Queue:
     """Ignores the TTL."""
-
-    def start(self, limits: Map[str, int], ttl_ms: int | None) -> Queue:
-        return super().start(limits, None)
+    return QueueRules.start(self, limits, None)
 
 
-@BOOK.plant("anonymous-tokens", "late-release-harmless", "leaks-reclaimed")
-class AnonymousTokens(QueueRules):
+@BOOK.plant("anonymous-tokens", "late-release-harmless", "leaks-reclaimed", rule=QueueRules.release)
+def _(self: QueueRules, queue: Queue, ticket: str, replica: str) -> Queue:
     """Takes back a replica's oldest token, whichever one is released."""
-
-    def release(self, queue: Queue, ticket: str, replica: str) -> Queue:
-        oldest = next((token for token in queue.tokens if token.replica == replica), None)
-        return self.take_back(queue, oldest) if oldest else queue
+    oldest = next((token for token in queue.tokens if token.replica == replica), None)
+    return self.take_back(queue, oldest) if oldest else queue
 
 
-@BOOK.plant("keeps-first-limit", "limits-followed")
-class KeepsFirstLimit(QueueRules):
+@BOOK.plant("keeps-first-limit", "limits-followed", rule=QueueRules.register)
+def _(self: QueueRules, queue: Queue, replica: str, limit: int) -> Queue:
     """Ignores the new limit of a known replica."""
-
-    def register(self, queue: Queue, replica: str, limit: int) -> Queue:
-        return super().register(queue, replica, queue.limits.get(replica, limit))
+    return QueueRules.register(self, queue, replica, queue.limits.get(replica, limit))
 
 
-@BOOK.plant("wakes-one-waiter", "no-stranded-waiter")
-class WakesOneWaiter(QueueRules):
+@BOOK.plant("wakes-one-waiter", "no-stranded-waiter", rule=QueueRules.best_replicas)
+def _(self: QueueRules, queue: Queue) -> tuple[str, ...]:
     """Serves one waiter when there is room for several."""
-
-    def best_replicas(self, queue: Queue) -> tuple[str, ...]:
-        return () if queue.outbox else super().best_replicas(queue)
+    return () if queue.outbox else QueueRules.best_replicas(self, queue)
 
 
-@BOOK.plant("waits-for-an-update", "no-stranded-waiter")
-class WaitsForAnUpdate(RoutedCallers):
+@BOOK.plant("waits-for-an-update", "no-stranded-waiter", rule=RoutedCallers.replica_is_unknown)
+def _(self: RoutedCallers, state: State, request: Request) -> State:
     """Stops asking after a token for a replica that it does not know."""
-
-    def replica_is_unknown(self, state: State, request: Request) -> State:
-        return evolve(state, waiting=state.waiting.set(request.caller, evolve(request, ticket="")))
+    return evolve(state, waiting=state.waiting.set(request.caller, evolve(request, ticket="")))
 
 
-@BOOK.plant("halves-timeouts", "timeouts-on-time")
-class HalvesTimeouts(QueueRules):
+@BOOK.plant("halves-timeouts", "timeouts-on-time", rule=QueueRules.ask)
+def _(self: QueueRules, queue: Queue, ticket: str, timeout_ms: int | None) -> Queue:
     """Times out in half the time."""
-
-    def ask(self, queue: Queue, ticket: str, timeout_ms: int | None) -> Queue:
-        return super().ask(queue, ticket, timeout_ms and timeout_ms // 2)
+    return QueueRules.ask(self, queue, ticket, timeout_ms and timeout_ms // 2)
 
 
-@BOOK.plant("zero-means-forever", "timeouts-on-time")
-class ZeroMeansForever(QueueRules):
+@BOOK.plant("zero-means-forever", "timeouts-on-time", rule=QueueRules.ask)
+def _(self: QueueRules, queue: Queue, ticket: str, timeout_ms: int | None) -> Queue:
     """Takes a timeout of 0 for none."""
-
-    def ask(self, queue: Queue, ticket: str, timeout_ms: int | None) -> Queue:
-        return super().ask(queue, ticket, timeout_ms or None)
+    return QueueRules.ask(self, queue, ticket, timeout_ms or None)
 
 
-@BOOK.plant("keeps-departed-replica", "answers-are-valid")
-class KeepsDepartedReplica(QueueRules):
+@BOOK.plant("keeps-departed-replica", "answers-are-valid", rule=QueueRules.unregister)
+def _(self: QueueRules, queue: Queue, replica: str) -> Queue:
     """Goes on granting a replica that left with tokens out."""
-
-    def unregister(self, queue: Queue, replica: str) -> Queue:
-        return queue if queue.in_flight.get(replica) else super().unregister(queue, replica)
+    return queue if queue.in_flight.get(replica) else QueueRules.unregister(self, queue, replica)
 
 
-@BOOK.plant("wakes-with-void-token", "answers-are-valid")
-class WakesWithVoidToken(Capacity):
+@BOOK.plant("wakes-with-void-token", "answers-are-valid", rule=Capacity.run)
+def _(self: Capacity, state: State, command: Command, order: Order, picks: Map[str, str]) -> State:
     """Lets a caller keep a grant whose replica left before the caller woke."""
-
-    def run(self, state: State, command: Command, order: Order, picks: Map[str, str]) -> State:
-        is_unheard = isinstance(command, Race) and command.is_unheard
-        return super().run(state, command, Order.IN_TURN if is_unheard else order, picks)
+    is_unheard = isinstance(command, Race) and command.is_unheard
+    return Capacity.run(self, state, command, Order.IN_TURN if is_unheard else order, picks)
 
 
-@BOOK.plant("keeps-refused-token", "tokens-conserved")
-class KeepsRefusedToken(RoutedCallers):
+@BOOK.plant("keeps-refused-token", "tokens-conserved", rule=RoutedCallers.turned_away)
+def _(self: RoutedCallers, state: State, grant: Message) -> State:
     """Asks for a new token when a reservation is turned away, and never gives the old one back."""
-
-    def turned_away(self, state: State, grant: Message) -> State:
-        return state
+    return state
 
 
 @BOOK.plant("keeps-unsent-token", "tokens-conserved")
@@ -200,79 +168,61 @@ class KeepsUnsentToken(RoutedCallers):
         return super().release(state, caller)
 
 
-@BOOK.plant("outlives-its-router", "dead-router-reclaimed")
-class OutlivesItsRouter(RoutedCallers):
+@BOOK.plant("outlives-its-router", "dead-router-reclaimed", rule=RoutedCallers.lease_ends)
+def _(self: RoutedCallers, state: State, ticket: str) -> State:
     """Keeps a dead router's tokens out for ever."""
-
-    def lease_ends(self, state: State, ticket: str) -> State:
-        return evolve(state, leases=state.leases.without(ticket))
+    return evolve(state, leases=state.leases.without(ticket))
 
 
-@BOOK.plant("never-renews", "no-early-reclaim")
-class NeverRenews(RoutedCallers):
+@BOOK.plant("never-renews", "no-early-reclaim", rule=RoutedCallers.answer)
+def _(
+    self: RoutedCallers, state: State, request: Request, ticket: str | None, replica: str | None
+) -> State:
     """Lets the lease of a living caller's long request run out."""
-
-    def answer(
-        self, state: State, request: Request, ticket: str | None, replica: str | None
-    ) -> State:
-        state = super().answer(state, request, ticket, replica)
-        return evolve(state, leases=state.leases.set(ticket, LEASE_MS)) if ticket else state
+    state = RoutedCallers.answer(self, state, request, ticket, replica)
+    return evolve(state, leases=state.leases.set(ticket, LEASE_MS)) if ticket else state
 
 
-@BOOK.plant("most-spare-room", "least-loaded")
-class MostSpareRoom(QueueRules):
+@BOOK.plant("most-spare-room", "least-loaded", rule=QueueRules.load)
+def _(self: QueueRules, queue: Queue, replica: str) -> int:
     """Picks the replica with the most room, not the one with the fewest tokens out."""
-
-    def load(self, queue: Queue, replica: str) -> int:
-        return queue.in_flight[replica] - queue.limits[replica]
+    return queue.in_flight[replica] - queue.limits[replica]
 
 
-@BOOK.plant("no-fallback", "falls-back-to-probing")
-class NoFallback(RoutedCallers):
+@BOOK.plant("no-fallback", "falls-back-to-probing", rule=RoutedCallers.attempt)
+def _(self: RoutedCallers, state: State, request: Request) -> State:
     """Asks a dead queue for ever."""
-
-    def attempt(self, state: State, request: Request) -> State:
-        return super().attempt(state, evolve(request, faults=min(request.faults, 2)))
+    return RoutedCallers.attempt(self, state, evolve(request, faults=min(request.faults, 2)))
 
 
-@BOOK.plant("backoff-never-grows", "retries-back-off")
-class BackoffNeverGrows(RoutedCallers):
+@BOOK.plant("backoff-never-grows", "retries-back-off", rule=RoutedCallers.sleep)
+def _(self: RoutedCallers, state: State, request: Request, attempt: int) -> State:
     """Sleeps the first backoff after every refusal."""
-
-    def sleep(self, state: State, request: Request, attempt: int) -> State:
-        return super().sleep(state, request, 0)
+    return RoutedCallers.sleep(self, state, request, 0)
 
 
-@BOOK.plant("gives-up-early", "retries-before-probing")
-class GivesUpEarly(RoutedCallers):
+@BOOK.plant("gives-up-early", "retries-before-probing", rule=RoutedCallers.failed)
+def _(self: RoutedCallers, state: State, request: Request) -> State:
     """Counts each failed call twice, and so probes after two."""
-
-    def failed(self, state: State, request: Request) -> State:
-        return super().failed(state, evolve(request, faults=request.faults + 1))
+    return RoutedCallers.failed(self, state, evolve(request, faults=request.faults + 1))
 
 
-@BOOK.plant("takes-negative-timeout", "bad-input-refused")
-class TakesNegativeTimeout(Capacity):
+@BOOK.plant("takes-negative-timeout", "bad-input-refused", rule=Capacity.is_invalid)
+def _(self: Capacity, command: Command) -> bool:
     """Lets a negative timeout pass without an error."""
-
-    def is_invalid(self, command: Command) -> bool:
-        return super().is_invalid(command) and command != BadInput("negative_timeout")
+    return Capacity.is_invalid(self, command) and command != BadInput("negative_timeout")
 
 
-@BOOK.variant("fullest-first")
-class FullestFirst(QueueRules):
+@BOOK.variant("fullest-first", rule=QueueRules.load)
+def _(self: QueueRules, queue: Queue, replica: str) -> int:
     """Fills one replica before the next."""
-
-    def load(self, queue: Queue, replica: str) -> int:
-        return -queue.in_flight[replica]
+    return -queue.in_flight[replica]
 
 
-@BOOK.variant("reclaims-late")
-class ReclaimsLate(QueueRules):
+@BOOK.variant("reclaims-late", rule=QueueRules.start)
+def _(self: QueueRules, limits: Map[str, int], ttl_ms: int | None) -> Queue:
     """Reclaims a token after two TTLs."""
-
-    def start(self, limits: Map[str, int], ttl_ms: int | None) -> Queue:
-        return super().start(limits, ttl_ms and 2 * ttl_ms)
+    return QueueRules.start(self, limits, ttl_ms and 2 * ttl_ms)
 
 
 @BOOK.variant("times-out-first")
@@ -286,9 +236,9 @@ class TimesOutFirst(QueueRules):
         return super().best_replicas(queue)[-1:]
 
 
-@BOOK.variant("probes-at-once")
-class ProbesAtOnce(RoutedCallers):
+@BOOK.variant("probes-at-once", rule=RoutedCallers.attempt)
+def _(self: RoutedCallers, state: State, request: Request) -> State:
     """Does not retry a queue that is down."""
-
-    def attempt(self, state: State, request: Request) -> State:
-        return self.probe(state, request) if state.is_down else super().attempt(state, request)
+    return (
+        self.probe(state, request) if state.is_down else RoutedCallers.attempt(self, state, request)
+    )

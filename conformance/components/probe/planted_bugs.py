@@ -19,68 +19,54 @@ class _Spinning(Exception):
 BOOK = FaultBook("probe")
 
 
-@BOOK.plant("undrained-probes", "cancelled-probes-drained")
-class UndrainedProbes(ProbeRouter):
+@BOOK.plant("undrained-probes", "cancelled-probes-drained", rule=ProbeRouter.ending)
+def _(self: ProbeRouter, round: Round) -> Iterator[Happening]:
     """Cancels late probes and returns without waiting for them."""
-
-    def ending(self, round: Round) -> Iterator[Happening]:
-        if round.phase == "draining":
-            return iter([say.RoundEnded(round.number)])
-        return super().ending(round)
+    if round.phase == "draining":
+        return iter([say.RoundEnded(round.number)])
+    return ProbeRouter.ending(self, round)
 
 
-@BOOK.plant("orphaned-probes", "no-orphaned-probes")
-class OrphanedProbes(ProbeRouter):
+@BOOK.plant("orphaned-probes", "no-orphaned-probes", rule=ProbeRouter.cancels_probes)
+def _(self: ProbeRouter, round: Round) -> bool:
     """Cancels probes at the deadline, but not when the batch itself is cancelled."""
-
-    def cancels_probes(self, round: Round) -> bool:
-        return round.phase != "cancelled" and super().cancels_probes(round)
+    return round.phase != "cancelled" and ProbeRouter.cancels_probes(self, round)
 
 
-@BOOK.plant("cancels-only-unfinished", "errors-retrieved")
-class CancelsOnlyUnfinished(ProbeRouter):
+@BOOK.plant("cancels-only-unfinished", "errors-retrieved", rule=ProbeRouter.cancel_round)
+def _(self: ProbeRouter, state: State, round: Round) -> State:
     """A cancelled batch cancels only its unfinished probes, so a failed one's error is lost."""
-
-    def cancel_round(self, state: State, round: Round) -> State:
-        results = (probe.behaviour.result for probe in round.having("answered"))
-        lost = tuple(f"the {result} result of a probe" for result in results if result != "answer")
-        if not round.is_applied:
-            state = evolve(state, unretrieved=state.unretrieved + lost)
-        return super().cancel_round(state, round)
+    results = (probe.behaviour.result for probe in round.having("answered"))
+    lost = tuple(f"the {result} result of a probe" for result in results if result != "answer")
+    if not round.is_applied:
+        state = evolve(state, unretrieved=state.unretrieved + lost)
+    return ProbeRouter.cancel_round(self, state, round)
 
 
-@BOOK.plant("waits-before-applying", "results-applied-first")
-class WaitsBeforeApplying(ProbeRouter):
+@BOOK.plant("waits-before-applying", "results-applied-first", rule=ProbeRouter.begin_drain)
+def _(self: ProbeRouter, state: State, round: Round) -> State:
     """Waits for the cancelled probes first, and applies the results afterwards."""
-
-    def begin_drain(self, state: State, round: Round) -> State:
-        return state.with_round(round)
+    return state.with_round(round)
 
 
-@BOOK.plant("drains-for-maximum", "drain-bounded")
-class DrainsForMaximum(ProbeRouter):
+@BOOK.plant("drains-for-maximum", "drain-bounded", rule=ProbeRouter.drain_ms)
+def _(self: ProbeRouter, round: Round, longest_deadline_ms: int) -> int | None:
     """Waits for the maximum deadline, not the batch's own."""
-
-    def drain_ms(self, round: Round, longest_deadline_ms: int) -> int | None:
-        return longest_deadline_ms
+    return longest_deadline_ms
 
 
-@BOOK.plant("unbounded-drain", "drain-bounded")
-class UnboundedDrain(ProbeRouter):
+@BOOK.plant("unbounded-drain", "drain-bounded", rule=ProbeRouter.drain_ms)
+def _(self: ProbeRouter, round: Round, longest_deadline_ms: int) -> int | None:
     """Waits for the cancelled probes without a bound."""
-
-    def drain_ms(self, round: Round, longest_deadline_ms: int) -> int | None:
-        return None
+    return None
 
 
-@BOOK.plant("swallows-cancellation", "cancellation-prompt")
-class SwallowsCancellation(ProbeRouter):
+@BOOK.plant("swallows-cancellation", "cancellation-prompt", rule=ProbeRouter.ending)
+def _(self: ProbeRouter, round: Round) -> Iterator[Happening]:
     """A batch that is cancelled during the wait returns as if nothing had happened."""
-
-    def ending(self, round: Round) -> Iterator[Happening]:
-        if round.phase == "cancelled" and round.is_applied:
-            return iter([say.RoundEnded(round.number)])
-        return super().ending(round)
+    if round.phase == "cancelled" and round.is_applied:
+        return iter([say.RoundEnded(round.number)])
+    return ProbeRouter.ending(self, round)
 
 
 @BOOK.plant("delays-cancellation", "cancellation-prompt")
@@ -95,124 +81,96 @@ class DelaysCancellation(ProbeRouter):
             yield from super().ending(round)
 
 
-@BOOK.plant("drops-cleanup-error", "cleanup-errors-logged")
-class DropsCleanupError(ProbeRouter):
+@BOOK.plant("drops-cleanup-error", "cleanup-errors-logged", rule=ProbeRouter.cleanup_failed)
+def _(self: ProbeRouter, state: State, move: say.ProbeEnded) -> State:
     """Retrieves the error of a probe's clean-up, and says nothing."""
-
-    def cleanup_failed(self, state: State, move: say.ProbeEnded) -> State:
-        return state
+    return state
 
 
-@BOOK.plant("silent-stragglers", "stragglers-logged")
-class SilentStragglers(ProbeRouter):
+@BOOK.plant("silent-stragglers", "stragglers-logged", rule=ProbeRouter.giving_up)
+def _(self: ProbeRouter, round: Round) -> Iterator[Happening]:
     """Leaves a straggler without logging it."""
-
-    def giving_up(self, round: Round) -> Iterator[Happening]:
-        yield say.RoundEnded(round.number)
+    yield say.RoundEnded(round.number)
 
 
-@BOOK.plant("uses-late-answers", "room-was-seen")
-class UsesLateAnswers(ProbeRouter):
+@BOOK.plant("uses-late-answers", "room-was-seen", rule=ProbeRouter.results)
+def _(self: ProbeRouter, round: Round) -> list[Probe]:
     """Routes on an answer that came during the wait."""
-
-    def results(self, round: Round) -> list[Probe]:
-        late = [one for one in round.having("stopped") if one.behaviour.cleanup == "late_answer"]
-        return super().results(round) + late
+    late = [one for one in round.having("stopped") if one.behaviour.cleanup == "late_answer"]
+    return ProbeRouter.results(self, round) + late
 
 
-@BOOK.plant("evicts-unavailable", "results-applied-first")
-class EvictsUnavailable(ProbeRouter):
+@BOOK.plant("evicts-unavailable", "results-applied-first", rule=ProbeRouter.learn)
+def _(self: ProbeRouter, state: State, report: say.Report) -> State:
     """Takes an unavailable replica for dead."""
-
-    def learn(self, state: State, report: say.Report) -> State:
-        if report.news == "unavailable":
-            return self.evict(state, report.replica)
-        return super().learn(state, report)
+    if report.news == "unavailable":
+        return self.evict(state, report.replica)
+    return ProbeRouter.learn(self, state, report)
 
 
-@BOOK.plant("dead-keeps-entry", "never-to-the-dead")
-class DeadKeepsEntry(ProbeRouter):
+@BOOK.plant("dead-keeps-entry", "never-to-the-dead", rule=ProbeRouter.evict)
+def _(self: ProbeRouter, state: State, replica: str) -> State:
     """Keeps a dead replica's cache entry, and trusts it when the replica is listed again."""
-
-    def evict(self, state: State, replica: str) -> State:
-        return evolve(super().evict(state, replica), cache=state.cache)
+    return evolve(ProbeRouter.evict(self, state, replica), cache=state.cache)
 
 
-@BOOK.plant("off-by-one-limit", "never-to-the-full")
-class OffByOneLimit(ProbeRouter):
+@BOOK.plant("off-by-one-limit", "never-to-the-full", rule=ProbeRouter.has_room)
+def _(self: ProbeRouter, state: State, replica: str, queue_length: int) -> bool:
     """Sees room in a replica that is exactly at its limit."""
-
-    def has_room(self, state: State, replica: str, queue_length: int) -> bool:
-        return super().has_room(state, replica, queue_length - 1)
+    return ProbeRouter.has_room(self, state, replica, queue_length - 1)
 
 
-@BOOK.plant("longer-queue-wins", "matches-reference")
-class LongerQueueWins(ProbeRouter):
+@BOOK.plant("longer-queue-wins", "matches-reference", rule=ProbeRouter.best)
+def _(self: ProbeRouter, state: State, lengths: Mapping[str, int]) -> str | None:
     """Takes the longer of two queues with room."""
-
-    def best(self, state: State, lengths: Mapping[str, int]) -> str | None:
-        longest_first = sorted(lengths, key=lengths.__getitem__, reverse=True)
-        return next((one for one in longest_first if self.has_room(state, one, lengths[one])), None)
+    longest_first = sorted(lengths, key=lengths.__getitem__, reverse=True)
+    return next((one for one in longest_first if self.has_room(state, one, lengths[one])), None)
 
 
-@BOOK.plant("fixed-deadline", "no-stranded-request")
-class FixedDeadline(ProbeRouter):
+@BOOK.plant("fixed-deadline", "no-stranded-request", rule=ProbeRouter.deadline_ms)
+def _(self: ProbeRouter, config: Config, attempt: int) -> int:
     """Never lengthens the deadline, so a slow replica is never chosen."""
-
-    def deadline_ms(self, config: Config, attempt: int) -> int:
-        return config.deadline_ms
+    return config.deadline_ms
 
 
-@BOOK.plant("no-slow-probes", "no-stranded-request")
-class NoSlowProbes(ProbeRouter):
+@BOOK.plant("no-slow-probes", "no-stranded-request", rule=ProbeRouter.probe_slowly)
+def _(self: ProbeRouter, state: State, replica: str) -> State:
     """Gives a late replica no slow probe, so one that misses every deadline is never chosen."""
-
-    def probe_slowly(self, state: State, replica: str) -> State:
-        return state
+    return state
 
 
-@BOOK.plant("hands-out-the-dead", "alive-on-return")
-class HandsOutTheDead(ProbeRouter):
+@BOOK.plant("hands-out-the-dead", "alive-on-return", rule=ProbeRouter.recall)
+def _(self: ProbeRouter, state: State, lost: Collection[str]) -> State:
     """Lets a caller wake with a replica that was lost after it had been chosen."""
-
-    def recall(self, state: State, lost: Collection[str]) -> State:
-        return state
+    return state
 
 
-@BOOK.plant("uncapped-deadline", "deadline-within-limit")
-class UncappedDeadline(ProbeRouter):
+@BOOK.plant("uncapped-deadline", "deadline-within-limit", rule=ProbeRouter.deadline_ms)
+def _(self: ProbeRouter, config: Config, attempt: int) -> int:
     """Doubles the deadline past its maximum."""
-
-    def deadline_ms(self, config: Config, attempt: int) -> int:
-        return super().deadline_ms(evolve(config, deadline_max_ms=say.DAY_MS), attempt)
+    return ProbeRouter.deadline_ms(self, evolve(config, deadline_max_ms=say.DAY_MS), attempt)
 
 
-@BOOK.plant("newest-first", "requests-in-order")
-class NewestFirst(ProbeRouter):
+@BOOK.plant("newest-first", "requests-in-order", rule=ProbeRouter.next_in_line)
+def _(self: ProbeRouter, state: State) -> say.Request:
     """Gives a replica to the request that came last."""
-
-    def next_in_line(self, state: State) -> say.Request:
-        return state.waiting[-1]
+    return state.waiting[-1]
 
 
-@BOOK.plant("keeps-searching", "no-leftover-tasks")
-class KeepsSearching(ProbeRouter):
+@BOOK.plant("keeps-searching", "no-leftover-tasks", rule=ProbeRouter.dismiss)
+def _(self: ProbeRouter, state: State) -> State:
     """Goes on searching for a request that was cancelled."""
-
-    def dismiss(self, state: State) -> State:
-        return state
+    return state
 
 
-@BOOK.plant("fails-on-death", "requests-end-well")
-class FailsOnDeath(ProbeRouter):
+@BOOK.plant("fails-on-death", "requests-end-well", rule=ProbeRouter.evict)
+def _(self: ProbeRouter, state: State, replica: str) -> State:
     """Passes a dead replica's error on to a waiting request."""
-
-    def evict(self, state: State, replica: str) -> State:
-        state = super().evict(state, replica)
-        if not state.waiting:
-            return state
-        failure = say.RequestFailed(state.waiting[0].request, "the error of a dead replica")
-        return self.dismiss(evolve(state, waiting=state.waiting[1:])).with_notice(failure)
+    state = ProbeRouter.evict(self, state, replica)
+    if not state.waiting:
+        return state
+    failure = say.RequestFailed(state.waiting[0].request, "the error of a dead replica")
+    return self.dismiss(evolve(state, waiting=state.waiting[1:])).with_notice(failure)
 
 
 @BOOK.plant("spins-on-shared-parent", "loop-never-frozen")
@@ -232,20 +190,16 @@ class SpinsOnSharedParent(ProbeRouter):
             return state, Reply(is_frozen=True)
 
 
-@BOOK.plant("takes-zero-limit", "bad-input-refused")
-class TakesZeroLimit(ProbeRouter):
+@BOOK.plant("takes-zero-limit", "bad-input-refused", rule=ProbeRouter.is_invalid)
+def _(self: ProbeRouter, command: Command) -> bool:
     """Lets a limit of 0, which no request could meet, pass without an error."""
-
-    def is_invalid(self, command: Command) -> bool:
-        return isinstance(command, say.BadInput) and command.flaw != "zero_limit"
+    return isinstance(command, say.BadInput) and command.flaw != "zero_limit"
 
 
-@BOOK.plant("favours-one-pair", "pairs-are-even")
-class _FavoursOnePair(ProbeRouter):
+@BOOK.plant("favours-one-pair", "pairs-are-even", rule=ProbeRouter.draws)
+def _(self: ProbeRouter, state: State, attempt: int) -> list[tuple[str, ...]]:
     """Draws the first two replicas in every third attempt, and all pairs alike in the others."""
-
-    def draws(self, state: State, attempt: int) -> list[tuple[str, ...]]:
-        return super().draws(state, attempt - attempt // 3 if attempt % 3 else 0)
+    return ProbeRouter.draws(self, state, attempt - attempt // 3 if attempt % 3 else 0)
 
 
 @BOOK.variant("probes-everyone")
@@ -287,11 +241,9 @@ class AppliesOnArrival(ProbeRouter):
         return state
 
 
-@BOOK.variant("forgets-the-late")
-class ForgetsTheLate(ProbeRouter):
+@BOOK.variant("forgets-the-late", rule=ProbeRouter.cancel_probe)
+def _(self: ProbeRouter, state: State, round: Round, replica: str) -> State:
     """Drops the cache entry of a replica that is late."""
-
-    def cancel_probe(self, state: State, round: Round, replica: str) -> State:
-        return self.learn(
-            super().cancel_probe(state, round, replica), say.Report(replica, "unavailable")
-        )
+    return self.learn(
+        ProbeRouter.cancel_probe(self, state, round, replica), say.Report(replica, "unavailable")
+    )

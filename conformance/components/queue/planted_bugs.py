@@ -60,159 +60,125 @@ class DynamoCredit(Queue):
         return Ring(ring.add(place, -cost).credits, place, topped_up=True), place
 
 
-@BOOK.plant("stranded-lane", "no-stranded-lane")
-class StrandedLane(Queue):
+@BOOK.plant("stranded-lane", "no-stranded-lane", rule=Queue.unparked)
+def _(self: Queue, state: State, gone: Collection[Entry]) -> set[Lane]:
     """Leaves a lane parked when its head is removed, as older revisions of Dynamo do."""
-
-    def unparked(self, state: State, gone: Collection[Entry]) -> set[Lane]:
-        return set(state.parked) - {entry.lane for entry in state.entries if entry not in gone}
+    return set(state.parked) - {entry.lane for entry in state.entries if entry not in gone}
 
 
-@BOOK.plant("recheck-misses-classes", "work-conserving")
-class RecheckMissesClasses(Queue):
+@BOOK.plant("recheck-misses-classes", "work-conserving", rule=Queue.recheck_worker)
+def _(self: Queue, state: State, worker: int) -> State:
     """Un-parks a worker's lane in the first class only."""
-
-    def recheck_worker(self, state: State, worker: int) -> State:
-        return evolve(state, parked=state.parked - {(state.config.classes[0].name, worker)})
+    return evolve(state, parked=state.parked - {(state.config.classes[0].name, worker)})
 
 
-@BOOK.plant("stuck-head-blocks-class", "work-conserving")
-class StuckHeadBlocksClass(Queue):
+@BOOK.plant("stuck-head-blocks-class", "work-conserving", rule=Queue.heads)
+def _(self: Queue, state: State, name: str) -> list[Entry]:
     """Lets one stuck head hold up every lane of its class."""
-
-    def heads(self, state: State, name: str) -> list[Entry]:
-        return super().heads(state, name)[:1]
+    return Queue.heads(self, state, name)[:1]
 
 
-@BOOK.plant("cancel-wakes-nobody", "work-conserving")
-class CancelWakesNobody(Queue):
+@BOOK.plant("cancel-wakes-nobody", "work-conserving", rule=Queue.step)
+def _(self: Queue, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
     """In a host, does not pop after a cancel, so what stood behind a stuck head waits on."""
-
-    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
-        if isinstance(command, say.Cancel):
-            return self.apply(state, command, picks)
-        return super().step(state, command, picks)
+    if isinstance(command, say.Cancel):
+        return self.apply(state, command, picks)
+    return Queue.step(self, state, command, picks)
 
 
-@BOOK.plant("removal-spends-credit", "removal-is-free")
-class RemovalSpendsCredit(Queue):
+@BOOK.plant("removal-spends-credit", "removal-is-free", rule=Queue.remove)
+def _(self: Queue, state: State, gone: Collection[Entry]) -> State:
     """Charges a class for the requests that are removed from it."""
-
-    def remove(self, state: State, gone: Collection[Entry]) -> State:
-        ring = state.ring
-        for place, each in enumerate(state.config.classes):
-            cost = sum(entry.cost for entry in gone if entry.policy_class == each.name)
-            ring = ring.add(place, -min(cost, ring.credits[place]))
-        return super().remove(evolve(state, ring=ring), gone)
+    ring = state.ring
+    for place, each in enumerate(state.config.classes):
+        cost = sum(entry.cost for entry in gone if entry.policy_class == each.name)
+        ring = ring.add(place, -min(cost, ring.credits[place]))
+    return Queue.remove(self, evolve(state, ring=ring), gone)
 
 
-@BOOK.plant("removal-drops-deadlines", "removal-is-free", "expires-on-time")
-class RemovalDropsDeadlines(Queue):
+@BOOK.plant("removal-drops-deadlines", "removal-is-free", "expires-on-time", rule=Queue.remove)
+def _(self: Queue, state: State, gone: Collection[Entry]) -> State:
     """Rebuilds the survivors of a removal without their deadlines."""
-
-    def remove(self, state: State, gone: Collection[Entry]) -> State:
-        state = super().remove(state, gone)
-        rebuilt = tuple(evolve(entry, due_s=None) for entry in state.entries)
-        return evolve(state, entries=rebuilt) if gone else state
+    state = Queue.remove(self, state, gone)
+    rebuilt = tuple(evolve(entry, due_s=None) for entry in state.entries)
+    return evolve(state, entries=rebuilt) if gone else state
 
 
-@BOOK.plant("empty-class-keeps-credit", "credit-is-bounded", "removal-is-free")
-class EmptyClassKeepsCredit(Queue):
+@BOOK.plant("empty-class-keeps-credit", "credit-is-bounded", "removal-is-free", rule=Queue.forfeit)
+def _(self: Queue, state: State, entries: Iterable[Entry]) -> Ring:
     """Lets a class keep its credit when it empties."""
-
-    def forfeit(self, state: State, entries: Iterable[Entry]) -> Ring:
-        return state.ring
+    return state.ring
 
 
-@BOOK.plant("blocked-class-banks-credit", "credit-is-bounded")
-class BlockedClassBanksCredit(Queue):
+@BOOK.plant("blocked-class-banks-credit", "credit-is-bounded", rule=Queue.visit)
+def _(self: Queue, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
     """Gives a quantum to a class that has nothing to run."""
-
-    def visit(self, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
-        if cost is None:
-            return ring.add(ring.turn, quantum).passed_on(), False
-        return super().visit(ring, quantum, cost)
+    if cost is None:
+        return ring.add(ring.turn, quantum).passed_on(), False
+    return Queue.visit(self, ring, quantum, cost)
 
 
-@BOOK.plant("charges-by-request", "shares-follow-weights")
-class ChargesByRequest(Queue):
+@BOOK.plant("charges-by-request", "shares-follow-weights", rule=Queue.visit)
+def _(self: Queue, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
     """Charges 1 for every request, whatever its size."""
-
-    def visit(self, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
-        return super().visit(ring, quantum, None if cost is None else 1)
+    return Queue.visit(self, ring, quantum, None if cost is None else 1)
 
 
-@BOOK.plant("removed-stays-in-lane", "leaves-exactly-once")
-class RemovedStaysInLane(Queue):
+@BOOK.plant("removed-stays-in-lane", "leaves-exactly-once", rule=Queue.remove)
+def _(self: Queue, state: State, gone: Collection[Entry]) -> State:
     """Reports a pinned request as removed, but leaves it in its lane."""
-
-    def remove(self, state: State, gone: Collection[Entry]) -> State:
-        return super().remove(state, [entry for entry in gone if entry.pinned is None])
+    return Queue.remove(self, state, [entry for entry in gone if entry.pinned is None])
 
 
-@BOOK.plant("ignores-strict-priority", "order-within-class")
-class IgnoresStrictPriority(Queue):
+@BOOK.plant("ignores-strict-priority", "order-within-class", rule=Queue.entry)
+def _(self: Queue, state: State, submit: say.Submit, policy_class: say.PolicyClass) -> Entry:
     """Orders a class as if no request had strict priority."""
-
-    def entry(self, state: State, submit: say.Submit, policy_class: say.PolicyClass) -> Entry:
-        return super().entry(state, evolve(submit, strict_priority=0), policy_class)
+    return Queue.entry(self, state, evolve(submit, strict_priority=0), policy_class)
 
 
-@BOOK.plant("ignores-allow-list", "serves-only-runnable")
-class IgnoresAllowList(Queue):
+@BOOK.plant("ignores-allow-list", "serves-only-runnable", rule=Queue.can_run)
+def _(self: Queue, state: State, entry: Entry) -> bool:
     """Lets a request out when any worker has room, even one that it may not use."""
-
-    def can_run(self, state: State, entry: Entry) -> bool:
-        return super().can_run(state, evolve(entry, allowed=None))
+    return Queue.can_run(self, state, evolve(entry, allowed=None))
 
 
-@BOOK.plant("fails-after-hand-off", "serves-only-runnable")
-class FailsAfterHandOff(Queue):
+@BOOK.plant("fails-after-hand-off", "serves-only-runnable", rule=Queue.step)
+def _(self: Queue, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
     """Fails the requests that were given a worker which left before they woke."""
-
-    def step(self, state: State, command: Command, picks: Picks = EMPTY) -> tuple[State, Reply]:
-        if not isinstance(command, say.Crash) or state.config.bare:
-            return super().step(state, command, picks)
-        idle = state.fleet.after(command).after(say.Join(command.worker))
-        state, lost = self.dispatch(evolve(state, fleet=idle), say.NOTHING, EMPTY)
-        state, reply = super().step(state, command, picks)
-        failed = [each.request for each in lost.served if each.worker == command.worker]
-        served = [each for each in lost.served if each.worker != command.worker]
-        return state, Reply((*served, *reply.served), (*lost.failed, *failed, *reply.failed))
+    if not isinstance(command, say.Crash) or state.config.bare:
+        return Queue.step(self, state, command, picks)
+    idle = state.fleet.after(command).after(say.Join(command.worker))
+    state, lost = self.dispatch(evolve(state, fleet=idle), say.NOTHING, EMPTY)
+    state, reply = Queue.step(self, state, command, picks)
+    failed = [each.request for each in lost.served if each.worker == command.worker]
+    served = [each for each in lost.served if each.worker != command.worker]
+    return state, Reply((*served, *reply.served), (*lost.failed, *failed, *reply.failed))
 
 
-@BOOK.plant("limits-ignore-workers", "limits-hold")
-class LimitsIgnoreWorkers(Queue):
+@BOOK.plant("limits-ignore-workers", "limits-hold", rule=Queue.refusal)
+def _(self: Queue, state: State, policy_class: say.PolicyClass) -> say.Refusal | None:
     """Does not multiply a limit by the number of workers."""
-
-    def refusal(self, state: State, policy_class: say.PolicyClass) -> say.Refusal | None:
-        alone = self.start(evolve(state.config, workers=1)).fleet
-        return super().refusal(evolve(state, fleet=alone), policy_class)
+    alone = self.start(evolve(state.config, workers=1)).fleet
+    return Queue.refusal(self, evolve(state, fleet=alone), policy_class)
 
 
-@BOOK.plant("counts-uncached-tokens", "counters-add-up")
-class CountsUncachedTokens(Queue):
+@BOOK.plant("counts-uncached-tokens", "counters-add-up", rule=Queue.view)
+def _(self: Queue, state: State) -> say.View:
     """Reports uncached tokens where raw ones are meant."""
-
-    def view(self, state: State) -> say.View:
-        return evolve(super().view(state), raw_tokens=sum(entry.cost for entry in state.entries))
+    return evolve(Queue.view(self, state), raw_tokens=sum(entry.cost for entry in state.entries))
 
 
-@BOOK.plant("expires-only-heads", "expires-on-time")
-class ExpiresOnlyHeads(Queue):
+@BOOK.plant("expires-only-heads", "expires-on-time", rule=Queue.due)
+def _(self: Queue, state: State) -> list[Entry]:
     """Looks for overdue requests only at the heads of lanes."""
-
-    def due(self, state: State) -> list[Entry]:
-        heads = (head for each in state.config.classes for head in self.heads(state, each.name))
-        return due_by(heads, state.now_s)
+    heads = (head for each in state.config.classes for head in self.heads(state, each.name))
+    return due_by(heads, state.now_s)
 
 
-@BOOK.plant("books-on-a-busy-worker", "least-loaded-with-room")
-class BooksOnABusyWorker(Queue):
+@BOOK.plant("books-on-a-busy-worker", "least-loaded-with-room", rule=Queue.worker_for)
+def _(self: Queue, state: State, entry: Entry, workers: list[int]) -> int:
     """Picks the least loaded worker, even where that one is busy and a larger one has room."""
-
-    def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
-        return min(workers, key=state.fleet.load)
+    return min(workers, key=state.fleet.load)
 
 
 @BOOK.plant("never-sweeps", "memory-is-bounded")
@@ -252,37 +218,29 @@ class TakesWorkerWithoutBatch(TakesZeroQuantum):
     accepted = say.Misuse.NO_BATCH
 
 
-@BOOK.variant("never-parks")
-class NeverParks(Queue):
+@BOOK.variant("never-parks", rule=Queue.candidate)
+def _(self: Queue, state: State, name: str, passes: Test) -> tuple[State, Entry | None]:
     """Tests every lane head at every pop."""
-
-    def candidate(self, state: State, name: str, passes: Test) -> tuple[State, Entry | None]:
-        return state, next(filter(passes, self.heads(state, name)), None)
+    return state, next(filter(passes, self.heads(state, name)), None)
 
 
-@BOOK.variant("turns-the-other-way")
-class TurnsTheOtherWay(Queue):
+@BOOK.variant("turns-the-other-way", rule=Queue.visit)
+def _(self: Queue, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
     """Passes the turn backwards round the ring."""
-
-    def visit(self, ring: Ring, quantum: int, cost: int | None) -> tuple[Ring, bool]:
-        after, has_paid = super().visit(ring, quantum, cost)
-        turn = ring.turn if has_paid else (ring.turn - 1) % len(ring.credits)
-        return evolve(after, turn=turn), has_paid
+    after, has_paid = Queue.visit(self, ring, quantum, cost)
+    turn = ring.turn if has_paid else (ring.turn - 1) % len(ring.credits)
+    return evolve(after, turn=turn), has_paid
 
 
-@BOOK.variant("newest-of-equals")
-class NewestOfEquals(Queue):
+@BOOK.variant("newest-of-equals", rule=Queue.in_order)
+def _(self: Queue, state: State, name: str) -> list[Entry]:
     """Breaks LCFS and WSPT ties for the newest."""
-
-    def in_order(self, state: State, name: str) -> list[Entry]:
-        if any(each.name == name and each.policy != "fcfs" for each in state.config.classes):
-            state = evolve(state, entries=state.entries[::-1])
-        return super().in_order(state, name)
+    if any(each.name == name and each.policy != "fcfs" for each in state.config.classes):
+        state = evolve(state, entries=state.entries[::-1])
+    return Queue.in_order(self, state, name)
 
 
-@BOOK.variant("fullest-worker")
-class FullestWorker(Queue):
+@BOOK.variant("fullest-worker", rule=Queue.worker_for)
+def _(self: Queue, state: State, entry: Entry, workers: list[int]) -> int:
     """Sends each request to its most loaded worker."""
-
-    def worker_for(self, state: State, entry: Entry, workers: list[int]) -> int:
-        return max(workers, key=state.fleet.load)
+    return max(workers, key=state.fleet.load)

@@ -27,13 +27,13 @@ from schedref.model.reconciler.scheduler import Bin, Scheduler, SortKey
 from schedref.model.values import Map
 
 
-def with_part(part: type[Autoscaler] | type[Scheduler]) -> Callable[[], Staged]:
+def _with_part(part: type[Autoscaler] | type[Scheduler]) -> Callable[[], Staged]:
     if issubclass(part, Autoscaler):
         return partial(Staged, part)
     return partial(Staged, type(part.__name__, (Autoscaler,), {"scheduler": part()}))
 
 
-BOOK = FaultBook("reconciler", with_part)
+BOOK = FaultBook("reconciler", _with_part)
 
 
 @BOOK.plant("one-node-cold-start", "cold-start-not-throttled", "matches-reference")
@@ -54,159 +54,124 @@ class Unthrottled(Autoscaler):
         return counts["queued"]
 
 
-@BOOK.plant("stops-requested-instances", "legal-transitions")
-class StopsRequestedInstances(Autoscaler):
+@BOOK.plant("stops-requested-instances", "legal-transitions", rule=Autoscaler.withdraw)
+def _(self: Autoscaler, table: InstanceTable, record: Record) -> None:
     """Asks an instance that has no machine yet to stop its node."""
-
-    def withdraw(self, table: InstanceTable, record: Record) -> None:
-        if record.status is Status.REQUESTED:
-            table.move(record, Status.RAY_STOP_REQUESTED, Status.TERMINATED)
-        else:
-            super().withdraw(table, record)
+    if record.status is Status.REQUESTED:
+        table.move(record, Status.RAY_STOP_REQUESTED, Status.TERMINATED)
+    else:
+        Autoscaler.withdraw(self, table, record)
 
 
-@BOOK.plant("trips-over-removed-group", "rounds-complete")
-class TripsOverRemovedGroup(Autoscaler):
+@BOOK.plant("trips-over-removed-group", "rounds-complete", rule=Autoscaler.step)
+def _(self: Autoscaler, state: Records, command: Round) -> tuple[Records, Actions]:
     """Aborts every round in which a machine belongs to no group."""
-
-    def step(self, state: Records, command: Round) -> tuple[Records, Actions]:
-        for machine in command.listing:
-            if not command.config.group(machine.group):
-                return state, Actions(error=f"KeyError: {machine.group!r}")
-        return super().step(state, command)
+    for machine in command.listing:
+        if not command.config.group(machine.group):
+            return state, Actions(error=f"KeyError: {machine.group!r}")
+    return Autoscaler.step(self, state, command)
 
 
-@BOOK.plant("rounds-replicas-down", "demand-is-met")
-class RoundsReplicasDown(Autoscaler):
+@BOOK.plant("rounds-replicas-down", "demand-is-met", rule=Autoscaler.whole_replicas)
+def _(self: Autoscaler, group: Group, machines: int) -> int:
     """Rounds down to whole replicas, so a replica larger than the throttle never launches."""
-
-    def whole_replicas(self, group: Group, machines: int) -> int:
-        return machines
+    return machines
 
 
-@BOOK.plant("never-times-out", "no-stuck-instance")
-class NeverTimesOut(Autoscaler):
+@BOOK.plant("never-times-out", "no-stuck-instance", rule=Autoscaler.time_out)
+def _(self: Autoscaler, table: InstanceTable) -> None:
     """Waits for ever in any status."""
 
-    def time_out(self, table: InstanceTable) -> None:
-        pass
 
-
-@BOOK.plant("keeps-dead-machines", "no-leaked-machine")
-class KeepsDeadMachines(Autoscaler):
+@BOOK.plant("keeps-dead-machines", "no-leaked-machine", rule=Autoscaler.clean_up)
+def _(self: Autoscaler, table: InstanceTable) -> None:
     """Never deletes a machine whose node has stopped."""
-
-    def clean_up(self, table: InstanceTable) -> None:
-        for record in table.having(Status.ALLOCATION_TIMEOUT, Status.TERMINATION_FAILED):
-            table.move(record, Status.TERMINATING)
+    for record in table.having(Status.ALLOCATION_TIMEOUT, Status.TERMINATION_FAILED):
+        table.move(record, Status.TERMINATING)
 
 
-@BOOK.plant("forgets-replicas", "settles")
-class ForgetsReplicas(Autoscaler):
+@BOOK.plant("forgets-replicas", "settles", rule=Autoscaler.tell_cloud)
+def _(self: Autoscaler, table: InstanceTable) -> tuple[Scale, ...]:
     """Deletes machines without lowering the replicas, so the cloud brings them back."""
-
-    def tell_cloud(self, table: InstanceTable) -> tuple[Scale, ...]:
-        asked = {scale.group: scale.replicas for scale in table.view.scales}
-        scales = super().tell_cloud(table)
-        return tuple(evolve(one, replicas=max(one.replicas, asked[one.group])) for one in scales)
+    asked = {scale.group: scale.replicas for scale in table.view.scales}
+    scales = Autoscaler.tell_cloud(self, table)
+    return tuple(evolve(one, replicas=max(one.replicas, asked[one.group])) for one in scales)
 
 
-@BOOK.plant("deletes-unlisted-nodes", "no-busy-node-stopped")
-class DeletesUnlistedNodes(Autoscaler):
+@BOOK.plant("deletes-unlisted-nodes", "no-busy-node-stopped", rule=Autoscaler.follow_cluster)
+def _(self: Autoscaler, table: InstanceTable) -> None:
     """Deletes a running node that one listing has left out."""
-
-    def follow_cluster(self, table: InstanceTable) -> None:
-        listed = {machine.name for machine in table.view.listing}
-        for record in table.having(Status.RAY_RUNNING):
-            if record.machine not in listed:
-                table.move(record, Status.TERMINATING)
-        super().follow_cluster(table)
+    listed = {machine.name for machine in table.view.listing}
+    for record in table.having(Status.RAY_RUNNING):
+        if record.machine not in listed:
+            table.move(record, Status.TERMINATING)
+    Autoscaler.follow_cluster(self, table)
 
 
-@BOOK.plant("deletes-missing-nodes", "no-busy-node-stopped")
-class DeletesMissingNodes(Autoscaler):
+@BOOK.plant("deletes-missing-nodes", "no-busy-node-stopped", rule=Autoscaler.follow_cluster)
+def _(self: Autoscaler, table: InstanceTable) -> None:
     """Takes a running node that one round has left out for dead."""
-
-    def follow_cluster(self, table: InstanceTable) -> None:
-        super().follow_cluster(table)
-        for record in table.having(Status.RAY_RUNNING):
-            if record.machine not in table.nodes:
-                table.move(record, Status.RAY_STOPPED)
+    Autoscaler.follow_cluster(self, table)
+    for record in table.having(Status.RAY_RUNNING):
+        if record.machine not in table.nodes:
+            table.move(record, Status.RAY_STOPPED)
 
 
-@BOOK.plant("overlooks-booting-machines", "no-over-provisioning")
-class OverlooksBootingMachines(Autoscaler):
+@BOOK.plant("overlooks-booting-machines", "no-over-provisioning", rule=Autoscaler.workers)
+def _(self: Autoscaler, table: InstanceTable) -> list[Worker]:
     """Launches again for demand whose machines are still booting."""
-
-    def workers(self, table: InstanceTable) -> list[Worker]:
-        booting = {str(record.number) for record in table.having(Status.ALLOCATED)}
-        return [worker for worker in super().workers(table) if worker.name not in booting]
+    booting = {str(record.number) for record in table.having(Status.ALLOCATED)}
+    return [worker for worker in Autoscaler.workers(self, table) if worker.name not in booting]
 
 
-@BOOK.plant("repacks-every-node", "cost-is-linear", "rounds-keep-pace")
-class RepacksEveryNode(Autoscaler):
+@BOOK.plant("repacks-every-node", "cost-is-linear", "rounds-keep-pace", rule=Autoscaler.looks)
+def _(self: Autoscaler, view: Round) -> int:
     """Looks at every request on every node again after each choice, as in Ray 2.46 to 2.54."""
-
-    def looks(self, view: Round) -> int:
-        requests = sum(work.count for work in (*view.waiting, *view.held))
-        return len(view.listing) ** 2 * requests
+    requests = sum(work.count for work in (*view.waiting, *view.held))
+    return len(view.listing) ** 2 * requests
 
 
-@BOOK.plant("one-above-the-maximum", "limits-kept")
-class OneAboveTheMaximum(Scheduler):
+@BOOK.plant("one-above-the-maximum", "limits-kept", rule=Scheduler.maximum)
+def _(self: Scheduler, group: Group) -> int:
     """Trims a group only to one more than its maximum."""
-
-    def maximum(self, group: Group) -> int:
-        return group.machines_max + 1
+    return group.machines_max + 1
 
 
-@BOOK.plant("idles-below-the-minimum", "minimum-kept")
-class IdlesBelowTheMinimum(Scheduler):
+@BOOK.plant("idles-below-the-minimum", "minimum-kept", rule=Scheduler.idle_stops)
+def _(self: Scheduler, group: Group, size: int, spare: int) -> int:
     """Stops idle nodes without regard to the minimum."""
-
-    def idle_stops(self, group: Group, size: int, spare: int) -> int:
-        return super().idle_stops(evolve(group, min_replicas=0), size, spare)
+    return Scheduler.idle_stops(self, evolve(group, min_replicas=0), size, spare)
 
 
-@BOOK.plant("ignores-own-idle-timeout", "idle-timeout-kept")
-class IgnoresOwnIdleTimeout(Scheduler):
+@BOOK.plant("ignores-own-idle-timeout", "idle-timeout-kept", rule=Scheduler.is_idle)
+def _(self: Scheduler, config: Config, group: Group, worker: Worker) -> bool:
     """Gives every group the cluster's idle timeout."""
-
-    def is_idle(self, config: Config, group: Group, worker: Worker) -> bool:
-        return worker.idle_ms > config.idle_timeout_ms
+    return worker.idle_ms > config.idle_timeout_ms
 
 
-@BOOK.plant("stops-needed-nodes", "no-needed-node-stopped")
-class StopsNeededNodes(Scheduler):
+@BOOK.plant("stops-needed-nodes", "no-needed-node-stopped", rule=Scheduler.needed)
+def _(self: Scheduler, bins: list[Bin]) -> set[str]:
     """Stops idle nodes although the plan has put demand on them."""
-
-    def needed(self, bins: list[Bin]) -> set[str]:
-        return set()
+    return set()
 
 
-@BOOK.plant("stops-single-hosts", "no-busy-node-stopped")
-class StopsSingleHosts(Scheduler):
+@BOOK.plant("stops-single-hosts", "no-busy-node-stopped", rule=Scheduler.idle_victims)
+def _(self: Scheduler, group: Group, size: int, spare: list[Worker]) -> list[Worker]:
     """Stops the idle hosts of a replica that is in use, as Ray does."""
-
-    def idle_victims(self, group: Group, size: int, spare: list[Worker]) -> list[Worker]:
-        return spare[: max(0, size - self.minimum(group))]
+    return spare[: max(0, size - self.minimum(group))]
 
 
-@BOOK.plant("over-fills", "sound-packing")
-class OverFills(Scheduler):
+@BOOK.plant("over-fills", "sound-packing", rule=Scheduler.room)
+def _(self: Scheduler, free: Map[str, int], request: Request) -> int:
     """Packs one request too many on a node."""
-
-    def room(self, free: Map[str, int], request: Request) -> int:
-        fitting = super().room(free, request)
-        return min(request.count, fitting + 1) if fitting else 0
+    fitting = Scheduler.room(self, free, request)
+    return min(request.count, fitting + 1) if fitting else 0
 
 
-@BOOK.plant("blames-the-maximum", "reasons-are-true")
-class BlamesTheMaximum(Scheduler):
+@BOOK.plant("blames-the-maximum", "reasons-are-true", rule=Scheduler.reason)
+def _(self: Scheduler, config: Config, size: Counter[str], request: Request) -> Reason:
     """Puts all work that has no room down to its groups' maximums."""
-
-    def reason(self, config: Config, size: Counter[str], request: Request) -> Reason:
-        return Reason.GROUP_MAXIMUM
+    return Reason.GROUP_MAXIMUM
 
 
 @BOOK.plant("runs-bad-rounds", "bad-input-refused")
@@ -243,60 +208,47 @@ class DropsCappedRequests(Autoscaler):
         return super().replicas(table, group) if is_news else asked
 
 
-@BOOK.plant("insists-on-the-best-group", "fails-over")
-class InsistsOnTheBestGroup(Autoscaler):
+@BOOK.plant("insists-on-the-best-group", "fails-over", rule=Autoscaler.blame)
+def _(self: Autoscaler, table: InstanceTable, record: Record) -> None:
     """Asks for the group that suits the work best, however often its launches fail."""
 
-    def blame(self, table: InstanceTable, record: Record) -> None:
-        pass
 
-
-@BOOK.plant("deletes-the-old-head", "records-settle")
-class DeletesTheOldHead(Autoscaler):
+@BOOK.plant("deletes-the-old-head", "records-settle", rule=Autoscaler.clean_up)
+def _(self: Autoscaler, table: InstanceTable) -> None:
     """Tries for ever to delete a head that restarted in place, as in Ray 2.46 to 2.56."""
-
-    def clean_up(self, table: InstanceTable) -> None:
-        super().clean_up(table)
-        if table.view.head_restarts:
-            failed, again = Status.TERMINATION_FAILED, Status.TERMINATING
-            table.transitions.append(Transition(10**9, HEAD_GROUP, again, failed))
+    Autoscaler.clean_up(self, table)
+    if table.view.head_restarts:
+        failed, again = Status.TERMINATION_FAILED, Status.TERMINATING
+        table.transitions.append(Transition(10**9, HEAD_GROUP, again, failed))
 
 
-@BOOK.plant("counts-drained-nodes", "minimum-kept")
-class CountsDrainedNodes(Autoscaler):
+@BOOK.plant("counts-drained-nodes", "minimum-kept", rule=Autoscaler.workers)
+def _(self: Autoscaler, table: InstanceTable) -> list[Worker]:
     """Counts a node towards the minimum until its drain shows, as Ray does."""
-
-    def workers(self, table: InstanceTable) -> list[Worker]:
-        workers = super().workers(table)
-        for record in table.having(Status.RAY_STOP_REQUESTED):
-            if group := table.view.config.group(record.group):
-                workers.append(Worker.pending(str(record.number), group))
-        return workers
+    workers = Autoscaler.workers(self, table)
+    for record in table.having(Status.RAY_STOP_REQUESTED):
+        if group := table.view.config.group(record.group):
+            workers.append(Worker.pending(str(record.number), group))
+    return workers
 
 
-@BOOK.plant("follows-former-nodes", "no-busy-node-stopped")
-class FollowsFormerNodes(Autoscaler):
+@BOOK.plant("follows-former-nodes", "no-busy-node-stopped", rule=Autoscaler.follow_cluster)
+def _(self: Autoscaler, table: InstanceTable) -> None:
     """Takes the dead node of a machine that restarted in place for its present one."""
-
-    def follow_cluster(self, table: InstanceTable) -> None:
-        table.nodes |= {one.machine: one for one in table.view.nodes if one.health is Health.DEAD}
-        super().follow_cluster(table)
+    table.nodes |= {one.machine: one for one in table.view.nodes if one.health is Health.DEAD}
+    Autoscaler.follow_cluster(self, table)
 
 
-@BOOK.plant("reads-one-shape-of-a-gang", "demand-is-met")
-class ReadsOneShapeOfAGang(Scheduler):
+@BOOK.plant("reads-one-shape-of-a-gang", "demand-is-met", rule=Scheduler.bundles)
+def _(self: Scheduler, gang: Gang) -> tuple[Request, ...]:
     """Plans only for the first shape of a gang's bundles."""
-
-    def bundles(self, gang: Gang) -> tuple[Request, ...]:
-        return super().bundles(evolve(gang, bundles=gang.bundles[:1]))
+    return Scheduler.bundles(self, evolve(gang, bundles=gang.bundles[:1]))
 
 
-@BOOK.variant("first-fit")
-class FirstFit(Scheduler):
+@BOOK.variant("first-fit", rule=Scheduler.score)
+def _(self: Scheduler, config: Config, one: Bin) -> SortKey:
     """Takes the first node that fits, with no scoring."""
-
-    def score(self, config: Config, one: Bin) -> SortKey:
-        return ()
+    return ()
 
 
 @BOOK.variant("smallest-first")
@@ -310,20 +262,16 @@ class SmallestFirst(Scheduler):
         return worker.joined, worker.idle_ms
 
 
-@BOOK.variant("one-stop-at-a-time")
-class OneStopAtATime(Scheduler):
+@BOOK.variant("one-stop-at-a-time", rule=Scheduler.idle_stops)
+def _(self: Scheduler, group: Group, size: int, spare: int) -> int:
     """Stops one idle replica of a group in a round."""
-
-    def idle_stops(self, group: Group, size: int, spare: int) -> int:
-        return min(super().idle_stops(group, size, spare), group.hosts)
+    return min(Scheduler.idle_stops(self, group, size, spare), group.hosts)
 
 
-@BOOK.variant("deletes-without-draining")
-class DeletesWithoutDraining(Autoscaler):
+@BOOK.variant("deletes-without-draining", rule=Autoscaler.stop)
+def _(self: Autoscaler, table: InstanceTable, plan: Plan) -> None:
     """Has the cloud delete a node at once, with no drain."""
-
-    def stop(self, table: InstanceTable, plan: Plan) -> None:
-        for record in table.having(Status.RAY_RUNNING):
-            if str(record.number) in plan.stop:
-                table.move(record, Status.TERMINATING)
-        super().stop(table, plan)
+    for record in table.having(Status.RAY_RUNNING):
+        if str(record.number) in plan.stop:
+            table.move(record, Status.TERMINATING)
+    Autoscaler.stop(self, table, plan)

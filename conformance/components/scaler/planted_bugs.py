@@ -8,53 +8,47 @@ from schedref.model.scaler.messages import Config
 BOOK = FaultBook("scaler")
 
 
-@BOOK.plant("ignores-booting", "within-limits", "no-needless-launch", "matches-reference")
-class IgnoresBooting(Scaler):
+@BOOK.plant(
+    "ignores-booting",
+    "within-limits",
+    "no-needless-launch",
+    "matches-reference",
+    rule=Scaler.to_launch,
+)
+def _(self: Scaler, config: Config, workers: list[Worker], needed: int) -> int:
     """Launches again for a worker that is still booting."""
-
-    def to_launch(self, config: Config, workers: list[Worker], needed: int) -> int:
-        return super().to_launch(config, [one for one in workers if not one.boot_ticks], needed)
+    return Scaler.to_launch(self, config, [one for one in workers if not one.boot_ticks], needed)
 
 
-@BOOK.plant("rounds-down", "demand-is-met")
-class RoundsDown(Scaler):
+@BOOK.plant("rounds-down", "demand-is-met", rule=Scaler.needed)
+def _(self: Scaler, config: Config, tasks: int) -> int:
     """Launches no worker that would be only partly used."""
-
-    def needed(self, config: Config, tasks: int) -> int:
-        return min(config.maximum, tasks // config.slots)
+    return min(config.maximum, tasks // config.slots)
 
 
-@BOOK.plant("cancels-booting", "no-needed-worker-stopped", "settles")
-class CancelsBooting(Scaler):
+@BOOK.plant("cancels-booting", "no-needed-worker-stopped", "settles", rule=Scaler.to_stop)
+def _(self: Scaler, config: Config, workers: list[Worker], needed: int) -> int:
     """Takes a booting worker for an idle one, and stops it."""
-
-    def to_stop(self, config: Config, workers: list[Worker], needed: int) -> int:
-        booting = sum(one.boot_ticks > 0 for one in workers)
-        return max(booting, super().to_stop(config, workers, needed))
+    booting = sum(one.boot_ticks > 0 for one in workers)
+    return max(booting, Scaler.to_stop(self, config, workers, needed))
 
 
-@BOOK.plant("no-delay", "idle-delay-kept", "lasting-delay-kept")
-class NoDelay(Scaler):
+@BOOK.plant("no-delay", "idle-delay-kept", "lasting-delay-kept", rule=Scaler.to_stop)
+def _(self: Scaler, config: Config, workers: list[Worker], needed: int) -> int:
     """Stops a worker as soon as it is not needed."""
-
-    def to_stop(self, config: Config, workers: list[Worker], needed: int) -> int:
-        return super().to_stop(evolve(config, delay_ticks=1), workers, needed)
+    return Scaler.to_stop(self, evolve(config, delay_ticks=1), workers, needed)
 
 
-@BOOK.plant("waits-for-demand", "fills-minimum")
-class WaitsForDemand(Scaler):
+@BOOK.plant("waits-for-demand", "fills-minimum", rule=Scaler.to_launch)
+def _(self: Scaler, config: Config, workers: list[Worker], needed: int) -> int:
     """Keeps the minimum, but does not launch it."""
-
-    def to_launch(self, config: Config, workers: list[Worker], needed: int) -> int:
-        return super().to_launch(evolve(config, minimum=0), workers, needed)
+    return Scaler.to_launch(self, evolve(config, minimum=0), workers, needed)
 
 
-@BOOK.plant("never-stops", "surplus-goes")
-class NeverStops(Scaler):
+@BOOK.plant("never-stops", "surplus-goes", rule=Scaler.to_stop)
+def _(self: Scaler, config: Config, workers: list[Worker], needed: int) -> int:
     """Stops no worker."""
-
-    def to_stop(self, config: Config, workers: list[Worker], needed: int) -> int:
-        return 0
+    return 0
 
 
 @BOOK.variant("one-at-a-time")
@@ -69,17 +63,13 @@ class OneAtATime(Scaler):
         return min(1, super().to_stop(config, workers, needed))
 
 
-@BOOK.variant("keeps-a-spare")
-class KeepsASpare(Scaler):
+@BOOK.variant("keeps-a-spare", rule=Scaler.needed)
+def _(self: Scaler, config: Config, tasks: int) -> int:
     """Keeps one worker more than the demand needs."""
-
-    def needed(self, config: Config, tasks: int) -> int:
-        return config.needed(tasks + config.slots)
+    return config.needed(tasks + config.slots)
 
 
-@BOOK.variant("all-or-nothing")
-class AllOrNothing(Scaler):
+@BOOK.variant("all-or-nothing", rule=Scaler.needed)
+def _(self: Scaler, config: Config, tasks: int) -> int:
     """Launches the maximum for any demand."""
-
-    def needed(self, config: Config, tasks: int) -> int:
-        return config.maximum if tasks else 0
+    return config.maximum if tasks else 0

@@ -8,97 +8,77 @@ from schedref.model.workqueue.messages import Push
 BOOK = FaultBook("workqueue")
 
 
-@BOOK.plant("ignores-remove", "leaves-once", "true-size", "matches-reference")
-class IgnoresRemove(WorkQueue):
+@BOOK.plant(
+    "ignores-remove", "leaves-once", "true-size", "matches-reference", rule=WorkQueue.remove
+)
+def _(self: WorkQueue, state: State, item: str) -> State:
     """Keeps an item that was removed."""
-
-    def remove(self, state: State, item: str) -> State:
-        return state
+    return state
 
 
-@BOOK.plant("remove-empties", "work-conserving")
-class RemoveEmpties(WorkQueue):
+@BOOK.plant("remove-empties", "work-conserving", rule=WorkQueue.remove)
+def _(self: WorkQueue, state: State, item: str) -> State:
     """Loses every item when one is removed."""
-
-    def remove(self, state: State, item: str) -> State:
-        return evolve(state, items=())
+    return evolve(state, items=())
 
 
-@BOOK.plant("peeks-at-the-oldest", "peek-is-pop")
-class PeeksAtTheOldest(WorkQueue):
+@BOOK.plant("peeks-at-the-oldest", "peek-is-pop", rule=WorkQueue.peek)
+def _(self: WorkQueue, state: State) -> str | None:
     """Says that the oldest item is next, whatever its priority."""
-
-    def peek(self, state: State) -> str | None:
-        return next((each.item for each in self.waiting(state)), None)
+    return next((each.item for each in self.waiting(state)), None)
 
 
-@BOOK.plant("lowest-first", "priority-first")
-class LowestFirst(WorkQueue):
+@BOOK.plant("lowest-first", "priority-first", rule=WorkQueue.best)
+def _(self: WorkQueue, items: list[Push]) -> Push:
     """Takes a lower number for a higher priority."""
-
-    def best(self, items: list[Push]) -> Push:
-        return min(items, key=lambda each: each.priority)
+    return min(items, key=lambda each: each.priority)
 
 
-@BOOK.plant("newest-first", "first-come")
-class NewestFirst(WorkQueue):
+@BOOK.plant("newest-first", "first-come", rule=WorkQueue.best)
+def _(self: WorkQueue, items: list[Push]) -> Push:
     """Gives a tie to the newest item."""
-
-    def best(self, items: list[Push]) -> Push:
-        return super().best(items[::-1])
+    return WorkQueue.best(self, items[::-1])
 
 
-@BOOK.plant("first-flow-wins", "no-starved-flow", "backlog-holds-up-no-other")
-class FirstFlowWins(WorkQueue):
+@BOOK.plant(
+    "first-flow-wins", "no-starved-flow", "backlog-holds-up-no-other", rule=WorkQueue.flow_to_serve
+)
+def _(self: WorkQueue, state: State, waiting: list[Push]) -> str:
     """Starts from the first flow at each pop."""
-
-    def flow_to_serve(self, state: State, waiting: list[Push]) -> str:
-        return min(each.flow for each in waiting)
+    return min(each.flow for each in waiting)
 
 
-@BOOK.plant("ignores-weights", "weighted-shares")
-class IgnoresWeights(WorkQueue):
+@BOOK.plant("ignores-weights", "weighted-shares", rule=WorkQueue.allowance)
+def _(self: WorkQueue, state: State, flow: str) -> int:
     """Gives every flow the same turn."""
-
-    def allowance(self, state: State, flow: str) -> int:
-        return QUANTUM
+    return QUANTUM
 
 
-@BOOK.plant("one-too-many", "within-capacity")
-class OneTooMany(WorkQueue):
+@BOOK.plant("one-too-many", "within-capacity", rule=WorkQueue.is_full)
+def _(self: WorkQueue, state: State) -> bool:
     """Takes one item past its capacity."""
-
-    def is_full(self, state: State) -> bool:
-        return self.size(state) > state.config.capacity
+    return self.size(state) > state.config.capacity
 
 
-@BOOK.plant("serves-the-late", "never-late")
-class ServesTheLate(WorkQueue):
+@BOOK.plant("serves-the-late", "never-late", rule=WorkQueue.waiting)
+def _(self: WorkQueue, state: State) -> list[Push]:
     """Drops no item at its deadline."""
-
-    def waiting(self, state: State) -> list[Push]:
-        return list(state.items)
+    return list(state.items)
 
 
-@BOOK.variant("long-turns")
-class LongTurns(WorkQueue):
+@BOOK.variant("long-turns", rule=WorkQueue.allowance)
+def _(self: WorkQueue, state: State, flow: str) -> int:
     """Lets each turn last three times as long."""
-
-    def allowance(self, state: State, flow: str) -> int:
-        return 3 * super().allowance(state, flow)
+    return 3 * WorkQueue.allowance(self, state, flow)
 
 
-@BOOK.variant("earliest-deadline")
-class EarliestDeadline(WorkQueue):
+@BOOK.variant("earliest-deadline", rule=WorkQueue.best)
+def _(self: WorkQueue, items: list[Push]) -> Push:
     """Among equal priorities, serves the earliest deadline first."""
-
-    def best(self, items: list[Push]) -> Push:
-        return super().best(sorted(items, key=lambda one: (not one.timeout_ms, one.timeout_ms)))
+    return WorkQueue.best(self, sorted(items, key=lambda one: (not one.timeout_ms, one.timeout_ms)))
 
 
-@BOOK.variant("drops-lazily")
-class DropsLazily(WorkQueue):
+@BOOK.variant("drops-lazily", rule=WorkQueue.size)
+def _(self: WorkQueue, state: State) -> int:
     """Counts an item past its deadline until a pop finds nothing."""
-
-    def size(self, state: State) -> int:
-        return len(state.items)
+    return len(state.items)

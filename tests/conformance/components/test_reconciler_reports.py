@@ -7,7 +7,6 @@ from attrs import evolve
 
 from schedref.conformance import registry
 from schedref.conformance.case import Case
-from schedref.conformance.components.reconciler.planted_bugs import ForgetsReplicas, RunsBadRounds
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.conformance.target import MachineTarget
@@ -19,10 +18,11 @@ from schedref.model.reconciler.messages import Config, Group, Reason, Work
 from schedref.model.values import UNIT, Map
 
 COMPONENT = registry.component("reconciler")
+FAULTS = registry.faults(COMPONENT)
 
 
-def broken_by(autoscaler, *commands, config=None):
-    target = MachineTarget(partial(Staged, autoscaler), frozenset(COMPONENT.features))
+def broken_by(machine, *commands, config=None):
+    target = MachineTarget(machine, frozenset(COMPONENT.features))
     case = Case(config or Config(), commands)
     return set(run_case(COMPONENT, target, case, COMPONENT.own_laws).findings)
 
@@ -42,7 +42,9 @@ def test_sound_input_is_no_flaw():
 
 def test_running_a_bad_round_is_blamed_once():
     commands = Submit(Work(3)), Spoil(INVALID_INPUTS[-1]), Rounds(15, 660_000)
-    assert broken_by(RunsBadRounds, *commands) == {("reconciler.bad-input-refused", "accepted")}
+    assert broken_by(FAULTS["runs-bad-rounds"].machine, *commands) == {
+        ("reconciler.bad-input-refused", "accepted")
+    }
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,7 @@ def test_a_false_report_is_caught(work, change, kind):
             return state, evolve(actions, shortages=shortages)
 
     config = Config((Group(max_replicas=1),))
-    broken = broken_by(Misreports, Submit(work), Rounds(), config=config)
+    broken = broken_by(partial(Staged, Misreports), Submit(work), Rounds(), config=config)
     assert broken == {("reconciler.reasons-are-true", kind)}
 
 
@@ -72,6 +74,8 @@ def test_dead_machines_that_follow_one_another_are_churn_and_no_leak():
     ramp = (Submit(), Rounds()) * 3
     ends = (Finish(everything=False), Rounds()) * 3
     commands = *ramp, Rounds(2), *ends, Rounds(30, 660_000)
-    broken = broken_by(ForgetsReplicas, *commands, config=Config(idle_timeout_ms=0))
+    broken = broken_by(
+        FAULTS["forgets-replicas"].machine, *commands, config=Config(idle_timeout_ms=0)
+    )
     assert ("reconciler.settles", "") in broken
     assert ("reconciler.no-leaked-machine", "dead machine") not in broken

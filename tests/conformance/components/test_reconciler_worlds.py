@@ -9,7 +9,6 @@ from attrs import evolve
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.checking.attribution import Attribution, entries_for, shows
-from schedref.conformance.components.reconciler.planted_bugs import Unthrottled, with_part
 from schedref.conformance.formats import codec
 from schedref.conformance.running.open import TargetSpec, on_stage, open_target
 from schedref.conformance.running.run import run_case, walk
@@ -67,7 +66,7 @@ def test_a_start_is_not_cold_while_a_machine_is_on_order():
     ],
 )
 def test_a_stateless_autoscaler_may_launch_five_at_any_speed(features, tasks, is_broken):
-    target = MachineTarget(with_part(Unthrottled), frozenset(features))
+    target = MachineTarget(registry.faults(COMPONENT)["unthrottled"].machine, frozenset(features))
     case = Case(Config(speed_percent=100), (Submit(Work(tasks)), Rounds()))
     run = run_case(COMPONENT, target, case, [COMPONENT.law("reconciler.throttle-kept")])
     assert bool(run.findings) == is_broken
