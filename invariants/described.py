@@ -10,11 +10,11 @@ DEVIATIONS_MAX = 6
 class DescribedLaws(LawBook):
     """A `must` is what every such system promises, or else what this one has declared."""
 
-    def always(self, name: str, meaning: str, *methods: str) -> Callable[[Judge], Judge]:
-        return self.must(name, meaning, ground="Every such system promises it.", needs=methods)
+    def always(self, *methods: str) -> Callable[[Judge], Judge]:
+        return self.must(ground="Every such system promises it.", needs=methods)
 
-    def declared(self, feature: str, name: str, meaning: str) -> Callable[[Judge], Judge]:
-        return self.must(name, meaning, ground="The system declares it.", needs=[feature])
+    def declared(self, feature: str) -> Callable[[Judge], Judge]:
+        return self.must(ground="The system declares it.", needs=[feature])
 
 
 def judge_shares(counts: Mapping[str, int], weights: Mapping[str, int]) -> Verdict:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, StrEnum
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from attrs import field
@@ -26,6 +27,8 @@ class Ledger(Protocol):
 LedgerType = TypeVar("LedgerType")
 Command = TypeVar("Command")
 Reply = TypeVar("Reply")
+
+OURS = "Our own promise."
 
 
 @frozen
@@ -90,34 +93,41 @@ class Law:
 
 
 class LawBook:
-    """Collects the laws of one file, as its `LAWS`. A component's `laws.py` holds or joins them."""
+    """Collects the laws of one file, as its `LAWS`. A component's `laws.py` holds or joins them.
+
+    Unless they are given, a law's name is that of its function, with dashes, and its meaning is
+    the function's docstring.
+    """
 
     def __init__(self, component: str) -> None:
         self._component = component
         self._laws: list[Law] = []
 
     def must(
-        self, name: str, meaning: str, *, ground: str, needs: Iterable[str] = ()
+        self, name: str = "", meaning: str = "", *, ground: str = OURS, needs: Iterable[str] = ()
     ) -> Callable[[Judge], Judge]:
         """A maintainer would call a breach a bug."""
-        return self._add(name, Level.MUST, meaning, ground, frozenset(needs))
+        return partial(self._add, name, Level.MUST, meaning, ground, frozenset(needs))
 
     def should(
-        self, name: str, meaning: str, *, ground: str, needs: Iterable[str] = ()
+        self, name: str = "", meaning: str = "", *, ground: str = OURS, needs: Iterable[str] = ()
     ) -> Callable[[Judge], Judge]:
         """A correct implementation may choose otherwise."""
-        return self._add(name, Level.SHOULD, meaning, ground, frozenset(needs))
+        return partial(self._add, name, Level.SHOULD, meaning, ground, frozenset(needs))
 
     def _add(
-        self, name: str, level: Level, meaning: str, ground: str, needs: frozenset[str]
-    ) -> Callable[[Judge], Judge]:
-        def register(judge: Judge) -> Judge:
-            self._laws.append(
-                Law(f"{self._component}.{name}", level, meaning, ground, judge, needs)
-            )
-            return judge
-
-        return register
+        self,
+        name: str,
+        level: Level,
+        meaning: str,
+        ground: str,
+        needs: frozenset[str],
+        judge: Judge,
+    ) -> Judge:
+        name = name or judge.__name__.replace("_", "-")
+        meaning = meaning or " ".join((judge.__doc__ or "").split())
+        self._laws.append(Law(f"{self._component}.{name}", level, meaning, ground, judge, needs))
+        return judge
 
     def __iter__(self) -> Iterator[Law]:
         return iter(self._laws)

@@ -49,7 +49,3 @@ def _decimal(number: int, unit: int) -> str:
 def resources(amounts: Mapping[str, int]) -> str:
     pairs = (f"{name}: {quantity(amount)}" for name, amount in sorted(amounts.items()))
     return "{" + ", ".join(pairs) + "}"
-
-
-def bad_call(flaw: str) -> str:
-    return f"a call with bad input: {flaw.replace('_', ' ')}"

@@ -21,16 +21,18 @@ def _with_load(event: BalancerEvent, member: str) -> str:
     return f"{member}, with {count(event.before.load(member), 'request')} in flight"
 
 
-@LAWS.always("only-to-members", "It picks only a present member.")
+@LAWS.always()
 def only_to_members(event: BalancerEvent) -> Verdict:
+    """It picks only a present member."""
     for name in (picked := _picked(event)):
         if name not in event.before.members:
             return Breach(f"one of {listing(sorted(event.before.members))}", f"it picked {name}")
     return HELD if picked else None
 
 
-@LAWS.always("always-picks", "It picks a member whenever a live one has room.")
+@LAWS.always()
 def always_picks(event: BalancerEvent) -> Verdict:
+    """It picks a member whenever a live one has room."""
     before = event.before
     if not isinstance(event.command, Send) or event.command.request in before.flights:
         return None
@@ -51,12 +53,9 @@ def _rivals(event: BalancerEvent) -> tuple[str, list[str]]:
     return member, [each for each in others if before.load(each) < before.config.limit]
 
 
-@LAWS.declared(
-    "least-loaded",
-    "least-loaded",
-    "It picks a member with the fewest requests in flight, for its weight.",
-)
+@LAWS.declared("least-loaded")
 def least_loaded(event: BalancerEvent) -> Verdict:
+    """It picks a member with the fewest requests in flight, for its weight."""
     member, rivals = _rivals(event)
     for rival in rivals:
         if event.before.is_lighter(rival, member):
@@ -64,12 +63,9 @@ def least_loaded(event: BalancerEvent) -> Verdict:
     return HELD if rivals else None
 
 
-@LAWS.declared(
-    "better-of-two",
-    "better-of-two",
-    "It never picks a member that is more loaded than every other.",
-)
+@LAWS.declared("better-of-two")
 def better_of_two(event: BalancerEvent) -> Verdict:
+    """It never picks a member that is more loaded than every other."""
     before, (member, rivals) = event.before, _rivals(event)
     # The other of the two may have been one that is full, or perhaps dead.
     if not rivals or len(rivals) < len(before.members) - 1:
@@ -93,26 +89,23 @@ def _starvation(event: BalancerEvent, *, one_at_a_time: bool) -> Verdict:
     return Breach("a request for every live member", f"{starved[0]} got none of {requests}")
 
 
-@LAWS.always("no-starved-member", "As load piles up, every live member gets some.")
+@LAWS.always()
 def no_starved_member(event: BalancerEvent) -> Verdict:
+    """As load piles up, every live member gets some."""
     return _starvation(event, one_at_a_time=False)
 
 
-@LAWS.declared(
-    "spreads-ties", "spreads-ties", "Among idle members of equal weight, each gets its turn."
-)
+@LAWS.declared("spreads-ties")
 def spreads_ties(event: BalancerEvent) -> Verdict:
+    """Among idle members of equal weight, each gets its turn."""
     if len(set(map(event.before.weight, event.before.members))) > 1:
         return None
     return _starvation(event, one_at_a_time=True)
 
 
-@LAWS.declared(
-    "weighted",
-    "weighted-shares",
-    "As load piles up, members get it in proportion to their weights.",
-)
+@LAWS.declared("weighted")
 def weighted_shares(event: BalancerEvent) -> Verdict:
+    """As load piles up, members get it in proportion to their weights."""
     before, burst, picks = event.before, event.command, event.reply.picks
     if not isinstance(burst, Burst) or not burst.is_measured or burst.one_at_a_time:
         return None
@@ -121,8 +114,9 @@ def weighted_shares(event: BalancerEvent) -> Verdict:
     return judge_shares(picks, {member: before.weight(member) for member in before.members})
 
 
-@LAWS.declared("has-limit", "within-limit", "No member gets more requests at once than the limit.")
+@LAWS.declared("has-limit")
 def within_limit(event: BalancerEvent) -> Verdict:
+    """No member gets more requests at once than the limit."""
     limit, command = event.before.config.limit, event.command
     if isinstance(command, Burst) and command.one_at_a_time:
         return None
@@ -133,24 +127,18 @@ def within_limit(event: BalancerEvent) -> Verdict:
     return HELD if picked else None
 
 
-@LAWS.declared(
-    "mark-dead",
-    "dead-stay-out",
-    "While a live member is left, one that was marked dead is not picked.",
-)
+@LAWS.declared("mark-dead")
 def dead_stay_out(event: BalancerEvent) -> Verdict:
+    """While a live member is left, one that was marked dead is not picked."""
     for member in (picked := _picked(event)):
         if member in event.before.dead:
             return Breach(f"one of {listing(event.before.live)}", f"it picked {member}")
     return HELD if picked and event.before.dead else None
 
 
-@LAWS.always(
-    "load-returns-to-zero",
-    "Once a member's requests have ended, the balancer counts none for it.",
-    "load",
-)
+@LAWS.always("load")
 def load_returns_to_zero(event: BalancerEvent) -> Verdict:
+    """Once a member's requests have ended, the balancer counts none for it."""
     before, command = event.before, event.command
     if not isinstance(command, Load) or command.member not in before.members:
         return None

@@ -1,6 +1,7 @@
 """The laws of the capacity queue and its router. One with no `_about` mark is about both."""
 
 from collections.abc import Callable, Iterator
+from functools import wraps
 
 from attrs import asdict
 
@@ -14,16 +15,15 @@ from schedref.invariants.capacity.ledger import (
     Limit,
     ObservedAnswer,
 )
-from schedref.invariants.law import HELD, Breach, Event, Judge, LawBook, Verdict
+from schedref.invariants.law import HELD, Breach, Event, Judge, LawBook, Verdict, first_breach
 from schedref.invariants.text import count, listing, seconds
-from schedref.model.capacity.messages import Acquire, BadInput, Command, Release, Reply, Wait
+from schedref.model.capacity.messages import Acquire, Command, Release, Reply, Wait
 
 CapacityEvent = Event[CapacityLedger, Command, Reply]
 
 LAWS = LawBook("capacity")
 TOKENS = "Ray Serve's CapacityQueueRouter documents a token as a guarantee of room on its replica."
 REAPER = "Ray Serve's CapacityQueue documents that it reclaims the tokens older than token_ttl_s."
-OWN = "Our own promise."
 
 # What one waiting request may ask: a few times at once, then once in this long.
 QUICK_ASKS = 10
@@ -31,7 +31,10 @@ ASK_INTERVAL_MS = 100
 
 
 def _about(*, router: bool) -> Callable[[Judge], Judge]:
-    return lambda judge: lambda e: judge(e) if bool(e.after.config.router) == router else None
+    def narrow(judge: Judge) -> Judge:
+        return wraps(judge)(lambda e: judge(e) if bool(e.after.config.router) == router else None)
+
+    return narrow
 
 
 _about_the_queue, _about_the_router = _about(router=False), _about(router=True)
@@ -100,18 +103,14 @@ def _stranded(
         if has_room(taken := _taken(ledger, replica), limit):
             room = f"{replica} has had room{since} ({taken} of {limit.now} taken)"
             about = {"caller": caller, "replica": replica, "limit": limit.now}
-            return Breach(
-                f"{caller} is served, since {room}", f"{caller} has no replica", kind, about
-            )
+            expected = f"{caller} is served, since {room}"
+            return Breach(expected, f"{caller} has no replica", kind, about)
     return HELD
 
 
-@LAWS.must(
-    "no-over-admission",
-    "No token is granted for a replica whose limit is taken up by tokens within their TTL.",
-    ground=TOKENS,
-)
+@LAWS.must(ground=TOKENS)
 def no_over_admission(event: CapacityEvent) -> Verdict:
+    """No token is granted for a replica whose limit is taken up by tokens within their TTL."""
     verdict: Verdict = None
     for outcome, limit in _admissions(event):
         # Between a lowered limit and an earlier one, limits-followed is the judge.
@@ -121,14 +120,12 @@ def no_over_admission(event: CapacityEvent) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "waiters-in-order",
-    "The queue serves callers in the order in which they asked, so none waits for ever while "
-    "tokens keep coming back.",
-    ground="Ray Serve's CapacityQueue serves its waiters first come, first served.",
-)
+@LAWS.must(ground="Ray Serve's CapacityQueue serves its waiters first come, first served.")
 @_about_the_queue
 def waiters_in_order(event: CapacityEvent) -> Verdict:
+    """The queue serves callers in the order in which they asked, so none waits for ever while
+    tokens keep coming back.
+    """
     if not event.before.waiters:
         return None
     grants = [outcome for outcome in event.after.outcomes if outcome.answer.replica is not None]
@@ -141,12 +138,11 @@ def waiters_in_order(event: CapacityEvent) -> Verdict:
 
 
 @LAWS.must(
-    "tokens-conserved",
-    "Every slot that the queue counts as taken has a holder, even if a grant races a cancel.",
     ground="Ray Serve's CapacityQueueRouter gives tokens back on cancellation and on completion, "
-    "so that no capacity leaks.",
+    "so that no capacity leaks."
 )
 def tokens_conserved(event: CapacityEvent) -> Verdict:
+    """Every slot that the queue counts as taken has a holder, even if a grant races a cancel."""
     return _all_held(event) if event.after.lease_ms is None else None
 
 
@@ -154,7 +150,6 @@ def tokens_conserved(event: CapacityEvent) -> Verdict:
     "dead-router-reclaimed",
     f"Within {seconds(LEASE_MAX_MS)} of a router's death, every slot that is taken has a living "
     "holder.",
-    ground=OWN,
     needs=["leases"],
 )
 def dead_router_reclaimed(event: CapacityEvent) -> Verdict:
@@ -178,16 +173,14 @@ def _all_held(event: CapacityEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "no-early-reclaim",
-    "A token keeps its slot until it is released, reaches the TTL, or its replica leaves.",
-    ground=REAPER,
-)
+@LAWS.must(ground=REAPER)
 def no_early_reclaim(event: CapacityEvent) -> Verdict:
+    """A token keeps its slot until it is released, reaches the TTL, or its replica leaves."""
     after = event.after
     replicas = sorted({hold.replica for hold in after.holds.values() if hold.is_sure})
-    verdicts = [_all_counted(after, r, after.sure_holders(r), _sharing(after)) for r in replicas]
-    return next((one for one in verdicts if one is not HELD), HELD if verdicts else None)
+    return first_breach(
+        _all_counted(after, one, after.sure_holders(one), _sharing(after)) for one in replicas
+    )
 
 
 @LAWS.must(
@@ -211,21 +204,17 @@ def leaks_reclaimed(event: CapacityEvent) -> Verdict:
             return Breach(
                 f"{caller}'s token, over {seconds(RECLAIM_TTLS * ttl_ms)} old, is reclaimed",
                 f"the queue still counts {counted} on {hold.replica}",
-                subjects={
-                    "replica": hold.replica,
-                    "holders": fresh + [one.caller for one in after.waiters],
-                },
+                subjects={"replica": hold.replica, "holders": fresh + after.callers},
             )
     return HELD if overdue else None
 
 
-@LAWS.should(
-    "late-release-harmless",
-    "Releasing a token that has expired, or whose replica has left since, frees no other's slot.",
-    ground="Our own, stricter promise: it takes tokens that have an identity.",
-)
+@LAWS.should(ground="Our own, stricter promise: it takes tokens that have an identity.")
 @_about_the_queue
 def late_release_harmless(event: CapacityEvent) -> Verdict:
+    """Releasing a token that has expired, or whose replica has left since, frees no other's
+    slot.
+    """
     before, command = event.before, event.command
     if not isinstance(command, Release):
         return None
@@ -242,11 +231,12 @@ def late_release_harmless(event: CapacityEvent) -> Verdict:
 
 
 @LAWS.must(
-    "limits-followed",
-    "A replica's new limit holds from then on: a lower one stops grants, a higher one allows them.",
-    ground="Ray Serve changes max_ongoing_requests in place, and sends it with the replica list.",
+    ground="Ray Serve changes max_ongoing_requests in place, and sends it with the replica list."
 )
 def limits_followed(event: CapacityEvent) -> Verdict:
+    """A replica's new limit holds from then on: a lower one stops grants, a higher one allows
+    them.
+    """
     after = event.after
     if all(limit.lowest == limit.highest for limit in after.limits.values()):
         return None
@@ -273,11 +263,10 @@ def no_stranded_waiter(event: CapacityEvent) -> Verdict:
 
 
 @LAWS.must(
-    "timeouts-on-time",
-    "A caller times out when its timeout ends: no sooner, and it waits no longer.",
-    ground="Ray Serve's CapacityQueue documents that acquire returns None when its timeout ends.",
+    ground="Ray Serve's CapacityQueue documents that acquire returns None when its timeout ends."
 )
 def timeouts_on_time(event: CapacityEvent) -> Verdict:
+    """A caller times out when its timeout ends: no sooner, and it waits no longer."""
     answered = [(one.waiter, one.answer) for one in event.after.outcomes if one.waiter]
     for waiter, answer in answered:
         if answer.replica is None and (waiter.left_ms is None or waiter.left_ms > 0):
@@ -294,12 +283,9 @@ def timeouts_on_time(event: CapacityEvent) -> Verdict:
     return HELD if timed else None
 
 
-@LAWS.must(
-    "answers-are-valid",
-    "Only a waiting caller gets an answer, only one, and only for a registered replica.",
-    ground=OWN,
-)
+@LAWS.must()
 def answers_are_valid(event: CapacityEvent) -> Verdict:
+    """Only a waiting caller gets an answer, only one, and only for a registered replica."""
     for outcome in event.after.outcomes:
         caller, replica = outcome.answer.caller, outcome.answer.replica
         about = {"caller": caller, "replica": replica}
@@ -313,12 +299,11 @@ def answers_are_valid(event: CapacityEvent) -> Verdict:
 
 
 @LAWS.should(
-    "no-abandoned-waiters",
-    "A caller that is cancelled or times out leaves the line, and does not pile up in it.",
     ground="Ray Serve's CapacityQueue removes such waiters, and its router cancels their calls.",
     needs=["line-length"],
 )
 def no_abandoned_waiters(event: CapacityEvent) -> Verdict:
+    """A caller that is cancelled or times out leaves the line, and does not pile up in it."""
     after, in_line = event.after, event.reply.in_line
     if after.quiet_ms < after.slack_ms or not (event.before.waiters or after.config.router):
         return None
@@ -327,13 +312,10 @@ def no_abandoned_waiters(event: CapacityEvent) -> Verdict:
     return Breach(f"at most {len(after.waiters)} in line", f"the queue has {in_line}")
 
 
-@LAWS.should(
-    "least-loaded",
-    "Of the replicas with room, a token is for one with the fewest tokens out.",
-    ground="Ray Serve's CapacityQueue documents that it picks the least loaded replica.",
-)
+@LAWS.should(ground="Ray Serve's CapacityQueue documents that it picks the least loaded replica.")
 @_about_the_queue
 def least_loaded(event: CapacityEvent) -> Verdict:
+    """Of the replicas with room, a token is for one with the fewest tokens out."""
     before = event.before
     if not isinstance(event.command, Acquire):
         return None
@@ -406,4 +388,4 @@ def retries_before_probing(event: CapacityEvent) -> Verdict:
     return HELD
 
 
-add_bad_input_law(LAWS, BadInput)
+add_bad_input_law(LAWS)

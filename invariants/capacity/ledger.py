@@ -111,6 +111,10 @@ class CapacityLedger:
     def slack_ms(self) -> int:
         return SLACK_LATENCIES * self.config.router.latency_ms if self.config.router else 0
 
+    @property
+    def callers(self) -> list[str]:
+        return [waiter.caller for waiter in self.waiters]
+
     def holders(self, replica: str) -> list[str]:
         return sorted(caller for caller, hold in self.holds.items() if hold.replica == replica)
 
@@ -147,9 +151,8 @@ class _QueueStep:
         return ttl_ms is None or bool(age_ms + self.before.slack_ms < ttl_ms)
 
     def obey(self, command: Command) -> None:
-        waiting = [waiter.caller for waiter in self.before.waiters]
         is_unheard = isinstance(command, say.Race) and command.is_unheard
-        for action in say.possible_actions(command, waiting, self.before.holds):
+        for action in say.possible_actions(command, self.before.callers, self.before.holds):
             self.act(action, is_blurred=isinstance(command, say.Race | Wait) and not is_unheard)
 
     def act(self, action: Action, is_blurred: bool) -> None:

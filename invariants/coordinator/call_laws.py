@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from schedref.invariants.coordinator.common import OURS, REQUEST_DOC, CoordinatorEvent, bundle_text
+from schedref.invariants.coordinator.common import REQUEST_DOC, CoordinatorEvent, bundle_text
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.text import listing
@@ -19,8 +19,9 @@ def _is_valid_call(event: CoordinatorEvent) -> bool:
     return isinstance(event.command, Cancel | Read)
 
 
-def _refused_others(event: CoordinatorEvent) -> list[str]:
-    return [job for job in event.before.refusals if job != getattr(event.command, "job", None)]
+def _succeeds(event: CoordinatorEvent, kind: str = "") -> Verdict:
+    error = event.reply.error
+    return HELD if error is None else Breach("the call succeeds", f"it raised {error}", kind)
 
 
 def _merged(demand: Sequence[Bundle]) -> list[Bundle]:
@@ -43,35 +44,35 @@ def _demand_text(demand: Sequence[Bundle]) -> str:
     return listing(map(bundle_text, _merged(demand)))
 
 
-@LAWS.must(
-    "valid-calls-succeed",
-    "A well-formed request, a cancel or a read raises no error while the autoscaler is reachable.",
-    ground=OURS,
-)
+@LAWS.must()
 def valid_calls_succeed(event: CoordinatorEvent) -> Verdict:
+    """A well-formed request, a cancel or a read raises no error while the autoscaler is
+    reachable.
+    """
     before = event.before
     if not _is_valid_call(event) or before.world.is_troubled or before.unsure or before.refusals:
         return None
-    if event.reply.error is None:
-        return HELD
-    return Breach("the call succeeds", f"it raised {event.reply.error}")
+    return _succeeds(event)
 
 
 @LAWS.must(
-    "refusal-changes-nothing",
-    "A refused request affects nobody.",
-    ground="Ray's coordinator validates before it writes, so that a rejected call leaves no mark.",
+    ground="Ray's coordinator validates before it writes, so that a rejected call leaves no mark."
 )
 def refusal_changes_nothing(event: CoordinatorEvent) -> Verdict:
+    """A refused request affects nobody."""
     before, after, command = event.before, event.after, event.command
     if isinstance(command, Request) and before.is_refusal(command, event.reply):
-        is_steady = before.steady and not before.world.lag_ms
-        return _unchanged(before, after, "at-once") if is_steady else None
+        if not before.steady or before.world.lag_ms:
+            return None
+        if before.held == after.held:
+            return _same_demand(before, after, "at-once")
+        return Breach("grants stay as they were", "the refused request changed them", "at-once")
     if not before.refusals or before.world.is_troubled or before.world.lag_ms or before.unsure:
         return None
     if after.ticked and before.steady:
         return _same_demand(before, after, "at-the-next-tick")
-    if not (_is_valid_call(event) and (culprits := _refused_others(event))):
+    culprits = [job for job in before.refusals if job != getattr(command, "job", None)]
+    if not (_is_valid_call(event) and culprits):
         return None
     if event.reply.error is None:
         return HELD
@@ -82,12 +83,6 @@ def refusal_changes_nothing(event: CoordinatorEvent) -> Verdict:
     )
 
 
-def _unchanged(before: CoordinatorLedger, after: CoordinatorLedger, kind: str) -> Verdict:
-    if before.held != after.held:
-        return Breach("grants stay as they were", "the refused request changed them", kind)
-    return _same_demand(before, after, kind)
-
-
 def _same_demand(before: CoordinatorLedger, after: CoordinatorLedger, kind: str) -> Verdict:
     if _is_same(before.demand, after.demand):
         return HELD
@@ -95,12 +90,11 @@ def _same_demand(before: CoordinatorLedger, after: CoordinatorLedger, kind: str)
     return Breach(f"the demand stays {was}", f"it became {now}", kind)
 
 
-@LAWS.should(
-    "bad-requests-refused",
-    "Negative or NaN amounts, malformed labels or arguments, and selectors that clash are refused.",
-    ground=OURS,
-)
+@LAWS.should()
 def bad_requests_refused(event: CoordinatorEvent) -> Verdict:
+    """Negative or NaN amounts, malformed labels or arguments, and selectors that clash are
+    refused.
+    """
     request = event.command
     if not isinstance(request, Request) or request.is_well_formed:
         return None
@@ -110,23 +104,19 @@ def bad_requests_refused(event: CoordinatorEvent) -> Verdict:
     return Breach("an error", "the request was accepted", kind)
 
 
-@LAWS.must(
-    "arguments-untouched",
-    "The caller's lists stay as they were.",
-    ground="Raised in the review of Ray's coordinator, and fixed in Ray 2.56.",
-)
+@LAWS.must(ground="Raised in the review of Ray's coordinator, and fixed in Ray 2.56.")
 def arguments_untouched(event: CoordinatorEvent) -> Verdict:
+    """The caller's lists stay as they were."""
     if event.reply.arguments_changed:
         return Breach("the bundles that the caller passed stay as they were", "they were changed")
     return HELD if isinstance(event.command, Request) else None
 
 
 @LAWS.must(
-    "ticks-survive-errors",
-    "An error in one tick does not end the ticking.",
-    ground="From Ray 2.60, the tick's docstring promises that it never raises, for this reason.",
+    ground="From Ray 2.60, the tick's docstring promises that it never raises, for this reason."
 )
 def ticks_survive_errors(event: CoordinatorEvent) -> Verdict:
+    """An error in one tick does not end the ticking."""
     if not isinstance(event.command, Tick):
         return None
     if not event.reply.ticking:
@@ -134,23 +124,14 @@ def ticks_survive_errors(event: CoordinatorEvent) -> Verdict:
     return HELD if event.before.world.is_troubled else None
 
 
-@LAWS.should(
-    "failed-send-blocks-nothing",
-    "While sends fail, valid calls still succeed and ticks still drop dead nodes.",
-    ground=OURS,
-)
+@LAWS.should()
 def failed_send_blocks_nothing(event: CoordinatorEvent) -> Verdict:
-    before = event.before
-    if (
-        not before.world.sends_fail
-        or before.world.listings_fail
-        or before.unsure
-        or before.refusals
-    ):
+    """While sends fail, valid calls still succeed and ticks still drop dead nodes."""
+    before, world = event.before, event.before.world
+    if not world.sends_fail or world.listings_fail or before.unsure or before.refusals:
         return None
     if _is_valid_call(event):
-        error = event.reply.error
-        return HELD if error is None else Breach("the call succeeds", f"it raised {error}", "call")
+        return _succeeds(event, "call")
     if not (isinstance(event.command, Tick) and event.reply.ticking):
         return None
     for job, node in event.after.held:
@@ -159,12 +140,9 @@ def failed_send_blocks_nothing(event: CoordinatorEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "demand-is-sent",
-    "After a tick, the autoscaler holds every live bundle with its selector, and nothing else.",
-    ground=f"{REQUEST_DOC}; the coordinator's first duty is to merge and send requests.",
-)
+@LAWS.must(ground=f"{REQUEST_DOC}; the coordinator's first duty is to merge and send requests.")
 def demand_is_sent(event: CoordinatorEvent) -> Verdict:
+    """After a tick, the autoscaler holds every live bundle with its selector, and nothing else."""
     after = event.after
     if not after.is_due:
         return None

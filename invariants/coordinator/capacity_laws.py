@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from schedref.invariants.coordinator.common import OURS, REQUEST_DOC, CoordinatorEvent
+from schedref.invariants.coordinator.common import REQUEST_DOC, CoordinatorEvent
 from schedref.invariants.coordinator.ledger import CoordinatorLedger
 from schedref.invariants.coordinator.placements import is_open_to
 from schedref.invariants.law import HELD, Breach, LawBook, Verdict
@@ -45,12 +45,9 @@ def _over_allocation(held: Held, nodes: Iterable[Node]) -> Breach | None:
     return None if is_located else _excess(held, by_id.values(), "in the cluster")
 
 
-@LAWS.must(
-    "no-over-allocation",
-    "Grants never exceed capacity.",
-    ground="Raised in the review of Ray's coordinator, and fixed in Ray 2.54.",
-)
+@LAWS.must(ground="Raised in the review of Ray's coordinator, and fixed in Ray 2.54.")
 def no_over_allocation(event: CoordinatorEvent) -> Verdict:
+    """Grants never exceed capacity."""
     after = event.after
     if after.tainted:
         return None
@@ -61,12 +58,9 @@ def no_over_allocation(event: CoordinatorEvent) -> Verdict:
     return _over_allocation(after.held, after.world.nodes) or HELD
 
 
-@LAWS.must(
-    "bad-amounts-do-no-harm",
-    "One job's negative or NaN amount never gets other jobs more than there is.",
-    ground=OURS,
-)
+@LAWS.must()
 def bad_amounts_do_no_harm(event: CoordinatorEvent) -> Verdict:
+    """One job's negative or NaN amount never gets other jobs more than there is."""
     after = event.after
     if not after.has_bad_amount:
         return HELD if any(refusal.bad_amount for refusal in after.refusals.values()) else None
@@ -76,12 +70,9 @@ def bad_amounts_do_no_harm(event: CoordinatorEvent) -> Verdict:
     return _over_allocation(others, after.world.nodes) or HELD
 
 
-@LAWS.must(
-    "dead-nodes-not-granted",
-    "After a tick, nothing is granted on a node that has died.",
-    ground="Ray's coordinator documents that dead nodes are excluded.",
-)
+@LAWS.must(ground="Ray's coordinator documents that dead nodes are excluded.")
 def dead_nodes_not_granted(event: CoordinatorEvent) -> Verdict:
+    """After a tick, nothing is granted on a node that has died."""
     after = event.after
     if not (after.is_due and after.world.dead):
         return None
@@ -105,22 +96,16 @@ def _holds_nothing(after: CoordinatorLedger, jobs: Iterable[str], reason: str) -
     return verdict
 
 
-@LAWS.must(
-    "expiry-releases",
-    "After a tick, a job whose request has expired holds nothing.",
-    ground=f"{REQUEST_DOC}: a request that is not renewed is purged.",
-)
+@LAWS.must(ground=f"{REQUEST_DOC}: a request that is not renewed is purged.")
 def expiry_releases(event: CoordinatorEvent) -> Verdict:
+    """After a tick, a job whose request has expired holds nothing."""
     after = event.after
     return _holds_nothing(after, after.expired, "its request has expired") if after.ticked else None
 
 
-@LAWS.must(
-    "cancel-releases",
-    "After a tick, a job that has cancelled, or never had a request accepted, holds nothing.",
-    ground=OURS,
-)
+@LAWS.must()
 def cancel_releases(event: CoordinatorEvent) -> Verdict:
+    """After a tick, a job that has cancelled, or never had a request accepted, holds nothing."""
     after = event.after
     if not after.ticked:
         return None
@@ -129,12 +114,13 @@ def cancel_releases(event: CoordinatorEvent) -> Verdict:
 
 
 @LAWS.must(
-    "subclusters-isolated",
-    "A job is granted nodes of its own subcluster only; a job that names none, only nodes in none.",
     ground="Ray's coordinator documents which bucket of nodes each requester is eligible for.",
     needs=["selectors"],
 )
 def subclusters_isolated(event: CoordinatorEvent) -> Verdict:
+    """A job is granted nodes of its own subcluster only; a job that names none, only nodes in
+    none.
+    """
     after = event.after
     if not after.is_due:
         return None

@@ -7,7 +7,6 @@ from schedref.model.coordinator.messages import Bundle, BundleFlaw, Command, Rep
 
 CoordinatorEvent = Event[CoordinatorLedger, Command, Reply]
 
-OURS = "Our own promise."
 REQUEST_DOC = "The docstring of Ray Data's AutoscalingCoordinator.request_resources"
 
 FLAWS = {

@@ -3,6 +3,7 @@
 An implementation may act at once or wait for its tick, so most laws come due after a tick.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
@@ -53,29 +54,23 @@ class CoordinatorLedger:
     def record(self, command: Command, reply: Reply) -> Self:
         if self.world.lag_ms and isinstance(command, say.Call):
             return self._after_slow_call(command, reply)
-        demand = self.demand if reply.sent is None else reply.sent
+        demand, held = self.demand if reply.sent is None else reply.sent, reply.holdings
         seen = evolve(
-            self,
-            demand=demand,
-            held=reply.holdings,
-            garbled=reply.garbled,
-            ticked=False,
-            steady=False,
+            self, demand=demand, held=held, garbled=reply.garbled, ticked=False, steady=False
         )
         match command:
             case say.Request() if self.is_refusal(command, reply):
-                return evolve(seen._refused(command), steady=self.steady)
+                refusals = self.refusals.set(command.job, _unsure_call(command))
+                return evolve(seen, refusals=refusals, steady=self.steady)
             case say.Request() if reply.error is None and command.is_well_formed:
                 settled = seen._forget(command.job)
                 return evolve(settled, requests=self.requests.set(command.job, command))
             case say.Request():
                 return seen._mark_unsure(command.job, _unsure_call(command))
+            case say.Cancel(job) if reply.error is None:
+                return seen._forget(job)
             case say.Cancel(job):
-                return (
-                    seen._forget(job)
-                    if reply.error is None
-                    else seen._mark_unsure(job, UnsureCall(PAST))
-                )
+                return seen._mark_unsure(job, UnsureCall(PAST))
             case say.Tick() | say.Read(fresh=True):
                 return seen._after_tick() if self._tick_ran(reply) else seen
             case say.Read():
@@ -100,9 +95,6 @@ class CoordinatorLedger:
         """An error that only the request itself can explain."""
         undisturbed = not (self.world.is_troubled or self.unsure or self.refusals)
         return reply.error is not None and undisturbed and self.may_refuse(request)
-
-    def _refused(self, request: say.Request) -> Self:
-        return evolve(self, refusals=self.refusals.set(request.job, _unsure_call(request)))
 
     def _forget(self, job: str) -> Self:
         return evolve(
@@ -212,7 +204,7 @@ def _unsure_call(request: say.Request) -> UnsureCall:
     return UnsureCall(request.expire_after_ms, any(each.has_bad_amount for each in request.bundles))
 
 
-def _volume(demand: list[say.Bundle] | tuple[say.Bundle, ...]) -> Map[str, int]:
+def _volume(demand: Iterable[say.Bundle]) -> Map[str, int]:
     return say.total(
         {name: amount * bundle.count for name, amount in bundle.resources.items()}
         for bundle in demand

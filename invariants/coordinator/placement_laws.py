@@ -127,12 +127,9 @@ def _blame(after: CoordinatorLedger, packing: Packing, *causes: Cause) -> Breach
     return None
 
 
-@LAWS.must(
-    "grants-match-requests",
-    "A grant is made of whole bundles that the job asked for, and of leftovers that it shares.",
-    ground=REQUEST_DOC + ".",
-)
+@LAWS.must(ground=REQUEST_DOC + ".")
 def grants_match_requests(event: CoordinatorEvent) -> Verdict:
+    """A grant is made of whole bundles that the job asked for, and of leftovers that it shares."""
     after = event.after
     if not _has_packings(after):
         return None
@@ -144,12 +141,10 @@ def grants_match_requests(event: CoordinatorEvent) -> Verdict:
     return Breach("requested bundles, each whole on one node", f"no placement adds up to {held}")
 
 
-@LAWS.must(
-    "what-fits-is-granted",
-    "No bundle is refused while an eligible node has room for it.",
-    ground="Ray's coordinator documents that it skips only a bundle that fits nowhere.",
-)
+@LAWS.must(ground="Ray's coordinator documents that it skips only a bundle that fits nowhere.")
 def what_fits_is_granted(event: CoordinatorEvent) -> Verdict:
+    """No bundle is refused while an eligible node has room for it."""
+
     def law(packing: Packing) -> Verdict:
         causes = Cause.OVERLOOKED, Cause.FRACTIONS, Cause.ZERO
         return _blame(event.after, packing, *causes) or (HELD if packing else None)
@@ -157,12 +152,10 @@ def what_fits_is_granted(event: CoordinatorEvent) -> Verdict:
     return _judge(event.after, law)
 
 
-@LAWS.must(
-    "zero-means-absent",
-    "A bundle that asks for 0 of a resource fits a node that has none of it.",
-    ground="Raised in the review of Ray's coordinator, and fixed before its first release.",
-)
+@LAWS.must(ground="Raised in the review of Ray's coordinator, and fixed before its first release.")
 def zero_means_absent(event: CoordinatorEvent) -> Verdict:
+    """A bundle that asks for 0 of a resource fits a node that has none of it."""
+
     def law(packing: Packing) -> Verdict:
         is_tested = any(each.node and _lacks_a_zero(each.node, each.bundle) for each in packing)
         return _blame(event.after, packing, Cause.ZERO) or (HELD if is_tested else None)
@@ -171,12 +164,9 @@ def zero_means_absent(event: CoordinatorEvent) -> Verdict:
     return _judge(event.after, law) if any(0 in b.resources.values() for b in bundles) else None
 
 
-@LAWS.must(
-    "priority-goes-first",
-    "No bundle is refused for want of room that a lower priority was given.",
-    ground=f"{REQUEST_DOC}: a higher value means a higher priority.",
-)
+@LAWS.must(ground=f"{REQUEST_DOC}: a higher value means a higher priority.")
 def priority_goes_first(event: CoordinatorEvent) -> Verdict:
+    """No bundle is refused for want of room that a lower priority was given."""
     after = event.after
 
     def law(packing: Packing) -> Verdict:
@@ -187,12 +177,12 @@ def priority_goes_first(event: CoordinatorEvent) -> Verdict:
 
 
 @LAWS.must(
-    "strategies-respected",
-    "STRICT_PACK gets all its bundles on one node or none; STRICT_SPREAD, at most one on a node.",
-    ground="Ray's placement group strategies, which the coordinator mimics.",
-    needs=["strategies"],
+    ground="Ray's placement group strategies, which the coordinator mimics.", needs=["strategies"]
 )
 def strategies_respected(event: CoordinatorEvent) -> Verdict:
+    """STRICT_PACK gets all its bundles on one node or none; STRICT_SPREAD, at most one on a
+    node.
+    """
     strict = (Strategy.STRICT_PACK, Strategy.STRICT_SPREAD)
     requests = [each for each in event.after.requests.values() if each.strategy in strict]
 
@@ -212,12 +202,11 @@ def strategies_respected(event: CoordinatorEvent) -> Verdict:
 
 
 @LAWS.should(
-    "selectors-respected",
-    "A bundle is granted only on a node that its selector matches, in whichever subcluster.",
     ground="Our own promise. Ray's API says only that selectors are forwarded to the autoscaler.",
     needs=["selectors"],
 )
 def selectors_respected(event: CoordinatorEvent) -> Verdict:
+    """A bundle is granted only on a node that its selector matches, in whichever subcluster."""
     after = event.after
 
     def law(packing: Packing) -> Verdict:
@@ -232,13 +221,11 @@ def selectors_respected(event: CoordinatorEvent) -> Verdict:
     return _judge(after, law) if selects else None
 
 
-@LAWS.must(
-    "leftover-is-shared",
-    "In a whole subcluster, rounding idles at most one unit of a resource for each job that shares "
-    "it, and their parts differ by no more.",
-    ground=f"{REQUEST_DOC}; its code accepts some rounding, but the loss has no bound.",
-)
+@LAWS.must(ground=f"{REQUEST_DOC}; its code accepts some rounding, but the loss has no bound.")
 def leftover_is_shared(event: CoordinatorEvent) -> Verdict:
+    """In a whole subcluster, rounding idles at most one unit of a resource for each job that shares
+    it, and their parts differ by no more.
+    """
     after = event.after
     if not _has_packings(after):
         return None

@@ -16,12 +16,9 @@ def _changed(event: DelayEvent) -> bool:
     return event.reply.replicas != event.before.replicas
 
 
-@LAWS.must(
-    "never-early",
-    "The replica count changes only once wishes in that direction have lasted their delay.",
-    ground=DELAYS,
-)
+@LAWS.must(ground=DELAYS)
 def never_early(event: DelayEvent) -> Verdict:
+    """The replica count changes only once wishes in that direction have lasted their delay."""
     streak = event.before.streak_with(event.command)
     if streak is None:
         return None
@@ -35,12 +32,9 @@ def never_early(event: DelayEvent) -> Verdict:
     )
 
 
-@LAWS.must(
-    "granted-on-time",
-    "A wish that has lasted its delay on the clock is granted, however slow the loop.",
-    ground=DELAYS,
-)
+@LAWS.must(ground=DELAYS)
 def granted_on_time(event: DelayEvent) -> Verdict:
+    """A wish that has lasted its delay on the clock is granted, however slow the loop."""
     streak = event.before.streak_with(event.command)
     if streak is None:
         return None
@@ -55,12 +49,9 @@ def granted_on_time(event: DelayEvent) -> Verdict:
     )
 
 
-@LAWS.must(
-    "follows-the-wish",
-    "The replica count moves only towards the latest wish, and never past it.",
-    ground="Our own promise.",
-)
+@LAWS.must()
 def follows_the_wish(event: DelayEvent) -> Verdict:
+    """The replica count moves only towards the latest wish, and never past it."""
     low, high = sorted((event.before.replicas, event.command.replicas))
     if low <= event.reply.replicas <= high:
         return HELD
@@ -68,11 +59,10 @@ def follows_the_wish(event: DelayEvent) -> Verdict:
 
 
 @LAWS.must(
-    "stops-at-one",
-    "Going down stops at one replica, so that the last one gets its own delay.",
-    ground="Ray Serve's AutoscalingConfig applies downscale_to_zero_delay_s from one replica.",
+    ground="Ray Serve's AutoscalingConfig applies downscale_to_zero_delay_s from one replica."
 )
 def stops_at_one(event: DelayEvent) -> Verdict:
+    """Going down stops at one replica, so that the last one gets its own delay."""
     if event.before.replicas <= 1 or event.command.replicas > 0 or not _changed(event):
         return None
     if event.reply.replicas > 0:
@@ -80,4 +70,4 @@ def stops_at_one(event: DelayEvent) -> Verdict:
     return Breach("at least 1 replica", f"it went from {event.before.replicas} straight to 0")
 
 
-add_bad_input_law(LAWS, lambda wish: wish.flaw is not None)
+add_bad_input_law(LAWS)

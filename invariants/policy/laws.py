@@ -6,7 +6,7 @@ from schedref.invariants.policy.words import said, settings
 from schedref.invariants.text import listing
 from schedref.model.immutable import evolve
 from schedref.model.policy import messages as say
-from schedref.model.policy.grammar import ParsedFile, pasted_lines, read
+from schedref.model.policy.grammar import ParsedFile, Profile, pasted_lines, read
 from schedref.model.policy.messages import Command, Reply
 from schedref.model.policy.syntax import Trait
 
@@ -14,7 +14,6 @@ PolicyEvent = Event[PolicyLedger, Command, Reply]
 
 LAWS = LawBook("policy")
 DYNAMO = "Dynamo 1.6.1 reads its router policy file so."
-OURS = "Our own promise."
 LINES, QUEUE_LIMITS, SIZE_LIMITS = "lines", "queue-limits", "size-limits"
 
 
@@ -22,10 +21,14 @@ def _file(event: PolicyEvent) -> ParsedFile | None:
     return read(event.command) if isinstance(event.command, say.Load) else None
 
 
-def _is_accepted(event: PolicyEvent, kind: str = "") -> Verdict:
-    if isinstance(event.reply, say.Accepted):
-        return HELD
-    return Breach("the file is accepted", said(event.reply), kind)
+def _described(event: PolicyEvent) -> Profile | None:
+    command = event.command
+    return event.before.profile(command.model) if isinstance(command, say.Describe) else None
+
+
+def _is_accepted(event: PolicyEvent) -> Verdict:
+    is_accepted = isinstance(event.reply, say.Accepted)
+    return HELD if is_accepted else Breach("the file is accepted", said(event.reply))
 
 
 def _is_refused(event: PolicyEvent, rule: str) -> Verdict:
@@ -34,30 +37,27 @@ def _is_refused(event: PolicyEvent, rule: str) -> Verdict:
     return Breach(f"the file is refused, by the rule {rule}", said(event.reply), rule)
 
 
-@LAWS.must("valid-accepted", "An ordinary file that keeps every rule is accepted.", ground=DYNAMO)
+@LAWS.must(ground=DYNAMO)
 def valid_accepted(event: PolicyEvent) -> Verdict:
+    """An ordinary file that keeps every rule is accepted."""
     file = _file(event)
     return _is_accepted(event) if file and not file.traits and not file.errors else None
 
 
-@LAWS.must("invalid-refused", "An ordinary file that breaks a rule is refused.", ground=DYNAMO)
+@LAWS.must(ground=DYNAMO)
 def invalid_refused(event: PolicyEvent) -> Verdict:
+    """An ordinary file that breaks a rule is refused."""
     file = _file(event)
     if file is None or file.traits or not file.errors:
         return None
     return _is_refused(event, file.errors[0].rule)
 
 
-@LAWS.must(
-    "profile-by-model",
-    "A model gets just the classes of its own profile, or else just those of the root.",
-    ground=DYNAMO,
-)
+@LAWS.must(ground=DYNAMO)
 def profile_by_model(event: PolicyEvent) -> Verdict:
-    command, reply = event.command, event.reply
-    if not isinstance(command, say.Describe) or not (
-        profile := event.before.profile(command.model)
-    ):
+    """A model gets just the classes of its own profile, or else just those of the root."""
+    reply, profile = event.reply, _described(event)
+    if not profile:
         return None
     names = sorted(entry.settings.name for entry in profile.entries)
     if isinstance(reply, say.Classes) and sorted(each.name for each in reply.classes) == names:
@@ -65,16 +65,11 @@ def profile_by_model(event: PolicyEvent) -> Verdict:
     return Breach(f"classes {listing(names)}", said(reply))
 
 
-@LAWS.must(
-    "read-as-written",
-    "A class has the settings that the file gives it, and the defaults for the rest.",
-    ground=DYNAMO,
-)
+@LAWS.must(ground=DYNAMO)
 def read_as_written(event: PolicyEvent) -> Verdict:
-    command, reply = event.command, event.reply
-    if not isinstance(command, say.Describe) or not isinstance(reply, say.Classes):
-        return None
-    if not (profile := event.before.profile(command.model)):
+    """A class has the settings that the file gives it, and the defaults for the rest."""
+    reply, profile = event.reply, _described(event)
+    if not profile or not isinstance(reply, say.Classes):
         return None
     written = {entry.settings.name: entry.settings for entry in profile.entries}
     for own in reply.classes:
@@ -86,17 +81,15 @@ def read_as_written(event: PolicyEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "class-by-rule",
-    "A request joins the explicit class that it names, or else the class for its uncached tokens "
-    "in the family that it names, or else in the default family.",
-    ground=DYNAMO,
-)
+@LAWS.must(ground=DYNAMO)
 def class_by_rule(event: PolicyEvent) -> Verdict:
+    """A request joins the explicit class that it names, or else the class for its uncached tokens
+    in the family that it names, or else in the default family.
+    """
     request = event.command
-    if not isinstance(request, say.Classify) or not (
-        profile := event.before.profile(request.model)
-    ):
+    if not isinstance(request, say.Classify):
+        return None
+    if not (profile := event.before.profile(request.model)):
         return None
     _, bucket = max((at, name) for name, at in profile.buckets if at <= request.uncached_tokens)
     explicit = {each.settings.name for each in profile.entries if not each.family}
@@ -104,56 +97,40 @@ def class_by_rule(event: PolicyEvent) -> Verdict:
     expected = members.get(request.requested, members[profile.default_family])
     if request.requested in explicit:
         expected = request.requested
-    return (
-        HELD
-        if event.reply == say.Chosen(expected)
-        else Breach(f"class {expected}", said(event.reply))
-    )
+    if event.reply == say.Chosen(expected):
+        return HELD
+    return Breach(f"class {expected}", said(event.reply))
 
 
-@LAWS.should(
-    "saving-changes-nothing",
-    "A valid file is still accepted when an editor has put a byte-order mark before it.",
-    ground="YAML allows a byte-order mark at the start of a stream.",
-)
+@LAWS.should(ground="YAML allows a byte-order mark at the start of a stream.")
 def saving_changes_nothing(event: PolicyEvent) -> Verdict:
+    """A valid file is still accepted when an editor has put a byte-order mark before it."""
     file = _file(event)
-    return (
-        _is_accepted(event) if file and file.traits == {Trait.MARKED} and not file.errors else None
-    )
+    is_marked = file and file.traits == {Trait.MARKED} and not file.errors
+    return _is_accepted(event) if is_marked else None
 
 
-@LAWS.should(
-    "repeats-refused",
-    "A file that repeats a key is refused, so that neither value is silently lost.",
-    ground="YAML requires the keys of a mapping to be unique.",
-)
+@LAWS.should(ground="YAML requires the keys of a mapping to be unique.")
 def repeats_refused(event: PolicyEvent) -> Verdict:
+    """A file that repeats a key is refused, so that neither value is silently lost."""
     file = _file(event)
     return _is_refused(event, "repeated-key") if file and Trait.REPEATS in file.traits else None
 
 
-@LAWS.should(
-    "keeps-size-limits",
-    "A valid file is accepted up to the limits on bytes, depth and values, and refused beyond.",
-    ground=OURS,
-    needs=[SIZE_LIMITS],
-)
+@LAWS.should(needs=[SIZE_LIMITS])
 def keeps_size_limits(event: PolicyEvent) -> Verdict:
+    """A valid file is accepted up to the limits on bytes, depth and values, and refused beyond."""
     file = _file(event)
     if file is None or file.traits - {Trait.OTHER_PARTS} != {Trait.LARGE}:
         return None
     return _is_refused(event, file.errors[0].rule) if file.errors else _is_accepted(event)
 
 
-@LAWS.should(
-    "points-at-the-line",
-    "A refusal names a line that is at fault, and no other. Where text pasted from a page has "
-    "broken the YAML, it names a line with a Markdown fence or a no-break space.",
-    ground=OURS,
-    needs=[LINES],
-)
+@LAWS.should(needs=[LINES])
 def points_at_the_line(event: PolicyEvent) -> Verdict:
+    """A refusal names a line that is at fault, and no other. Where text pasted from a page has
+    broken the YAML, it names a line with a Markdown fence or a no-break space.
+    """
     load, reply = event.command, event.reply
     if not isinstance(load, say.Load) or not isinstance(reply, say.Refused):
         return None

@@ -28,13 +28,9 @@ def _stays_out(event: PoolEvent, barred: frozenset[int], why: str) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "never-shared",
-    "No resource is held by two callers at once.",
-    ground=PURPOSE,
-    needs=["resources"],
-)
+@LAWS.must(ground=PURPOSE, needs=["resources"])
 def never_shared(event: PoolEvent) -> Verdict:
+    """No resource is held by two callers at once."""
     expected, resources = "a resource for each holder", event.reply.resources
     if len(set(resources)) < len(resources):
         return Breach(expected, "two newcomers hold the same one")
@@ -48,23 +44,15 @@ def never_shared(event: PoolEvent) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "discarded-stays-out",
-    "A resource that was discarded is never handed out again.",
-    ground=DECLARED,
-    needs=["resources", "discard"],
-)
+@LAWS.must(ground=DECLARED, needs=["resources", "discard"])
 def discarded_stays_out(event: PoolEvent) -> Verdict:
+    """A resource that was discarded is never handed out again."""
     return _stays_out(event, event.before.discarded, "was discarded")
 
 
-@LAWS.must(
-    "interrupted-stays-out",
-    "A resource whose block ended by an exception is never handed out again.",
-    ground=DECLARED,
-    needs=["resources", "drops-interrupted"],
-)
+@LAWS.must(ground=DECLARED, needs=["resources", "drops-interrupted"])
 def interrupted_stays_out(event: PoolEvent) -> Verdict:
+    """A resource whose block ended by an exception is never handed out again."""
     barred = event.before.interrupted
     if event.after.interrupted != barred:
         # One that was lent and then interrupted within this step was lent rightly.
@@ -77,23 +65,15 @@ def interrupted_stays_out(event: PoolEvent) -> Verdict:
     return _stays_out(event, barred, "was in a block that raised")
 
 
-@LAWS.must(
-    "dropped-stays-out",
-    "A connection that the server has dropped is never handed out again.",
-    ground=DECLARED,
-    needs=["drops"],
-)
+@LAWS.must(ground=DECLARED, needs=["drops"])
 def dropped_stays_out(event: PoolEvent) -> Verdict:
+    """A connection that the server has dropped is never handed out again."""
     return _stays_out(event, event.before.dropped, "the server has dropped")
 
 
-@LAWS.must(
-    "never-lends-closed",
-    "A connection that the pool has closed is never handed out.",
-    ground=PURPOSE,
-    needs=["lent-connections"],
-)
+@LAWS.must(ground=PURPOSE, needs=["lent-connections"])
 def never_lends_closed(event: PoolEvent) -> Verdict:
+    """A connection that the pool has closed is never handed out."""
     # Closing may come between a hand-over and the waking of the waiter.
     if event.after.is_closing:
         return None
@@ -102,13 +82,9 @@ def never_lends_closed(event: PoolEvent) -> Verdict:
     return HELD if any(_grants(event)) else None
 
 
-@LAWS.must(
-    "open-while-held",
-    "No connection is closed under its holder, unless the pool itself is being closed.",
-    ground=PURPOSE,
-    needs=["lent-connections"],
-)
+@LAWS.must(ground=PURPOSE, needs=["lent-connections"])
 def open_while_held(event: PoolEvent) -> Verdict:
+    """No connection is closed under its holder, unless the pool itself is being closed."""
     if event.after.is_closing:
         return None
     for name in event.reply.closed_in_use:
@@ -116,14 +92,11 @@ def open_while_held(event: PoolEvent) -> Verdict:
     return HELD if event.reply.resources or event.before.at(HOLDING) else None
 
 
-@LAWS.must(
-    "connection-limit",
-    "No more connections are open or opening than the limit, apart from those being discarded or "
-    "closed.",
-    ground=SERVER,
-    needs=["connections"],
-)
+@LAWS.must(ground=SERVER, needs=["connections"])
 def connection_limit(event: PoolEvent) -> Verdict:
+    """No more connections are open or opening than the limit, apart from those being discarded or
+    closed.
+    """
     most, limit = event.reply.most_open, event.after.highest_limit
     if not most or event.after.is_closing:
         return None
@@ -132,13 +105,11 @@ def connection_limit(event: PoolEvent) -> Verdict:
     return Breach(f"at most {count(limit, 'connection')}", f"{most} are open or opening")
 
 
-@LAWS.must(
-    "no-lost-connection",
-    "Every connection that was opened is pooled or closed, and closing the pool closes them all.",
-    ground=SERVER,
-    needs=["connections"],
-)
+@LAWS.must(ground=SERVER, needs=["connections"])
 def no_lost_connection(event: PoolEvent) -> Verdict:
+    """Every connection that was opened is pooled or closed, and closing the pool closes them
+    all.
+    """
     if not is_a(event, Refill, Close):
         return None
     if not event.reply.unclosed:

@@ -3,23 +3,8 @@
 from typing import Self
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.pool.messages import (
-    Answer,
-    Ask,
-    Calm,
-    Cancel,
-    Close,
-    Command,
-    Config,
-    Drop,
-    Expire,
-    Happening,
-    Refill,
-    Reply,
-    Resize,
-    Shutdown,
-    What,
-)
+from schedref.model.pool import messages as say
+from schedref.model.pool.messages import Command, Config, Happening, Reply, What
 from schedref.model.values import EMPTY, Map
 
 ASKING, HOLDING, RELEASING, DISCARDING = "asking", "holding", "releasing", "discarding"
@@ -88,11 +73,11 @@ class PoolLedger:
         ledger = self.told(command)
         for event in reply.events:
             ledger = ledger.after(event)
-        if isinstance(command, Drop) and self._is_sure_to_be_seen(command):
+        if isinstance(command, say.Drop) and self._is_sure_to_be_seen(command):
             numbers = (each.resource or 0 for each in reply.events if each.what is What.DROPPED)
             ledger = evolve(ledger, dropped=self.dropped.union(numbers))
-        if isinstance(command, (Refill, Close)):
-            is_closed = isinstance(command, Close)
+        if isinstance(command, (say.Refill, say.Close)):
+            is_closed = isinstance(command, say.Close)
             ledger = evolve(ledger, callers=EMPTY, resizing=0, is_closed=is_closed)
         ledger = evolve(
             ledger,
@@ -106,7 +91,7 @@ class PoolLedger:
 
     def told(self, command: Command) -> Self:
         """With the command given, and nothing yet come of it."""
-        if isinstance(command, Resize) and not self.is_closing:
+        if isinstance(command, say.Resize) and not self.is_closing:
             return evolve(
                 self,
                 limit=command.limit,
@@ -114,22 +99,24 @@ class PoolLedger:
                 highest_limit=max(self.highest_limit, command.limit),
                 resizing=self.resizing + 1,
             )
-        if isinstance(command, Shutdown):
+        if isinstance(command, say.Shutdown):
             return evolve(self, is_closing=True)
-        if isinstance(command, Calm) and command.wait_ms:
+        if isinstance(command, say.Calm) and command.wait_ms:
             return evolve(self, now_ms=self.now_ms + command.wait_ms)
-        if isinstance(command, Answer) and command.fails and command.position < self.connecting:
+        if isinstance(command, say.Answer) and command.fails and command.position < self.connecting:
             return evolve(self, has_bad_server=True)
-        if isinstance(command, Ask):
+        if isinstance(command, say.Ask):
             return self._at_time(self.now_ms + command.after_ms)._with_new(command.caller)
-        if isinstance(command, (Cancel, Expire)) and (seen := self.callers.get(command.caller)):
-            if isinstance(command, Cancel):
+        if isinstance(command, (say.Cancel, say.Expire)) and (
+            seen := self.callers.get(command.caller)
+        ):
+            if isinstance(command, say.Cancel):
                 return self._with(command.caller, evolve(seen, is_cancelled=True))
             if seen.deadline_ms is not None:
                 return self._at_time(seen.deadline_ms)
         return self
 
-    def _is_sure_to_be_seen(self, drop: Drop) -> bool:
+    def _is_sure_to_be_seen(self, drop: say.Drop) -> bool:
         """No caller can have checked the connection already, and any notice of it has come."""
         return self.is_idle and drop.then is None and bool(drop.caller or not self.at(ASKING))
 

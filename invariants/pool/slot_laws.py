@@ -4,14 +4,7 @@ from schedref.invariants.law import HELD, Breach, LawBook, Verdict
 from schedref.invariants.pool.common import DECLARED, PoolEvent, is_a, with_holders
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, HOLDING, RELEASING
 from schedref.invariants.text import count, listing, seconds
-from schedref.model.pool.messages import (
-    ENDINGS,
-    Calm,
-    Close,
-    Drain,
-    Refill,
-    What,
-)
+from schedref.model.pool.messages import ENDINGS, Calm, Close, Drain, Refill, What
 
 LAWS = LawBook("pool")
 LIMIT = "It is what a limit means."
@@ -21,8 +14,9 @@ GRACE_MS = 10_000
 BY_TIME = ". A slot came back with time and no release: a rate limiter is no pool"
 
 
-@LAWS.must("within-limit", "No caller is let in while the limit is already held.", ground=LIMIT)
+@LAWS.must(ground=LIMIT)
 def within_limit(event: PoolEvent) -> Verdict:
+    """No caller is let in while the limit is already held."""
     if event.after.is_closing:
         return None
     if is_a(event, Refill):
@@ -42,12 +36,9 @@ def within_limit(event: PoolEvent) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "no-idle-wait",
-    "Once all is calm, nobody waits while a slot is free.",
-    ground="A waiter that nothing will wake is a hang.",
-)
+@LAWS.must(ground="A waiter that nothing will wake is a hang.")
 def no_idle_wait(event: PoolEvent) -> Verdict:
+    """Once all is calm, nobody waits while a slot is free."""
     after = event.after
     if not is_a(event, Calm, Drain) or after.is_closing:
         return None
@@ -70,12 +61,9 @@ def no_idle_wait(event: PoolEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "no-lost-slot",
-    "Once all is calm and nobody holds, the full limit can be acquired.",
-    ground=LIMIT,
-)
+@LAWS.must(ground=LIMIT)
 def no_lost_slot(event: PoolEvent) -> Verdict:
+    """Once all is calm and nobody holds, the full limit can be acquired."""
     if not is_a(event, Refill) or event.after.is_closing:
         return None
     admitted, limit = event.reply.admitted or 0, event.after.limit
@@ -85,13 +73,9 @@ def no_lost_slot(event: PoolEvent) -> Verdict:
     return Breach(f"room for {count(limit, 'holder')}", f"room for {admitted}; the next {rest}")
 
 
-@LAWS.must(
-    "cancellation-ends",
-    "A cancelled caller ends, and no cancellation is swallowed.",
-    ground=CANCELLATION,
-    needs=["cancel"],
-)
+@LAWS.must(ground=CANCELLATION, needs=["cancel"])
 def cancellation_ends(event: PoolEvent) -> Verdict:
+    """A cancelled caller ends, and no cancellation is swallowed."""
     verdict: Verdict = None
     for name, seen in event.before.told(event.command).callers.items():
         # A holder that is cancelled and at rest has been reported already.
@@ -111,12 +95,9 @@ def cancellation_ends(event: PoolEvent) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "release-returns",
-    "Once all is calm, every release has returned.",
-    ground="A release that waits for others is a hang.",
-)
+@LAWS.must(ground="A release that waits for others is a hang.")
 def release_returns(event: PoolEvent) -> Verdict:
+    """Once all is calm, every release has returned."""
     if not is_a(event, Calm, Drain):
         return None
     for name in event.after.at(RELEASING, DISCARDING):
@@ -125,13 +106,9 @@ def release_returns(event: PoolEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "timeout-ends",
-    "A caller whose time has run out stops waiting.",
-    ground=DECLARED,
-    needs=["timeout"],
-)
+@LAWS.must(ground=DECLARED, needs=["timeout"])
 def timeout_ends(event: PoolEvent) -> Verdict:
+    """A caller whose time has run out stops waiting."""
     if is_a(event, Calm, Drain):
         clock = event.after if getattr(event.command, "wait_ms", 0) else event.before
         for name in event.after.at(ASKING):
@@ -141,13 +118,11 @@ def timeout_ends(event: PoolEvent) -> Verdict:
     return HELD if any(each.what is What.TIMED_OUT for each in event.reply.events) else None
 
 
-@LAWS.must(
-    "fails-for-a-reason",
-    "A caller gets CancelledError only if it was cancelled, a timeout only when its time has run "
-    "out, and any other error only after trouble with connecting. Closing the pool lifts all this.",
-    ground="One caller's failure is not another's.",
-)
+@LAWS.must(ground="One caller's failure is not another's.")
 def fails_for_a_reason(event: PoolEvent) -> Verdict:
+    """A caller gets CancelledError only if it was cancelled, a timeout only when its time has run
+    out, and any other error only after trouble with connecting. Closing the pool lifts all this.
+    """
     endings = [each for each in event.reply.events if each.what in ENDINGS]
     if not endings or event.after.is_closing:
         return None
@@ -169,13 +144,9 @@ def fails_for_a_reason(event: PoolEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "closing-ends-waits",
-    "Once the pool is told to close and nobody holds, nobody is left waiting.",
-    ground="A waiter that nothing will wake is a hang.",
-    needs=["close-in-use"],
-)
+@LAWS.must(ground="A waiter that nothing will wake is a hang.", needs=["close-in-use"])
 def closing_ends_waits(event: PoolEvent) -> Verdict:
+    """Once the pool is told to close and nobody holds, nobody is left waiting."""
     after = event.after
     if not (is_a(event, Calm, Drain) and after.is_closing):
         return None
@@ -187,13 +158,9 @@ def closing_ends_waits(event: PoolEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "no-task-left",
-    "Once the pool is closed, none of its tasks is left running.",
-    ground=DECLARED,
-    needs=["close"],
-)
+@LAWS.must(ground=DECLARED, needs=["close"])
 def no_task_left(event: PoolEvent) -> Verdict:
+    """Once the pool is closed, none of its tasks is left running."""
     if not is_a(event, Close):
         return None
     if not event.reply.tasks:
@@ -201,13 +168,9 @@ def no_task_left(event: PoolEvent) -> Verdict:
     return Breach("no task", f"still running: {listing(event.reply.tasks)}")
 
 
-@LAWS.must(
-    "first-come",
-    "Nobody is left waiting for a slot that went to a later caller.",
-    ground=DECLARED,
-    needs=["first-come"],
-)
+@LAWS.must(ground=DECLARED, needs=["first-come"])
 def first_come(event: PoolEvent) -> Verdict:
+    """Nobody is left waiting for a slot that went to a later caller."""
     after = event.after
     # A caller whose connect has failed may rightly have gone to the back.
     if not after.is_full or after.has_bad_server or after.is_closing:
@@ -222,13 +185,9 @@ def first_come(event: PoolEvent) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "true-free-count",
-    "Once all is calm, the pool's count of free slots is the limit less the holders.",
-    ground=DECLARED,
-    needs=["free"],
-)
+@LAWS.must(ground=DECLARED, needs=["free"])
 def true_free_count(event: PoolEvent) -> Verdict:
+    """Once all is calm, the pool's count of free slots is the limit less the holders."""
     after, reported = event.after, event.reply.free
     if reported is None or after.resizing or after.at(ASKING, RELEASING, DISCARDING):
         return None

@@ -52,11 +52,9 @@ def taken_in(beliefs: Beliefs, round: int) -> Beliefs:
     def changed(report: ReplicaReport) -> ReplicaReport:
         if report.round == round:
             return evolve(report, is_taken_in=True)
-        return (
-            evolve(report, is_outdated=True, rivals=frozenset())
-            if round in report.rivals
-            else report
-        )
+        if round in report.rivals:
+            return evolve(report, is_outdated=True, rivals=frozenset())
+        return report
 
     return frozenset(map(changed, beliefs))
 

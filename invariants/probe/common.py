@@ -1,6 +1,7 @@
 """How the laws of routing read a step."""
 
 from collections.abc import Callable
+from functools import wraps
 from itertools import starmap
 from typing import TypeVar
 
@@ -16,7 +17,11 @@ def at_every(kind: type[Kind]) -> Callable[[Callable[[Scene, Kind], Verdict]], J
     """Turns the judge of one kind of moment into a judge of whole steps."""
 
     def widen(judge_moment: Callable[[Scene, Kind], Verdict]) -> Judge:
-        return lambda event: first_breach(starmap(judge_moment, event.after.moments(kind)))
+        @wraps(judge_moment)
+        def judge(event: ProbeEvent) -> Verdict:
+            return first_breach(starmap(judge_moment, event.after.moments(kind)))
+
+        return judge
 
     return widen
 

@@ -49,9 +49,8 @@ class SeenRound:
                 cleaning = self.cleaning.set(name, self.age_ms)
                 return evolve(self, running=self.running - {name}, cleaning=cleaning)
             case say.ProbeEnded(replica=name):
-                return evolve(
-                    self, running=self.running - {name}, cleaning=self.cleaning.without(name)
-                )
+                cleaning = self.cleaning.without(name)
+                return evolve(self, running=self.running - {name}, cleaning=cleaning)
             case say.StragglerLogged(replica=name):
                 return evolve(self, logged=self.logged | {name})
             case say.RoundCancelled():
@@ -154,9 +153,8 @@ class Scene:
         return evolve(scene, beliefs=belief.closed(scene.beliefs, NO_ROUND))
 
     def _received(self, replica: str, says: Any, queue_length: int, round: int | None) -> "Scene":
-        report = ReplicaReport(
-            replica, "nothing" if says == "unavailable" else says, queue_length, round
-        )
+        says = "nothing" if says == "unavailable" else says
+        report = ReplicaReport(replica, says, queue_length, round)
         suspected = self.suspected | {replica} if says == "dead" else self.suspected
         return evolve(self, beliefs=belief.arrived(self.beliefs, report), suspected=suspected)
 
@@ -168,6 +166,7 @@ class Scene:
         return evolve(self, beliefs=belief.taken_in(self.beliefs, round), buried=self.buried | dead)
 
     def after(self, happening: Happening) -> "Scene":
+        scene = self
         match happening:
             case say.TimePassed():
                 return self._later(happening.ms)
@@ -181,21 +180,15 @@ class Scene:
             case say.ErrorLogged():
                 return evolve(self, unlogged=self.unlogged - {(happening.round, happening.replica)})
             case say.ProbeEnded():
-                return self._probe_ended(happening)._round_moved(happening.round, happening)
+                scene = self._probe_ended(happening)
             case say.ProbeCancelled():
                 # A router may forget what it knew of a replica that is late.
-                scene = evolve(
-                    self, beliefs=self.beliefs | {ReplicaReport(happening.replica, "nothing")}
-                )
-                return scene._round_moved(happening.round, happening)
+                scene = self._received(happening.replica, "nothing", 0, None)
             case say.RoundEnded():
-                return self._round_ended(happening)._round_moved(happening.round, happening)
-        return self._round_moved(happening.round, happening)
-
-    def _round_moved(self, number: int, happening: Happening) -> "Scene":
-        if number not in self.rounds:
-            return self
-        return evolve(self, rounds=self.rounds.set(number, self.rounds[number].after(happening)))
+                scene = self._round_ended(happening)
+        if (moved := scene.rounds.get(happening.round)) is None:
+            return scene
+        return evolve(scene, rounds=scene.rounds.set(happening.round, moved.after(happening)))
 
     def _probe_ended(self, ended: say.ProbeEnded) -> "Scene":
         name, seen = ended.replica, self.rounds.get(ended.round)

@@ -11,13 +11,10 @@ LAWS = LawBook("probe")
 DRAIN = "The bounded drain that was proposed for Ray issue 65719."
 
 
-@LAWS.must(
-    "no-orphaned-probes",
-    "Every probe is cancelled when its batch ends, by the deadline or because it was cancelled.",
-    ground="Ray 2.61 cancels them on both paths, so that each cancels its remote call.",
-)
+@LAWS.must(ground="Ray 2.61 cancels them on both paths, so that each cancels its remote call.")
 @at_every(Rest)
 def no_orphaned_probes(scene: Scene, rest: Rest) -> Verdict:
+    """Every probe is cancelled when its batch ends, by the deadline or because it was cancelled."""
     verdict: Verdict = None
     for number, seen in scene.rounds.items():
         if seen.phase == "open" and seen.age_ms < seen.deadline_ms:
@@ -33,14 +30,11 @@ def no_orphaned_probes(scene: Scene, rest: Rest) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "results-applied-first",
-    "By its deadline a batch has applied its results: an answer is cached, a late one is not, a "
-    "dead replica is evicted, and an unavailable one stays but loses its cache entry.",
-    ground=DRAIN,
-    needs=["view"],
-)
+@LAWS.must(ground=DRAIN, needs=["view"])
 def results_applied_first(event: ProbeEvent) -> Verdict:
+    """By its deadline a batch has applied its results: an answer is cached, a late one is not, a
+    dead replica is evicted, and an unavailable one stays but loses its cache entry.
+    """
     scene, reply = event.after.scene, event.reply
     if not is_at_rest(event) or not scene.listed:
         return None
@@ -79,14 +73,12 @@ def _wrongly_cached(scene: Scene, reply: Reply, replica: str) -> Breach | None:
     )
 
 
-@LAWS.must(
-    "cancelled-probes-drained",
-    "A batch that was not itself cancelled waits until the probes that it cancelled have stopped, "
-    "or one more deadline has passed.",
-    ground=DRAIN,
-)
+@LAWS.must(ground=DRAIN)
 @at_every(say.RoundEnded)
 def cancelled_probes_drained(scene: Scene, ended: say.RoundEnded) -> Verdict:
+    """A batch that was not itself cancelled waits until the probes that it cancelled have stopped,
+    or one more deadline has passed.
+    """
     seen = scene.rounds.get(ended.round)
     if seen is None or seen.phase != "open":
         return None
@@ -101,13 +93,10 @@ def cancelled_probes_drained(scene: Scene, ended: say.RoundEnded) -> Verdict:
     return HELD if seen.age_ms >= seen.deadline_ms else None
 
 
-@LAWS.must(
-    "drain-bounded",
-    "A batch lasts at most twice its own deadline.",
-    ground=DRAIN,
-)
+@LAWS.must(ground=DRAIN)
 @at_every(say.TimePassed)
 def drain_bounded(scene: Scene, passed: say.TimePassed) -> Verdict:
+    """A batch lasts at most twice its own deadline."""
     verdict: Verdict = None
     for number, seen in scene.rounds.items():
         if seen.age_ms + passed.ms > 2 * seen.deadline_ms:
@@ -119,13 +108,10 @@ def drain_bounded(scene: Scene, passed: say.TimePassed) -> Verdict:
     return verdict
 
 
-@LAWS.must(
-    "deadline-within-limit",
-    "No batch has a deadline beyond the configured maximum, or a slow probe beyond its own.",
-    ground="Ray Serve documents the maximum as the limit of the deadline's growth.",
-)
+@LAWS.must(ground="Ray Serve documents the maximum as the limit of the deadline's growth.")
 @at_every(say.RoundStarted)
 def deadline_within_limit(scene: Scene, started: say.RoundStarted) -> Verdict:
+    """No batch has a deadline beyond the configured maximum, or a slow probe beyond its own."""
     config = scene.config
     longest_ms = config.longest_deadline_ms if started.replicas[1:] else config.longest_probe_ms
     if started.deadline_ms <= longest_ms:
@@ -133,14 +119,10 @@ def deadline_within_limit(scene: Scene, started: say.RoundStarted) -> Verdict:
     return Breach(f"a deadline of at most {seconds(longest_ms)}", seconds(started.deadline_ms))
 
 
-@LAWS.should(
-    "stragglers-logged",
-    "A cancelled probe that outlasts the wait is logged.",
-    ground=DRAIN,
-    needs=["logs"],
-)
+@LAWS.should(ground=DRAIN, needs=["logs"])
 @at_every(say.RoundEnded)
 def stragglers_logged(scene: Scene, ended: say.RoundEnded) -> Verdict:
+    """A cancelled probe that outlasts the wait is logged."""
     seen = scene.rounds.get(ended.round)
     if seen is None or seen.phase != "open" or not seen.cleaning:
         return None
@@ -151,12 +133,12 @@ def stragglers_logged(scene: Scene, ended: say.RoundEnded) -> Verdict:
 
 
 @LAWS.must(
-    "cancellation-prompt",
-    "A cancelled request or batch does not wait: it ends at that instant, and a batch ends "
-    "cancelled.",
-    ground="The documentation of asyncio asks that a cancellation be passed on, not swallowed.",
+    ground="The documentation of asyncio asks that a cancellation be passed on, not swallowed."
 )
 def cancellation_prompt(event: ProbeEvent) -> Verdict:
+    """A cancelled request or batch does not wait: it ends at that instant, and a batch ends
+    cancelled.
+    """
     for scene, ended in event.after.moments(say.RoundEnded):
         seen = scene.rounds.get(ended.round)
         if seen and seen.phase == "cancelled" and not ended.is_cancelled:
@@ -175,12 +157,11 @@ def cancellation_prompt(event: ProbeEvent) -> Verdict:
 
 
 @LAWS.must(
-    "errors-retrieved",
-    "No exception of a probe or of the router's own tasks goes unretrieved.",
     ground="asyncio reports an exception that was never retrieved as an error of the program.",
     needs=["logs"],
 )
 def errors_retrieved(event: ProbeEvent) -> Verdict:
+    """No exception of a probe or of the router's own tasks goes unretrieved."""
     if event.reply.unretrieved:
         lost = listing(sorted(set(event.reply.unretrieved)))
         return Breach("every exception is retrieved", f"nobody ever looks at: {lost}")
@@ -188,13 +169,9 @@ def errors_retrieved(event: ProbeEvent) -> Verdict:
     return HELD if set(ends) - {"answer", "late_answer", "stopped"} else None
 
 
-@LAWS.must(
-    "cleanup-errors-logged",
-    "An exception that a cancelled probe raises while it cleans up is logged.",
-    ground=DRAIN,
-    needs=["logs"],
-)
+@LAWS.must(ground=DRAIN, needs=["logs"])
 def cleanup_errors_logged(event: ProbeEvent) -> Verdict:
+    """An exception that a cancelled probe raises while it cleans up is logged."""
     for scene, _ in event.after.moments(Rest):
         if scene.unlogged:
             replica = min(scene.unlogged)[1]

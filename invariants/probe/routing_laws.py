@@ -39,13 +39,12 @@ def stall_ms_max(scene: Scene) -> int:
     return attempts * attempt_ms(scene.config) + 3 * (scene.config.slow_deadline_ms or 0)
 
 
-@LAWS.must(
-    "no-stranded-request",
-    "While requests wait and a replica has room and answers in time, requests keep being routed.",
-    ground="Ray Serve's router documents that it retries until a replica is chosen.",
-)
+@LAWS.must(ground="Ray Serve's router documents that it retries until a replica is chosen.")
 @at_every(say.TimePassed)
 def no_stranded_request(scene: Scene, passed: say.TimePassed) -> Verdict:
+    """While requests wait and a replica has room and answers in time, requests keep being
+    routed.
+    """
     if not scene.callers or not (roomy := scene.with_room()):
         return None
     if (stalled_ms := scene.stalled_ms + passed.ms) <= stall_ms_max(scene):
@@ -77,12 +76,13 @@ def _knows(scene: Scene, replica: str, says: str) -> bool:
 
 
 @LAWS.must(
-    "never-to-the-dead",
-    "No request goes to a replica that has left, or whose last word to the router was its death.",
-    ground="Ray Serve's router logs that a dead replica is no longer considered for requests.",
+    ground="Ray Serve's router logs that a dead replica is no longer considered for requests."
 )
 @at_every(say.Routed)
 def never_to_the_dead(scene: Scene, routed: say.Routed) -> Verdict:
+    """No request goes to a replica that has left, or whose last word to the router was its
+    death.
+    """
     expected = f"{routed.request} does not go to {routed.replica}"
     if routed.replica not in scene.lately_listed:
         return Breach(f"{expected}, which is not on the list", "it did", "left", asdict(routed))
@@ -93,14 +93,10 @@ def never_to_the_dead(scene: Scene, routed: say.Routed) -> Verdict:
     return HELD
 
 
-@LAWS.should(
-    "alive-on-return",
-    "No request returns with a replica that has left or died, even in the turn before it wakes.",
-    ground="Our own promise.",
-    needs=["recalls"],
-)
+@LAWS.should(needs=["recalls"])
 @at_every(say.Routed)
 def alive_on_return(scene: Scene, routed: say.Routed) -> Verdict:
+    """No request returns with a replica that has left or died, even in the turn before it wakes."""
     if routed.replica in scene.listed - scene.buried:
         return HELD
     expected = f"{routed.request} waits again, since {routed.replica} is gone"
@@ -108,25 +104,21 @@ def alive_on_return(scene: Scene, routed: say.Routed) -> Verdict:
 
 
 @LAWS.must(
-    "never-to-the-full",
-    "No request goes to a replica that the router knows to be full. Choosing reserves nothing.",
-    ground="Ray Serve's router documents that it chooses among replicas whose queue is not full.",
+    ground="Ray Serve's router documents that it chooses among replicas whose queue is not full."
 )
 @at_every(say.Routed)
 def never_to_the_full(scene: Scene, routed: say.Routed) -> Verdict:
+    """No request goes to a replica that the router knows to be full. Choosing reserves nothing."""
     if not _knows(scene, routed.replica, "answer"):
         return HELD
     expected = f"{routed.request} does not go to {routed.replica}, which is full"
     return Breach(expected, "it did", subjects=asdict(routed))
 
 
-@LAWS.should(
-    "room-was-seen",
-    "A request goes to a replica only on a timely report of room there that is still trusted.",
-    ground="Our own promise.",
-)
+@LAWS.should()
 @at_every(say.Routed)
 def room_was_seen(scene: Scene, routed: say.Routed) -> Verdict:
+    """A request goes to a replica only on a timely report of room there that is still trusted."""
     if _has_seen_room(scene, routed.replica):
         return HELD
     if _knows(scene, routed.replica, "dead") or _knows(scene, routed.replica, "answer"):
@@ -135,13 +127,11 @@ def room_was_seen(scene: Scene, routed: say.Routed) -> Verdict:
     return Breach(f"{routed.replica} is probed first", actual, subjects=asdict(routed))
 
 
-@LAWS.must(
-    "requests-in-order",
-    "Under the policy fifo, no request overtakes an earlier one, unless it is a retry or one of "
-    "them names a model.",
-    ground="Ray Serve's default router documents that it routes first in, first out.",
-)
+@LAWS.must(ground="Ray Serve's default router documents that it routes first in, first out.")
 def requests_in_order(event: ProbeEvent) -> Verdict:
+    """Under the policy fifo, no request overtakes an earlier one, unless it is a retry or one of
+    them names a model.
+    """
     if event.after.scene.config.policy != "fifo":
         return None
     for scene, _ in event.after.moments(Rest):
@@ -156,11 +146,10 @@ def requests_in_order(event: ProbeEvent) -> Verdict:
 
 
 @LAWS.must(
-    "requests-end-well",
-    "A request ends once: with a replica, or cancelled by its caller, and never with an error.",
-    ground="Ray Serve's router documents that a caller needs a timeout, since it never gives up.",
+    ground="Ray Serve's router documents that a caller needs a timeout, since it never gives up."
 )
 def requests_end_well(event: ProbeEvent) -> Verdict:
+    """A request ends once: with a replica, or cancelled by its caller, and never with an error."""
     for _, failed in event.after.moments(say.RequestFailed):
         return Breach(f"{failed.request} gets a replica", f"it raised {failed.error}", "error")
     for scene, cancelled in event.after.moments(say.RequestCancelled):
@@ -174,12 +163,11 @@ def requests_end_well(event: ProbeEvent) -> Verdict:
 
 
 @LAWS.must(
-    "no-leftover-tasks",
-    "A router with replicas and no waiting request comes to have no tasks within two attempts.",
     ground="Ray Serve's router keeps no more routing tasks than it has pending requests.",
     needs=["view"],
 )
 def no_leftover_tasks(event: ProbeEvent) -> Verdict:
+    """A router with replicas and no waiting request comes to have no tasks within two attempts."""
     scene = event.after.scene
     if not is_at_rest(event) or scene.callers:
         return None
@@ -193,13 +181,11 @@ def no_leftover_tasks(event: ProbeEvent) -> Verdict:
     )
 
 
-@LAWS.must(
-    "loop-never-frozen",
-    "The router never spins: it yields to its event loop, and does not retry for ever without a "
-    "sleep.",
-    ground="Ray Serve's router documents that it repeats its attempts with backoff.",
-)
+@LAWS.must(ground="Ray Serve's router documents that it repeats its attempts with backoff.")
 def loop_never_frozen(event: ProbeEvent) -> Verdict:
+    """The router never spins: it yields to its event loop, and does not retry for ever without a
+    sleep.
+    """
     if event.before.is_frozen:
         return None
     if not event.reply.is_frozen:
@@ -209,7 +195,7 @@ def loop_never_frozen(event: ProbeEvent) -> Verdict:
     return Breach("the router yields to its loop", "one task spins, so nothing else can run")
 
 
-add_bad_input_law(LAWS, say.BadInput)
+add_bad_input_law(LAWS)
 
 
 def _surprise(seen: int, draws: int, chance: float) -> float:
@@ -218,14 +204,12 @@ def _surprise(seen: int, draws: int, chance: float) -> float:
     return sum(times * math.log(times / due) for times, due in parts if times)
 
 
-@LAWS.should(
-    "pairs-are-even",
-    "While requests that name no model wait in vain, a router that draws pairs draws each pair of "
-    "replicas about as often as any other.",
-    ground="Ray Serve's default router documents that it picks two replicas at random.",
-)
+@LAWS.should(ground="Ray Serve's default router documents that it picks two replicas at random.")
 def pairs_are_even(event: ProbeEvent) -> Verdict:
-    """Judged within one step, in which the replicas and the requests stay the same."""
+    """While requests that name no model wait in vain, a router that draws pairs draws each pair of
+    replicas about as often as any other.
+    """
+    # Judged within one step, in which the replicas and the requests stay the same.
     draws = event.after.moments(say.Drew)
     if not draws or event.after.moments(say.Routed):
         return None

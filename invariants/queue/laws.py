@@ -15,7 +15,6 @@ QueueEvent = Event[QueueLedger, Command, Reply]
 
 LAWS = LawBook("queue")
 GUIDE = "Dynamo's guide to deficit round robin"
-OURS = "Our own promise."
 KEPT_PER_WAITING, KEPT_ANYWAY = 4, 8
 
 
@@ -23,12 +22,9 @@ def _names(entries: Iterable[Entry]) -> list[str]:
     return sorted(entry.request for entry in entries)
 
 
-@LAWS.must(
-    "leaves-exactly-once",
-    "Only a waiting request leaves, it leaves once, and a drain finds all that have not left.",
-    ground=OURS,
-)
+@LAWS.must()
 def leaves_exactly_once(event: QueueEvent) -> Verdict:
+    """Only a waiting request leaves, it leaves once, and a drain finds all that have not left."""
     before, after = event.before, event.after
     if after.strangers:
         actual = f"{listing(after.strangers)} left without being in the queue"
@@ -39,13 +35,11 @@ def leaves_exactly_once(event: QueueEvent) -> Verdict:
     return HELD if after.choices or len(after.entries) < len(before.entries) else None
 
 
-@LAWS.must(
-    "order-within-class",
-    "A class serves its best runnable lane head: by strict priority, then deadline, then the "
-    "score of its policy. FCFS serves equals in order of arrival.",
-    ground=f"{GUIDE}: the class's policy determines the order within its lanes.",
-)
+@LAWS.must(ground=f"{GUIDE}: the class's policy determines the order within its lanes.")
 def order_within_class(event: QueueEvent) -> Verdict:
+    """A class serves its best runnable lane head: by strict priority, then deadline, then the score
+    of its policy. FCFS serves equals in order of arrival.
+    """
     return first_breach(map(_in_order, event.after.choices))
 
 
@@ -59,13 +53,11 @@ def _in_order(choice: Choice) -> Verdict:
     return HELD if counters(ledger.entries, entry.policy_class)["requests"] > 1 else None
 
 
-@LAWS.must(
-    "serves-only-runnable",
-    "A request is served only if it passes the dispatch test, and on a worker that it may use. "
-    "It fails only if there is no such worker.",
-    ground="Dynamo's router holds a request while every worker that it may use is busy.",
-)
+@LAWS.must(ground="Dynamo's router holds a request while every worker that it may use is busy.")
 def serves_only_runnable(event: QueueEvent) -> Verdict:
+    """A request is served only if it passes the dispatch test, and on a worker that it may use. It
+    fails only if there is no such worker.
+    """
     for entry in (*event.before.entries, event.before.arrival(event.command)):
         if entry and entry.request in event.reply.failed and event.after.fleet.eligible(entry):
             return Breach(f"{entry.request} is served or waits", "it failed", "failed")
@@ -82,12 +74,9 @@ def _was_runnable(choice: Choice) -> Verdict:
     return Breach(expected, f"it went to worker {choice.worker}", "wrong-worker")
 
 
-@LAWS.must(
-    "work-conserving",
-    "A pop gives nothing, and a host comes to rest, only when no lane head can run.",
-    ground=f"{GUIDE} calls it work-conserving across the classes that can dispatch.",
-)
+@LAWS.must(ground=f"{GUIDE} calls it work-conserving across the classes that can dispatch.")
 def work_conserving(event: QueueEvent) -> Verdict:
+    """A pop gives nothing, and a host comes to rest, only when no lane head can run."""
     if event.after.left_waiting is None or not event.after.entries:
         return None
     for head in event.after.left_waiting:
@@ -96,14 +85,11 @@ def work_conserving(event: QueueEvent) -> Verdict:
     return HELD
 
 
-@LAWS.must(
-    "no-stranded-lane",
-    "When a parked lane's head is removed or expires, a runnable successor can come out on the "
-    "very next pop, with no recheck from the caller.",
-    ground="Later revisions of Dynamo's queue un-park such a lane.",
-    needs=["bare"],
-)
+@LAWS.must(ground="Later revisions of Dynamo's queue un-park such a lane.", needs=["bare"])
 def no_stranded_lane(event: QueueEvent) -> Verdict:
+    """When a parked lane's head is removed or expires, a runnable successor can come out on the
+    very next pop, with no recheck from the caller.
+    """
     freed = event.before.freed
     for head in event.after.left_waiting or ():
         if head.lane in freed:
@@ -112,13 +98,11 @@ def no_stranded_lane(event: QueueEvent) -> Verdict:
     return HELD if any(choice.entry.lane in freed for choice in event.after.choices) else None
 
 
-@LAWS.must(
-    "removal-is-free",
-    "A removal hands back exactly the matching requests, spends no credit, and leaves the "
-    "survivors' deadlines and order alone. A class that it empties loses its credit.",
-    ground="Dynamo's queue charges credit only for what it dispatches.",
-)
+@LAWS.must(ground="Dynamo's queue charges credit only for what it dispatches.")
 def removal_is_free(event: QueueEvent) -> Verdict:
+    """A removal hands back exactly the matching requests, spends no credit, and leaves the
+    survivors' deadlines and order alone. A class that it empties loses its credit.
+    """
     before, command, reply = event.before, event.command, event.reply
     if before.look and before.look.removed and reply.view:
         return first_breach(_unharmed(before.look, view) for view in reply.view.classes)
@@ -183,13 +167,11 @@ def _within_allowance(ledger: QueueLedger, ahead: str, behind: str, lead: shares
     )
 
 
-@LAWS.must(
-    "limits-hold",
-    "A request is refused exactly when its class already holds a limit's worth, and the refusal "
-    "names the first such limit.",
-    ground="Dynamo's policy file sets each limit per worker, on what is already queued.",
-)
+@LAWS.must(ground="Dynamo's policy file sets each limit per worker, on what is already queued.")
 def limits_hold(event: QueueEvent) -> Verdict:
+    """A request is refused exactly when its class already holds a limit's worth, and the refusal
+    names the first such limit.
+    """
     entry, refusal = event.before.arrival(event.command), event.reply.refusal
     expected = _refusal_due(event.before, entry) if entry else None
     if refusal == expected:
@@ -221,12 +203,9 @@ def describe_refusal(refusal: say.Refusal | None) -> str:
     return f"refused: {what} waiting {refusal.current:,}, limit {refusal.limit:,}"
 
 
-@LAWS.must(
-    "counters-add-up",
-    "The counts of requests and tokens are those of the requests that wait.",
-    ground="Dynamo's limits and its load report rest on these counters.",
-)
+@LAWS.must(ground="Dynamo's limits and its load report rest on these counters.")
 def counters_add_up(event: QueueEvent) -> Verdict:
+    """The counts of requests and tokens are those of the requests that wait."""
     if not isinstance(event.command, say.Inspect):
         return None
     ledger, view = event.before, event.reply.view
@@ -250,12 +229,11 @@ def _figures(figures: Iterable[int]) -> str:
 
 
 @LAWS.must(
-    "expires-on-time",
-    "A request expires as soon as its deadline is reached, wherever it waits, and no sooner.",
     ground="Dynamo's queue expires an entry when it is due, at any depth, parked or not.",
     needs=["clock"],
 )
 def expires_on_time(event: QueueEvent) -> Verdict:
+    """A request expires as soon as its deadline is reached, wherever it waits, and no sooner."""
     command, now_s = event.command, event.after.now_s
     due = _names(due_by(event.before.entries, now_s))
     if isinstance(command, say.Submit) and command.timeout_s == 0 and event.before.arrival(command):
@@ -268,13 +246,13 @@ def expires_on_time(event: QueueEvent) -> Verdict:
 
 
 @LAWS.must(
-    "credit-is-bounded",
-    "A class's credit is never negative, and stays below its quantum plus its largest request. "
-    "An empty class has none.",
     ground="Shreedhar and Varghese's deficit round robin, whose fairness rests on it.",
     needs=["class-view"],
 )
 def credit_is_bounded(event: QueueEvent) -> Verdict:
+    """A class's credit is never negative, and stays below its quantum plus its largest request. An
+    empty class has none.
+    """
     ledger, view = event.before, event.reply.view
     for each in view.classes if view else ():
         largest = ledger.largest.get(each.name)
@@ -289,7 +267,6 @@ def credit_is_bounded(event: QueueEvent) -> Verdict:
     "memory-is-bounded",
     f"Of the requests that have left, the queue keeps at most {KEPT_ANYWAY} in memory, and "
     f"{KEPT_PER_WAITING} more for each that waits.",
-    ground=OURS,
     needs=["memory"],
 )
 def memory_is_bounded(event: QueueEvent) -> Verdict:
@@ -303,16 +280,12 @@ def memory_is_bounded(event: QueueEvent) -> Verdict:
     return HELD
 
 
-@LAWS.should(
-    "least-loaded-with-room",
-    "A host books a request on the least loaded of the workers that it may use and that have room.",
-    ground=OURS,
-    needs=["by-load"],
-)
+@LAWS.should(needs=["by-load"])
 def least_loaded_with_room(event: QueueEvent) -> Verdict:
-    return (
-        None if event.before.config.bare else first_breach(map(_well_placed, event.after.choices))
-    )
+    """A host books a request on the least loaded of the workers that it may use and that have
+    room.
+    """
+    return first_breach(map(_well_placed, () if event.before.config.bare else event.after.choices))
 
 
 def _well_placed(choice: Choice) -> Verdict:
@@ -325,4 +298,4 @@ def _well_placed(choice: Choice) -> Verdict:
     return HELD if best else None
 
 
-add_bad_input_law(LAWS, say.BadInput)
+add_bad_input_law(LAWS)

@@ -24,7 +24,6 @@ from schedref.model.reconciler.placement import Host, room
 from schedref.model.reconciler.world import LIVENESS_ROUNDS
 
 LAWS = LawBook("reconciler")
-OURS = "Our own promise."
 LIMITS = "Ray's cluster configuration gives min_workers and max_workers as bounds on a node type."
 SPEED = "Ray's upscaling_speed and KubeRay's upscalingMode say how many nodes may be pending."
 IDLE = "Ray's idle_timeout_minutes is the time after which an idle worker is removed."
@@ -46,14 +45,12 @@ def _names(hosts: Iterable[Host]) -> str:
     return listing(host.name for host in hosts)
 
 
-@LAWS.must(
-    "cold-start-not-throttled",
-    "From no workers, the first round launches as many as the demand, the configured speed and "
-    "the concurrency limit allow.",
-    ground=SPEED,
-)
+@LAWS.must(ground=SPEED)
 @each_round
 def cold_start_not_throttled(turn: Turn) -> Iterator[Verdict]:
+    """From no workers, the first round launches as many as the demand, the configured speed and the
+    concurrency limit allow.
+    """
     config = turn.seen.config
     # Rounding to whole replicas is not throttling.
     if round_facts.is_cold_start(turn) and all(group.hosts == 1 for group in config.groups):
@@ -81,8 +78,7 @@ def throttle_kept(turn: Turn) -> Iterator[Verdict]:
     config, total = turn.seen.config, 0
     for group, growth in round_facts.launched(turn):
         # Machines that are listed nowhere in this round may be asked for again.
-        size = turn.seen.present(group)
-        size += turn.seen.on_order(group)
+        size = turn.seen.present(group) + turn.seen.on_order(group)
         by_speed = max(1, -(-config.speed_percent * max(size, 1) // 100))
         unrounded = max(1, growth - group.hosts + 1)
         total += unrounded
@@ -116,24 +112,20 @@ def _pending_limit_kept(turn: Turn, group: Group, growth: int) -> Verdict:
 
 
 @LAWS.must(
-    "legal-transitions",
-    "Every change to an instance's record is an edge of the lifecycle.",
-    ground="Ray's instance manager checks every change against the same table.",
-    needs=["records"],
+    ground="Ray's instance manager checks every change against the same table.", needs=["records"]
 )
 @each_round
 def legal_transitions(turn: Turn) -> Iterator[Verdict]:
+    """Every change to an instance's record is an edge of the lifecycle."""
     return (rules.legal_transition(one.old, one.new) for one in turn.actions.transitions)
 
 
-@LAWS.must(
-    "rounds-complete",
-    "No round aborts, whatever the world or the user does, unless it cannot read its input or is "
-    "interrupted. If `stateless`, it may end at any call that fails.",
-    ground="An aborted round of Ray's skips its remaining steps for every group.",
-)
+@LAWS.must(ground="An aborted round of Ray's skips its remaining steps for every group.")
 @each_round
 def rounds_complete(turn: Turn) -> Iterator[Verdict]:
+    """No round aborts, whatever the world or the user does, unless it cannot read its input or is
+    interrupted. If `stateless`, it may end at any call that fails.
+    """
     rounds = turn.rounds
     if turn.before.is_stateless and (rounds.cloud_fails or rounds.has_failing_call):
         return
@@ -154,13 +146,11 @@ def rounds_keep_pace(turn: Turn) -> Iterator[Verdict]:
 
 
 @LAWS.must(
-    "no-stuck-instance",
-    "No round leaves an instance in a status for longer than that status may last.",
-    ground="Ray's InstanceReconcileConfig gives these statuses their timeouts.",
-    needs=["records"],
+    ground="Ray's InstanceReconcileConfig gives these statuses their timeouts.", needs=["records"]
 )
 @each_round
 def no_stuck_instance(turn: Turn) -> Iterator[Verdict]:
+    """No round leaves an instance in a status for longer than that status may last."""
     now_ms = turn.seen.now_ms
     return (rules.not_stuck(status, now_ms - since) for status, since in turn.after.stays.values())
 
@@ -204,7 +194,6 @@ def demand_is_met(turn: Turn) -> Iterator[Verdict]:
     "launch-is-prompt",
     "While tasks wait that a new machine could run, and no machine comes or goes, the cloud is "
     f"asked for one within {UNASKED_ROUNDS_MAX} calm rounds and {seconds(UNASKED_MS_MAX)}.",
-    ground=OURS,
 )
 @each_round
 def launch_is_prompt(turn: Turn) -> Iterator[Verdict]:
@@ -234,7 +223,6 @@ def _occasion(turn: Turn) -> str:
     f"created within {SPACED_ROUNDS_MAX} rounds for each group denied, each "
     f"{SPACING_MS // 60_000} minutes or more after the last. It is judged "
     "where there is no gang, held capacity or cluster maximum.",
-    ground=OURS,
     needs=["failover"],
 )
 @each_round
@@ -260,13 +248,10 @@ def no_leaked_machine(turn: Turn) -> Iterator[Verdict]:
     return _in_the_end(turn, LEAKS)
 
 
-@LAWS.must(
-    "settles",
-    "After that time and the idle timeout, no machine is launched or stopped any more.",
-    ground=OURS,
-)
+@LAWS.must()
 @each_round
 def settles(turn: Turn) -> Iterator[Verdict]:
+    """After that time and the idle timeout, no machine is launched or stopped any more."""
     if turn.before.is_settled and not turn.rounds.is_faulty:
         if changed := round_facts.changed_machines(turn):
             yield Breach(
@@ -276,14 +261,10 @@ def settles(turn: Turn) -> Iterator[Verdict]:
         yield HELD
 
 
-@LAWS.should(
-    "records-settle",
-    "By then, no record of an instance changes any more either.",
-    ground=OURS,
-    needs=["records"],
-)
+@LAWS.should(needs=["records"])
 @each_round
 def records_settle(turn: Turn) -> Iterator[Verdict]:
+    """By then, no record of an instance changes any more either."""
     is_sound = not turn.rounds.is_faulty and turn.actions.error is None
     if turn.before.is_settled and is_sound and not round_facts.changed_machines(turn):
         for one in turn.actions.transitions[:1]:
@@ -297,13 +278,10 @@ def records_settle(turn: Turn) -> Iterator[Verdict]:
         yield HELD
 
 
-@LAWS.must(
-    "limits-kept",
-    "No launch takes a group or the cluster above its maximum, and an excess goes in due time.",
-    ground=LIMITS,
-)
+@LAWS.must(ground=LIMITS)
 @each_round
 def limits_kept(turn: Turn) -> Iterator[Verdict]:
+    """No launch takes a group or the cluster above its maximum, and an excess goes in due time."""
     for group, _ in round_facts.launched(turn):
         asked = turn.obeyed.scales[group.name].replicas
         if asked > group.max_replicas:
@@ -315,9 +293,10 @@ def limits_kept(turn: Turn) -> Iterator[Verdict]:
     yield from _in_the_end(turn, EXCESS)
 
 
-@LAWS.must("minimum-kept", "No node is stopped that its group's minimum needs.", ground=LIMITS)
+@LAWS.must(ground=LIMITS)
 @each_round
 def minimum_kept(turn: Turn) -> Iterator[Verdict]:
+    """No node is stopped that its group's minimum needs."""
     for group, hosts in round_facts.stopped(turn) if round_facts.can_count(turn) else ():
         if (left := needs.kept(turn.obeyed, group)) < group.machines_min:
             yield Breach(
@@ -327,26 +306,20 @@ def minimum_kept(turn: Turn) -> Iterator[Verdict]:
         yield HELD if group.min_replicas else None
 
 
-@LAWS.must(
-    "no-busy-node-stopped",
-    "A node that runs work is stopped only to meet a maximum.",
-    ground="Ray's autoscaler removes idle nodes, by a drain that a busy node refuses.",
-)
+@LAWS.must(ground="Ray's autoscaler removes idle nodes, by a drain that a busy node refuses.")
 @each_round
 def no_busy_node_stopped(turn: Turn) -> Iterator[Verdict]:
+    """A node that runs work is stopped only to meet a maximum."""
     for _, hosts in round_facts.stopped_by_choice(turn):
         if busy := [host for host in hosts if host.jobs]:
             yield Breach("busy nodes are left running", f"it stopped {_names(busy)}")
         yield HELD
 
 
-@LAWS.must(
-    "idle-timeout-kept",
-    "An idle node is stopped before its idle timeout only to meet a maximum.",
-    ground=IDLE,
-)
+@LAWS.must(ground=IDLE)
 @each_round
 def idle_timeout_kept(turn: Turn) -> Iterator[Verdict]:
+    """An idle node is stopped before its idle timeout only to meet a maximum."""
     for group, hosts in round_facts.stopped_by_choice(turn):
         limit_ms = turn.seen.config.idle_ms_max(group)
         for host in hosts:
@@ -360,18 +333,14 @@ def idle_timeout_kept(turn: Turn) -> Iterator[Verdict]:
 
 
 @LAWS.must(
-    "no-needed-node-stopped",
-    "A node that held capacity needs is stopped only to meet a maximum.",
-    ground="Ray's request_resources keeps the cluster at the size requested until it is replaced.",
+    ground="Ray's request_resources keeps the cluster at the size requested until it is replaced."
 )
 @each_round
 def no_needed_node_stopped(turn: Turn) -> Iterator[Verdict]:
+    """A node that held capacity needs is stopped only to meet a maximum."""
     groups = turn.seen.config.groups
-    if (
-        len(turn.seen.held) != 1
-        or not round_facts.can_count(turn)
-        or not any(round_facts.stopped_by_choice(turn))
-    ):
+    is_judged = len(turn.seen.held) == 1 and round_facts.can_count(turn)
+    if not is_judged or not any(round_facts.stopped_by_choice(turn)):
         return
     (work,) = turn.seen.held
     had, has = (round_facts.coming_capacity(world, work) for world in (turn.seen, turn.obeyed))
@@ -385,14 +354,12 @@ def no_needed_node_stopped(turn: Turn) -> Iterator[Verdict]:
         yield HELD
 
 
-@LAWS.should(
-    "no-over-provisioning",
-    "A launch leaves no more machines on their way than the minimum and the demand would fill, "
-    "each shape packed by itself. A replica that has lost machines may be made whole.",
-    ground=OURS,
-)
+@LAWS.should()
 @each_round
 def no_over_provisioning(turn: Turn) -> Iterator[Verdict]:
+    """A launch leaves no more machines on their way than the minimum and the demand would fill,
+    each shape packed by itself. A replica that has lost machines may be made whole.
+    """
     demand = (*turn.seen.held, *needs.waiting_shapes(turn.seen))
     for group, growth in round_facts.launched(turn):
         if growth < group.hosts:
@@ -407,15 +374,12 @@ def no_over_provisioning(turn: Turn) -> Iterator[Verdict]:
         yield HELD
 
 
-@LAWS.must(
-    "sound-packing",
-    "The nodes planned at a cold start can hold all the demand, unless some is reported as having "
-    "no room.",
-    ground=OURS,
-    needs=["records", "reports"],
-)
+@LAWS.must(needs=["records", "reports"])
 @each_round
 def sound_packing(turn: Turn) -> Iterator[Verdict]:
+    """The nodes planned at a cold start can hold all the demand, unless some is reported as having
+    no room.
+    """
     if not (round_facts.is_cold_start(turn) and turn.seen.waiting) or turn.actions.unplaceable:
         return
     planned = [one.group for one in turn.actions.transitions if one.new is Status.QUEUED]
@@ -432,26 +396,18 @@ def sound_packing(turn: Turn) -> Iterator[Verdict]:
     yield HELD
 
 
-@LAWS.should(
-    "reasons-are-true",
-    "Work that is reported as having no room comes with a reason, and the reason is true.",
-    ground=OURS,
-    needs=["reasons", "records", "reports"],
-)
+@LAWS.should(needs=["reasons", "records", "reports"])
 @each_round
 def reasons_are_true(turn: Turn) -> Iterator[Verdict]:
+    """Work that is reported as having no room comes with a reason, and the reason is true."""
     if turn.actions.error is None:
         yield reasons.all_explained(turn.actions)
         yield from (reasons.is_true(turn, shortage) for shortage in turn.actions.shortages)
 
 
-@LAWS.should(
-    "bad-input-refused",
-    "A round with bad input is refused and changes nothing, and no other round is refused.",
-    ground=OURS,
-    needs=["refusals"],
-)
+@LAWS.should(needs=["refusals"])
 def bad_input_refused(event: Event[ReconcilerLedger, Command, WorldReply]) -> Verdict:
+    """A round with bad input is refused and changes nothing, and no other round is refused."""
     replies = [played.actions for played in event.reply.rounds]
     if not isinstance(event.command, Spoil):
         is_refused = any(actions.refused for actions in replies)
@@ -466,7 +422,6 @@ def bad_input_refused(event: Event[ReconcilerLedger, Command, WorldReply]) -> Ve
 @LAWS.should(
     "cost-is-linear",
     f"The CPU time of a round grows at most {COST_MARGIN} times as fast as its nodes and demand.",
-    ground=OURS,
     needs=["timing"],
 )
 def cost_is_linear(event: Event[ReconcilerLedger, Command, WorldReply]) -> Verdict:

@@ -5,15 +5,8 @@ from typing import Self
 
 from attrs import field
 
-from schedref.invariants.reconciler.needs import (
-    Concern,
-    concerns,
-    has_other_group,
-    is_unasked,
-    leaving,
-    stops_allowed,
-    waiting_shapes,
-)
+from schedref.invariants.reconciler import needs
+from schedref.invariants.reconciler.needs import Concern, concerns, leaving
 from schedref.model.immutable import evolve, frozen
 from schedref.model.reconciler.commands import Add, Command, Restart, Rounds, Spoil, Stall
 from schedref.model.reconciler.lifecycle import FINAL, Status
@@ -65,7 +58,7 @@ class Calm:
         lingering = self.lingering & leaving(world)
         before = self.lasted if lingering else self.lasted.without(Concern.DEAD)
         lasted = {concern: before.get(concern, -counts) + counts for concern in concerns(world)}
-        unasked = min(self.unasked_rounds + 1, UNASKED_ROUNDS_MAX) if is_unasked(world) else 0
+        unasked = min(self.unasked_rounds + 1, UNASKED_ROUNDS_MAX) if needs.is_unasked(world) else 0
         return Calm(
             world.now_ms if counts else self.counted_at_ms,
             min(self.rounds + counts, rounds_to_settle(world.config)),
@@ -175,11 +168,8 @@ class ReconcilerLedger:
         )
 
     def _denied_rounds_after(self, rounds: Rounds, seen: World, world: World) -> int:
-        if (
-            rounds.is_faulty
-            or not has_other_group(world)
-            or world.machines_made > seen.machines_made
-        ):
+        has_created = world.machines_made > seen.machines_made
+        if rounds.is_faulty or has_created or not needs.has_other_group(world):
             return 0
         return self.denied_rounds + (rounds.apart_ms >= SPACING_MS)
 
@@ -194,7 +184,7 @@ class ReconcilerLedger:
         # KubeRay's provider, for one, deletes nothing more while a deletion is under way.
         if rounds.cloud_fails or rounds.has_failing_call or names & seen.named():
             for group in seen.config.groups:
-                is_over = stops_allowed(seen, group) > 0
+                is_over = needs.stops_allowed(seen, group) > 0
                 members = seen.members(group)
                 due = {h.name for h in members if is_over or h.health is not Health.ALIVE}
                 overdue |= seen.whole(due)
@@ -216,4 +206,6 @@ def _without_own_timeout(group: Group) -> Group:
 
 def size_of(world: World) -> int:
     """Machines and requests together."""
-    return len(world.hosts) + sum(work.count for work in (*world.held, *waiting_shapes(world)))
+    return len(world.hosts) + sum(
+        work.count for work in (*world.held, *needs.waiting_shapes(world))
+    )

@@ -7,20 +7,13 @@ from schedref.invariants.reconciler import needs
 from schedref.invariants.reconciler.ledger import Turn
 from schedref.invariants.text import count, resources
 from schedref.model.immutable import evolve
-from schedref.model.reconciler.messages import (
-    Actions,
-    Group,
-    Kind,
-    Reason,
-    Shortage,
-    Strategy,
-    Work,
-)
+from schedref.model.reconciler import messages as say
+from schedref.model.reconciler.messages import Group, Kind, Reason, Work
 from schedref.model.reconciler.placement import room
 from schedref.model.reconciler.world import World
 
 
-def all_explained(actions: Actions) -> Verdict:
+def all_explained(actions: say.Actions) -> Verdict:
     tasks = sum(one.count for one in actions.shortages if one.kind is Kind.TASK)
     explained = tasks + sum(one.kind is Kind.GANG for one in actions.shortages)
     if explained == actions.unplaceable:
@@ -32,7 +25,7 @@ def all_explained(actions: Actions) -> Verdict:
     )
 
 
-def is_true(turn: Turn, shortage: Shortage) -> Verdict:
+def is_true(turn: Turn, shortage: say.Shortage) -> Verdict:
     asked = [
         work
         for work in _requests(turn.seen, shortage.kind)
@@ -55,7 +48,7 @@ def _requests(world: World, kind: Kind) -> Iterator[Work]:
     for work in (job.work for job in world.waiting):
         if kind is not (Kind.GANG if work.gang else Kind.TASK):
             continue
-        if work.gang is Strategy.STRICT_PACK:
+        if work.gang is say.Strategy.STRICT_PACK:
             yield Work(1, work.total, work.selector)
         else:
             yield from work.shapes

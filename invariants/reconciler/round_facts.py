@@ -1,13 +1,12 @@
 """What the laws read from one round: what it launched, and what it stopped."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from itertools import chain
 
-from schedref.invariants.law import Breach, Event, Judge, Verdict
+from schedref.invariants.law import Event, Judge, Verdict, first_breach
 from schedref.invariants.reconciler import needs
-from schedref.invariants.reconciler.ledger import (
-    ReconcilerLedger,
-    Turn,
-)
+from schedref.invariants.reconciler.ledger import ReconcilerLedger, Turn
 from schedref.model.reconciler.commands import Command
 from schedref.model.reconciler.machine import WorldReply
 from schedref.model.reconciler.messages import Call, Group, Work
@@ -18,14 +17,9 @@ from schedref.model.reconciler.world import World
 def each_round(judge: Callable[[Turn], Iterable[Verdict]]) -> Judge:
     """A command's verdict is the first breach in any of its rounds."""
 
+    @wraps(judge)
     def judge_command(event: Event[ReconcilerLedger, Command, WorldReply]) -> Verdict:
-        result: Verdict = None
-        for turn in event.after.turns:
-            for verdict in judge(turn):
-                if isinstance(verdict, Breach):
-                    return verdict
-                result = result or verdict
-        return result
+        return first_breach(chain.from_iterable(map(judge, event.after.turns)))
 
     return judge_command
 

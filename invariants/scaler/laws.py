@@ -39,10 +39,9 @@ def _workers(number: int) -> str:
     return count(number, "worker")
 
 
-@LAWS.always(
-    "within-limits", "It launches no worker past the maximum, and stops none below the minimum."
-)
+@LAWS.always()
 def within_limits(event: ScalerEvent) -> Verdict:
+    """It launches no worker past the maximum, and stops none below the minimum."""
     config = event.before.config
     for change in event.reply.changes:
         actual = f"{_workers(change.workers)} after tick {change.tick}"
@@ -53,15 +52,15 @@ def within_limits(event: ScalerEvent) -> Verdict:
     return HELD if event.reply.changes else None
 
 
-@LAWS.always(
-    "demand-is-met", "Under steady demand, enough workers are ready in the end, up to the maximum."
-)
+@LAWS.always()
 def demand_is_met(event: ScalerEvent) -> Verdict:
+    """Under steady demand, enough workers are ready in the end, up to the maximum."""
     return _ready_in_the_end(event, _needed(event))
 
 
-@LAWS.always("settles", "Under steady demand, it does not go on launching and stopping.")
+@LAWS.always()
 def settles(event: ScalerEvent) -> Verdict:
+    """Under steady demand, it does not go on launching and stopping."""
     if not _is_long_and_calm(event):
         return None
     late = [change for change in event.reply.changes if change.tick > LONG_TICKS // 2]
@@ -74,10 +73,9 @@ def settles(event: ScalerEvent) -> Verdict:
     )
 
 
-@LAWS.always(
-    "no-needed-worker-stopped", "It stops no worker, booting or ready, that the demand needs."
-)
+@LAWS.always()
 def no_needed_worker_stopped(event: ScalerEvent) -> Verdict:
+    """It stops no worker, booting or ready, that the demand needs."""
     needed = _needed(event)
     for change, idle in (stops := _stops(event)):
         if len(idle) - change.stopped < needed:
@@ -104,36 +102,28 @@ def _delay(event: ScalerEvent, *, for_each_worker: bool) -> Verdict:
     return HELD if stops else None
 
 
-@LAWS.declared(
-    "idle", "idle-delay-kept", "A worker goes only after it was not needed for the delay."
-)
+@LAWS.declared("idle")
 def idle_delay_kept(event: ScalerEvent) -> Verdict:
+    """A worker goes only after it was not needed for the delay."""
     return _delay(event, for_each_worker=True)
 
 
-@LAWS.declared(
-    "lasting",
-    "lasting-delay-kept",
-    "Workers go only after demand has been below their number for the delay.",
-)
+@LAWS.declared("lasting")
 def lasting_delay_kept(event: ScalerEvent) -> Verdict:
+    """Workers go only after demand has been below their number for the delay."""
     return _delay(event, for_each_worker=False)
 
 
-@LAWS.declared(
-    "fills-minimum",
-    "fills-minimum",
-    "Whatever the demand, the minimum of workers is ready in the end.",
-)
+@LAWS.declared("fills-minimum")
 def fills_minimum(event: ScalerEvent) -> Verdict:
+    """Whatever the demand, the minimum of workers is ready in the end."""
     minimum = event.before.config.minimum
     return _ready_in_the_end(event, minimum) if minimum > _needed(event) else None
 
 
-@LAWS.should(
-    "surplus-goes", "Under steady demand, the workers that are not needed go.", ground=HEADROOM
-)
+@LAWS.should(ground=HEADROOM)
 def surplus_goes(event: ScalerEvent) -> Verdict:
+    """Under steady demand, the workers that are not needed go."""
     if not _is_long_and_calm(event):
         return None
     due, left = max(_needed(event), event.before.config.minimum), len(event.after.idle)
@@ -142,12 +132,9 @@ def surplus_goes(event: ScalerEvent) -> Verdict:
     return Breach(f"at most {_workers(due)}", f"{left} are left", "", {"needed": due})
 
 
-@LAWS.should(
-    "no-needless-launch",
-    "It launches no more workers than the demand has ever needed, or the minimum.",
-    ground=HEADROOM,
-)
+@LAWS.should(ground=HEADROOM)
 def no_needless_launch(event: ScalerEvent) -> Verdict:
+    """It launches no more workers than the demand has ever needed, or the minimum."""
     due = max(event.after.peak, event.before.config.minimum)
     launches = [change for change in event.reply.changes if change.launched]
     for change in launches:

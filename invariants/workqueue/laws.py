@@ -22,11 +22,9 @@ def _names(items: list[Push]) -> str:
     return listing(each.item for each in items)
 
 
-@LAWS.always(
-    "leaves-once",
-    "Only an item that waits comes out: not one that has left already, or was removed.",
-)
+@LAWS.always()
 def leaves_once(event: QueueEvent) -> Verdict:
+    """Only an item that waits comes out: not one that has left already, or was removed."""
     item = event.reply.item
     if item is None or event.before.has_lost_track:
         return None
@@ -37,8 +35,9 @@ def leaves_once(event: QueueEvent) -> Verdict:
     return Breach(due, f"it gave {item}, which does not wait")
 
 
-@LAWS.always("work-conserving", "It gives an item whenever one waits.")
+@LAWS.always()
 def work_conserving(event: QueueEvent) -> Verdict:
+    """It gives an item whenever one waits."""
     if event.reply.is_cut_short and event.reply.item is None:
         return Breach("an item at each pop", "it gave nothing, though items waited")
     if not (_asks_for_an_item(event) and event.before.waiting):
@@ -48,8 +47,9 @@ def work_conserving(event: QueueEvent) -> Verdict:
     return Breach(f"an item that waits: {_names(event.before.waiting)}", "it gave nothing")
 
 
-@LAWS.always("peek-is-pop", "`peek` gives what `pop` then gives.", "peek")
+@LAWS.always("peek")
 def peek_is_pop(event: QueueEvent) -> Verdict:
+    """`peek` gives what `pop` then gives."""
     peeked = event.before.peeked
     if peeked is None or not _asks_for_an_item(event):
         return None
@@ -58,12 +58,9 @@ def peek_is_pop(event: QueueEvent) -> Verdict:
     return Breach(f"{peeked.item or 'nothing'}, as `peek` said", event.reply.item or "nothing")
 
 
-@LAWS.always(
-    "true-size",
-    "`size` is the number of items that wait. It may still count those past their deadline.",
-    "size",
-)
+@LAWS.always("size")
 def true_size(event: QueueEvent) -> Verdict:
+    """`size` is the number of items that wait. It may still count those past their deadline."""
     before, size = event.before, event.reply.size
     if not isinstance(event.command, say.Size) or before.has_lost_track:
         return None
@@ -80,10 +77,9 @@ def _popped(event: QueueEvent) -> tuple[Push | None, list[Push]]:
     return out, [each for each in event.before.waiting if each.flow == out.flow]
 
 
-@LAWS.declared(
-    "by-priority", "priority-first", "Within a flow, the item of the highest priority goes first."
-)
+@LAWS.declared("by-priority")
 def priority_first(event: QueueEvent) -> Verdict:
+    """Within a flow, the item of the highest priority goes first."""
     out, peers = _popped(event)
     if out is None or len(peers) == 1:
         return None
@@ -94,12 +90,9 @@ def priority_first(event: QueueEvent) -> Verdict:
     return Breach(due, given)
 
 
-@LAWS.declared(
-    "first-come",
-    "first-come",
-    "Of the items with one flow, one priority and no deadline, the oldest goes first.",
-)
+@LAWS.declared("first-come")
 def first_come(event: QueueEvent) -> Verdict:
+    """Of the items with one flow, one priority and no deadline, the oldest goes first."""
     out, peers = _popped(event)
     if out is None or out.timeout_ms is not None:
         return None
@@ -128,29 +121,24 @@ def _starvation(event: QueueEvent, *, is_short: bool) -> Verdict:
     return Breach("a turn for every flow", f"flow {starved[0]} waited through {pops} in a row")
 
 
-@LAWS.declared(
-    "fair",
-    "no-starved-flow",
-    "A flow that waits is served, however many items the others go on pushing.",
-)
+@LAWS.declared("fair")
 def no_starved_flow(event: QueueEvent) -> Verdict:
+    """A flow that waits is served, however many items the others go on pushing."""
     return _starvation(event, is_short=True)
 
 
 @LAWS.should(
-    "backlog-holds-up-no-other",
-    "A flow does not wait for the whole backlog of another.",
     ground="Round robin and fair queueing do so; a single line for all flows does not.",
     needs=["fair"],
 )
 def backlog_holds_up_no_other(event: QueueEvent) -> Verdict:
+    """A flow does not wait for the whole backlog of another."""
     return _starvation(event, is_short=False)
 
 
-@LAWS.declared(
-    "weighted", "weighted-shares", "Flows with a backlog are served in proportion to their weights."
-)
+@LAWS.declared("weighted")
 def weighted_shares(event: QueueEvent) -> Verdict:
+    """Flows with a backlog are served in proportion to their weights."""
     flood, served = _flood(event), event.reply.served
     # A flow of one item is empty after each pop, which may cost it the rest of its turn.
     if not flood or any(one.backlog == 1 for one in flood.streams):
@@ -162,10 +150,9 @@ def weighted_shares(event: QueueEvent) -> Verdict:
     return judge_shares(served, {flow: weights[flow] * factors[flow] for flow in weights})
 
 
-@LAWS.declared(
-    "has-capacity", "within-capacity", "An item is refused when the queue is full, and only then."
-)
+@LAWS.declared("has-capacity")
 def within_capacity(event: QueueEvent) -> Verdict:
+    """An item is refused when the queue is full, and only then."""
     before, capacity = event.before, event.before.config.capacity
     if not isinstance(event.command, Push) or before.find(event.command.item):
         return None
@@ -177,10 +164,9 @@ def within_capacity(event: QueueEvent) -> Verdict:
     return HELD
 
 
-@LAWS.declared(
-    "has-deadlines", "never-late", "An item whose deadline has passed does not come out."
-)
+@LAWS.declared("has-deadlines")
 def never_late(event: QueueEvent) -> Verdict:
+    """An item whose deadline has passed does not come out."""
     if not _asks_for_an_item(event) or len(event.before.waiting) == len(event.before.items):
         return None
     out = event.before.find(event.reply.item)

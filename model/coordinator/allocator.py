@@ -7,15 +7,8 @@ that share it, in whole units where it can be.
 from collections.abc import Mapping, Sequence
 
 from schedref.model import labels
-from schedref.model.coordinator.messages import (
-    SUBCLUSTER_KEY,
-    Bundle,
-    Grant,
-    Node,
-    Request,
-    Strategy,
-    total,
-)
+from schedref.model.coordinator import messages as say
+from schedref.model.coordinator.messages import Bundle, Grant, Node, Request, Strategy
 from schedref.model.immutable import frozen
 from schedref.model.values import UNIT, Map
 
@@ -84,7 +77,7 @@ class Allocator:
         if request.strategy is Strategy.STRICT_SPREAD and any(node.id == a[1] for a in awards):
             return False
         # A node in a subcluster serves only bundles that ask by that label.
-        if node.subcluster is not None and SUBCLUSTER_KEY not in bundle.selector:
+        if node.subcluster is not None and say.SUBCLUSTER_KEY not in bundle.selector:
             return False
         return labels.satisfies(node.labels, bundle.selector)
 
@@ -138,6 +131,6 @@ def _as_grants(awards: list[Award]) -> Map[str, tuple[Grant, ...]]:
         parts.setdefault((job, node), []).append(amounts)
     grants: dict[str, tuple[Grant, ...]] = {}
     for job, node in sorted(parts):
-        if amounts := total(parts[job, node]):
+        if amounts := say.total(parts[job, node]):
             grants[job] = (*grants.get(job, ()), Grant(amounts, node))
     return Map(grants)

@@ -12,27 +12,8 @@ from enum import Enum
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import NO_OPINION, Machine, NoOpinion
-from schedref.model.pool.messages import (
-    Answer,
-    Ask,
-    Calm,
-    Cancel,
-    Close,
-    Command,
-    Config,
-    Drain,
-    Drop,
-    Expire,
-    Happening,
-    Move,
-    Pause,
-    Refill,
-    Release,
-    Reply,
-    Resize,
-    Shutdown,
-    What,
-)
+from schedref.model.pool import messages as say
+from schedref.model.pool.messages import Command, Config, Happening, Reply, What
 from schedref.model.values import EMPTY, Map
 
 
@@ -242,15 +223,17 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
         if state.is_closed:
             return state, Reply()
         began_ms, opened = state.now_ms, state.opened
-        if isinstance(command, Calm | Drain):
+        if isinstance(command, say.Calm | say.Drain):
             state = (
-                self.wait(state, command.wait_ms) if type(command) is Calm else self.drain(state)
+                self.wait(state, command.wait_ms)
+                if type(command) is say.Calm
+                else self.drain(state)
             )
             free = None if state.is_closing else self.free(state)
             reply = Reply(state.happenings, tuple(state.askers()), free=free)
-        elif isinstance(command, Refill):
+        elif isinstance(command, say.Refill):
             state, reply = self.refill(self.drain(state), command)
-        elif isinstance(command, Close):
+        elif isinstance(command, say.Close):
             state = self.send_all_away(state)
             state = evolve(state if state.is_closing else self.close(state), is_closed=True)
             reply = Reply(unclosed=len(state.spare()), tasks=self.tasks_left(state))
@@ -259,7 +242,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
             askers, connecting = tuple(state.askers()), len(state.unanswered)
             reply = Reply(state.happenings, askers, connecting, turns, is_idle=not state.ready)
             reply = evolve(reply, opened=state.opened - opened)
-            has_raced = command.then is not None or isinstance(command, Drop | Shutdown)
+            has_raced = command.then is not None or isinstance(command, say.Drop | say.Shutdown)
             state = evolve(state, has_raced=state.has_raced or has_raced)
         reply = evolve(
             reply,
@@ -289,31 +272,31 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
             return State(state.config, state.limit, has_raced=True), NO_OPINION
         return after, reply
 
-    def move(self, state: State, move: Move) -> State:
-        if isinstance(move, Ask):
+    def move(self, state: State, move: say.Move) -> State:
+        if isinstance(move, say.Ask):
             return self.ask(self.move_clock(state, state.now_ms + move.after_ms), move.caller)
-        if isinstance(move, Drop):
+        if isinstance(move, say.Drop):
             return self.drop(state, move.caller)
-        if isinstance(move, Shutdown):
+        if isinstance(move, say.Shutdown):
             return state if state.is_closing else self.close(state)
-        if isinstance(move, Resize):
+        if isinstance(move, say.Resize):
             if state.is_closing:
                 return state
             resized = Happening("", What.RESIZED, limit=move.limit)
             return self.resize(state, move.limit).noting(resized)
-        if isinstance(move, Answer):
+        if isinstance(move, say.Answer):
             for name in state.unanswered[move.position : move.position + 1]:
                 state = self.doom(state, name, What.FAILED) if move.fails else state.waking(name)
             return state
         caller = state.callers.get(move.caller)
         if caller is None:
             return state
-        if isinstance(move, Cancel):
+        if isinstance(move, say.Cancel):
             return self.doom(state, move.caller, What.CANCELLED)
-        if isinstance(move, Expire) and caller.deadline_ms is not None:
+        if isinstance(move, say.Expire) and caller.deadline_ms is not None:
             return self.move_clock(state, max(state.now_ms, caller.deadline_ms))
         is_at_rest = caller.phase is Phase.HOLDING and move.caller not in state.ready
-        if isinstance(move, Release) and is_at_rest:
+        if isinstance(move, say.Release) and is_at_rest:
             caller = evolve(caller, is_broken=move.is_broken, raises=move.raises)
             return state.changing(move.caller, caller).waking(move.caller)
         return state
@@ -340,7 +323,7 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
                 state = self.doom(state, name, What.TIMED_OUT)
         return evolve(state, now_ms=now_ms)
 
-    def run(self, state: State, pause: Pause | None = None) -> tuple[State, tuple[int, ...]]:
+    def run(self, state: State, pause: say.Pause | None = None) -> tuple[State, tuple[int, ...]]:
         turns: list[int] = []
         while state.ready and (pause is None or len(turns) <= pause.turns):
             callbacks = length = state.left_in_turn or len(state.ready)
@@ -372,10 +355,10 @@ class PoolModel(PoolRules, Machine[Config, State, Command, Reply]):
     def drain(self, state: State) -> State:
         state = self.calm(state)
         while holders := state.holders():
-            state = self.calm(self.move(state, Release(holders[0])))
+            state = self.calm(self.move(state, say.Release(holders[0])))
         return state
 
-    def refill(self, state: State, refill: Refill) -> tuple[State, Reply]:
+    def refill(self, state: State, refill: say.Refill) -> tuple[State, Reply]:
         if state.is_closing:
             return state, Reply()
         for number in range(state.limit + 1):

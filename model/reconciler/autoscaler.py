@@ -10,20 +10,11 @@ from functools import lru_cache
 from schedref.model.immutable import evolve
 from schedref.model.machine import Machine
 from schedref.model.reconciler import lifecycle
+from schedref.model.reconciler import messages as say
 from schedref.model.reconciler.calls import EFFECTIVE
 from schedref.model.reconciler.demand import Cause, Demand, Plan, Worker
 from schedref.model.reconciler.lifecycle import AFTER_TIMEOUT, RETRIES_MAX, TIMEOUTS_MS, Status
-from schedref.model.reconciler.messages import (
-    Actions,
-    Call,
-    Config,
-    Drain,
-    Ending,
-    Group,
-    Health,
-    Round,
-    Scale,
-)
+from schedref.model.reconciler.messages import Actions, Call, Config, Ending, Group, Health, Round
 from schedref.model.reconciler.records import InstanceTable, Record, Records
 from schedref.model.reconciler.scheduler import Scheduler
 
@@ -206,10 +197,8 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
     def workers(self, table: InstanceTable) -> list[Worker]:
         workers, replicas = [], table.replicas()
         for record in table.having(*STAYING):
-            node, group = (
-                table.nodes.get(record.machine or ""),
-                table.view.config.group(record.group),
-            )
+            node = table.nodes.get(record.machine or "")
+            group = table.view.config.group(record.group)
             if node and record.status is Status.RAY_RUNNING:
                 workers.append(Worker.running(str(record.number), node))
             elif group and record.status is Status.RAY_RUNNING:
@@ -234,7 +223,7 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
                 table.move(record, Status.TERMINATING)
             else:
                 if (ending := table.calls.make(Call.DRAIN)) in EFFECTIVE:
-                    table.drains.append(Drain(record.machine, forced=cause is not Cause.IDLE))
+                    table.drains.append(say.Drain(record.machine, forced=cause is not Cause.IDLE))
                 is_accepted = ending is Ending.SUCCEEDS and not table.view.drains_refused
                 refusal = () if is_accepted else (Status.RAY_RUNNING,)
                 table.move(record, Status.RAY_STOP_REQUESTED, *refusal)
@@ -303,12 +292,12 @@ class Autoscaler(Machine[Config, Records, Round, Actions]):
         replicas = (staying + len(table.having(*LEAVING, group=group.name))) // group.hosts
         return min(max(replicas, group.min_replicas), group.max_replicas)
 
-    def tell_cloud(self, table: InstanceTable) -> tuple[Scale, ...]:
+    def tell_cloud(self, table: InstanceTable) -> tuple[say.Scale, ...]:
         scales = []
         for group in table.view.config.groups:
             doomed = table.having(Status.TERMINATING, group=group.name)
             names = tuple(record.machine for record in doomed if record.machine)
-            scale = Scale(group.name, self.replicas(table, group), names)
+            scale = say.Scale(group.name, self.replicas(table, group), names)
             has_failed = table.view.cloud_fails or table.calls.is_interrupted
             if scale not in table.view.scales:
                 ending = Ending.SUCCEEDS if table.view.cloud_fails else table.calls.make(Call.SCALE)

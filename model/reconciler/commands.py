@@ -6,17 +6,10 @@ from typing import Annotated
 from attrs import Factory
 
 from schedref.model.immutable import frozen
+from schedref.model.reconciler import messages
 from schedref.model.reconciler.invalid_inputs import InvalidInput
 from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS
-from schedref.model.reconciler.messages import (
-    Count,
-    Ending,
-    Group,
-    GroupName,
-    Replicas,
-    Trouble,
-    Work,
-)
+from schedref.model.reconciler.messages import Count, Group, GroupName, Replicas, Work
 from schedref.model.values import Milliseconds, Needs, Range, Says
 
 
@@ -175,7 +168,7 @@ class Rounds:
     drains_slow: Annotated[bool, Needs("slow-drains"), _while("drains take a minute to show")] = (
         False
     )
-    trouble: Annotated[Trouble | None, Needs("troubled-calls"), _while("{}")] = None
+    trouble: Annotated[messages.Trouble | None, Needs("troubled-calls"), _while("{}")] = None
     nodes_missing: Annotated[
         bool, Needs("missing-nodes"), _while("every second one lacks the live nodes")
     ] = False
@@ -192,7 +185,7 @@ class Rounds:
 
     @property
     def has_failing_call(self) -> bool:
-        return self.trouble is not None and self.trouble.ending is not Ending.SUCCEEDS
+        return self.trouble is not None and self.trouble.ending is not messages.Ending.SUCCEEDS
 
 
 Change = Submit | Finish | Hold | Limit | Cap | Add | Remove | Stall | Lose | RestartHead

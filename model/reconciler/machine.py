@@ -7,22 +7,11 @@ from attrs import Factory
 
 from schedref.model.immutable import evolve, frozen
 from schedref.model.machine import Machine
+from schedref.model.reconciler import messages as say
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.commands import Command, Restart, Rounds, Spoil
 from schedref.model.reconciler.invalid_inputs import TWIN, InvalidInput, Part
-from schedref.model.reconciler.messages import (
-    HEAD_GROUP,
-    ONE_CPU,
-    Actions,
-    Config,
-    Count,
-    Group,
-    Health,
-    Node,
-    Round,
-    Scale,
-    Work,
-)
+from schedref.model.reconciler.messages import Actions, Config, Count, Health, Round
 from schedref.model.reconciler.records import Records
 from schedref.model.reconciler.world import World
 from schedref.model.values import EMPTY, Map
@@ -98,15 +87,15 @@ def _with_invalid_input(view: Round, flaw: InvalidInput) -> Round:
     """The round, with a valid part that the fields make invalid whatever the cluster looks like."""
     view, names = evolve(view, flaw=flaw), ("flawed", TWIN)
     if flaw.part is Part.WORK:
-        return evolve(view, waiting=(Work(), *view.waiting))
+        return evolve(view, waiting=(say.Work(), *view.waiting))
     if flaw.part is Part.NODE:
         group = view.config.groups[0].name if view.config.groups else TWIN
-        nodes = (Node(name, group, ONE_CPU, ONE_CPU) for name in names)
+        nodes = (say.Node(name, group, say.ONE_CPU, say.ONE_CPU) for name in names)
         return evolve(view, nodes=(*nodes, *view.nodes))
-    groups = tuple(Group(name, min_replicas=1) for name in names)
+    groups = tuple(say.Group(name, min_replicas=1) for name in names)
     cap = 10 if flaw.feature == "cluster-maximum" else None
     config = evolve(view.config, groups=groups, max_workers=cap)
-    return evolve(view, config=config, scales=tuple(map(Scale, names)))
+    return evolve(view, config=config, scales=tuple(map(say.Scale, names)))
 
 
 def _alive(view: Round) -> set[str]:
@@ -171,7 +160,7 @@ def _reasons(played: Played) -> set[object]:
 def _gist(played: Played) -> object:
     """How an autoscaler words its calls, and by what path a record moves, is its own affair."""
     actions = played.actions
-    moves = (one for one in actions.transitions if one.group != HEAD_GROUP)
+    moves = (one for one in actions.transitions if one.group != say.HEAD_GROUP)
     reached = {one.instance: (one.group, one.new) for one in moves}
     reports = actions.unplaceable, actions.error is None, actions.refused
     return played.effect, Counter(reached.values()), reports

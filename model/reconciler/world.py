@@ -9,32 +9,10 @@ round and joins after the next.
 from collections.abc import Iterable
 
 from schedref.model.immutable import evolve, frozen
-from schedref.model.reconciler import placement
-from schedref.model.reconciler.commands import (
-    Add,
-    Cap,
-    Change,
-    Finish,
-    Hold,
-    Limit,
-    Lose,
-    Loss,
-    Remove,
-    RestartHead,
-    Rounds,
-    Stall,
-    Submit,
-)
-from schedref.model.reconciler.messages import (
-    Actions,
-    Config,
-    Group,
-    Health,
-    Listed,
-    Round,
-    Scale,
-    Work,
-)
+from schedref.model.reconciler import commands, placement
+from schedref.model.reconciler import messages as say
+from schedref.model.reconciler.commands import Loss, Rounds, Stall
+from schedref.model.reconciler.messages import Config, Group, Health, Scale, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.values import Map
 
@@ -103,32 +81,32 @@ class World:
         """The machines that the cloud has yet to create."""
         return max(0, self.target(group) - len(self.members(group)))
 
-    def change(self, command: Change) -> "World":
+    def change(self, command: commands.Change) -> "World":
         match command:
-            case Submit(work):
+            case commands.Submit(work):
                 waiting = (*self.waiting, Job(self.jobs_made, work))
                 return evolve(self, waiting=waiting, jobs_made=self.jobs_made + 1)._place()
-            case Finish(everything):
+            case commands.Finish(everything):
                 hosts, waiting = placement.finish(self.hosts, self.waiting, everything, self.now_ms)
                 return evolve(self, hosts=hosts, waiting=waiting)._place()
-            case Hold(work):
+            case commands.Hold(work):
                 shapes = (shape for each in work for shape in each.shapes)
                 return evolve(self, held=tuple(evolve(shape, gang=None) for shape in shapes))
-            case Limit():
+            case commands.Limit():
                 return self._limit(command)._create()
-            case Cap(max_workers):
+            case commands.Cap(max_workers):
                 return self._cap(max_workers)
-            case Add(group):
+            case commands.Add(group):
                 return self._add(group)._create()
-            case Remove(name):
+            case commands.Remove(name):
                 groups = tuple(group for group in self.config.groups if group.name != name)
                 config = evolve(self.config, groups=groups)
                 return evolve(self, config=config, scales=self.scales.without(name))
             case Stall():
                 return evolve(self, stall=command)._place()
-            case Lose():
+            case commands.Lose():
                 return self._lose(command)
-            case RestartHead():
+            case commands.RestartHead():
                 return evolve(self, head_restarts=self.head_restarts + 1)
 
     def with_drains_shown(self) -> "World":
@@ -139,15 +117,15 @@ class World:
     def wait(self, duration_ms: int) -> "World":
         return evolve(self, now_ms=self.now_ms + duration_ms)
 
-    def view(self, rounds: Rounds) -> Round:
+    def view(self, rounds: Rounds) -> say.Round:
         listed = self.hosts
         if rounds.stale_listing and listed and self.now_ms - listed[-1].created_ms <= STALE_MS_MAX:
             listed = listed[:-1]
-        return Round(
+        return say.Round(
             self.now_ms,
             self.config,
             tuple(self.scales[group.name] for group in self.config.groups),
-            tuple(Listed(host.name, host.group.name, host.replica) for host in listed),
+            tuple(say.Listed(host.name, host.group.name, host.replica) for host in listed),
             tuple(node for h in (*self.hosts, *self.departed) for node in h.nodes(self.now_ms)),
             tuple(job.work for job in self.waiting),
             self.held,
@@ -158,7 +136,7 @@ class World:
             trouble=rounds.trouble,
         )
 
-    def obey(self, rounds: Rounds, actions: Actions) -> "World":
+    def obey(self, rounds: Rounds, actions: say.Actions) -> "World":
         """Takes the autoscaler's calls. Nothing has come of them yet."""
         world = self
         if len(self.departed) > DEPARTED_MAX and not rounds.has_failing_call:
@@ -198,18 +176,18 @@ class World:
         if group.name in self.scales or (self.config.max_workers is not None and group.hosts > 1):
             return self
         scales = self.scales.set(group.name, Scale(group.name, group.min_replicas))
-        return evolve(self._with_groups((*self.config.groups, group)), scales=scales)
+        groups = (*self.config.groups, group)
+        return evolve(self._with_groups(groups, self.config.max_workers), scales=scales)
 
-    def _limit(self, limit: Limit) -> "World":
+    def _limit(self, limit: commands.Limit) -> "World":
         low, high = limit.min_replicas, max(limit.min_replicas, limit.max_replicas)
         groups = tuple(
             evolve(each, min_replicas=low, max_replicas=high) if each.name == limit.group else each
             for each in self.config.groups
         )
-        return self._with_groups(groups)
+        return self._with_groups(groups, self.config.max_workers)
 
-    def _with_groups(self, groups: tuple[Group, ...]) -> "World":
-        cap = self.config.max_workers
+    def _with_groups(self, groups: tuple[Group, ...], cap: int | None) -> "World":
         if cap is not None:
             cap = max(cap, sum(group.machines_min for group in groups))
         return evolve(self, config=evolve(self.config, groups=groups, max_workers=cap))
@@ -217,10 +195,9 @@ class World:
     def _cap(self, max_workers: int) -> "World":
         if any(group.hosts > 1 for group in self.config.groups):
             return self
-        least = sum(group.machines_min for group in self.config.groups)
-        return evolve(self, config=evolve(self.config, max_workers=max(max_workers, least)))
+        return self._with_groups(self.config.groups, max_workers)
 
-    def _lose(self, lose: Lose) -> "World":
+    def _lose(self, lose: commands.Lose) -> "World":
         if not self.hosts:
             return self
         host = self.hosts[lose.position % len(self.hosts)]
