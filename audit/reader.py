@@ -8,8 +8,8 @@ from functools import lru_cache
 from attrs import define
 
 from schedref.audit._demand import Demand
-from schedref.audit._wrappers import unwrapped
 from schedref.audit.entries import ORIGIN, ROUND_GAP_MS, Change, Entry, Lingers, Mark, Sign
+from schedref.audit.source import unwrapped
 from schedref.model.reconciler.lifecycle import Status
 
 TEXT_MAX = 300

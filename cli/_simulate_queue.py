@@ -66,12 +66,12 @@ def queue(
     for path in filter(None, (json_file, html_file)):
         files.check_writable(path)
     file = read_policy(policy)
-    log = read_log(trace, block_tokens, uses_cache=not no_cache, deltas=deltas)
-    by_model = queues(policy, file, log.requests, model)
+    log, warnings = read_log(trace, block_tokens, uses_cache=not no_cache, deltas=deltas)
+    by_model = queues(policy, file, log, model)
     for profile, requests in by_model.values() if classes is not None else ():
         assign(requests, read_mix(classes or "", profile.families), seed)
     result = forecast(by_model, Workers(workers, speed, batch_tokens), show_dynamo=dynamo)
-    result = evolve(result, warnings=(*log.warnings, *result.warnings))
+    result = evolve(result, warnings=(*warnings, *result.warnings))
     if json_file:
         files.write_json(json_file, result.plain())
     if html_file:

@@ -69,7 +69,7 @@ def command(
     """
     _options.check_outputs(out, json_file, html_file)
     limits = Limits(upscaling_speed and upscaling_speed * 100, max_concurrent_launches)
-    name = "standard input" if log == source.STANDARD_INPUT else log
+    name = "standard input" if log == files.STANDARD_INPUT else log
     release = None if ray_version is None else Release.parse(ray_version)
     done = audit(source.read_lines(log), name, limits, timeouts_ms, release)
     done.report.write_traces(out)

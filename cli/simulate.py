@@ -100,12 +100,10 @@ def cluster(
         files.check_writable(path)
     release = None if ray_version is None else Release.parse(ray_version)
     described = with_resources(read_manifest(manifest, name, release), resources)
-    described, work, standing = read_load(
-        described, demand, placement_group, request_resources, status
-    )
     boot_ms = round(boot_time * 1000)
+    load = read_load(described, boot_ms, demand, placement_group, request_resources, status)
     with _output.progress(described.name) as update:
-        result = forecast(described, work, boot_ms, beside, budget, update, standing)
+        result = forecast(load, beside, budget, update)
     if json_file:
         files.write_json(json_file, result.plain())
     if html_file:

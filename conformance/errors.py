@@ -1,8 +1,21 @@
 """The three ways a run goes wrong, kept apart because each has a different culprit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(Exception):
     """The call or a file is wrong. Exit status 2."""
+
+
+@contextmanager
+def reading(place: object, *causes: type[Exception]) -> Iterator[None]:
+    """An `InputError`, or one of the other `causes`, becomes one that names the place."""
+    caught = InputError, *causes
+    try:
+        yield
+    except caught as error:
+        raise InputError(f"{place}: {error}") from error
 
 
 class CannotJudge(Exception):

@@ -3,7 +3,9 @@
 import gzip
 import io
 import json
+import math
 import os
+import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -14,6 +16,8 @@ from typing import IO, Any, cast
 from schedref.conformance.errors import InputError
 
 FILE_BYTES_MAX = 64 * 2**20
+STANDARD_INPUT = "-"
+BLOCK = 2**16
 GZIP_MAGIC = b"\x1f\x8b"
 # In parsed JSON, the value of a key that stands twice. The codec refuses it, and knows its place.
 REPEATED = object()
@@ -37,11 +41,35 @@ def read_text(path: Path, bytes_max: int = FILE_BYTES_MAX) -> str:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from error
 
 
+def read_lines(
+    source: Path | str,
+    line_max: int,
+    size_max: int,
+    lines_max: float = math.inf,
+    errors: str = "strict",
+) -> Iterator[str]:
+    """Of a file that may be gzipped, within limits of characters. An error does not name it."""
+    count = size = 0
+    with _streamed_text(source, errors) as text:
+        if source != STANDARD_INPUT and Path(source).stat().st_size > size_max:
+            raise InputError(f"larger than the limit of {size_max:,} bytes")
+        while block := text.read(BLOCK) + text.readline(line_max):
+            lines = block.removesuffix("\n").split("\n")
+            count, size = count + len(lines), size + len(block)
+            if len(lines[-1]) >= line_max:
+                raise InputError(f"line {count}: longer than the limit of {line_max:,} characters")
+            if size > size_max:
+                raise InputError(f"larger than the limit of {size_max:,} characters")
+            if count > lines_max:
+                raise InputError(f"past the limit of {lines_max:,} lines")
+            yield from lines
+
+
 @contextmanager
-def streamed_text(source: Path | IO[bytes], errors: str = "strict") -> Iterator[IO[str]]:
-    """The text of a file that may be gzipped. An error does not name the file."""
+def _streamed_text(source: Path | str, errors: str) -> Iterator[IO[str]]:
+    is_piped = source == STANDARD_INPUT
     try:
-        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+        with nullcontext(sys.stdin.buffer) if is_piped else Path(source).open("rb") as file:
             buffered = io.BufferedReader(cast(io.RawIOBase, file))
             is_packed = buffered.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
             content = gzip.GzipFile(fileobj=buffered) if is_packed else buffered

@@ -5,7 +5,7 @@ releases that have it. The `ray` tests hold these conditions against Ray's own a
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 from attrs import frozen
 
@@ -17,6 +17,7 @@ from schedref.invariants.text import count
 from schedref.model.reconciler import placement
 from schedref.model.reconciler.messages import Strategy, Work
 from schedref.model.values import UNIT
+from schedref.simulation.cluster._load import Load
 from schedref.simulation.cluster.cluster import Cluster, NodeType, Trap
 from schedref.simulation.cluster.demand import shape_text, work_text
 from schedref.simulation.cluster.traps import LAUNCHES
@@ -35,10 +36,7 @@ EARLIER_BOOT_MS_MAX = 300_000
 
 @frozen
 class Situation:
-    cluster: Cluster
-    demand: tuple[Work, ...]
-    held: tuple[Work, ...]
-    boot_ms: int
+    load: Load
     # By group: the nodes that the demand needs beyond the start, were each a replica of its own;
     # those that our engine ends with; and those of them that run nothing.
     wanted: Counter[str]
@@ -46,12 +44,16 @@ class Situation:
     spare: Counter[str]
 
     @property
+    def cluster(self) -> Cluster:
+        return self.load.cluster
+
+    @property
     def release(self) -> Release:
         return self.cluster.release or judged()[1]
 
     @property
     def requests(self) -> int:
-        return sum(work.size for work in self.demand)
+        return sum(work.size for work in self.load.demand)
 
     def has(self, name: str) -> bool:
         return self.release.has(catalogue.defect(f"reconciler/{name}"))
@@ -68,10 +70,6 @@ class Hit:
 Found = Iterator[tuple[str, str]]
 
 
-def _start(group: NodeType) -> int:
-    return group.replicas_at_start * group.hosts
-
-
 def _launched(situation: Situation, groups: Iterable[NodeType]) -> Counter[str]:
     """Each round's launch is rounded down to replicas, and the rest keeps its launch slots."""
     cluster, queued, groups = situation.cluster, situation.wanted.copy(), list(groups)
@@ -79,7 +77,7 @@ def _launched(situation: Situation, groups: Iterable[NodeType]) -> Counter[str]:
     while slots and +queued:
         free = slots
         for group in groups:
-            throttle = max(1, -(-cluster.speed_percent * max(1, _start(group)) // 100))
+            throttle = max(1, -(-cluster.speed_percent * max(1, group.workers_at_start) // 100))
             asked = min(queued[group.name], free, throttle)
             queued[group.name] -= asked
             launched[group.name] += asked - asked % group.hosts
@@ -106,7 +104,7 @@ def _partial_replicas(situation: Situation) -> Found:
         remedies = [f"ask for whole replicas of {group.hosts} nodes"] * bool(wanted % group.hosts)
         if wanted > situation.cluster.concurrent_launches:
             remedies.append(f"set {LAUNCHES} in autoscalerOptions.env to {wanted:,} or more")
-        if situation.cluster.speed_percent * max(1, _start(group)) < wanted * 100:
+        if situation.cluster.speed_percent * max(1, group.workers_at_start) < wanted * 100:
             remedies.append("leave `upscalingMode: Conservative`")
         remedy = " and ".join(remedies) or f"raise {LAUNCHES} in autoscalerOptions.env"
         yield (
@@ -120,11 +118,11 @@ def _hosts_as_replicas(situation: Situation) -> Found:
     for group in situation.cluster.workers:
         wanted = situation.wanted[group.name]
         if group.hosts > 1 and wanted:
-            pods = min(wanted * group.hosts, group.max_workers - _start(group))
+            pods = min(wanted * group.hosts, group.max_workers - group.workers_at_start)
             if pods > -(-wanted // group.hosts) * group.hosts:
                 effect = f"starts up to {pods:,} pods of {group.name} where {wanted:,} would do"
                 yield effect, "Keep maxReplicas close to what you need."
-        elif group.hosts > 1 and situation.ends[group.name] < _start(group):
+        elif group.hosts > 1 and situation.ends[group.name] < group.workers_at_start:
             effect = f"takes a whole replica of {group.name} away for each idle host"
             yield effect, "Set minReplicas to what must stay."
 
@@ -135,23 +133,17 @@ def _cold_start(situation: Situation) -> Found:
         due = min(
             situation.wanted[group.name], cluster.concurrent_launches, cluster.speed_percent // 100
         )
-        if due > 1 and not _start(group):
+        if due > 1 and not group.workers_at_start:
             effect = f"starts one node of {group.name} from cold, where the limits allow {due:,}"
             yield effect, "Keep a minimum of one worker in that group."
 
 
 def _slow(situation: Situation, requests: int, nodes: int, cost_us: float) -> str:
-    """The cost is that of a pair of nodes."""
-    round_us = requests * nodes * (nodes * cost_us + _planning_us(situation.release))
-    return _roughly(round_us) if round_us >= SLOW_ROUND_US else ""
-
-
-def _planning_us(release: Release) -> float:
-    return PLANNING_US if release < CACHED_PLANNING else CACHED_PLANNING_US
-
-
-def _roughly(round_us: float) -> str:
-    return f"roughly {duration(float(f'{round_us / 10**6:.1g}') * 1000)}"
+    """The length of a round to one digit, if that is long. The cost is that of a pair of nodes."""
+    planning_us = PLANNING_US if situation.release < CACHED_PLANNING else CACHED_PLANNING_US
+    round_us = requests * nodes * (nodes * cost_us + planning_us)
+    rough_s = float(f"{round_us / 10**6:.1g}")
+    return f"roughly {duration(rough_s * 1000)}" if round_us >= SLOW_ROUND_US else ""
 
 
 def _repacked_demand(situation: Situation) -> Found:
@@ -165,7 +157,7 @@ def _repacked_demand(situation: Situation) -> Found:
 
 
 def _repacked_holds(situation: Situation) -> Found:
-    bundles, nodes = sum(work.count for work in situation.held), situation.ends.total()
+    bundles, nodes = sum(work.count for work in situation.load.held), situation.ends.total()
     cost_us = REPACKING_US if situation.has("waiting-demand-is-repacked") else HELD_US
     if length := _slow(situation, bundles, nodes, cost_us):
         yield (
@@ -174,12 +166,8 @@ def _repacked_holds(situation: Situation) -> Found:
         )
 
 
-def _fits_as_floats(total: Mapping[str, float], group: NodeType) -> bool:
-    return all(amount <= group.resources.get(name, 0) for name, amount in total.items())
-
-
 def _packed_fractions(situation: Situation) -> Found:
-    for work in dict.fromkeys(situation.demand):
+    for work in dict.fromkeys(situation.load.demand):
         if work.gang is not Strategy.STRICT_PACK:
             continue
         total: dict[str, float] = dict.fromkeys(work.total, 0.0)
@@ -188,9 +176,9 @@ def _packed_fractions(situation: Situation) -> Found:
                 for _ in range(shape.count):
                     total[name] += amount / UNIT
         [whole] = placement.units(work)
-        growing = [one for one in situation.cluster.workers if situation.wanted[one.name]]
-        for group in growing:
-            if placement.room(whole, group.group()) and not _fits_as_floats(total, group):
+        for group in (one for one in situation.cluster.workers if situation.wanted[one.name]):
+            overflows = any(total[name] > group.resources.get(name, 0) for name in total)
+            if placement.room(whole, group.group()) and overflows:
                 yield (
                     f"never launches a node of {group.name} for {work_text(work)}, which fits it",
                     "Use amounts such as 0.125 or 0.25, which add up exactly, or a larger node.",
@@ -204,10 +192,8 @@ def _no_idle_time(situation: Situation) -> Found:
 
 def _idle_hosts(situation: Situation) -> Found:
     for group in situation.cluster.workers:
-        if (
-            situation.spare[group.name] % group.hosts
-            and situation.ends[group.name] > group.min_workers
-        ):
+        is_above_minimum = situation.ends[group.name] > group.min_workers
+        if situation.spare[group.name] % group.hosts and is_above_minimum:
             effect = f"deletes an idle host of {group.name}, and its busy replica goes with it"
             yield effect, "Set minReplicas to what must stay whole."
 
@@ -252,7 +238,11 @@ def departures(situation: Situation) -> Iterator[Trap]:
         message += f"defects depend on events that are not simulated: {'; '.join(others)}."
         yield Trap("other-defects-of-v1", ray, message)
         return
-    if nodes and situation.boot_ms > EARLIER_BOOT_MS_MAX and situation.release < PATIENT_WITH_BOOTS:
+    if (
+        nodes
+        and situation.load.boot_ms > EARLIER_BOOT_MS_MAX
+        and situation.release < PATIENT_WITH_BOOTS
+    ):
         message = (
             f"deletes a node that has not joined after {duration(EARLIER_BOOT_MS_MAX)}, so none "
             "ever joins. Raise RAY_AUTOSCALER_RECONCILE_ALLOCATE_STATUS_TIMEOUT_S."
@@ -266,16 +256,16 @@ def departures(situation: Situation) -> Iterator[Trap]:
         message = "counts booting nodes too in the upscaling speed, so it ramps faster than shown."
         yield Trap("other-throttle", ray, message)
     for group in cluster.workers:
-        is_kept = min(_start(group), situation.ends[group.name]) > group.min_workers
+        is_kept = min(group.workers_at_start, situation.ends[group.name]) > group.min_workers
         if group.hosts > 1 and is_kept and situation.spare[group.name]:
             message = (
                 f"removes idle hosts of {group.name} one by one, even from a replica that is in "
                 "use. Set minReplicas to what must stay whole."
             )
             yield Trap("hosts-removed-singly", ray, message)
-        shapes = (shape for work in (*situation.demand, *situation.held) for shape in work.shapes)
+        shapes = (shape for work in situation.load.work for shape in work.shapes)
         short = next((one for one in shapes if _packs_fewer(one, group)), None)
-        if short and (situation.wanted[group.name] or situation.held):
+        if short and (situation.wanted[group.name] or situation.load.held):
             message = (
                 f"subtracts {shape_text(short.resources)} as floats, so it plans one request "
                 f"fewer for each node of {group.name}, and may launch spare nodes."

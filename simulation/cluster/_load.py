@@ -1,14 +1,13 @@
 """All that is asked of a cluster: tasks, placement groups, `request_resources`, a pasted status."""
 
-import sys
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
-from schedref.conformance.errors import InputError
+from schedref.conformance.errors import InputError, reading
 from schedref.conformance.formats import files
 from schedref.conformance.formats.ray_status import ROWS_MAX, RayStatus
 from schedref.invariants.text import count, listing
@@ -27,23 +26,31 @@ IMPLICIT_RESOURCE = "node:__internal_implicit_resource_"
 
 
 @frozen
-class Standing:
-    """What is there beside the work that waits."""
+class Load:
+    """A cluster as it stands, and all that is asked of it."""
 
+    cluster: Cluster
+    demand: tuple[Work, ...]
+    boot_ms: int
     # Capacity that `request_resources` asks for, used or not.
     held: tuple[Work, ...] = ()
     # By group, the nodes that have work already; and the part of each resource that it takes.
     busy: Counter[str] = Factory(Counter)
     in_use: dict[str, Fraction] = Factory(dict)
 
+    @property
+    def work(self) -> tuple[Work, ...]:
+        return *self.demand, *self.held
+
 
 def read_load(
     cluster: Cluster,
+    boot_ms: int,
     tasks: Sequence[str] = (),
     gangs: Sequence[str] = (),
     held: Sequence[str] = (),
     status_file: str | None = None,
-) -> tuple[Cluster, tuple[Work, ...], Standing]:
+) -> Load:
     """Placement groups come first in the work, as they do for Ray's autoscaler."""
     status = _read_status(status_file) if status_file else RayStatus()
     waiting = (
@@ -61,8 +68,8 @@ def read_load(
     if sum(work.size for work in (*waiting, *requested)) > demand.TASKS_MAX:
         raise InputError(f"above the limit of {demand.TASKS_MAX:,} tasks and bundles")
     cluster = _with_rays_own_resources(cluster, (*waiting, *requested))
-    cluster, standing = _as_it_stands(cluster, status)
-    return _with_what_is_under_way(cluster, status), waiting, evolve(standing, held=requested)
+    load = _as_it_stands(Load(cluster, waiting, boot_ms, requested), status)
+    return evolve(load, cluster=_with_what_is_under_way(load.cluster, status))
 
 
 def _about_grouped_tasks(status: RayStatus) -> str:
@@ -85,24 +92,19 @@ def _with_what_is_under_way(cluster: Cluster, status: RayStatus) -> Cluster:
     }
     traps = (Trap(name, "--status", str(message)) for name, message in told.items() if message)
     workers = (evolve(one, launch_failure=failed.get(one.name, "")) for one in cluster.workers)
-    return evolve(cluster, workers=tuple(workers), traps=(*cluster.traps, *traps))
+    return evolve(cluster, workers=tuple(workers)).warned(*traps)
 
 
 def _read_status(name: str) -> RayStatus:
     status = RayStatus()
-    try:
-        with files.streamed_text(sys.stdin.buffer if name == "-" else Path(name)) as file:
-            text = file.read(STATUS_CHARACTERS_MAX + 1)
-        if len(text) > STATUS_CHARACTERS_MAX:
-            raise InputError(f"past the limit of {STATUS_CHARACTERS_MAX:,} characters")
-        for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
+    with reading(name):
+        lines = files.read_lines(name, STATUS_CHARACTERS_MAX, STATUS_CHARACTERS_MAX)
+        for number, line in enumerate(lines, 1):
             is_read = status.read(" ".join(line[:4096].split()))
-            if not is_read and "{" in line and ("+ pending" in line or "from request_" in line):
+            if not is_read and "{" in line and re.search(r"\+\spending|from\srequest_", line):
                 raise InputError(f"line {number}: not whole, or past the limit of {ROWS_MAX:,}")
         if not status.is_seen:
             raise InputError("expected the output of `ray status`, with its demands")
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
     return status
 
 
@@ -144,19 +146,20 @@ def _with_rays_own_resources(cluster: Cluster, load: Iterable[Work]) -> Cluster:
     )
 
 
-def _as_it_stands(cluster: Cluster, status: RayStatus) -> tuple[Cluster, Standing]:
+def _as_it_stands(load: Load, status: RayStatus) -> Load:
     """A status lists the nodes and their total usage, which is spread evenly over the active."""
-    if not (nodes := status.active + status.idle):
-        return cluster, Standing()
+    cluster, nodes = load.cluster, status.active + status.idle
+    if not nodes:
+        return load
     heads = {cluster.head.name, "head-group"}
     if strangers := sorted(nodes.keys() - heads - {one.name for one in cluster.workers}):
         message = f"lists nodes of {listing(strangers[:5])}, which this cluster lacks."
         trap = Trap("status-of-another-cluster", "--status", f"{message} Only its demand is used.")
-        return evolve(cluster, traps=(*cluster.traps, trap)), Standing()
+        return evolve(load, cluster=cluster.warned(trap))
     busy = Counter({one.name: status.active[one.name] for one in cluster.workers})
     if heads & status.active.keys():
         busy[cluster.head.name] = max(1, busy[cluster.head.name])
-    types = {one.name: one for one in (cluster.head, *cluster.workers)}
+    types = {one.name: one for one in cluster.node_types}
     in_use = {}
     for name, (used, total) in status.usage.items():
         idle = sum(types[g].amounts.get(name, 0) * n for g, n in status.idle.items() if g in types)
@@ -165,4 +168,4 @@ def _as_it_stands(cluster: Cluster, status: RayStatus) -> tuple[Cluster, Standin
     workers = tuple(
         evolve(one, replicas=-(-nodes[one.name] // one.hosts)) for one in cluster.workers
     )
-    return evolve(cluster, workers=workers), Standing(busy=busy, in_use=in_use)
+    return evolve(load, cluster=evolve(cluster, workers=workers), busy=busy, in_use=in_use)

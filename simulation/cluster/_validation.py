@@ -76,11 +76,8 @@ def _of_workers(spec: Fields, group: Fields, *, selects_v2: bool) -> Iterator[Tr
                 "set its maxReplicas to 0 instead",
             )
         yield Trap("suspended", group.place("suspend"), "is true, so the group has no pods.")
-    priority = group.get("priority")
-    for key, is_set in (
-        ("idleTimeoutSeconds", group.has("idleTimeoutSeconds")),
-        ("priority", priority),
-    ):
+    priority, has_timeout = group.get("priority"), group.has("idleTimeoutSeconds")
+    for key, is_set in {"idleTimeoutSeconds": has_timeout, "priority": priority}.items():
         if is_set and not selects_v2:
             message = "needs `version: v2` in autoscalerOptions, even where v2 is the default."
             yield _rejected("needs-v2", group.place(key), message)

@@ -2,7 +2,7 @@
 
 import re
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from schedref.conformance.views.ray_releases import Release
 from schedref.model.reconciler.lifecycle import CONCURRENT_LAUNCHES, ROUND_INTERVAL_MS
@@ -47,6 +47,10 @@ class NodeType:
         return min(max(self.replicas, least), self.max_replicas)
 
     @property
+    def workers_at_start(self) -> int:
+        return self.replicas_at_start * self.hosts
+
+    @property
     def amounts(self) -> Map[str, int]:
         return Map({name: whole * UNIT for name, whole in self.resources.items() if whole})
 
@@ -89,6 +93,13 @@ class Cluster:
     is_kuberay: bool = True
     traps: tuple[Trap, ...] = ()
     release: Release | None = None
+
+    @property
+    def node_types(self) -> tuple[NodeType, ...]:
+        return self.head, *self.workers
+
+    def warned(self, *traps: Trap) -> "Cluster":
+        return evolve(self, traps=(*self.traps, *traps))
 
     @property
     def is_version_one(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from attrs import evolve
 
-from schedref.conformance.errors import InputError
+from schedref.conformance.errors import InputError, reading
 from schedref.invariants.text import count, listing, quantity
 from schedref.model.reconciler.messages import Strategy, Work
 from schedref.model.values import UNIT, Map
@@ -23,10 +23,8 @@ BYTE_UNITS = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "T": 10**12, "G": 10**9, "M
 def counted(written: Iterable[str], cluster: Cluster, option: str) -> Counter[Map[str, int]]:
     counts: Counter[Map[str, int]] = Counter()
     for text in written:
-        try:
+        with reading(f"{option} {text[:200]}", ValueError):
             number, shape = _parse(text, _known(cluster))
-        except ValueError as error:
-            raise InputError(f"{option} {text[:200]}: {error}") from error
         counts[shape] += number
     return counts
 
@@ -42,17 +40,15 @@ def joined(counts: Counter[Map[str, int]]) -> tuple[Work, ...]:
 def with_resources(cluster: Cluster, written: Iterable[str]) -> Cluster:
     """Each GROUP:NAME=AMOUNT,... completes a node type, and overrides what the file states."""
     given: dict[str, dict[str, int]] = {}
-    names = dict.fromkeys(one.name for one in (cluster.head, *cluster.workers))
+    names = dict.fromkeys(one.name for one in cluster.node_types)
     for text in written:
         group, _, pairs = map(str.strip, text.partition(":"))
-        try:
+        with reading(f"--resources {text[:200]}", ValueError):
             if group not in names:
                 raise ValueError(f"expected GROUP:NAME=AMOUNT,..., with one of {listing(names)}")
             shape = _shape(pairs, _known(cluster))
             if any(amount % UNIT for amount in shape.values()):
                 raise ValueError("a node has whole amounts")
-        except ValueError as error:
-            raise InputError(f"--resources {text[:200]}: {error}") from error
         given.setdefault(group, {}).update({name: each // UNIT for name, each in shape.items()})
 
     def completed(one: NodeType) -> NodeType:
@@ -60,18 +56,18 @@ def with_resources(cluster: Cluster, written: Iterable[str]) -> Cluster:
             return one
         return evolve(one, resources=one.resources | given[one.name], unstated="")
 
-    head, *workers = map(completed, (cluster.head, *cluster.workers))
+    head, *workers = map(completed, cluster.node_types)
     places = tuple(f".{name}.resources" for name in given)
-    traps = [
+    traps = (
         one
         for one in cluster.traps
         if one.name != "unstated-resources" or not one.place.endswith(places)
-    ]
+    )
     return evolve(cluster, head=head, workers=tuple(workers), traps=tuple(traps))
 
 
 def _known(cluster: Cluster) -> set[str]:
-    return {name for one in (cluster.head, *cluster.workers) for name in one.resources}
+    return {name for one in cluster.node_types for name in one.resources}
 
 
 def _weight(shape: Mapping[str, int]) -> tuple[int, int, list[tuple[str, int]]]:

@@ -7,10 +7,14 @@ from schedref.model.reconciler import placement
 from schedref.model.reconciler.messages import Health, Strategy, Work
 from schedref.model.reconciler.placement import Host, Job
 from schedref.model.values import UNIT
+from schedref.simulation.cluster._load import Load
 from schedref.simulation.cluster.cluster import Cluster, NodeType
 from schedref.simulation.cluster.demand import amount_text
 from schedref.simulation.cluster.ramp import NODES_MAX, Ramp, Wait, lacking_on
 from schedref.simulation.cluster.traps import LAUNCHES
+
+# With only these reasons left, all that the limits allow to run is running.
+LIMITS = ("no-group-fits", "group-maximum", "cluster-maximum")
 
 
 @frozen
@@ -43,11 +47,11 @@ def of_wait(wait: Wait, cluster: Cluster) -> str:
     }[wait]
 
 
-def of_unplaced(cluster: Cluster, ramp: Ramp) -> list[Unplaced]:
-    reasons = {work: _why(cluster, ramp, work, is_held=False) for work in set(ramp.waiting)}
+def of_unplaced(load: Load, ramp: Ramp) -> list[Unplaced]:
+    reasons = {work: _why(load, ramp, work, is_held=False) for work in set(ramp.waiting)}
     return [
         *(Unplaced(work, *reasons[work]) for work in ramp.waiting),
-        *(Unplaced(work, *_why(cluster, ramp, work, is_held=True), True) for work in ramp.lacking),
+        *(Unplaced(work, *_why(load, ramp, work, is_held=True), True) for work in ramp.lacking),
     ]
 
 
@@ -81,32 +85,29 @@ def unknowns(cluster: Cluster, work: Work) -> str:
     )
 
 
-def _is_within_maximums(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> bool:
+def _is_within_maximums(load: Load, ramp: Ramp, work: Work, *, is_held: bool) -> bool:
     """For what comes whole or not at all."""
-    size = sum(one.count for one in ramp.held) if is_held else work.size
+    size = sum(one.count for one in load.held) if is_held else work.size
     hosts = list(ramp.hosts)
-    for one in cluster.workers:
+    for one in load.cluster.workers:
         group, more = one.group(), min(one.max_workers - ramp.nodes[one.name], size, NODES_MAX)
         hosts += [Host("", group, group.resources, 0, Health.ALIVE)] * more
     if is_held:
-        return not lacking_on(hosts, ramp.held)
+        return not lacking_on(hosts, load.held)
     return not placement.place(tuple(hosts), (Job(-2, work),))[1]
 
 
-def _why(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> tuple[str, str]:
+def _why(load: Load, ramp: Ramp, work: Work, *, is_held: bool) -> tuple[str, str]:
+    cluster = load.cluster
+    fitting = [one for one in cluster.workers if any(_fits(unit, one) for unit in _units(work))]
     if work in ramp.fragmented:
         return "split-devices", (
             "it hangs, since a fraction must fit on one device, while the autoscaler adds up what "
             "is free on all of a node's and so launches nothing (ray#39987); use fractions that "
             "fill a device, such as 0.5 or 0.25"
         )
-    if cluster.max_workers is not None and ramp.nodes.total() >= cluster.max_workers:
-        is_full = any(_fits(unit, one) for unit in _units(work) for one in cluster.workers)
-        if is_full:
-            return (
-                "cluster-maximum",
-                f"the cluster is at its max_workers of {cluster.max_workers:,}",
-            )
+    if fitting and cluster.max_workers is not None and ramp.nodes.total() >= cluster.max_workers:
+        return "cluster-maximum", f"the cluster is at its max_workers of {cluster.max_workers:,}"
     if unknown := unknowns(cluster, work):
         return "unknown-resources", unknown
     for unit in _units(work):
@@ -114,7 +115,6 @@ def _why(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> tuple[st
             is_for_head = _fits(unit, cluster.head)
             opening = "it fits only the head, which is full" if is_for_head else "it can never fit"
             return "no-group-fits", f"{opening}; {_lack(cluster.workers, unit)}"
-    fitting = [one for one in cluster.workers if any(_fits(unit, one) for unit in _units(work))]
     if failing := [f"{one.name} ({one.launch_failure})" for one in fitting if one.launch_failure]:
         return "launch-failed", f"by the status, launches fail for {listing(failing)}"
     with_room = [one for one in fitting if ramp.nodes[one.name] < one.max_workers]
@@ -124,7 +124,7 @@ def _why(cluster: Cluster, ramp: Ramp, work: Work, *, is_held: bool) -> tuple[st
         return "group-maximum", f"every group that fits it is at its maximum: {limits}"
     if work.gang or is_held:
         whole = "nothing is launched unless all of it fits"
-        if not _is_within_maximums(cluster, ramp, work, is_held=is_held):
+        if not _is_within_maximums(load, ramp, work, is_held=is_held):
             return "group-maximum", f"{whole}, and {limits}"
         if cluster.max_workers is not None and not ramp.cut_short:
             return "cluster-maximum", f"{whole} within max_workers of {cluster.max_workers:,}"

@@ -3,11 +3,12 @@
 import math
 import reprlib
 from collections.abc import Iterator
+from types import UnionType
 from typing import Any
 
 from attrs import frozen
 
-from schedref.conformance.errors import InputError
+from schedref.conformance.errors import InputError, reading
 from schedref.simulation.cluster.quantity import parse_quantity
 
 # The largest number that a field of a Kubernetes object holds.
@@ -27,8 +28,7 @@ class Fields:
     line: int = 1
 
     def place(self, key: object = None) -> str:
-        line = getattr(self.values, "lines", {}).get(key, self.line)
-        return f"line {line}: {self._path(key)}".removesuffix(": ")
+        return f"line {self._line(key)}: {self._path(key)}".removesuffix(": ")
 
     def error(self, key: object, cause: str) -> InputError:
         return InputError(f"{self.place(key)}: {cause}")
@@ -52,11 +52,7 @@ class Fields:
                 yield key
 
     def section(self, key: str) -> "Fields":
-        value = self.get(key)
-        if value is not None and not isinstance(value, dict):
-            raise self._wrong(key, "a mapping", value)
-        line = getattr(self.values, "lines", {}).get(key, self.line)
-        return Fields(value or {}, self._path(key), line)
+        return Fields(self._typed(key, {}, dict, "a mapping"), self._path(key), self._line(key))
 
     def required(self, key: str) -> "Fields":
         if not self.has(key):
@@ -74,18 +70,11 @@ class Fields:
 
     def text(self, key: str, default: str = "") -> str:
         """Numbers and truth values are taken as text, as if they had been quoted."""
-        value = self.get(key)
-        if value is not None and type(value) not in (str, int, float, bool):
-            raise self._wrong(key, "text", value)
-        if isinstance(value, bool):
-            return str(value).lower()
-        return default if value is None else str(value)
+        value = self._typed(key, default, str | int | float, "text")
+        return str(value).lower() if isinstance(value, bool) else str(value)
 
     def flag(self, key: str) -> bool:
-        value = self.get(key)
-        if value is not None and not isinstance(value, bool):
-            raise self._wrong(key, "true or false, without quotes", value)
-        return bool(value)
+        return bool(self._typed(key, False, bool, "true or false, without quotes"))
 
     def whole(self, key: str, default: int, low: int = 0, high: int = INT32_MAX) -> int:
         value = default if (value := self.get(key)) is None else value
@@ -101,10 +90,16 @@ class Fields:
 
     def quantity(self, key: str) -> int:
         """Rounded up, as Ray does."""
-        try:
+        with reading(self.place(key), ValueError):
             return math.ceil(parse_quantity(self.get(key)))
-        except ValueError as error:
-            raise self.error(key, str(error)) from error
+
+    def _typed(self, key: str, default: object, kind: type | UnionType, expected: str) -> Any:
+        if (value := self.get(key)) is not None and not isinstance(value, kind):
+            raise self._wrong(key, expected, value)
+        return default if value is None else value
+
+    def _line(self, key: object) -> int:
+        return int(getattr(self.values, "lines", {}).get(key, self.line))
 
     def _path(self, key: object) -> str:
         return self.path if key is None else f"{self.path}.{key}".removeprefix(".")

@@ -47,17 +47,15 @@ def read(document: Fields, release: Release | None = None) -> Cluster:
     workers = tuple(one for one in node_types.values() if one.name != head_name or one.max_replicas)
     if sum(one.min_workers for one in workers) > max_workers:
         raise document.error("max_workers", f"{max_workers} is below the sum of all min_workers")
+    head = node_types[head_name]
+    idle_minutes = document.number("idle_timeout_minutes", IDLE_TIMEOUT_MINUTES)
     return Cluster(
         kind=KIND,
         name=name_of(document),
-        head=NodeType(
-            head_name, node_types[head_name].resources, unstated=node_types[head_name].unstated
-        ),
+        head=NodeType(head_name, head.resources, unstated=head.unstated),
         workers=workers,
         speed_percent=round(document.number("upscaling_speed", UPSCALING_SPEED) * 100),
-        idle_timeout_ms=round(
-            document.number("idle_timeout_minutes", IDLE_TIMEOUT_MINUTES) * 60_000
-        ),
+        idle_timeout_ms=round(idle_minutes * 60_000),
         max_workers=max_workers,
         is_kuberay=False,
         traps=(*warnings, *_traps(document, node_types, workers)),
@@ -98,8 +96,5 @@ def _traps(
                 f"Give it with --resources {name}:CPU=...",
             )
     if not document.has("max_workers") and sum(one.max_workers for one in workers) > MAX_WORKERS:
-        yield Trap(
-            "default-maximum",
-            document.place("max_workers"),
-            f"is not set, so the whole cluster is limited to {MAX_WORKERS} workers.",
-        )
+        message = f"is not set, so the whole cluster is limited to {MAX_WORKERS} workers."
+        yield Trap("default-maximum", document.place("max_workers"), message)

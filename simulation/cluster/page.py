@@ -22,12 +22,12 @@ def render(forecast: Forecast) -> str:
     traps = [trap for trap in forecast.cluster.traps if not trap.is_rejected]
     if warnings := [shell.paragraph(text.warning(trap)) for trap in traps]:
         blocks.append(shell.section("Warnings", *warnings))
-    return shell.page(text.title(forecast), *blocks, subtitle=text.question(forecast))
+    return shell.page(text.title(forecast), *blocks, subtitle=text.question(forecast.load))
 
 
 def _charts(forecast: Forecast) -> list[Markup]:
     # The lines run on a little, so that the last step shows.
-    end_ms = max(ramp.points[-1][0] for ramp in forecast.ramps) * 21 // 20 or forecast.boot_ms
+    end_ms = max(ramp.points[-1][0] for ramp in forecast.ramps) * 21 // 20 or forecast.load.boot_ms
     nodes: dict[str, list[charts.Point]] = {}
     waiting: dict[str, list[charts.Point]] = {}
     for ramp in forecast.ramps:

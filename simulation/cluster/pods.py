@@ -52,9 +52,7 @@ def resources_of(group: Fields) -> dict[str, int]:
             None,
             "Ray's autoscaler needs a CPU count: set a cpu limit, or num-cpus in rayStartParams",
         )
-    if "TPU" in resources and (
-        slice_head := _tpu_slice_head(pod_of(group).section("nodeSelector"))
-    ):
+    if "TPU" in resources and (slice_head := _tpu_slice_head(group)):
         resources.setdefault(slice_head, 1)
     return resources
 
@@ -99,7 +97,8 @@ def _custom_resources(parameters: Fields) -> dict[str, int]:
     return resources
 
 
-def _tpu_slice_head(selector: Fields) -> str | None:
+def _tpu_slice_head(group: Fields) -> str | None:
+    selector = pod_of(group).section("nodeSelector")
     topology, accelerator = selector.text(TPU_TOPOLOGY), selector.text(TPU_ACCELERATOR)
     if not topology or accelerator not in TPU_GENERATIONS:
         return None

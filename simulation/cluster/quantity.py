@@ -5,23 +5,11 @@ import reprlib
 from fractions import Fraction
 
 QUANTITY_MAX = 2**63 - 1
+_DECIMAL = enumerate(("n", "u", "m", "", "k", "M", "G", "T", "P", "E"), -3)
+SCALES = {suffix: Fraction(1000) ** power for power, suffix in _DECIMAL}
+SCALES |= {f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", 1)}
 # Kubernetes has no capital K, but Ray reads one.
-_DECIMAL = {
-    "n": -3,
-    "u": -2,
-    "m": -1,
-    "": 0,
-    "k": 1,
-    "K": 1,
-    "M": 2,
-    "G": 3,
-    "T": 4,
-    "P": 5,
-    "E": 6,
-}
-SCALES = {suffix: Fraction(1000) ** power for suffix, power in _DECIMAL.items()} | {
-    f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", 1)
-}
+SCALES["K"] = SCALES["k"]
 QUANTITY = re.compile(
     r"\+?(?:(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})([eE][+-]?\d{1,2})?)([a-zA-Z]{0,2})", re.ASCII
 )

@@ -21,8 +21,7 @@ from schedref.model.reconciler.placement import Host, Job
 from schedref.model.reconciler.world import World
 from schedref.model.values import Map
 from schedref.simulation.cluster._devices import by_device
-from schedref.simulation.cluster._load import Standing
-from schedref.simulation.cluster.cluster import Cluster
+from schedref.simulation.cluster._load import Load
 
 NODES_MAX = 10_000
 # The run ends when no task has found a node for this long, beyond boot and idle time.
@@ -32,6 +31,8 @@ IDLE_WAIT_MS_MAX = 86_400_000
 STANDSTILL_STEP_MS = 60_000
 # Timers overflow on an endless budget.
 ROUND_SECONDS_MAX = 86_400
+
+Progress = Callable[[str], None]
 
 
 class Wait(StrEnum):
@@ -62,7 +63,6 @@ class Ramp:
     # The nodes at the end, the head among them, and the requested capacity that they lack.
     hosts: tuple[Host, ...] = ()
     lacking: tuple[Work, ...] = ()
-    held: tuple[Work, ...] = ()
     # Of what waits, that for which a node has room, but no single device.
     fragmented: tuple[Work, ...] = ()
 
@@ -76,15 +76,10 @@ class Ramp:
 
 
 class Simulation:
-    def __init__(
-        self,
-        cluster: Cluster,
-        demand: tuple[Work, ...],
-        boot_ms: int,
-        standing: Standing | None = None,
-    ) -> None:
-        self._cluster, self._boot_ms, standing = cluster, boot_ms, standing or Standing()
-        self._check_size((*demand, *standing.held))
+    def __init__(self, load: Load) -> None:
+        self._cluster = cluster = load.cluster
+        self._boot_ms = load.boot_ms
+        self._check_size(load.work)
         # The world's own head has no resources, so ours is a group of one.
         self._head, config = "head-node", cluster.config()
         while config.group(self._head):
@@ -96,21 +91,21 @@ class Simulation:
             evolve(one.group(), min_replicas=one.replicas_at_start) for one in cluster.workers
         )
         world = World.start(evolve(config, groups=(*heads, *starting), max_workers=None))
-        jobs = tuple(Job(number, work) for number, work in enumerate(demand))
-        hosts, waiting = placement.place(self._in_use(world.hosts, standing), jobs)
-        self._lacking = lacking_on(hosts, standing.held)
+        jobs = tuple(Job(number, work) for number, work in enumerate(load.demand))
+        hosts, waiting = placement.place(self._in_use(world.hosts, load), jobs)
+        self._lacking = lacking_on(hosts, load.held)
         # Machines join here and not in the world, which knows no boot time.
-        world = evolve(world, config=self._config, stall=Stall(boot=True), held=standing.held)
+        world = evolve(world, config=self._config, stall=Stall(boot=True), held=load.held)
         self._start = evolve(world, hosts=hosts, waiting=waiting)
 
-    def _in_use(self, hosts: tuple[Host, ...], standing: Standing) -> tuple[Host, ...]:
-        busy, occupied = standing.busy.copy(), []
+    def _in_use(self, hosts: tuple[Host, ...], load: Load) -> tuple[Host, ...]:
+        busy, occupied = load.busy.copy(), []
         busy[self._head] = min(1, busy[self._cluster.head.name])
         for host in hosts:
             busy[host.group.name] -= 1
             used = {
                 name: amount
-                for name, part in standing.in_use.items()
+                for name, part in load.in_use.items()
                 if (amount := int(part * host.group.resources.get(name, 0)))
             }
             is_used = used and busy[host.group.name] >= 0
@@ -118,16 +113,10 @@ class Simulation:
         return tuple(occupied)
 
     def run(
-        self,
-        autoscaler: Target,
-        budget_seconds: float,
-        *,
-        timed: bool = False,
-        on_progress: Callable[[str], None] = lambda status: None,
+        self, autoscaler: Target, budget_seconds: float, on_progress: Progress, *, timed: bool
     ) -> Ramp:
         """If `timed`, each whole second of CPU that a round takes also passes on the clock."""
         self._world, self._ramp = self._start, Ramp(autoscaler.name, lacking=self._lacking)
-        self._ramp.held = self._start.held
         self._boots: deque[tuple[int, set[str]]] = deque()
         self._records: dict[int, Status] = {}
         self._waits_ms: Counter[Wait] = Counter()
@@ -153,11 +142,7 @@ class Simulation:
         return Counter(one.group for one in actions.transitions if one.new is Status.QUEUED)
 
     def _loop(
-        self,
-        autoscaler: Target,
-        rounds: Rounds,
-        budget_seconds: float,
-        on_progress: Callable[[str], None],
+        self, autoscaler: Target, rounds: Rounds, budget_seconds: float, on_progress: Progress
     ) -> str:
         """Returns why it ended early, if it did."""
         deadline, cap = time.monotonic() + budget_seconds, self._config.max_workers
@@ -210,10 +195,8 @@ class Simulation:
         world, interval_ms = self._world, self._cluster.round_interval_ms
         moments = [STANDSTILL_STEP_MS - 1] if self._records else []
         for host in world.hosts:
-            if (
-                host.group.name != self._head
-                and (idle_ms := host.idle_ms(world.now_ms)) is not None
-            ):
+            idle_ms = host.idle_ms(world.now_ms)
+            if host.group.name != self._head and idle_ms is not None:
                 moments.append(self._config.idle_ms_max(host.group) - idle_ms)
         soonest = min((one for one in moments if 0 <= one <= IDLE_WAIT_MS_MAX), default=None)
         return None if soonest is None else (soonest // interval_ms + 1) * interval_ms
@@ -278,7 +261,7 @@ class Simulation:
 
     def _check_size(self, load: Iterable[Work]) -> None:
         config = self._cluster.config()
-        sizes = [sum(one.replicas_at_start * one.hosts for one in self._cluster.workers)]
+        sizes = [sum(one.workers_at_start for one in self._cluster.workers)]
         for work in (shape for each in load for shape in each.shapes):
             rooms = [(placement.room(work, group), group) for group in config.groups]
             allowed = sum(group.machines_max for room, group in rooms if room)

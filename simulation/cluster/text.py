@@ -8,6 +8,7 @@ from schedref.conformance.views.terminal import columns, duration, paragraph
 from schedref.invariants.text import count, listing, printable
 from schedref.model.reconciler.messages import Work
 from schedref.simulation.cluster import explain
+from schedref.simulation.cluster._load import Load
 from schedref.simulation.cluster.cluster import NodeType, Trap
 from schedref.simulation.cluster.demand import shape_text, work_text
 from schedref.simulation.cluster.fields import INT32_MAX
@@ -19,10 +20,10 @@ def title(forecast: Forecast) -> str:
     return f"{forecast.cluster.kind} {forecast.cluster.name}".strip()
 
 
-def question(forecast: Forecast) -> str:
-    parts = [_times(work_text(work), times) for work, times in Counter(forecast.demand).items()]
-    parts += [work_text(work, "requested bundle") for work in forecast.standing.held]
-    return f"Demand: {' and '.join(parts)}. A node boots in {duration(forecast.boot_ms)}."
+def question(load: Load) -> str:
+    parts = [_times(work_text(work), times) for work, times in Counter(load.demand).items()]
+    parts += [work_text(work, "requested bundle") for work in load.held]
+    return f"Demand: {' and '.join(parts)}. A node boots in {duration(load.boot_ms)}."
 
 
 def _times(text: str, times: int) -> str:
@@ -72,7 +73,7 @@ def groups(forecast: Forecast) -> tuple[Sequence[str], list[Sequence[object]]]:
             one.name,
             _resources(one),
             _bounds(one),
-            one.replicas_at_start * one.hosts,
+            one.workers_at_start,
             *(ramp.nodes[one.name] for ramp in ramps),
         )
         for one in forecast.cluster.workers
@@ -94,11 +95,10 @@ def _bounds(node_type: NodeType) -> str:
 
 
 def headline(forecast: Forecast, ramp: Ramp) -> str:
-    asked, left = _amounts(forecast.demand, ramp.held), _amounts(ramp.waiting, ramp.lacking)
+    load = forecast.load
+    asked, left = _amounts(load.demand, load.held), _amounts(ramp.waiting, ramp.lacking)
     if asked == left:
-        if any(
-            one.reason == "unknown-resources" for one in explain.of_unplaced(forecast.cluster, ramp)
-        ):
+        if any(one.reason == "unknown-resources" for one in explain.of_unplaced(load, ramp)):
             return "the outcome is unknown."
         what = "no task" if set(asked) == {"task"} else "nothing"
         return f"{what} had a node yet." if ramp.cut_short else f"{what} finds a node."
@@ -108,7 +108,7 @@ def headline(forecast: Forecast, ramp: Ramp) -> str:
     )
     when = f"after {duration(ramp.capacity_ms)}" if ramp.capacity_ms else "at once"
     on_head = f", {ramp.on_head:,} on the head" if ramp.on_head else ""
-    return f"{which} {'provided for' if ramp.held else 'running'} {when}{on_head}."
+    return f"{which} {'provided for' if load.held else 'running'} {when}{on_head}."
 
 
 def _amounts(demand: Sequence[Work], held: Sequence[Work]) -> Counter[str]:
@@ -124,7 +124,7 @@ def details(forecast: Forecast, ramp: Ramp) -> Iterator[str]:
     cluster = forecast.cluster
     for wait, time_ms in ramp.waits_ms.most_common():
         yield f"{wait.value.capitalize()}, {duration(time_ms)}: {explain.of_wait(wait, cluster)}"
-    for one, times in Counter(explain.of_unplaced(cluster, ramp)).items():
+    for one, times in Counter(explain.of_unplaced(forecast.load, ramp)).items():
         what = _times(work_text(one.work, "requested bundle" if one.is_held else "task"), times)
         opening = "No forecast" if one.reason == "unknown-resources" else "No node"
         yield f"{opening} for {what}: {one.explanation.removesuffix('.')}."
@@ -142,7 +142,7 @@ def details(forecast: Forecast, ramp: Ramp) -> Iterator[str]:
 
 
 def tell(forecast: Forecast) -> str:
-    lines = [title(forecast), *paragraph(question(forecast), "", "  "), ""]
+    lines = [title(forecast), *paragraph(question(forecast.load), "", "  "), ""]
     for heading, items in verdicts(forecast):
         lines += paragraph(heading, "", "  ")
         for first, *rest in items:

@@ -13,10 +13,11 @@ from schedref.simulation.cluster.fields import Fields
 
 LAUNCHES = "AUTOSCALER_MAX_CONCURRENT_LAUNCHES"
 INTERVAL = "AUTOSCALER_UPDATE_INTERVAL_S"
+SIMULATED = (LAUNCHES, INTERVAL)
 ENABLE_V2 = _validation.ENABLE_V2
 # Settings that change what the autoscaler decides, but that the simulation leaves at their default.
 NOT_SIMULATED = ("AUTOSCALER_CONSERVE_GPU_NODES", "RAY_AUTOSCALER_")
-FIRST_RELEASE_WITH_V2_BY_DEFAULT = (2, 48)
+FIRST_WITH_V2_BY_DEFAULT = Release(2, 48)
 _AFTER_A_RESTART = (
     "reconciler/terminated-twice",
     "reconciler/restarted-node-is-deleted",
@@ -28,7 +29,7 @@ _AFTER_A_RESTART = (
 def of_kuberay(spec: Fields, cluster: Cluster) -> Iterator[Trap]:
     head, groups = spec.section("headGroupSpec"), spec.sections("workerGroupSpecs")
     if not spec.flag("enableInTreeAutoscaling"):
-        workers = sum(one.replicas_at_start * one.hosts for one in cluster.workers)
+        workers = sum(one.workers_at_start for one in cluster.workers)
         yield Trap(
             "autoscaling-off",
             spec.place("enableInTreeAutoscaling"),
@@ -38,7 +39,7 @@ def of_kuberay(spec: Fields, cluster: Cluster) -> Iterator[Trap]:
         )
     yield from _version(spec, [head, *groups], cluster.release)
     yield from _environment(spec.section("autoscalerOptions"), pods.ray_container(head))
-    for group, node_type in zip((head, *groups), (cluster.head, *cluster.workers), strict=True):
+    for group, node_type in zip((head, *groups), cluster.node_types, strict=True):
         yield from _resources(group, node_type)
         yield from _release.of_group(group, node_type, cluster.release)
     for group, node_type in zip(groups, cluster.workers, strict=True):
@@ -52,6 +53,9 @@ def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Ite
     by_variable = variable is not None and (
         variable.has("valueFrom") or variable.text("value").lower() in ("1", "true")
     )
+    is_on = spec.flag("enableInTreeAutoscaling")
+    is_default = is_on and not (version or variable)
+    defaults_to_v1 = release is not None and release < FIRST_WITH_V2_BY_DEFAULT
     if version not in ("", "v1", "v2"):
         meant = "v1" if version.lower().lstrip("v").startswith("1") else "v2"
         message = f"is {version}, but the values are v1 and v2: write `version: {meant}`."
@@ -59,7 +63,7 @@ def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Ite
     elif version and variable:
         message = f"and {ENABLE_V2} on the head are both set, which KubeRay 1.4 and later refuse."
         message += " Keep the variable only before KubeRay 1.4."
-        yield Trap("version-twice", place, message, spec.flag("enableInTreeAutoscaling"))
+        yield Trap("version-twice", place, message, is_rejected=is_on)
     elif version == "v2":
         yield Trap(
             "v2-before-kuberay-1.4",
@@ -70,7 +74,7 @@ def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Ite
     elif version == "v1" or (variable and not by_variable):
         where = variable.place("value") if variable else place
         yield Trap("autoscaler-v1", where, "selects autoscaler v1.")
-    elif not variable and spec.flag("enableInTreeAutoscaling") and _defaults_to_v1(release):
+    elif is_default and defaults_to_v1:
         yield Trap(
             "autoscaler-v1",
             place,
@@ -78,19 +82,13 @@ def _version(spec: Fields, groups: list[Fields], release: Release | None) -> Ite
             f"or, before KubeRay 1.4, set {ENABLE_V2}=1 on the head and `restartPolicy: Never` on "
             "every pod.",
         )
-    is_on = spec.flag("enableInTreeAutoscaling")
-    is_default = is_on and not (version or variable or _defaults_to_v1(release))
     found = _restart_policies(groups, release, version == "v2", is_on)
     if by_variable or version == "v2":
         yield from found
-    elif is_default:
+    elif is_default and not defaults_to_v1:
         # Every pod of a plain manifest has it, and once for each policy is enough to say so.
         for trap in {trap.message: trap for trap in reversed([*found])}.values():
             yield evolve(trap, message=f"{trap.message} V2 is the default here.")
-
-
-def _defaults_to_v1(release: Release | None) -> bool:
-    return release is not None and release < Release(*FIRST_RELEASE_WITH_V2_BY_DEFAULT)
 
 
 def _restart_policies(
@@ -116,20 +114,17 @@ def _restart_policies(
 def _environment(options: Fields, head: Fields) -> Iterator[Trap]:
     settings = pods.environment(options)
     for name, entry in pods.environment(head).items():
-        if name in (LAUNCHES, INTERVAL) and name not in settings:
+        if name in SIMULATED and name not in settings:
             message = f"{name} has no effect here: it belongs in autoscalerOptions.env."
             yield Trap("misplaced-setting", entry.place(), message)
     for name, entry in settings.items():
         if name == ENABLE_V2:
             message = f"{name} has no effect here: it belongs on the head's Ray container."
             yield Trap("misplaced-setting", entry.place(), message)
-        elif name.startswith(NOT_SIMULATED) or (
-            name in (LAUNCHES, INTERVAL) and entry.has("valueFrom")
-        ):
-            yield Trap(
-                "not-simulated", entry.place(), f"The simulation takes {name} at its default."
-            )
-    if options.has("envFrom") and options.get("envFrom"):
+        elif name.startswith(NOT_SIMULATED) or (name in SIMULATED and entry.has("valueFrom")):
+            message = f"The simulation takes {name} at its default."
+            yield Trap("not-simulated", entry.place(), message)
+    if options.get("envFrom"):
         yield Trap("not-simulated", options.place("envFrom"), "The simulation cannot see these.")
 
 

@@ -5,23 +5,16 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from attrs import frozen
+from attrs import evolve
 
 from schedref.conformance.errors import InputError
-from schedref.simulation.queue._records import Record, Records
+from schedref.simulation.queue._records import Link, Record, Records
 from schedref.simulation.queue._rows import Name
 
-
-@frozen
-class Link:
-    """A request is sent `delay_s` after the one of that line has ended, or has been sent."""
-
-    line: int
-    delay_s: float
-    on_dispatch: bool = False
+Links = Iterator[tuple[Name, tuple[Link, ...]]]
 
 
-def links(records: Records) -> dict[int, tuple[Link, ...]]:
+def links(records: Records) -> dict[Name, tuple[Link, ...]]:
     """By line, each after those that it waits for. A later turn loses its timestamp."""
     lines = _lines_by_id(records.all) if records.is_agentic or records.is_dynamos else {}
     found = dict(_stated(records.all, lines) if records.is_agentic else _turns(records.all))
@@ -31,7 +24,7 @@ def links(records: Records) -> dict[int, tuple[Link, ...]]:
                 f"line {record.line}: timestamp: missing; only a request that follows another, "
                 "as by its session_id, can do without"
             )
-    graph = {line: [link.line for link in each] for line, each in found.items()}
+    graph = {line: [link.to for link in each] for line, each in found.items()}
     try:
         return {one: found[one] for one in TopologicalSorter(graph).static_order() if one in found}
     except CycleError as error:
@@ -46,21 +39,16 @@ def _lines_by_id(records: list[Record]) -> dict[Name, int]:
     return lines
 
 
-def _stated(
-    records: list[Record], lines: dict[Name, int]
-) -> Iterator[tuple[int, tuple[Link, ...]]]:
+def _stated(records: list[Record], lines: dict[Name, int]) -> Links:
     for record in records:
-        found = []
-        for one in record.dependencies:
-            if one.request_id not in lines:
-                name = str(one.request_id)[:80]
-                raise InputError(f"line {record.line}: it waits for {name!r}, which no line has")
-            found.append(Link(lines[one.request_id], one.delay_ms / 1000, one.on_dispatch))
-        if found:
-            yield record.line, tuple(found)
+        for name in (one.to for one in record.dependencies if one.to not in lines):
+            shown = repr(str(name)[:80])
+            raise InputError(f"line {record.line}: it waits for {shown}, which no line has")
+        if record.dependencies:
+            yield record.line, tuple(evolve(one, to=lines[one.to]) for one in record.dependencies)
 
 
-def _turns(records: list[Record]) -> Iterator[tuple[int, tuple[Link, ...]]]:
+def _turns(records: list[Record]) -> Links:
     sessions: dict[Name, list[Record]] = defaultdict(list)
     for record in records:
         if record.delay_ms and record.session not in sessions:

@@ -7,7 +7,7 @@ from attrs import Factory, define, frozen
 from schedref.conformance.errors import InputError
 from schedref.invariants.text import listing
 from schedref.simulation.queue import _rows
-from schedref.simulation.queue._rows import NUMBER_MAX, Name, Row
+from schedref.simulation.queue._rows import ID, IDS, NUMBER, ROW, TEXT, WHOLE, Name, Row
 
 DYNAMO_SCHEMA = "dynamo.request.trace.v1"
 AGENTIC_SCHEMA = "dynamo.agentic_mooncake"
@@ -15,9 +15,12 @@ OTHER_EVENTS = ("request_payload", "tool_start", "tool_end", "tool_error")
 
 
 @frozen
-class Dependency:
-    request_id: Name
-    delay_ms: float
+class Link:
+    """A request is sent `delay_s` after another has ended, or has been sent."""
+
+    # That one's id at first, and then its line.
+    to: Name
+    delay_s: float
     on_dispatch: bool = False
 
 
@@ -30,8 +33,9 @@ class Record:
     request_id: Name = ""
     session: Name = ""
     delay_ms: float | None = None
-    dependencies: tuple[Dependency, ...] = ()
+    dependencies: tuple[Link, ...] = ()
     output_tokens: int = 0
+    # A family or an explicit class, as a client would name it.
     requested: str = ""
     strict_priority: int = 0
     priority_jump: float = 0
@@ -50,9 +54,9 @@ class Records:
     unsimulated: set[str] = Factory(set)
 
     def add(self, line: int, row: Row) -> None:
-        if isinstance(row.fields.get("event"), dict):
-            row = row.section("event")
-        schema = row.fields.get("schema")
+        if isinstance(row.get("event"), dict):
+            row = Row(row["event"])
+        schema = row.get("schema")
         if schema == AGENTIC_SCHEMA:
             self.is_agentic = True
             self._state_block_size(row, "block_size")
@@ -65,64 +69,61 @@ class Records:
 
     def _add_event(self, line: int, event: Row) -> None:
         self.is_dynamos = True
-        if event.text("event_type") in OTHER_EVENTS:
+        if (kind := event.read("event_type", TEXT)) in OTHER_EVENTS:
             return
-        if event.text("event_type") != "request_end":
+        if kind != "request_end":
             raise InputError(f"event_type: expected one of request_end, {listing(OTHER_EVENTS)}")
-        request = event.section("request")
-        replay = request.section("replay")
+        request = event.required("request", ROW)
+        replay = request.required("replay", ROW)
         self._state_block_size(replay, "trace_block_size")
-        self.unsimulated.update(event.fields.keys() & {"agent_context"})
-        time_ms, tokens = request.number("request_received_ms"), replay.whole("input_length")
-        blocks = replay.ids("input_sequence_hashes")
-        self._append(Record(line, time_ms, tokens, blocks, request.id("request_id")), request)
+        self.unsimulated.update(event.keys() & {"agent_context"})
+        time_ms = request.required("request_received_ms", NUMBER)
+        tokens = replay.required("input_length", WHOLE)
+        blocks = replay.read("input_sequence_hashes", IDS, [])
+        self._append(Record(line, time_ms, tokens, blocks), request)
 
     def _add_mooncake(self, line: int, row: Row) -> None:
         if "input_length" not in row and "hash_ids" not in row:
             raise InputError(f"input_length: missing; expected lines such as {_rows.EXAMPLE}")
         record = Record(
             line,
-            row.number("timestamp") if "timestamp" in row else None,
-            row.whole("input_length") if "input_length" in row else None,
-            row.ids("hash_ids"),
-            row.id("request_id"),
-            row.id("session_id"),
-            row.number("delay") if "delay" in row else None,
-            output_tokens=row.whole("output_length", 0),
-            requested=row.text("policy_class"),
-            strict_priority=row.whole("strict_priority", 0),
-            priority_jump=row.number("priority_jump", 0, least=-NUMBER_MAX),
+            row.read("timestamp", NUMBER),
+            row.read("input_length", WHOLE),
+            row.read("hash_ids", IDS, []),
+            session=row.read("session_id", ID, ""),
+            delay_ms=row.read("delay", NUMBER),
+            output_tokens=row.read("output_length", WHOLE, 0),
+            requested=row.read("policy_class", TEXT, ""),
+            strict_priority=row.read("strict_priority", WHOLE, 0),
+            priority_jump=row.read("priority_jump", _rows.SIGNED, 0),
         )
         if "wait_for" in row or "dependencies" in row:
             self.is_agentic = True
-            record.dependencies = (*_awaited(row), *map(_dependency, row.sections("dependencies")))
+            delay_s = ((record.delay_ms or 0) + row.read("tool_wait_ms", NUMBER, 0)) / 1000
+            awaited = [Link(name, delay_s) for name in row.read("wait_for", IDS, [])]
+            record.dependencies = (*awaited, *map(_link, row.read("dependencies", _rows.ROWS, [])))
             # With `wait_for`, the timestamp is only what was recorded.
-            record.time_ms = None if row.ids("wait_for") else record.time_ms
-        if "routing_constraints" in row:
-            self.unsimulated.add("routing_constraints")
+            record.time_ms = None if awaited else record.time_ms
+        self.unsimulated.update(row.keys() & {"routing_constraints"})
         self._append(record, row)
 
     def _append(self, record: Record, row: Row) -> None:
-        record.model = str(row.fields.get("model", ""))
-        record.cached_tokens = row.whole("cached_tokens") if "cached_tokens" in row else None
+        record.request_id, record.model = row.read("request_id", ID, ""), str(row.get("model", ""))
+        record.cached_tokens = row.read("cached_tokens", WHOLE)
         self.all.append(record)
 
     def _state_block_size(self, row: Row, key: str) -> None:
-        stated = row.whole(key, least=1)
+        stated = row.required(key, _rows.SIZE)
         if self.block_tokens not in (None, stated):
             raise InputError(f"{key}: {stated:,}, but earlier lines say {self.block_tokens:,}")
         self.block_tokens = stated
 
 
-def _awaited(row: Row) -> list[Dependency]:
-    delay_ms = row.number("delay", 0) + row.number("tool_wait_ms", 0)
-    return [Dependency(name, delay_ms) for name in row.ids("wait_for")]
-
-
-def _dependency(row: Row) -> Dependency:
-    if (trigger := row.text("trigger")) not in ("completion", "dispatch"):
+def _link(row: Row) -> Link:
+    if (trigger := row.read("trigger", TEXT)) not in ("completion", "dispatch"):
         raise InputError("trigger: expected completion or dispatch")
-    return Dependency(row.id("request_id"), row.number("delay", 0), trigger == "dispatch")
+    delay_s = row.read("delay", NUMBER, 0) / 1000
+    return Link(row.read("request_id", ID, ""), delay_s, trigger == "dispatch")
 
 
 def read(path: Path) -> Records:

@@ -2,9 +2,9 @@
 
 import json
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from attrs import frozen
 
@@ -27,104 +27,64 @@ ALIASES = {
 Name = float | str
 
 
-@frozen
-class Row:
+class Row(dict[str, Any]):
     """A field that is null counts as absent."""
 
-    fields: dict[str, Any]
-
-    @classmethod
-    def of(cls, value: dict[str, Any]) -> "Row":
-        fields = {key.strip().lower(): each for key, each in value.items() if each is not None}
+    def __init__(self, value: dict[str, Any]) -> None:
+        self.update((key.strip().lower(), each) for key, each in value.items() if each is not None)
         for name, aliases in ALIASES.items():
             for alias in aliases:
-                if alias in fields and fields.setdefault(name, fields[alias]) != fields[alias]:
+                if alias in self and self.setdefault(name, self[alias]) != self[alias]:
                     raise InputError(f"{name} and {alias} are one field, but differ")
-        return cls(fields)
 
-    def __contains__(self, key: str) -> bool:
-        return key in self.fields
+    def read(self, key: str, kind: "Kind", default: object = None) -> Any:
+        if key not in self:
+            return default
+        if not kind.is_right(value := self[key]):
+            raise InputError(f"{key}: expected {kind.words}, found {reprlib.repr(value)}")
+        return kind.convert(value)
 
-    def number(self, key: str, default: float | None = None, least: int = 0) -> float:
-        value = self._get(key, default)
-        if type(value) not in (int, float) or not least <= value <= NUMBER_MAX:
-            raise self._wrong(key, f"a number from {least:g} to {NUMBER_MAX:g}")
-        return float(value)
-
-    def whole(self, key: str, default: int | None = None, least: int = 0) -> int:
-        if not (number := self.number(key, default, least)).is_integer():
-            raise self._wrong(key, "a whole number")
-        return int(number)
-
-    def text(self, key: str) -> str:
-        if type(value := self._get(key, "")) is not str:
-            raise self._wrong(key, "a name")
-        return value
-
-    def id(self, key: str) -> Name:
-        value: Name = self._get(key, "")
-        if type(value) not in (int, float, str):
-            raise self._wrong(key, "an id")
-        return value
-
-    def ids(self, key: str) -> list[Name]:
-        value = self._get(key, [])
-        if type(value) is not list or not set(map(type, value)) <= {int, float, str}:
-            raise self._wrong(key, "a list of ids")
-        return value
-
-    def section(self, key: str) -> "Row":
-        if type(value := self._get(key, None)) is not dict:
-            raise self._wrong(key, "an object")
-        return Row.of(value)
-
-    def sections(self, key: str) -> list["Row"]:
-        value = self._get(key, [])
-        if type(value) is not list or not all(type(each) is dict for each in value):
-            raise self._wrong(key, "a list of objects")
-        return list(map(Row.of, value))
-
-    def _get(self, key: str, default: Any) -> Any:
-        if (value := self.fields.get(key, default)) is None:
+    def required(self, key: str, kind: "Kind") -> Any:
+        if key not in self:
             raise InputError(f"{key}: missing")
-        return value
+        return self.read(key, kind)
 
-    def _wrong(self, key: str, expected: str) -> InputError:
-        return InputError(f"{key}: expected {expected}, found {reprlib.repr(self.fields[key])}")
+
+@frozen
+class Kind:
+    words: str
+    is_right: Callable[[Any], bool]
+    convert: Callable[[Any], Any] = lambda value: value
+
+
+def _number(least: int, to: type = float) -> Kind:
+    def is_right(value: Any) -> bool:
+        return type(value) in (int, float) and least <= value <= NUMBER_MAX and to(value) == value
+
+    return Kind(f"a {'whole ' * (to is int)}number from {least:g} to {NUMBER_MAX:g}", is_right, to)
+
+
+def _list_of(*types: type) -> Callable[[Any], bool]:
+    return lambda value: type(value) is list and set(map(type, value)).issubset(types)
+
+
+NUMBER, SIGNED, WHOLE, SIZE = _number(0), _number(-NUMBER_MAX), _number(0, int), _number(1, int)
+TEXT = Kind("a name", lambda value: type(value) is str)
+ID = Kind("an id", lambda value: type(value) in (int, float, str))
+IDS = Kind("a list of ids", _list_of(int, float, str))
+ROW = Kind("an object", lambda value: type(value) is dict, Row)
+ROWS = Kind("a list of objects", _list_of(dict), lambda values: list(map(Row, values)))
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
     """With their numbers, and without blank lines and comments."""
-    if path.is_file():
-        # Counting is a hundred times as fast as parsing. A pipe can be read only once.
-        with files.streamed_text(path) as text:
-            for _ in _blocks(text):
-                pass
-    with files.streamed_text(path) as text:
-        number = 0
-        for block in _blocks(text):
-            for line in block.split("\n"):
-                number += 1
-                if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
-                    yield number, line
-
-
-def _blocks(text: IO[str]) -> Iterator[str]:
-    """Whole lines, many at a time and without the last line end, within the limits."""
-    unfinished, finished, characters = "", 0, 0
-    while read := text.read(LINE_CHARACTERS_MAX - len(unfinished)):
-        block, line_end, unfinished = (unfinished + read).rpartition("\n")
-        finished, characters = finished + read.count("\n"), characters + len(read)
-        if finished + bool(unfinished) > REQUESTS_MAX:
-            raise InputError(f"past the limit of {REQUESTS_MAX:,} lines")
-        if characters > LOG_CHARACTERS_MAX:
-            raise InputError(f"past the limit of {LOG_CHARACTERS_MAX:,} characters")
-        if len(unfinished) == LINE_CHARACTERS_MAX:
-            limit = f"the limit of {LINE_CHARACTERS_MAX:,} characters"
-            raise InputError(f"line {finished + 1}: longer than {limit}")
-        if line_end:
-            yield block
-    yield unfinished
+    limits = LINE_CHARACTERS_MAX, LOG_CHARACTERS_MAX, REQUESTS_MAX
+    # Counting is far faster than parsing. A pipe can be read only once.
+    for _ in files.read_lines(path, *limits) if path.is_file() else ():
+        pass
+    for number, line in enumerate(files.read_lines(path, *limits), 1):
+        if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
+            yield number, line
 
 
 def parse(line: str) -> Row:
@@ -135,4 +95,4 @@ def parse(line: str) -> Row:
     if not isinstance(value, dict):
         found = reprlib.repr(line.strip())
         raise InputError(f"expected one whole JSON object, such as {EXAMPLE}; found {found}")
-    return Row.of(value)
+    return Row(value)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from attrs import Factory, asdict, evolve, frozen
+from attrs import asdict, evolve, frozen
 
-from schedref.conformance.errors import InputError
+from schedref.conformance.errors import InputError, reading
 from schedref.engine import PolicyFile, PolicyFileError, PolicyProfile, PolicyQueue
 from schedref.invariants.text import count, listing
 from schedref.simulation.queue.dynamo_rule import DynamoRuleQueue
@@ -19,22 +19,6 @@ NAMES_SHOWN = 5
 MODELS_MAX = 1000
 # By model: its profile, and its requests.
 Queues = dict[str, tuple[PolicyProfile, list[Request]]]
-
-
-@frozen
-class ClassFigures:
-    """Shares are fractions of uncached tokens, and None where there were no such tokens."""
-
-    quantum: int
-    weight: float
-    requests: int
-    rejected: int
-    served_tokens: int
-    share: float | None
-    contested_due: float | None
-    contested_share: float | None
-    wait_s: dict[str, float | None]
-    first_token_s: dict[str, float | None] = Factory(dict)
 
 
 @frozen
@@ -63,30 +47,31 @@ class Forecast:
 
 
 def _plain(run: Run) -> dict[str, Any]:
-    classes = {name: asdict(each) for name, each in figures(run).items()}
+    classes = figures(run)
     return {"duration_s": run.duration_s, "weights_hold": not run.worst_skew, "classes": classes}
 
 
-def figures(run: Run) -> dict[str, ClassFigures]:
+def figures(run: Run) -> dict[str, dict[str, Any]]:
+    """By class. Shares are fractions of uncached tokens, and None where there were none."""
     return {name: _figures(tally, run) for name, tally in run.tallies.items()}
 
 
-def _figures(tally: Tally, run: Run) -> ClassFigures:
+def _figures(tally: Tally, run: Run) -> dict[str, Any]:
     rivals = [each for each in run.tallies.values() if each.model == tally.model]
     served = sum(each.served_tokens for each in rivals)
     contested = sum(each.contested_tokens for each in rivals)
-    return ClassFigures(
-        tally.quantum,
-        tally.quantum / sum(each.quantum for each in rivals),
-        tally.requests,
-        tally.rejected,
-        tally.served_tokens,
-        tally.served_tokens / served if served else None,
-        tally.due_tokens / contested if contested else None,
-        tally.contested_tokens / contested if contested else None,
-        _percentiles(sorted(tally.waits_s)),
-        _percentiles(sorted(tally.first_tokens_s)),
-    )
+    return {
+        "quantum": tally.quantum,
+        "weight": tally.quantum / sum(each.quantum for each in rivals),
+        "requests": tally.requests,
+        "rejected": tally.rejected,
+        "served_tokens": tally.served_tokens,
+        "share": tally.served_tokens / served if served else None,
+        "contested_due": tally.due_tokens / contested if contested else None,
+        "contested_share": tally.contested_tokens / contested if contested else None,
+        "wait_s": _percentiles(sorted(tally.waits_s)),
+        "first_token_s": _percentiles(sorted(tally.first_tokens_s)),
+    }
 
 
 def _percentiles(waits_s: list[float]) -> dict[str, float | None]:
@@ -108,30 +93,24 @@ def queues(path: Path, policy: PolicyFile, requests: list[Request], model: str |
     """As in Dynamo, each model has a queue of its own. A given `model` takes all requests."""
     by_model: dict[str, list[Request]] = {}
     for request in requests:
-        by_model.setdefault(model or request.model, []).append(request)
+        by_model.setdefault(model or request.record.model, []).append(request)
     if len(by_model) > MODELS_MAX:
         raise InputError(f"the log has more than the limit of {MODELS_MAX} models")
     for own in by_model.values():
-        lines = {request.line for request in own}
-        if stray := next((r for r in own if any(one.line not in lines for one in r.after)), None):
+        lines = {request.record.line for request in own}
+        for stray in (r.record for r in own if any(one.to not in lines for one in r.after)):
             raise InputError(
                 f"line {stray.line} of the log waits for a request to another model, which is not "
                 "simulated; give --model to put all into one queue"
             )
     # A model that the log names, and the policy does not, gets the root profile, as in Dynamo.
     falls_back = model is None and policy.root
-    return {
-        name: (
-            _profile(
-                path, policy, None if falls_back and name not in policy.models else name or None
-            ),
-            own,
-        )
-        for name, own in by_model.items()
-    }
+    names = {name: name if name in policy.models or not falls_back else "" for name in by_model}
+    with reading(path):
+        return {name: (_profile(policy, names[name] or None), by_model[name]) for name in names}
 
 
-def _profile(path: Path, policy: PolicyFile, model: str | None) -> PolicyProfile:
+def _profile(policy: PolicyFile, model: str | None) -> PolicyProfile:
     if model is None and not policy.root and len(policy.models) == 1:
         [model] = policy.models
     if model in policy.models or (model is None and policy.root):
@@ -139,9 +118,9 @@ def _profile(path: Path, policy: PolicyFile, model: str | None) -> PolicyProfile
     # Dynamo would fall back in silence, which would hide a mistyped name here.
     choices = [f"--model {name}" for name in policy.models] + ["no --model"] * bool(policy.root)
     if not choices:
-        raise InputError(f"{path}: it has no policy_classes, so there is nothing to simulate")
+        raise InputError("it has no policy_classes, so there is nothing to simulate")
     cause = f"no profile for model {model!r}" if model else "it has a profile for each model"
-    raise InputError(f"{path}: {cause}; give one of: {listing(choices)}")
+    raise InputError(f"{cause}; give one of: {listing(choices)}")
 
 
 def forecast(queues: Queues, workers: Workers, *, show_dynamo: bool) -> Forecast:
@@ -174,14 +153,14 @@ def _joined(runs: dict[str, Run]) -> Run:
 
 
 def _about_the_inputs(profile: PolicyProfile, requests: list[Request], run: Run) -> Iterator[str]:
-    names = {request.requested for request in requests}
+    names = {request.record.requested for request in requests}
     if unknown := sorted(name for name in names if name and name not in profile.families):
         yield (
             f"The log has {count(len(unknown), 'class name')} that the policy has as no family "
             f"or explicit class ({listing(unknown[:NAMES_SHOWN])}). Those requests go to the "
             f"default family, {profile.default_family}."
         )
-    if names == {None} and len(profile.families) > 1:
+    if names == {""} and len(profile.families) > 1:
         yield (
             f"The log names no classes, so all of it goes to {profile.default_family}. "
             f"Spread it with --classes {','.join(profile.families)}."

@@ -17,17 +17,13 @@ def render(forecast: Forecast) -> str:
 def _section(title: str, run: Run) -> Markup:
     classes = figures(run)
     shares = {
-        "weight": {name: each.weight for name, each in classes.items()},
-        "served": {name: each.share or 0 for name, each in classes.items()},
-        "due*": {name: each.contested_due or 0 for name, each in classes.items()},
-        "got*": {name: each.contested_share or 0 for name, each in classes.items()},
+        heading: {name: each[share] or 0 for name, each in classes.items()}
+        for share, heading in text.SHARES.items()
     }
-    waits = {name: _by_percentile(sorted(tally.waits_s)) for name, tally in run.tallies.items()}
-    first_tokens = {
-        name: _by_percentile(sorted(tally.first_tokens_s)) for name, tally in run.tallies.items()
-    }
+    waits = {name: _by_percentile(one.waits_s) for name, one in run.tallies.items()}
+    first_tokens = {name: _by_percentile(one.first_tokens_s) for name, one in run.tallies.items()}
     backlogs = {name: tally.backlog for name, tally in run.tallies.items()}
-    rejected = {name: each.rejected for name, each in classes.items()}
+    rejected = {name: each["rejected"] for name, each in classes.items()}
     return shell.section(
         title,
         shell.table(text.HEADER, text.rows(run)),
@@ -42,4 +38,4 @@ def _section(title: str, run: Run) -> Markup:
 
 
 def _by_percentile(waits_s: list[float]) -> list[tuple[float, float]]:
-    return [(100 * rank / len(waits_s), wait_s) for rank, wait_s in enumerate(waits_s, 1)]
+    return [(100 * rank / len(waits_s), one) for rank, one in enumerate(sorted(waits_s), 1)]

@@ -114,12 +114,12 @@ class _Arrivals:
         self._requests = requests
         self._due = [(one.arrival_s, at) for at, one in enumerate(requests) if not one.after]
         heapify(self._due)
-        self._followers: dict[tuple[int, bool], list[tuple[int, float]]] = defaultdict(list)
+        self._followers: dict[tuple[object, bool], list[tuple[int, float]]] = defaultdict(list)
         # The links that still hold a request back, and its time by the others.
         self._held: dict[int, tuple[int, float]] = {}
         for at, request in enumerate(requests):
             for link in request.after:
-                self._followers[link.line, link.on_dispatch].append((at, link.delay_s))
+                self._followers[link.to, link.on_dispatch].append((at, link.delay_s))
                 self._held[at] = len(request.after), request.arrival_s
 
     @property
@@ -133,7 +133,7 @@ class _Arrivals:
         return evolve(request, arrival_s=time_s) if request.after else request
 
     def release(self, request: Request, now_s: float, *, on_dispatch: bool = False) -> None:
-        for at, delay_s in self._followers.pop((request.line, on_dispatch), ()):
+        for at, delay_s in self._followers.pop((request.record.line, on_dispatch), ()):
             links, time_s = self._held[at]
             links, time_s = self._held[at] = links - 1, max(time_s, now_s + delay_s)
             if not links:
@@ -171,7 +171,7 @@ class Replay:
 
     def _submit(self, request: Request) -> None:
         uncached = request.tokens - request.cached_tokens
-        name = self._profile.class_for(request.requested, uncached)
+        name = self._profile.class_for(request.record.requested or None, uncached)
         tally = self._run.tallies[name]
         tally.requests += 1
         served_before = tally.served_tokens
@@ -182,8 +182,8 @@ class Replay:
                 name,
                 request.tokens,
                 cached_tokens=request.cached_tokens,
-                strict_priority=request.strict_priority,
-                priority_jump=request.priority_jump,
+                strict_priority=request.record.strict_priority,
+                priority_jump=request.record.priority_jump,
             )
         except QueueFull:
             tally.rejected += 1

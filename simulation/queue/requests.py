@@ -5,9 +5,9 @@ import random
 from collections.abc import Mapping
 from pathlib import Path
 
-from attrs import define, frozen
+from attrs import define
 
-from schedref.conformance.errors import InputError
+from schedref.conformance.errors import InputError, reading
 from schedref.invariants.text import count
 from schedref.simulation.queue import _order, _records, _rows
 
@@ -23,35 +23,23 @@ _UNSIMULATED = {
 class Request:
     """One that comes `after` others arrives at `arrival_s` only if they take no time."""
 
+    record: _records.Record
     arrival_s: float
     tokens: int
-    blocks: list[float | str]
-    # A family or an explicit class, as a client would name it.
-    requested: str | None
-    strict_priority: int
-    priority_jump: float
     cached_tokens: int = 0
-    line: int = 0
-    after: tuple[_order.Link, ...] = ()
+    after: tuple[_records.Link, ...] = ()
     # Of its tokens, those that earlier turns of its session stand for.
     carried_tokens: int = 0
-    model: str = ""
-
-
-@frozen
-class RequestLog:
-    """The requests are in order of arrival, the first at time zero."""
-
-    requests: list[Request]
-    block_tokens: int
-    warnings: tuple[str, ...]
 
 
 def read_log(
     path: Path, block_tokens: int | None = None, *, uses_cache: bool = True, deltas: bool = False
-) -> RequestLog:
-    """With `deltas`, a later turn holds only what it adds to its session."""
-    try:
+) -> tuple[list[Request], list[str]]:
+    """The requests in order of arrival, the first at time zero, and warnings about the log.
+
+    With `deltas`, a later turn holds only what it adds to its session.
+    """
+    with reading(path):
         records = _records.read(path)
         stated = records.block_tokens or block_tokens
         if block_tokens not in (None, stated):
@@ -59,17 +47,14 @@ def read_log(
         needs_size = uses_cache or any(one.tokens is None for one in records.all)
         size = stated or _infer_block_tokens(records.all if needs_size else [])
         requests = _requests(records, size, deltas=deltas)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     warnings = [_UNSIMULATED[name] for name in sorted(records.unsimulated)]
     if not stated and size != MOONCAKE_BLOCK_TOKENS:
         warnings.append(f"By the lengths, each hash id stands for {count(size, 'token')}.")
     elif uses_cache and (problem := _misfit(records.all, size)):
         warnings.append(f"The cached tokens may be wrong. On {problem}.")
     if uses_cache:
-        recorded = {one.line: one.cached_tokens for one in records.all}
-        _find_cached(requests, size, recorded)
-    return RequestLog(requests, size, tuple(warnings))
+        _find_cached(requests, size)
+    return requests, warnings
 
 
 def _misfit(records: list[_records.Record], block_tokens: int) -> str:
@@ -106,41 +91,31 @@ def _requests(records: _records.Records, block_tokens: int, *, deltas: bool) -> 
     if deltas and (records.is_agentic or not links):
         raise InputError("--deltas is for later turns that share a session_id, and it has none")
     start_ms = min(one.time_ms for one in records.all if one.time_ms is not None)
-    requests = {
-        one.line: Request(
-            0 if one.time_ms is None else (one.time_ms - start_ms) / 1000,
-            len(one.blocks) * block_tokens if one.tokens is None else one.tokens,
-            one.blocks,
-            one.requested or None,
-            one.strict_priority,
-            one.priority_jump,
-            line=one.line,
-            model=one.model,
-        )
-        for one in records.all
-    }
-    outputs = {one.line: one.output_tokens for one in records.all if deltas}
+    requests: dict[_rows.Name, Request] = {}
+    for one in records.all:
+        arrival_s = 0 if one.time_ms is None else (one.time_ms - start_ms) / 1000
+        tokens = len(one.blocks) * block_tokens if one.tokens is None else one.tokens
+        requests[one.line] = Request(one, arrival_s, tokens)
     for line, after in links.items():
         # Moved to the end, it follows what it waits for even if their times are equal.
         request = requests[line] = requests.pop(line)
         request.after = after
         for link in after:
-            request.arrival_s = max(request.arrival_s, requests[link.line].arrival_s + link.delay_s)
+            earlier = requests[link.to]
+            request.arrival_s = max(request.arrival_s, earlier.arrival_s + link.delay_s)
             if deltas:
-                request.carried_tokens = requests[link.line].tokens + outputs[link.line]
-                request.tokens, request.blocks = request.tokens + request.carried_tokens, []
+                request.carried_tokens = earlier.tokens + earlier.record.output_tokens
+                request.tokens, request.record.blocks = request.tokens + request.carried_tokens, []
     return sorted(requests.values(), key=lambda request: request.arrival_s)
 
 
-def _find_cached(
-    requests: list[Request], block_tokens: int, recorded: Mapping[int, int | None]
-) -> None:
+def _find_cached(requests: list[Request], block_tokens: int) -> None:
     """Unless the log says, a prefix is cached if earlier requests for the model had its blocks."""
     caches: dict[str, set[float | str]] = {}
     for request in requests:
-        blocks, seen = request.blocks, caches.setdefault(request.model, set())
+        blocks, seen = request.record.blocks, caches.setdefault(request.record.model, set())
         shared = next((at for at, block in enumerate(blocks) if block not in seen), len(blocks))
-        stated = recorded[request.line]
+        stated = request.record.cached_tokens
         cached = request.carried_tokens + shared * block_tokens if stated is None else stated
         request.cached_tokens = min(request.tokens, cached)
         seen.update(blocks)
@@ -167,7 +142,7 @@ def read_mix(text: str, names: Mapping[str, object]) -> dict[str, float]:
 
 def assign(requests: list[Request], mix: Mapping[str, float], seed: int) -> None:
     """Gives a name, at random, to each request that has none."""
-    unnamed = [request for request in requests if request.requested is None]
+    unnamed = [request.record for request in requests if not request.record.requested]
     names = random.Random(seed).choices(list(mix), list(mix.values()), k=len(unnamed))
-    for request, name in zip(unnamed, names, strict=True):
-        request.requested = name
+    for record, name in zip(unnamed, names, strict=True):
+        record.requested = name

@@ -5,7 +5,9 @@ from schedref.invariants.text import count
 from schedref.simulation.queue.forecast import Forecast, figures
 from schedref.simulation.queue.replay import Run
 
-HEADER = ("class", "weight", "served", "due*", "got*", "requests", "rejected")
+# The heading of each share among a class's figures.
+SHARES = {"weight": "weight", "share": "served", "contested_due": "due*", "contested_share": "got*"}
+HEADER = ("class", *SHARES.values(), "requests", "rejected")
 TIMES_HEADER = (
     *("class", "first token p50", "p90", "p99", "max"),
     *("in queue p50", "p90", "p99", "max"),
@@ -28,19 +30,14 @@ def wait(seconds: float | None) -> str:
 
 def rows(run: Run) -> list[list[object]]:
     return [
-        [
-            name,
-            *map(percent, (each.weight, each.share, each.contested_due, each.contested_share)),
-            each.requests,
-            each.rejected,
-        ]
+        [name, *(percent(each[share]) for share in SHARES), each["requests"], each["rejected"]]
         for name, each in figures(run).items()
     ]
 
 
 def time_rows(run: Run) -> list[list[object]]:
     return [
-        [name, *map(wait, (*each.first_token_s.values(), *each.wait_s.values()))]
+        [name, *map(wait, (*each["first_token_s"].values(), *each["wait_s"].values()))]
         for name, each in figures(run).items()
     ]
 

@@ -271,7 +271,7 @@ def test_limits_of_size(tmp_path, monkeypatch):
     log.write_text("first " + "x" * 300_000 + "\nsecond\n")
     assert [line[:6] for line in source.read_lines(str(log))] == ["first ", "second"]
     monkeypatch.setattr(source, "LINE_BYTES_MAX", 100_000)
-    with pytest.raises(InputError, match="a line is longer"):
+    with pytest.raises(InputError, match="line 1: longer than the limit"):
         list(source.read_lines(str(log)))
     log.write_bytes(gzip.compress(b"\n" * 300_000))
     monkeypatch.setattr(source, "LOG_BYTES_MAX", 100_000)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedref.conformance.errors import InputError
-from schedref.simulation.cluster.demand import counted, joined
+from schedref.simulation.cluster._load import read_load
 from schedref.simulation.cluster.forecast import forecast
 from schedref.simulation.cluster.manifest import cluster_in, read_manifest
 
@@ -255,5 +255,5 @@ def test_any_damaged_manifest_is_simulated_or_refused(source, data):
     container[key] = data.draw(st.sampled_from(ODD) | st.builds(lambda: {1: 2, "": "1"}))
     with suppress(InputError):
         cluster = cluster_in(documents)
-        (ramp,) = forecast(cluster, joined(counted(["9:CPU=1"], cluster, "--demand")), 0).ramps
+        (ramp,) = forecast(read_load(cluster, 0, ["9:CPU=1"])).ramps
         assert not ramp.cut_short and not ramp.error
