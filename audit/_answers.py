@@ -123,23 +123,23 @@ def _of_setbacks(auditor: Auditor) -> Iterator[Answer]:
         if not matters or (kind is _setbacks.UNANSWERED and run.group in waited_for):
             continue
         subject = kind.noun + (f" of {run.group}" if run.group else "")
-        length = duration(run.length_ms) if run.first.time_ms else "an unknown time"
+        length = duration(run.length_ms) if run.start.time_ms else "an unknown time"
         if run.count == 1:
             what = f"A {subject} {kind.verb}"
         elif run.is_open and not run.successes:
             what = f"Every {subject} {kind.verb} for {length}, {run.count:,} in all"
         else:
             what = f"{run.count:,} times in {length}, a {subject} {kind.verb}"
-        reason = f": {run.last.text.rstrip('.')}" if run.last.text else ""
+        reason = f": {run.end.text.rstrip('.')}" if run.end.text else ""
         done = "left" if kind.is_departure else "arrived and stayed"
         outcome = f"Not all have {done} since." if run.successes else f"None has {done} since."
         what = f"{what}{reason}. {outcome if run.is_open else 'That ended later.'}"
-        yield Answer(what, run.first, kind.why, kind.remedy, is_open=run.is_open)
+        yield Answer(what, run.start, kind.why, kind.remedy, is_open=run.is_open)
 
 
 def _of_errors(auditor: Auditor, release: Release | None) -> Iterator[Answer]:
     """Ray's own errors, other than those that a broken law tells of."""
-    for one in auditor.complaints.values():
+    for one in auditor.findings.complaints.values():
         mark = one.first
         if mark.sign is Sign.WARNING or (mark.sign is Sign.ABORT and auditor.findings.series):
             continue
@@ -158,7 +158,7 @@ def _of_errors(auditor: Auditor, release: Release | None) -> Iterator[Answer]:
 
 def _of_warnings(auditor: Auditor) -> Iterator[Answer]:
     remedy = "Give more of the log, or the output of `ray status`, to see what came of it."
-    for one in auditor.complaints.values():
+    for one in auditor.findings.complaints.values():
         if one.first.sign is Sign.WARNING:
             times = f" {one.count:,} times" if one.count > 1 else ""
             yield Answer(f"Ray warned{times}: {one.first.text}", one.first, remedy=remedy)

@@ -9,7 +9,6 @@ from schedref.audit import _waits, causes
 from schedref.audit.findings import COLD_START, PACE, ROUNDS, TRANSITIONS, Occurrence
 from schedref.conformance import catalogue
 from schedref.conformance.formats.trace import read_trace
-from schedref.conformance.views.ray_releases import Release
 
 
 @frozen
@@ -78,16 +77,6 @@ def of_defect(name: str) -> Cause:
     return evolve(_OF_DEFECTS.get(name, Cause("")), defect=name)
 
 
-def possible(found: list[Cause], release: Release | None) -> list[Cause]:
-    """Without the defects that the release is free of, unless nothing else would be left."""
-    kept = [
-        one
-        for one in found
-        if not (one.defect and release) or release.has(catalogue.defect(one.defect))
-    ]
-    return kept or found
-
-
 def of_finding(law: str, found: Occurrence) -> list[Cause]:
     if found.defect:
         return [of_defect(found.defect)]
@@ -137,9 +126,8 @@ def _refused_edges() -> dict[tuple[str, str], str]:
     edges = {}
     for defect in reversed(catalogue.defects()):
         for symptom in defect.symptoms if defect.target == "ray" else ():
-            verdict = (
-                read_trace(symptom.path).verdict if symptom.law in (TRANSITIONS, ROUNDS) else None
-            )
+            is_refusal = symptom.law in (TRANSITIONS, ROUNDS)
+            verdict = read_trace(symptom.path).verdict if is_refusal else None
             if verdict and (edge := _EDGE.search(f"{verdict.kind}; {verdict.actual}")):
                 edges[edge[1], edge[2]] = defect.id
     return edges

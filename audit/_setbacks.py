@@ -6,7 +6,7 @@ It is judged for each group, since every retry of a launch is a new instance.
 from attrs import Factory, define, frozen
 
 from schedref.audit import causes
-from schedref.audit.entries import Change, Entry
+from schedref.audit.entries import Change, Entry, Stretch
 from schedref.audit.roster import Instance
 from schedref.model.reconciler.lifecycle import Status
 
@@ -68,23 +68,17 @@ UNDELETED = Kind(
 
 
 @define
-class Run:
+class Run(Stretch):
     """Setbacks of one kind in one group, up to a success that lasts."""
 
     group: str
     kind: Kind
-    first: Entry
-    last: Entry
     count: int = 0
     # Nodes that have arrived, or left, since the first.
     successes: int = 0
     # The instances that should have left and have not.
     remaining: set[str] = Factory(set)
     is_open: bool = True
-
-    @property
-    def length_ms(self) -> int:
-        return self.last.time_ms - self.first.time_ms
 
 
 def _kind_of(before: Instance | None, change: Change) -> Kind | None:
@@ -133,12 +127,12 @@ class Setbacks:
     def _add(self, kind: Kind, start: Entry, change: Change) -> None:
         runs = self._latest.setdefault(change.group, {})
         run = runs.get(kind)
-        if run and not run.is_open and change.time_ms - run.last.time_ms > STAY_MS:
+        if run and not run.is_open and change.time_ms - run.end.time_ms > STAY_MS:
             earlier = self._earlier.setdefault((run.group, kind), run)
             self._earlier[run.group, kind] = max(earlier, run, key=lambda one: one.length_ms)
             run = None
-        run = runs[kind] = run or Run(change.group, kind, start, change)
-        run.last, run.count, run.is_open = change, run.count + 1, True
+        run = runs[kind] = run or Run(start, change, change.group, kind)
+        run.end, run.count, run.is_open = change, run.count + 1, True
         if kind.is_departure:
             run.remaining.add(change.instance)
         elif kind is LOST:

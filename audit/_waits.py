@@ -3,7 +3,7 @@
 from attrs import define
 
 from schedref.audit import causes
-from schedref.audit.entries import Change, Entry
+from schedref.audit.entries import Change, Entry, Stretch
 from schedref.audit.findings import Findings, Occurrence
 from schedref.audit.roster import PENDING, Instance, Roster
 from schedref.conformance import catalogue
@@ -21,21 +21,15 @@ HEAD_LOOP = "reconciler/head-restart-loops"
 
 
 @define
-class Wait:
+class Wait(Stretch):
     """Instances of one group that were long in one status. The times are those of the longest."""
 
     group: str
     status: Status
     is_open: bool
-    start: Entry
-    end: Entry
     count: int = 0
     # Ray warned of maxReplicas when it made one of these launches.
     was_capped: bool = False
-
-    @property
-    def length_ms(self) -> int:
-        return self.end.time_ms - self.start.time_ms
 
 
 @define
@@ -135,9 +129,8 @@ class Waits:
 
     def _head_moves(self, since: Entry, change: Change) -> None:
         if (change.old, change.new) == (Status.TERMINATING, Status.TERMINATION_FAILED):
-            what = (
-                f"the head restarted, and deleting its old record {change.instance[:8]} timed out"
-            )
+            record = change.instance[:8]
+            what = f"the head restarted, and deleting its old record {record} timed out"
             found = Occurrence(since, change, what, causes.HEAD_LOOP, defect=HEAD_LOOP)
             self._add(found, "the record of a node that has died comes to an end")
 
@@ -151,7 +144,7 @@ class Waits:
         length_ms, key = end.time_ms - start.time_ms, (group, status, is_open)
         if not start.time_ms or length_ms < LONG_WAIT_MS:
             return
-        wait = self.long.setdefault(key, Wait(*key, start, end))
+        wait = self.long.setdefault(key, Wait(start, end, *key))
         wait.count += 1
         if length_ms > wait.length_ms:
             wait.start, wait.end = start, end

@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from schedref.audit._known import Cause, possible
+from schedref.audit._known import Cause
 from schedref.audit.entries import Entry
 from schedref.conformance import catalogue
 from schedref.conformance.catalogue import Defect
@@ -30,8 +30,13 @@ class Answer:
     causes: tuple[Cause, ...] = ()
 
     def blaming(self, found: list[Cause], release: Release | None) -> "Answer":
-        """A defect is named only if it is the one cause that is left."""
-        cause, *others = possible(found, release)
+        """A defect is named only if it is the one cause that the release leaves possible."""
+        possible = [
+            one
+            for one in found
+            if not (one.defect and release) or release.has(catalogue.defect(one.defect))
+        ]
+        cause, *others = possible or found
         if others:
             return evolve(self, causes=(cause, *others), remedy="Find out which of these it is.")
         defect = catalogue.defect(cause.defect) if cause.defect else None

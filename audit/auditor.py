@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 from schedref.audit import causes
-from schedref.audit._complaints import Complaints
 from schedref.audit._setbacks import Setbacks
 from schedref.audit._waits import Waits
 from schedref.audit.cold_start import ColdStart
@@ -34,7 +33,7 @@ class Auditor:
     def __init__(self, given: Limits, timeouts_ms: Mapping[Status, int]) -> None:
         self._reader = Reader()
         self.findings, self.roster, self.timeline = Findings(), Roster(), Timeline()
-        self.demand, self.complaints, self.setbacks = self._reader.demand, Complaints(), Setbacks()
+        self.demand, self.setbacks = self._reader.demand, Setbacks()
         self.waits = Waits(self.findings, self.roster)
         self._pace = Pace(self.findings, self.roster, given.concurrent_launches)
         self._cold = ColdStart(self.findings, self.roster, given)
@@ -110,22 +109,24 @@ class Auditor:
             case Sign.HEARTBEAT:
                 self._pace.has_heartbeat = True
             case Sign.ERROR | Sign.WARNING:
-                self.complaints.add(mark)
+                self.findings.complain(mark)
             case Sign.SUBMITTED:
                 self.waits.submitted(mark)
             case Sign.START:
                 self.has_start = True
-                self.complaints.pop((_NOT_READY, ""), None)
+                self.findings.complaints.pop((_NOT_READY, ""), None)
                 if mark.text.startswith(_NOT_READY):
-                    self.complaints.warn(mark, _NOT_READY)
+                    self.findings.warn(mark, _NOT_READY)
                 self._commit()
                 self._restart(mark)
-            case Sign.CUT:
+            case Sign.CUT | Sign.UNKNOWN_STATUS:
+                if mark.sign is Sign.UNKNOWN_STATUS:
+                    self.findings.remark("unknown-status", mark, mark.text)
                 # Nothing is forgotten yet, since a mark below the last line hides nothing.
                 self._is_cut = True
                 self._close_story()
             case Sign.ABORT:
-                self.complaints.add(mark)
+                self.findings.complain(mark)
                 self._abort(mark)
             case Sign.SPEED:
                 self._cold.logged_speed_percent = round(float(mark.text) * 100)
@@ -133,14 +134,9 @@ class Auditor:
                 self._commit(is_whole=False)
                 self.findings.remark("at-maximum", mark, mark.text)
                 self.waits.capped(mark)
-                self.complaints.warn(mark, mark.text)
-            case Sign.RELEASE:
-                if release := Release.find(mark.text.partition(": ")[2]):
-                    self.release = release, mark
-            case Sign.UNKNOWN_STATUS:
-                self.findings.remark("unknown-status", mark, mark.text)
-                self._is_cut = True
-                self._close_story()
+                self.findings.warn(mark, mark.text)
+            case Sign.RELEASE if release := Release.find(mark.text.partition(": ")[2]):
+                self.release = release, mark
             case Sign.UTF_16:
                 self._is_binary = True
             case Sign.VERSION_ONE if mark.text.startswith("The autoscaler took"):
@@ -190,7 +186,7 @@ class Auditor:
         self._meet(warning.instance, warning.status, warning)
         topic = "long-queue" if warning.status is Status.QUEUED else "long-stay"
         self.findings.remark(topic, warning, warning.text[:200])
-        self.complaints.warn(warning, warning.text[:200])
+        self.findings.warn(warning, warning.text[:200])
 
     def _commit(self, *, is_whole: bool = True) -> None:
         if not self._batch:
@@ -247,9 +243,8 @@ class Auditor:
             has_other_cause = alike and alike.worst.cause != cause
             self.findings.add(ROUNDS, cause if has_other_cause else breach.kind, breach, found)
         if is_refusal:
-            self.findings.inconclusive[TRANSITIONS] = (
-                f"Ray itself refused a transition at line {mark.line}"
-            )
+            reason = f"Ray itself refused a transition at line {mark.line}"
+            self.findings.inconclusive[TRANSITIONS] = reason
         self._refused = ()
 
     def _end_round(self) -> None:
@@ -298,7 +293,7 @@ class Auditor:
         )
 
     def _check_usable(self) -> None:
-        has_words = self.transitions or self.complaints or self.last_ms
+        has_words = self.transitions or self.findings.complaints or self.last_ms
         if not (has_words or self.is_version_one):
             hint = " It looks like UTF-16 or binary data; save it as UTF-8." * self._is_binary
             raise InputError(

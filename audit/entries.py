@@ -86,5 +86,17 @@ class Change(Entry):
         return self.old is None and self.new is Status.ALLOCATED
 
 
+@define
+class Stretch:
+    """From one line of a log to a later one."""
+
+    start: Entry
+    end: Entry
+
+    @property
+    def length_ms(self) -> int:
+        return self.end.time_ms - self.start.time_ms
+
+
 def moment(time_ms: int) -> str:
     return (ORIGIN + timedelta(milliseconds=time_ms)).isoformat(" ", "seconds")

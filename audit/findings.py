@@ -1,10 +1,11 @@
 """What an audit has found so far. Repeats are counted, and only the weightiest are kept."""
 
+import re
 from collections import Counter
 
 from attrs import Factory, define, frozen
 
-from schedref.audit.entries import Change, Entry
+from schedref.audit.entries import Change, Entry, Mark, Sign
 from schedref.invariants.law import Breach, Verdict
 
 TRANSITIONS = "reconciler.legal-transitions"
@@ -23,6 +24,7 @@ UNTESTED = {
 }
 KEPT_MAX = 5
 KINDS_MAX = 20
+_NUMBERS = re.compile(r"\w*\d\w*")
 
 
 @frozen
@@ -76,10 +78,21 @@ class Remark:
 
 
 @define
+class Complaint:
+    """An error or a warning of Ray's own. Those that differ only in numbers or ids count as one."""
+
+    first: Mark
+    last_line: int = 0
+    count: int = 0
+
+
+@define
 class Findings:
     exercised: Counter[str] = Factory(Counter)
     series: dict[str, dict[str, Series]] = Factory(dict)
     remarks: dict[str, Remark] = Factory(dict)
+    # By their words, and the frame that raised.
+    complaints: dict[tuple[str, str], Complaint] = Factory(dict)
     # Why finding no breach of a law is not a pass.
     inconclusive: dict[str, str] = Factory(dict)
     # For a law with a time limit, the earliest time at which the log could have broken it.
@@ -107,3 +120,14 @@ class Findings:
 
     def remark(self, topic: str, entry: Entry, example: str = "") -> None:
         self.remarks.setdefault(topic, Remark(entry, example)).count += 1
+
+    def complain(self, mark: Mark) -> None:
+        key, kept = (_NUMBERS.sub("", mark.text), mark.frame), self.complaints
+        if key not in kept and len(kept) >= KINDS_MAX:
+            # The latest matter most.
+            del kept[min(kept, key=lambda old: kept[old].last_line)]
+        complaint = kept.setdefault(key, Complaint(mark))
+        complaint.last_line, complaint.count = mark.line, complaint.count + 1
+
+    def warn(self, entry: Entry, text: str) -> None:
+        self.complain(Mark(entry.line, entry.time_ms, text, Sign.WARNING))

@@ -11,9 +11,10 @@ from schedref.audit.answer import Answer
 from schedref.audit.auditor import Auditor
 from schedref.audit.entries import moment
 from schedref.audit.findings import PACE, STUCK, UNTESTED, Findings, Limits, Series
+from schedref.audit.roster import TimeInStatus
 from schedref.audit.timeline import Timeline
 from schedref.audit.traces import trace_of
-from schedref.conformance.errors import InputError
+from schedref.conformance.errors import reading
 from schedref.conformance.formats.report import Report, Result, Section, conclude
 from schedref.conformance.views.ray_releases import Release
 from schedref.invariants.law import Law
@@ -24,28 +25,12 @@ from schedref.model.values import EMPTY
 
 
 @frozen
-class TimeInStatus:
-    """Completed stays, and the workers that are still there when the log ends."""
-
-    status: Status
-    stays: int
-    total_ms: int
-    longest_ms: int
-    at_end: int
-    at_end_longest_ms: int
-
-    @property
-    def mean_ms(self) -> int:
-        return self.total_ms // max(1, self.stays)
-
-
-@frozen
 class Audit:
     log: str
     summary: str
     report: Report
     findings: Findings
-    statuses: tuple[TimeInStatus, ...]
+    statuses: list[TimeInStatus]
     timeline: Timeline
     first_ms: int
     last_ms: int
@@ -61,10 +46,8 @@ def audit(
 ) -> Audit:
     """`log` names the lines in messages. `release` counts where the log states none."""
     auditor = Auditor(limits or Limits(), timeouts_ms)
-    try:
+    with reading(log):
         auditor.read(lines)
-    except InputError as error:
-        raise InputError(f"{log}: {error}") from error
     findings, first_ms, last_ms = auditor.findings, auditor.first_ms, auditor.last_ms
     if auditor.release:
         if release not in (None, auditor.release[0]):
@@ -72,7 +55,7 @@ def audit(
         release = auditor.release[0]
     told = answers(auditor, release)
     _note_inconclusive(auditor)
-    statuses = tuple(_time_in_statuses(auditor))
+    statuses = auditor.roster.times(auditor.last.time_ms)
     span = f"{moment(first_ms)} to {moment(last_ms)}" if first_ms else "no timestamps"
     summary = f"{count(auditor.lines, 'line')}, {count(auditor.transitions, 'transition')}, {span}"
     facts = {
@@ -99,25 +82,13 @@ def _note_inconclusive(auditor: Auditor) -> None:
     for law in (PACE, STUCK):
         deadline_ms = findings.deadlines_ms.get(law)
         if findings.exercised[law] and deadline_ms is None:
-            findings.inconclusive[law] = (
-                "this log would not show a stall, since rounds leave no line"
-            )
+            reason = "this log would not show a stall, since rounds leave no line"
+            findings.inconclusive[law] = reason
         elif deadline_ms and auditor.last_ms <= deadline_ms:
             findings.inconclusive[law] = "the log ends before a time limit could have run out"
     if not auditor.transitions:
         reason = "the log has no transition of autoscaler v2"
         findings.inconclusive = dict.fromkeys(UNTESTED, reason) | findings.inconclusive
-
-
-def _time_in_statuses(auditor: Auditor) -> Iterable[TimeInStatus]:
-    for status in Status:
-        stays, members = auditor.roster.stays[status], auditor.roster.by_status[status].values()
-        if stays.count or members:
-            entered_ms = min((one.since.time_ms for one in members), default=auditor.last.time_ms)
-            waited_ms = max(0, auditor.last.time_ms - entered_ms)
-            yield TimeInStatus(
-                status, stays.count, stays.total_ms, stays.longest_ms, len(members), waited_ms
-            )
 
 
 def _result(law: Law, findings: Findings, log: str) -> Result:

@@ -10,7 +10,7 @@ import math
 from attrs import define
 
 from schedref.audit import causes
-from schedref.audit.entries import ROUND_GAP_MS, Change, Entry
+from schedref.audit.entries import ROUND_GAP_MS, Change, Entry, Stretch
 from schedref.audit.findings import PACE, Findings, Occurrence
 from schedref.audit.roster import PENDING, Instance, Roster
 from schedref.invariants.reconciler import rules
@@ -22,19 +22,13 @@ OBSERVED = (Status.ALLOCATED, Status.RAY_RUNNING, Status.RAY_STOPPING, Status.RA
 
 
 @define
-class Silence:
-    start: Entry
-    end: Entry
+class Silence(Stretch):
     is_audible: bool
     waiting: dict[Status, int]
     history: tuple[Change, ...]
     # An instance that was queued throughout has been seen again.
     queue_confirmed: bool = False
     is_followed: bool = False
-
-    @property
-    def length_ms(self) -> int:
-        return self.end.time_ms - self.start.time_ms
 
 
 class Pace:

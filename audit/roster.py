@@ -31,12 +31,19 @@ class Instance:
 
 
 @define
-class Stays:
-    """The completed stays in one status."""
+class TimeInStatus:
+    """Completed stays, and the workers that are still there when the log ends."""
 
-    count: int = 0
+    status: Status
+    stays: int = 0
     total_ms: int = 0
     longest_ms: int = 0
+    at_end: int = 0
+    at_end_longest_ms: int = 0
+
+    @property
+    def mean_ms(self) -> int:
+        return self.total_ms // max(1, self.stays)
 
 
 def is_head(change: Change) -> bool:
@@ -63,13 +70,22 @@ class Roster:
     # Workers only, in the order in which they entered the status.
     by_status: dict[Status, dict[str, Instance]] = Factory(lambda: defaultdict(dict))
     held: Counter[str] = Factory(Counter)
-    stays: dict[Status, Stays] = Factory(lambda: defaultdict(Stays))
+    _times: dict[Status, TimeInStatus] = Factory(lambda: {s: TimeInStatus(s) for s in Status})
 
     def count(self, *statuses: Status) -> int:
         return sum(len(self.by_status[status]) for status in statuses)
 
     def census(self) -> dict[Status, int]:
         return {status: len(members) for status, members in self.by_status.items() if members}
+
+    def times(self, end_ms: int) -> list[TimeInStatus]:
+        for status, time in self._times.items():
+            entered_ms = [one.since.time_ms for one in self.by_status[status].values()]
+            time.at_end, time.at_end_longest_ms = (
+                len(entered_ms),
+                end_ms - min([end_ms, *entered_ms]),
+            )
+        return [time for time in self._times.values() if time.stays or time.at_end]
 
     def put(self, name: str, instance: Instance) -> None:
         self._remove(name)
@@ -90,10 +106,9 @@ class Roster:
             after.is_head = before.is_head and change.old is not Status.QUEUED
             after.history, after.holds = (*before.history, change)[-HISTORY_MAX:], before.holds
             if before.entry_was_seen and change.time_ms and not after.is_head:
-                stays, stayed_ms = self.stays[before.status], change.time_ms - before.since.time_ms
-                stays.count += 1
-                stays.total_ms += max(0, stayed_ms)
-                stays.longest_ms = max(stays.longest_ms, stayed_ms)
+                time, stayed_ms = self._times[before.status], change.time_ms - before.since.time_ms
+                time.stays, time.total_ms = time.stays + 1, time.total_ms + max(0, stayed_ms)
+                time.longest_ms = max(time.longest_ms, stayed_ms)
         if thing := identity(change):
             after.holds = (*after.holds[:1], thing)
         self.put(change.instance, after)

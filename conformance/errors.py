@@ -11,7 +11,7 @@ class InputError(Exception):
 @contextmanager
 def reading(place: object, *causes: type[Exception]) -> Iterator[None]:
     """An `InputError`, or one of the other `causes`, becomes one that names the place."""
-    caught = InputError, *causes
+    caught: tuple[type[Exception], ...] = InputError, *causes
     try:
         yield
     except caught as error:
