@@ -11,7 +11,7 @@ from schedref.cli._dialogue import Dialogue, read_value
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component
-from schedref.conformance.errors import CannotJudge, InputError
+from schedref.conformance.errors import CannotJudge, InputError, reading
 from schedref.conformance.exploring.exhaustive import scope_of
 from schedref.conformance.exploring.scope_sizes import resize
 from schedref.conformance.exploring.stepper import Stepper
@@ -72,10 +72,8 @@ def _script(
 ) -> Case:
     commands = trace.case.commands if trace else ()
     if config is not None:
-        try:
+        with reading("--config"):
             return Case(read_value(config, component.messages.config), commands)
-        except InputError as error:
-            raise InputError(f"--config: {error}") from error
     return trace.case if trace else Case(next(iter((scope or scope_of(component)).configs())), ())
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from schedref.conformance.components.pool.export_steps import TURN, WAIT_SECONDS_MAX, Steps
 from schedref.conformance.errors import InputError
 from schedref.conformance.exporting.source import call, literal
+from schedref.invariants.pool.laws import GRACE_MS
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, RELEASING
-from schedref.invariants.pool.slot_laws import GRACE_MS
 from schedref.model.pool import messages as say
 
 # What no grant may be. A test that reads `self.NAME` gets the callers of whom it was so.

@@ -7,7 +7,7 @@ from schedref.conformance.exporting import source
 from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.exporting.source import call, literal
 from schedref.conformance.harness.pool_world import WAIT_MS_MAX
-from schedref.invariants.pool.common import PoolEvent
+from schedref.invariants.pool.laws import PoolEvent
 from schedref.invariants.pool.ledger import ASKING, HOLDING
 from schedref.model.pool import messages as say
 

@@ -8,8 +8,8 @@ from attrs import evolve
 from schedref.conformance.case import ActionGenerator
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.probe.actions import ProbeActions
+from schedref.invariants.probe.laws import attempt_ms, stall_ms_max
 from schedref.invariants.probe.ledger import ProbeLedger
-from schedref.invariants.probe.routing_laws import attempt_ms, stall_ms_max
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config
 

@@ -4,7 +4,7 @@ import pytest
 from attrs import evolve
 
 from schedref.conformance import registry
-from schedref.invariants.probe.routing_laws import GROWING_ATTEMPTS
+from schedref.invariants.probe.laws import GROWING_ATTEMPTS
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.model.probe.machine import ProbeRouter
 from schedref.model.probe.messages import DAY_MS, Behaviour, Config
