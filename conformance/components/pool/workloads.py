@@ -62,11 +62,30 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         if self._is_long and self.choose.chance(80):
             kind = self.choose.pick(("ask", "ask", "release"))
             return self.act("connect") or self.act(kind) or self.act("release")
+        if (
+            not is_threaded(self.features)
+            and self.may("crowded", 30)
+            and (command := self._crowd())
+        ):
+            return command
         # Most bugs need a cancellation that meets a caller in the middle of the pool's code.
         inside = self.ledger.at(ASKING, RELEASING, DISCARDING)
         if self.may("cancel", 85) and not self.ledger.is_idle and self.choose.chance(35):
             return self.act("cancel", Like(Cancel, caller=OneOf(*inside), then=self._pause))
         return None
+
+    def _crowd(self) -> Any:
+        """Two callers wait, and then something happens that must wake one or both."""
+        ledger, choose = self.ledger, self.choose
+        if len(ledger.callers) < ledger.limit + 2 and ledger.is_idle:
+            return self.act("connect") or self.act("ask", Like(Ask, caller=self._new_name))
+        if choose.chance(40):
+            return None
+        if not ledger.is_idle:
+            return self.act("cancel", Like(Cancel, caller=OneOf(*ledger.at(ASKING)[:1])))
+        if choose.chance(50) and not is_threaded(self.features):
+            return self.act("release", Like(NextMove, at=Like(Pause, turns=Span(1, 3))))
+        return self.act(choose.pick(("resize", "expire", "shutdown")))
 
     def act(self, name: str, *values: Like) -> Any:
         is_failure = name == "fail_to_connect"

@@ -31,6 +31,7 @@ TOPICS = ("service", "cancels", "time", "views", "lanes", "bulk removals", "work
 class QueueGenerator(ActionGenerator[QueueLedger]):
     actions = QueueActions
     steps_max = 50
+    _is_rechecked = False
 
     def bounds(self) -> Bounds:
         self._names: list[str] = []
@@ -142,6 +143,7 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         workloads: dict[Callable[[], Any], tuple[object, int, int]] = {
             self._crash: (config.awaited and "crashes" in features, 70, 70),
             self._fair_sharing: (self._sizes, 100, 100),
+            self._bad_inputs: ("bad_input" in self._kinds, 20, 80),
             self._expiry: ("clock" in features, 20, 50),
             self._thinning: (config.bare, 15, 100),
             self._churn: (config.bare and "memory" in features, 15, 100),
@@ -163,6 +165,10 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         is_short = len(self.ledger.entries) < 4 and self.choose.chance(80)
         return self.act("submit" if is_short else "crash")
 
+    def _bad_inputs(self) -> Any:
+        """There are many kinds, so some cases are mostly these."""
+        return self.act("bad_input")
+
     def _expiry(self) -> Command | None:
         """The clock moves just to a deadline."""
         due = [entry.due_s for entry in self.ledger.entries if entry.due_s is not None]
@@ -178,25 +184,29 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
         return self.act(self.choose.pick(REMOVALS[: 3 if self.ledger.config.bare else 1]))
 
     def _parking(self) -> Command | None:
-        """Parks lanes, removes their heads, and pops before anything is rechecked."""
+        """Parks lanes, removes or rechecks their heads, and pops at once."""
         choose, ledger = self.choose, self.ledger
-        if ledger.freed and choose.chance(60):
+        was_rechecked, self._is_rechecked = self._is_rechecked, False
+        if was_rechecked or (ledger.freed and choose.chance(60)):
             return say.Pop()
         if not choose.chance(30):
             return None
         heads = self._heads()
         parked = [head for head in heads if head.lane in ledger.maybe_parked]
+        if not any(head.pinned for head in heads):
+            name = choose.pick(ledger.config.classes).name
+            return say.Submit(self._fresh(name), name, pinned=1)
         if not parked:
-            return say.Pop(frozenset(head.request for head in heads)) if heads else None
+            return say.Pop(frozenset(head.request for head in heads))
         head = choose.pick(parked)
+        if sum(entry.lane == head.lane for entry in ledger.entries) == 1:
+            return say.Submit(self._fresh(head.policy_class), head.policy_class, pinned=head.pinned)
         if head.due_s is not None and choose.chance(50):
             return self._advance(max(0, head.due_s - ledger.now_s))
-        moves: list[Command] = [
-            say.Cancel(head.request),
-            say.RecheckWorker(head.pinned or 1),
-            say.Pop(),
-        ]
-        return choose.pick(moves)
+        self._is_rechecked = choose.chance(35)
+        if self._is_rechecked:
+            return say.RecheckWorker(head.pinned or 1)
+        return say.Cancel(head.request) if choose.chance(50) else say.Pop()
 
     def _giant_worker(self) -> Command | None:
         """It has room under a load at which the others are busy."""
