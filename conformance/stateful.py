@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from hypothesis import HealthCheck, Phase, assume, event, settings
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
+from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from schedref.conformance import registry
@@ -21,12 +22,18 @@ from schedref.conformance.target import Target
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Law, Level
 
+# Hypothesis's own source of choices, under another name. Under its own, six examples in seven copy
+# the one before but for one choice, which leaves too few different configs and workloads.
+BACKEND = "schedref"
+AVAILABLE_PROVIDERS[BACKEND] = AVAILABLE_PROVIDERS["hypothesis"]
+
 
 def _for_a_machine(profile: settings) -> settings:
     """The profile's examples, database and seed. A story needs no explanation of the draws."""
     return settings(
         profile,
         phases=[phase for phase in profile.phases if phase is not Phase.explain],
+        backend=BACKEND if profile.backend == "hypothesis" else profile.backend,
         deadline=None,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
@@ -62,9 +69,9 @@ class ConformanceMachine(RuleBasedStateMachine):
         except InputError:
             # It is reported when the test runs, so that other tests are still collected.
             return
-        cls.TestCase.settings = settings(
-            cls.TestCase.settings, stateful_step_count=generator.steps_max
-        )
+        # Hypothesis counts `begin` as a step.
+        steps = generator.steps_max + 1
+        cls.TestCase.settings = settings(cls.TestCase.settings, stateful_step_count=steps)
         test_case: Any = cls.TestCase
         test_case.setUp = lambda test: cls()._run_fixed_cases()
         for name in generator.actions.kinds if issubclass(generator, ActionGenerator) else ():
@@ -105,6 +112,7 @@ class ConformanceMachine(RuleBasedStateMachine):
         target = self.open_target()
         try:
             self._run = GeneratedRun(owner, target, Choices(integer), self._laws())
+            self._length = self._run.generator.length()
         except BaseException:
             target.close()
             raise
@@ -121,7 +129,7 @@ class ConformanceMachine(RuleBasedStateMachine):
         generator: Any = run.generator
         generator.chosen = action
         self._draws.append(action)
-        while run.alive and len(run.steps) < generator.steps_max:
+        while run.alive and len(run.steps) < self._length:
             run.advance()
             event(f"{type(run.steps[-1].command).__name__} command")
             self._report(run)

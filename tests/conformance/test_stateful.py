@@ -1,5 +1,8 @@
 """The Hypothesis machine, on every model, engine and planted bug."""
 
+from contextlib import closing
+from itertools import accumulate
+
 import pytest
 from hypothesis import Phase, settings
 from hypothesis.database import InMemoryExampleDatabase
@@ -8,6 +11,8 @@ from hypothesis.statistics import collector, describe_statistics
 
 from schedref.conformance import registry, stateful
 from schedref.conformance.pytest_plugin import LawTests
+from schedref.conformance.running.open import open_given
+from schedref.conformance.running.run import walk
 from schedref.conformance.stateful import SETTINGS, ConformanceMachine
 
 NAMES = registry.component_names()
@@ -49,29 +54,27 @@ def test_it_passes_with_every_kind_of_command_as_a_rule(name, target):
     assert sum(tested.steps_taken) > 40
 
 
-# The rarest bugs of these take Hypothesis more steps than LawTests has, and minutes.
-SLOW = ("capacity", "probe", "queue")
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.matrix] * (name in SLOW)) for name in NAMES]
-)
-def test_it_catches_every_planted_bug(name, monkeypatch):
+@pytest.mark.parametrize("name", NAMES)
+def test_it_catches_every_planted_bug_within_the_steps_of_law_tests(name, monkeypatch):
+    """By search alone: the stored scenarios would catch many."""
     monkeypatch.setattr(stateful, "shrink", lambda component, target, trace: trace)
-    component, missed = registry.component(name), []
-    # A seeded case has half of the greatest length on average.
-    examples = LawTests.cases // 2 * (10 if name in SLOW else 1)
-    for fault in registry.faults(component).values():
-        tested = machine(name, f"fault:{fault.name}")
+    monkeypatch.setattr(stateful, "scenario_paths", lambda component: [])
+    component, needed = registry.component(name), {}
+    for fault in registry.faults(component):
+        tested = machine(name, f"fault:{fault}")
         tested.TestCase.settings = settings(
-            tested.TestCase.settings, max_examples=examples, phases=[Phase.generate]
+            tested.TestCase.settings, max_examples=LawTests.cases, phases=[Phase.generate]
         )
         try:
             tested.TestCase().debug()
-            missed.append(fault.name)
         except AssertionError as error:
-            assert f"breaks {name}." in str(error)
-    assert missed == []
+            assert f"fault:{fault} breaks {name}." in str(error)
+            needed[fault] = sum(tested.steps_taken)
+    assert list(needed) == list(registry.faults(component))
+    with closing(open_given(component, "model")) as model:
+        runs = (walk(component, model, LawTests.seed, at, ()) for at in range(LawTests.cases))
+        steps = accumulate(len(run.steps) for run in runs)
+        assert any(so_far >= max(needed.values()) for so_far in steps), needed
 
 
 def test_a_failure_is_shrunk_stored_and_tried_first_next_time():
