@@ -82,10 +82,10 @@ class Stuck:
             return
         stayed_ms = end.time_ms - since.time_ms
         counted_ms, extra_ms = stayed_ms - discount.since(since.line), self._extra_ms(status)
-        if allowed_ms := rules.stay_ms_max(status):
+        if allowed_ms := rules.STAY_MS_MAX.get(status):
             self._findings.falls_due(STUCK, since.time_ms + allowed_ms + extra_ms)
         if self._findings.weigh(STUCK, rules.not_stuck(status, counted_ms - extra_ms)):
-            limit = seconds((rules.stay_ms_max(status) or 0) + extra_ms)
+            limit = seconds(rules.STAY_MS_MAX[status] + extra_ms)
             subject = instance.history[-1].subject if instance.history else f"instance {name[:8]}"
             breach = Breach(
                 f"an instance leaves {status.value} within {limit}",

@@ -2,18 +2,11 @@
 
 from schedref.invariants.law import HELD, Breach, Verdict
 from schedref.invariants.text import count, seconds
-from schedref.model.reconciler.lifecycle import (
-    BIRTHS,
-    CONCURRENT_LAUNCHES,
-    DEFAULT_SPEED_PERCENT,
-    ROUND_INTERVAL_MS,
-    TIMEOUTS_MS,
-    TRANSITIONS,
-    Status,
-)
+from schedref.model.reconciler import lifecycle
+from schedref.model.reconciler.lifecycle import TIMEOUTS_MS, Status
 
 # Twelve times the pause between two rounds.
-SILENCE_MS_MAX = 12 * ROUND_INTERVAL_MS
+SILENCE_MS_MAX = 12 * lifecycle.ROUND_INTERVAL_MS
 # The next move out of these is the autoscaler's own, and waits for nobody.
 PASSING = (
     Status.RAY_STOPPED,
@@ -21,14 +14,15 @@ PASSING = (
     Status.ALLOCATION_TIMEOUT,
     Status.TERMINATION_FAILED,
 )
-_STAY_MS_MAX = {
+# In any other, an instance may stay: it runs, has ended, or waits for its turn or a drain.
+STAY_MS_MAX = {
     status: TIMEOUTS_MS.get(status, 0) + SILENCE_MS_MAX for status in (*TIMEOUTS_MS, *PASSING)
 }
 
 
 def legal_transition(old: Status | None, new: Status) -> Verdict:
     """`old` is None for a new instance."""
-    allowed = BIRTHS if old is None else TRANSITIONS[old]
+    allowed = lifecycle.BIRTHS if old is None else lifecycle.TRANSITIONS[old]
     if new in allowed:
         return HELD
     origin = old.value if old else "nothing"
@@ -53,8 +47,8 @@ def cold_start(
     *,
     wanted: int,
     launched: int,
-    speed_percent: int = DEFAULT_SPEED_PERCENT,
-    concurrent_launches: int = CONCURRENT_LAUNCHES,
+    speed_percent: int = lifecycle.DEFAULT_SPEED_PERCENT,
+    concurrent_launches: int = lifecycle.CONCURRENT_LAUNCHES,
 ) -> Verdict:
     """The first launch into a cluster with no workers and no requests in flight."""
     due = min(wanted, concurrent_launches, max(1, speed_percent // 100))
@@ -68,14 +62,9 @@ def cold_start(
     )
 
 
-def stay_ms_max(status: Status) -> int | None:
-    """None where an instance may stay: it runs, has ended, or waits for its turn or a drain."""
-    return _STAY_MS_MAX.get(status)
-
-
 def not_stuck(status: Status, stayed_ms: int) -> Verdict:
     """`stayed_ms` runs from entering the status to the end of a round that left it there."""
-    limit_ms = stay_ms_max(status)
+    limit_ms = STAY_MS_MAX.get(status)
     if limit_ms is None:
         return None
     if stayed_ms <= limit_ms:
