@@ -115,7 +115,8 @@ test-all:
 test-tools: $(READY) $(NODE_READY)
 	$(ON_NODE) -m "(browser or node) and not matrix"
 
-bench: .environments/live/ready .environments/pools/ready $(DESCRIBED_READY)
+bench: .environments/live/ready .environments/pools/ready $(call described,queuelib-1.9.0 \
+	frontrun-0.7.0 httpcore-0.16.1 httpcore-1.0.9 sqlalchemy-2.1.10)
 	.environments/live/bin/python -m benchmarks
 
 score: $(READY)

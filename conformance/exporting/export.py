@@ -87,7 +87,7 @@ def run_test(path: Path, name: str, spec: TargetSpec) -> Tried | None:
     try:
         finished = subprocess.run(
             [*arguments, "--noconftest", "-p", "no:cacheprovider", test],
-            env={**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+            env={**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""},
             capture_output=True,
             text=True,
             timeout=TEST_SECONDS_MAX,

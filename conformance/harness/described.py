@@ -21,6 +21,7 @@ from schedref.described import Description
 Plain = dict[str, Any]
 
 ERROR_CHARACTERS_MAX = 200
+CASES_PER_FREEZE = 50
 _NEVER_AWAITED = "coroutine .* was never awaited"
 
 
@@ -48,10 +49,11 @@ class DescribedAdapter:
         self._loop = self._new_loop()
         self._world: World | None = None
         self._patches = ExitStack()
+        self._cases = 0
         self._undo = self._sandbox()
         self._undo.callback(random.setstate, random.getstate())
         # The collector runs only when the world asks for it, so that a case replays exactly.
-        # Freezing what is older than the cases keeps that quick.
+        # Freezing what is older than the last few cases keeps that quick.
         self._resume_collector = gc.enable if gc.isenabled() else gc.disable
         self._undo.callback(gc.unfreeze)
         gc.freeze()
@@ -73,6 +75,10 @@ class DescribedAdapter:
     def reset(self, config: Plain) -> None:
         self._end_case()
         self._loop = self._new_loop()
+        self._cases += 1
+        if self._cases % CASES_PER_FREEZE == 0:
+            gc.collect()
+            gc.freeze()
         gc.disable()
         random.seed(config.get("seed", 0))
         user = copy.copy(self._user)

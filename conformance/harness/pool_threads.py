@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
+from types import CodeType
 from typing import Any, ClassVar
 
 from schedref.conformance.errors import InputError
@@ -10,9 +11,11 @@ from schedref.conformance.harness.described import Plain
 from schedref.conformance.harness.places import library_line
 from schedref.conformance.harness.pool_adapter import PoolAdapter
 from schedref.conformance.harness.pool_world import BlockError, Caller, PoolWorld
+from schedref.conformance.harness.refusals import is_standard
 from schedref.conformance.harness.sandbox import HERE
 from schedref.conformance.harness.virtual_threads import (
     Job,
+    Lock,
     VirtualThreads,
     replace_locks,
     switch_point,
@@ -78,6 +81,8 @@ class ThreadWorld(PoolWorld):
         super().__init__(user, threads, BlockingServer(), config)
         self._threads = threads
         self._pool = self._call("create", lambda: user.create(self._limit))
+        if config.get("switches_at_lines") and not isinstance(self._pool, Lock):
+            threads.switching_code = _methods_of(type(self._pool))
 
     def abandon(self) -> None:
         self.server.speed_up()
@@ -171,6 +176,12 @@ class ThreadWorld(PoolWorld):
 
     def _is_connecting(self, caller: Caller) -> bool:
         return any(one.f_code is BlockingServer.connect.__code__ for one in caller.task.frames())
+
+
+def _methods_of(pool: type) -> set[CodeType]:
+    members = (member for base in pool.__mro__ for member in vars(base).values())
+    codes = (inspect.unwrap(member).__code__ for member in members if inspect.isfunction(member))
+    return {code for code in codes if not is_standard(code.co_filename)}
 
 
 def _wraps_a_lock(frame: Any) -> bool:

@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NoReturn
 from unittest import mock
 
@@ -112,6 +112,8 @@ class Job:
         self.baton.acquire()
         HERE.job, HERE.loop = self, self._scheduler
         HERE.instead = {"sleep": self._sleep, "start": self._scheduler.adopt}
+        if self._scheduler.switching_code:
+            sys.settrace(self._on_event)
         try:
             body()
         except BaseException as error:
@@ -119,6 +121,11 @@ class Job:
         vars(HERE).clear()
         self._is_done = True
         self._scheduler.baton.release()
+
+    def _on_event(self, frame: FrameType, event: str, argument: object) -> Any:
+        if event == "line":
+            switch_point()
+        return self._on_event if frame.f_code in self._scheduler.switching_code else None
 
     def wait(self, until: Callable[[], object] = _always, seconds: float | None = None) -> None:
         """A switch point, at which it stays until the condition holds or the time is up."""
@@ -156,6 +163,8 @@ class VirtualThreads(VirtualLoop):
         # The line of unfinished jobs.
         self.jobs: list[Job] = []
         self.last: Job | None = None
+        # Each line of these functions is a switch point too.
+        self.switching_code: set[CodeType] = set()
         self.is_abandoned = False
         self.baton = _thread.allocate_lock()
         self.baton.acquire()

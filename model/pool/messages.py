@@ -59,6 +59,9 @@ class Config:
     clock_creeps: Annotated[
         bool, Needs("creeping-clock"), Says("{phrase}, a clock that creeps on between readings")
     ] = omit_if_default(False)
+    switches_at_lines: Annotated[
+        bool, Needs("threads"), Says("{phrase}, a switch point at each line of the pool")
+    ] = omit_if_default(False)
 
     phrase = "a limit of {limit}"
 

@@ -96,6 +96,8 @@ def test_two_bugs_share_a_file_that_stands_alone(schedref, description, is_one_m
         Path("mine.py").write_text(head + description)
 
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    # A user's own options must not change what `export` makes of the result.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--tb=short")
     install(LIBRARY)
     target, traces = ("--target", "mine:Mine"), [write(name) for name in STEPS]
     result = schedref("export", *traces, *target, "--to", "test_it.py")

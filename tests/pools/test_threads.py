@@ -47,7 +47,7 @@ class TestAsLawTests(LawTests):
     "name",
     [
         *("Bounded", "PlainLock", "Reentrant", "OnAQueue", "OnASimpleQueue", "Resizable"),
-        *("Polling", "InADataclass", "UsesAGlobalLock", "WithAWorker"),
+        *("Polling", "InADataclass", "UsesAGlobalLock", "WithAWorker", "TakesWithItsLock"),
     ],
 )
 def test_a_sound_pool_passes_and_leaves_nothing_behind(name):
@@ -66,10 +66,11 @@ def test_a_sound_pool_passes_and_leaves_nothing_behind(name):
         ("WaitsWithIf", "within-limit"),
         ("LeaksWhenTheBlockRaises", "no-lost-slot"),
         ("LeavesItsWorker", "no-task-left"),
+        ("TakesWithoutItsLock", "within-limit"),
     ],
 )
 def test_a_mistake_is_found(name, law):
-    cases = 60 if name == "ClosesAfterPooling" else 20
+    cases = 60 if name in ("ClosesAfterPooling", "TakesWithoutItsLock") else 20
     assert len(judged(name, cases, laws=(law,))[0].traces[0].steps) <= 7
 
 

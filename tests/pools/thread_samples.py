@@ -149,6 +149,39 @@ class ChecksThenWaits(OnACondition):
                 pool.wait()
 
 
+class Slots:
+    def __init__(self, limit):
+        self.limit, self.taken, self.lock = limit, [], Lock()
+
+    def try_to_take(self):
+        if len(self.taken) >= self.limit:
+            return False
+        self.taken.append(None)
+        return True
+
+    def try_to_take_safely(self):
+        with self.lock:
+            return self.try_to_take()
+
+
+class TakesWithoutItsLock(BlockingPool):
+    method = "try_to_take"
+
+    def create(self, limit):
+        return Slots(limit)
+
+    def acquire(self, pool):
+        while not getattr(pool, self.method)():
+            time.sleep(5)
+
+    def release(self, pool, held):
+        pool.taken.pop()
+
+
+class TakesWithItsLock(TakesWithoutItsLock):
+    method = "try_to_take_safely"
+
+
 class Polling(Semaphore):
     @contextmanager
     def use(self, pool):

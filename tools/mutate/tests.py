@@ -1,5 +1,6 @@
 """The tests in tests/engine, and the lines that each of them runs."""
 
+import os
 import signal
 import time
 from collections.abc import Generator, Iterable
@@ -28,6 +29,7 @@ class Test(NamedTuple):
 
 def recorded(place: Path, paths: list[Path]) -> list[Test]:
     """Quickest first."""
+    os.environ.pop("PYTEST_ADDOPTS", None)
     tests = []
 
     class Recorder:

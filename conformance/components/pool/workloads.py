@@ -23,6 +23,8 @@ LIMIT_MAX = 3
 LONG_PERCENT = 2
 LONG_LIMITS = (2, 5, 10)
 LONG_STEPS = 320
+# In these cases a thread can be stopped at any line of the pool, which finds a missing lock.
+LINES_PERCENT = 20
 WAITS_MS = (1000, 90_000, WAIT_MS)
 # A pool may wait twice as long after each failure, and calm lasts only so long.
 FAILURES_MAX = 3
@@ -44,6 +46,7 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
             is_slow=self.may_use("connections", 40),
             # It matters to a pool that counts down a timeout.
             clock_creeps=has_timeout and self.may_use("creeping-clock", 40),
+            switches_at_lines=is_threaded(self.features) and self.choose.chance(LINES_PERCENT),
         )
         values = (
             Like(NextMove, at=self._pause),
