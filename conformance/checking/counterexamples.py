@@ -130,6 +130,10 @@ class Findings:
     def broken(self) -> int:
         return len({law for (law, *_), known in self._known.items() if known})
 
+    @property
+    def newly_broken(self) -> set[str]:
+        return {law for (law, _, defect), known in self._known.items() if known and not defect}
+
     def traces(self, law: str) -> list[Trace]:
         """The first of every kind, before the second of any. New defects come before known."""
         ranked = [

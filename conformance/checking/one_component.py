@@ -21,7 +21,7 @@ from schedref.conformance.running.open import TargetSpec
 from schedref.conformance.running.run import run_case
 from schedref.conformance.running.watchdog import Guarded
 from schedref.conformance.target import Target
-from schedref.invariants.law import Law
+from schedref.invariants.law import Law, Level
 from schedref.invariants.text import count, listing
 
 # Each costs a wait or a restart, so a target that keeps failing is not searched for long.
@@ -74,6 +74,12 @@ class Check:
         self._blamed: set[Key] = set()
         self._pinned: list[Trace] = []
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether a `must` is broken in a new way, so that no more search could earn a pass."""
+        broken = self._findings.newly_broken
+        return any(self._laws[name].level is Level.MUST for name in broken)
+
     def run(self, outcomes: Iterator[CaseOutcome] | None = None) -> Section:
         with closing(self):
             self.run_fixed_cases()
@@ -115,7 +121,7 @@ class Check:
                 if self._plan.cases is None and self._cases >= self._limits.cases_min:
                     self.sweeping.widen()
                 # Enumerated cases would each meet the same crash, and cost a restart.
-                if outcome.crash:
+                if outcome.crash or self.has_failed:
                     self.sweeping.owed = 0
                 for swept in () if outcome.crash else self.sweeping.next_outcomes():
                     self._add(swept, shrink=True)

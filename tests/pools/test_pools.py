@@ -180,6 +180,13 @@ def test_a_default_run_tries_three_moves_among_four_callers_on_a_semaphore():
     assert "every schedule of 3 moves among 4 callers" in section.summary
 
 
+def test_a_default_run_that_has_found_a_bug_owes_no_more_schedules():
+    hurried = evolve(POOL, budget_seconds=0.001, cases_min=20)
+    with closing(open_given(POOL, samples.LosesGrantedSlot)) as target:
+        section = check(hurried, target, Plan(scenarios=False, laws=("no-lost-slot",)))
+    assert section.results[0].traces and section.facts["swept"] < 1000
+
+
 def test_workers_find_what_one_process_does_in_the_same_order(monkeypatch):
     monkeypatch.syspath_prepend(SAMPLES.parent)
     spec, seen = TargetSpec("samples:LosesGrantedSlot"), []
