@@ -135,8 +135,8 @@ mutants: $(READY)
 	$(BIN)/python -m tools.mutate engine $(SAMPLE:%=--sample %) $(SEED:%=--seed %)
 
 proof-mutants: $(READY)
-	$(BIN)/python -m tools.mutate models $(SAMPLE:%=--sample %)
-	$(BIN)/python -m tools.mutate models --target engine $(SAMPLE:%=--sample %)
+	$(BIN)/python -m tools.mutate models $(SAMPLE:%=--sample %) $(SEED:%=--seed %)
+	$(BIN)/python -m tools.mutate models --target engine $(SAMPLE:%=--sample %) $(SEED:%=--seed %)
 
 matrix: $(READY)
 	$(BIN)/python -m tools.matrix

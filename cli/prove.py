@@ -1,12 +1,16 @@
 import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from schedref.cli import _options, _output
+from schedref.conformance.checking.every_edge import search_engine
+from schedref.conformance.component import Component
 from schedref.conformance.errors import InputError
-from schedref.conformance.exploring._workers import prove_all
+from schedref.conformance.exploring._workers import side_by_side
 from schedref.conformance.formats.report import NOT_JUDGED, Report, Section, Status
 from schedref.conformance.running.open import TargetSpec, components_for
 from schedref.invariants.text import count, listing, printable
@@ -19,8 +23,9 @@ from schedref.invariants.text import count, listing, printable
     type=click.Choice(["model", "engine"]),
     default="model",
     show_default=True,
-    help="With engine, prove the laws of the engine's own code.",
+    help="With engine, prove the laws of the engine's own code, and search what has no proof.",
 )
+@click.option("--deep", "is_deep", is_flag=True, help="Add larger shapes. It takes much longer.")
 @_options.fault
 @click.option(
     "--workers",
@@ -36,41 +41,57 @@ def command(
     json_file: Path | None,
     target: str = "model",
     workers: int | None = None,
+    is_deep: bool = False,
 ) -> None:
     """Prove the models' laws with Z3, for runs of any length and amounts of any size."""
-    from schedref.conformance.exploring.prove import prove, prove_engine, tally
+    from schedref.conformance.exploring.prove import tally
 
     if fault and target == "engine":
         raise InputError("a fault takes the place of the model; give either --fault or --target")
     spec = TargetSpec(f"fault:{fault}" if fault else target)
     _options.check_outputs(out, json_file)
-    report = Report("prove")
-    is_engine, components = target == "engine", []
+    report, tasks = Report("prove"), []
     for component in components_for(spec, names):
-        if (component.engine_proofs_at if is_engine else component.proofs_at) or names or fault:
-            components.append(component)
-        else:
+        own = list(_tasks(component, target, fault, is_deep))
+        tasks += [(component.name, task) for task in own]
+        if not own and (names or fault):
+            raise InputError(f"the {target} of {component.name} has no proofs")
+        if not own:
             reason = f"the {target} has no proofs"
             report.facts.setdefault("not_offered", {})[component.name] = reason
-    workers = 1 if fault else min(workers or os.cpu_count() or 1, len(components))
+    workers = 1 if fault else min(workers or os.cpu_count() or 1, len(tasks))
     if workers > 1:
         with _output.progress("prove") as update:
-            for section in prove_all([one.name for one in components], is_engine, workers):
+            for section in side_by_side([task for _, task in tasks], workers):
                 report.sections.append(section)
-                update(f"{len(report.sections)} of {len(components)} components")
+                update(f"{len(report.sections)} of {len(tasks)} components")
     else:
-        for one in components:
-            with _output.progress(one.name) as update:
-                section = prove_engine(one, update) if is_engine else prove(one, fault, update)
-                report.sections.append(section)
+        for name, task in tasks:
+            with _output.progress(name) as update:
+                report.sections.append(task(on_progress=update))
     proofs = [proof for section in report.sections for proof in _print_proofs(section)]
     _output.publish(report, out, json_file, spec.replay_command)
-    proved, bounded, rest = tally(report.results).values()
-    click.echo(f"{count(len(proved), 'law')} proved, {len(bounded)} bounded.")
+    proved, bounded, searched, rest = tally(report.results).values()
+    also = f", {len(searched)} searched" if searched else ""
+    click.echo(f"{count(len(proved), 'law')} proved, {len(bounded)} bounded{also}.")
     if rest:
         click.echo(printable(f"Neither: {listing(rest)}"))
     _output.write_pages(report, out, spec.replay_command)
     _output.finish(*_conclusion(report, proofs))
+
+
+def _tasks(
+    component: Component, target: str, fault: str | None, is_deep: bool
+) -> Iterator[Callable[..., Section]]:
+    from schedref.conformance.exploring.prove import prove, prove_engine
+
+    if target == "model" and component.proofs_at:
+        yield partial(prove, component, fault, is_deep=is_deep)
+    elif target == "engine" and component.engine:
+        if component.engine_proofs_at:
+            yield partial(prove_engine, component, is_deep=is_deep)
+        if component.scope and component.scope.instead_of_proofs:
+            yield partial(search_engine, component)
 
 
 def _conclusion(report: Report, proofs: list[dict[str, Any]]) -> tuple[int, str]:
@@ -85,6 +106,9 @@ def _conclusion(report: Report, proofs: list[dict[str, Any]]) -> tuple[int, str]
 
 def _print_proofs(section: Section) -> list[dict[str, Any]]:
     """Each proof once, with the worst that it came to for any of its laws."""
+    if scope := section.facts.get("scope"):
+        click.secho(printable(f"{section.component}: search, and no proof"), bold=True)
+        click.echo(printable(f"  scope:     {scope}") + "\n")
     by_name: dict[str, list[tuple[str, dict[str, Any]]]] = {}
     for result in section.results:
         for proof in result.details.get("proofs", ()):

@@ -171,11 +171,16 @@ class Component:
         """The runner judges the last two itself, since they need more than the history."""
         return (*self.own_laws, self.responds, self.matches_reference)
 
-    def proofs(self) -> tuple["AnyProof", ...]:
-        return tuple(pkgutil.resolve_name(self.proofs_at)) if self.proofs_at else ()
+    def proofs(self, *, is_deep: bool = False) -> tuple["AnyProof", ...]:
+        return _proofs(self.proofs_at, is_deep)
 
-    def engine_proofs(self) -> tuple["AnyProof", ...]:
-        return tuple(pkgutil.resolve_name(self.engine_proofs_at)) if self.engine_proofs_at else ()
+    def engine_proofs(self, *, is_deep: bool = False) -> tuple["AnyProof", ...]:
+        return _proofs(self.engine_proofs_at, is_deep)
 
     def law(self, name: str) -> Law | None:
         return next((law for law in self.laws if law.name == name), None)
+
+
+def _proofs(place: str | None, is_deep: bool) -> tuple["AnyProof", ...]:
+    proofs = pkgutil.resolve_name(place) if place else ()
+    return tuple(proof for proof in proofs if is_deep or not proof.is_deep)

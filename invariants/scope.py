@@ -33,6 +33,8 @@ class Scope(ABC):
     fairness: ClassVar[str] = ""
     # The sizes for `--size deep`: a search of minutes.
     deep: ClassVar[Mapping[str, int]] = {}
+    # For an engine that has no refinement: the sizes that `prove --target engine` searches with.
+    instead_of_proofs: ClassVar[Mapping[str, int] | None] = None
 
     @abstractmethod
     def describe(self) -> str:

@@ -5,7 +5,7 @@ It rewrites the table under Evidence in each spec, and the summary of those tabl
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 
@@ -17,7 +17,7 @@ from schedref.conformance.checking.one_component import check
 from schedref.conformance.checking.plan import Plan
 from schedref.conformance.component import Component
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.conformance.exploring.prove import BOUNDED, PROVED, prove, prove_engine
+from schedref.conformance.exploring.prove import BOUNDED, PROVED, SEARCHED, prove, prove_engine
 from schedref.conformance.formats import files
 from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.running.open import TargetSpec, open_target
@@ -26,14 +26,27 @@ from tools.specs import table
 
 SUBJECTS = "model", "engine"
 # Strongest first. The last is for a law that needs a feature which the subject lacks.
-WORDS = PROVED, BOUNDED, SEARCHED, TESTED, NOT_JUDGED = (
-    PROVED,
-    BOUNDED,
-    "searched",
-    "tested",
-    "not judged",
-)
+TESTED, NOT_JUDGED = "tested", "not judged"
+WORDS = PROVED, BOUNDED, SEARCHED, TESTED, NOT_JUDGED
+# In the model's column, for a law that only the engine has.
+NO_MODEL = "no model"
+# What each set of laws is about in the engine, in the order of the README.
+CLASSES = {
+    "delay": "`ScalingDelay`",
+    "queue": "`PolicyQueue`, `Dispatcher`",
+    "capacity": "`CapacityQueue`",
+    "coordinator": "`Coordinator`",
+    "scheduler": "`DemandScheduler`",
+    "reconciler": "`Reconciler`",
+    "probe": "`Router`",
+    "pool": "`Pool`",
+    "policy": "The reader of policy files",
+    "workqueue": "`PolicyQueue`, as any queue",
+    "balancer": "`CapacityQueue`, as any balancer",
+    "scaler": "`DemandScheduler`, as any autoscaler",
+}
 CASES = 300
+COUNT = re.compile(r"(\d+) ((?:node type|[a-z])+)")
 ROW = re.compile(r"^\| `([\w.-]+)` \| ([\w, ]+) \| ([\w, ]+) \|$", re.MULTILINE)
 
 # For each law, the words that it has earned.
@@ -65,10 +78,10 @@ def _earned(component: Component, subject: str) -> Earned:
             if result.status is Status.FAILED:
                 raise click.ClickException(f"the {subject} breaks {result.law.name}")
             if result.status is Status.PASSED and not (word == TESTED and earned[result.law.name]):
-                earned[result.law.name].append(word or with_size(result))
+                earned.setdefault(result.law.name, []).append(word or with_size(result))
     return {
-        law.name: earned[law.name] or [TESTED if law.name in component.timed_laws else NOT_JUDGED]
-        for law in component.laws
+        law: words or [TESTED if law in component.timed_laws else NOT_JUDGED]
+        for law, words in earned.items()
     }
 
 
@@ -79,24 +92,40 @@ def recorded(name: str) -> dict[str, Earned]:
     ]
     rows = ROW.findall(section.partition("<!-- end -->")[0])
     return {
-        subject: {row[0]: row[column].split(", ") for row in rows}
+        subject: {row[0]: row[column].split(", ") for row in rows if row[column] != NO_MODEL}
         for column, subject in enumerate(SUBJECTS, 1)
     }
 
 
-def _tally(earned: Earned) -> str:
-    """Each law counts under the strongest word that it has earned, and its size."""
-    strongest = Counter(words[0] for words in earned.values())
-    in_order = (one for word in WORDS for one in strongest.most_common() if one[0].startswith(word))
-    return "<br>".join(f"{laws} {words}" for words, laws in in_order)
+def _cell(word: str, laws: Iterable[list[str]]) -> str:
+    """How many laws have no stronger word, and the least and the most of each count."""
+    strongest = [words[0] for words in laws if words[0].startswith(word)]
+    counts = defaultdict(set)
+    for number, kind in COUNT.findall(" ".join(strongest)):
+        counts[kind.removesuffix("es" if "class" in kind else "s")].add((int(number), kind))
+    size = ", ".join(
+        f"{min(each)[0]} to " * (len(each) > 1) + "{} {}".format(*max(each))
+        for each in counts.values()
+    )
+    return f"{len(strongest)} ({size})" if size else str(len(strongest) or "")
 
 
 def summary() -> str:
-    rows = (
-        (f"[`{name}`](specs/{name}/README.md#evidence)", *map(_tally, recorded(name).values()))
-        for name in registry.component_names()
-    )
-    return table(("Laws of", "Model", "Engine"), rows)
+    laws: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
+    links = {}
+    for name in registry.component_names():
+        for subject, earned in recorded(name).items():
+            for law, words in earned.items():
+                laws[subject, book := law.partition(".")[0]].append(words)
+                links[book] = f"[`{book}`](specs/{name}/README.md#evidence)"
+
+    def cells(subject: str, book: str) -> list[str]:
+        return [_cell(word, laws[subject, book]) for word in WORDS]
+
+    header = [word.capitalize() for word in WORDS]
+    engine = ((title, links[book], *cells("engine", book)) for book, title in CLASSES.items())
+    models = ((links[book], *cells("model", book)) for book in CLASSES if laws["model", book])
+    return table(("Engine", "Laws", *header), engine) + "\n" + table(("Model", *header), models)
 
 
 @click.command(help=__doc__)
@@ -105,8 +134,8 @@ def main(names: tuple[str, ...]) -> None:
     for component in registry.components(names):
         columns = [_earned(component, subject) for subject in SUBJECTS]
         rows = (
-            (f"`{law.name}`", *(", ".join(column[law.name]) for column in columns))
-            for law in component.laws
+            (f"`{law}`", *(", ".join(column.get(law, [NO_MODEL])) for column in columns))
+            for law in columns[-1]
         )
         fill(
             f"../specs/{component.name}/README.md",

@@ -35,15 +35,18 @@ def _code(names: Iterable[str]) -> str:
 
 
 def _proofs(component: Component) -> str:
+    of_the_engine = component.engine_proofs(is_deep=True)
     rows = (
         (
             f"`{proof.name}`",
-            proof.kind + (", of the engine" if proof in component.engine_proofs() else ""),
+            proof.kind
+            + ", of the engine" * (proof in of_the_engine)
+            + ", with `--deep`" * proof.is_deep,
             _code(law.partition(".")[2] for law in proof.laws),
             proof.statement,
             "; ".join(proof.assumptions),
         )
-        for proof in (*component.proofs(), *component.engine_proofs())
+        for proof in (*component.proofs(is_deep=True), *of_the_engine)
     )
     return table(("Proof", "Kind", "Laws", "Invariant or claim", "Assumes"), rows)
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cache
 from typing import Any
 
@@ -14,7 +15,8 @@ from schedref.conformance.checking.plan import CaseOutcome, Plan, outcome_of
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.scope_sizes import sizes_of
-from schedref.conformance.formats.report import Section
+from schedref.conformance.formats.report import NEVER_EXERCISED, Result, Section, Status
+from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case
 from schedref.conformance.target import Target
 from schedref.invariants.scope import Scope
@@ -79,3 +81,24 @@ def explore_target(
     }
     whole = Section(component.name, summary, section.results, {**section.facts, **facts})
     return whole if is_finished else whole.cut_short("not every edge was tried")
+
+
+def search_engine(
+    component: Component, on_progress: Callable[[str], None] = lambda status: None
+) -> Section:
+    """What `prove` reports of an engine that has no refinement."""
+    usual: Any = component.scope
+    scope = evolve(usual, **usual.instead_of_proofs)
+    with closing(open_target(component, TargetSpec("engine"))) as target:
+        section = explore_target(component, target, scope, on_progress=on_progress)
+    size = listing(f"{name}={number}" for name, number in sizes_of(scope).items())
+
+    def worded(result: Result) -> Result:
+        if result.status is Status.PASSED:
+            reason = f"searched with {size}, and not proved"
+            return evolve(result, reason=reason, details={"strength": "searched", "size": size})
+        if result.reason == NEVER_EXERCISED:
+            return evolve(result, status=Status.SKIPPED, reason="not proved, and not in the search")
+        return result
+
+    return evolve(section, results=list(map(worded, section.results)))

@@ -2,12 +2,9 @@
 
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 from attrs import evolve
 
@@ -15,8 +12,7 @@ from schedref.conformance.component import Component
 from schedref.conformance.target import Target
 from schedref.invariants.law import HELD, Breach, Law, Verdict
 from schedref.invariants.proving._outline import Outliner
-from schedref.invariants.proving.induction import Subject
-from schedref.invariants.proving.proof import AnyProof, Refinement
+from schedref.invariants.proving.proof import AnyProof, Refinement, Subject
 from schedref.invariants.proving.surroundings import Surroundings
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.machine import NO_OPINION, Machine
@@ -24,6 +20,13 @@ from schedref.model.machine import NO_OPINION, Machine
 _ENGINE = "schedref.engine."
 # The targets and worlds that call the engine.
 _CALLERS = ("schedref.conformance.components.", "schedref.conformance.harness.")
+# An adapter's replies go through no JSON text, and the virtual loop's time has no end.
+_STUBS = {
+    "schedref.conformance.wire.bridge.json": SimpleNamespace(loads=lambda x: x, dumps=lambda x: x),
+    "schedref.conformance.harness.virtual_loop._microseconds": lambda seconds: (
+        seconds if seconds == math.inf else round(seconds * 1e6)
+    ),
+}
 
 
 class Beside(Machine[Any, Any, Any, Any]):
@@ -68,7 +71,7 @@ class Beside(Machine[Any, Any, Any, Any]):
             self,
             lambda config: self._component.ledger.open(config, features),
             features,
-            _Surroundings([self._model, *code], callers),
+            Surroundings([self._model, *code], callers, _STUBS),
             Outliner(_is_a_callers),
         )
 
@@ -90,16 +93,3 @@ class Beside(Machine[Any, Any, Any, Any]):
 
 def _is_a_callers(kind: type) -> bool:
     return kind.__module__.startswith(_CALLERS)
-
-
-class _Surroundings(Surroundings):
-    @contextmanager
-    def taking_unknowns(self) -> Iterator[None]:
-        """An adapter's replies go through no JSON text, and the virtual loop's time has no end."""
-        as_it_is = SimpleNamespace(loads=lambda plain: plain, dumps=lambda plain: plain)
-        with (
-            patch("schedref.conformance.wire.bridge.json", as_it_is),
-            patch("schedref.conformance.harness.virtual_loop.NEVER_SECONDS", math.inf),
-            super().taking_unknowns(),
-        ):
-            yield

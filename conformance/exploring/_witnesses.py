@@ -20,8 +20,8 @@ from schedref.conformance.running.run import Run, run_case, walk
 from schedref.conformance.running.shrink import shrink
 from schedref.conformance.target import Target
 from schedref.invariants.law import Law
-from schedref.invariants.proving.induction import RAISES, Prover, Subject, from_the_start
-from schedref.invariants.proving.proof import Induction
+from schedref.invariants.proving.induction import RAISES, Prover, from_the_start
+from schedref.invariants.proving.proof import Induction, Subject
 
 CASES = 100
 # For a law that a fault is listed as breaking, which some case is known to show.
@@ -38,6 +38,7 @@ STATES_MAX = 10_000
 class Witnesses:
     def __init__(self, component: Component, target: str, subject: Subject) -> None:
         self.traces: dict[str, list[Trace]] = {}
+        self.responds = component.responds
         self._component = component
         self._name = target
         self._fault = target.partition("fault:")[2] or None
@@ -61,8 +62,7 @@ class Witnesses:
 
     def look_outside(self, laws: list[Law]) -> None:
         """Shapes are small, so a law that holds in all of them is searched and tested too."""
-        responds = self._component.responds
-        laws = [*laws, responds]
+        laws = [*laws, self.responds]
         self._wanted.update(law.name for law in laws)
         with closing(open_target(self._component, TargetSpec(self._name))) as self._target:
             self._walk(range(CASES), laws)
@@ -70,7 +70,7 @@ class Witnesses:
                 case = read_trace(path).case
                 self._try(case.config, case.commands, [law.name for law in self._missing()])
         # Search has no guard against a step that never ends.
-        if self._component.scope and responds.name not in self.traces:
+        if self._component.scope and self.responds.name not in self.traces:
             found = explore(self._component, self._fault, math.inf, states_max=STATES_MAX)
             for result in found.results:
                 if result.traces and result.law in self._missing():
@@ -83,7 +83,7 @@ class Witnesses:
         for law, refutation in prover.refutations.items():
             names = [law]
             if refutation.reason.startswith(RAISES):
-                names.append(self._component.responds.name)
+                names.append(self.responds.name)
             self._wanted.update(names)
             if isinstance(prover.proof, Induction) and prover.proof.witness:
                 self._try(*prover.proof.witness(refutation.values), names)

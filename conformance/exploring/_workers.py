@@ -1,7 +1,6 @@
 """Search and proofs in several processes. Each takes whole worlds or components."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from attrs import evolve
@@ -31,21 +30,15 @@ def search_all(
     return found
 
 
-def prove_all(names: Sequence[str], is_engine: bool, workers: int) -> Iterator[Section]:
-    sections = in_order(Processes(partial(_prove, is_engine=is_engine), workers), names)
-    for section, name in zip(sections, names, strict=True):
-        law = registry.component(name).law
-        results = [evolve(one, law=cast(Any, law(one.law.name))) for one in section.results]
-        yield evolve(section, results=results)
+def side_by_side(tasks: Sequence[Callable[[], Section]], workers: int) -> Iterator[Section]:
+    """The laws in these sections have lost their judges, which cannot travel."""
 
+    def work(place: int) -> Section:
+        section, nobody = tasks[place](), cast(Any, None)
+        results = [evolve(one, law=evolve(one.law, judge=nobody)) for one in section.results]
+        return evolve(section, results=results)
 
-def _prove(name: str, is_engine: bool) -> Section:
-    from schedref.conformance.exploring.prove import prove, prove_engine
-
-    section = (prove_engine if is_engine else prove)(registry.component(name))
-    # A law's judge cannot travel.
-    results = [evolve(one, law=evolve(one.law, judge=cast(Any, None))) for one in section.results]
-    return evolve(section, results=results)
+    return in_order(Processes(work, workers), range(len(tasks)))
 
 
 def _shares(scope: Scope, workers: int) -> list[list[Any]]:

@@ -2,7 +2,7 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -16,14 +16,14 @@ from schedref.conformance.exploring.exhaustive import machine_for
 from schedref.conformance.formats.report import Result, Section, Status
 from schedref.conformance.formats.trace import Trace
 from schedref.invariants.law import Law
-from schedref.invariants.proving.induction import BREACHED, Prover, Subject
-from schedref.invariants.proving.proof import AnyProof, Bounded, Induction
+from schedref.invariants.proving.induction import BREACHED, Prover
+from schedref.invariants.proving.proof import AnyProof, Bounded, Contract, Induction, Subject
 from schedref.invariants.proving.shape import in_words
 from schedref.invariants.text import count
 
 # In CPU time.
-BUDGET_SECONDS_PER_PROOF = 120.0
-PROVED, BOUNDED = "proved", "bounded"
+BUDGET_SECONDS_PER_PROOF, BUDGET_SECONDS_PER_DEEP_PROOF = 120.0, 3600.0
+PROVED, BOUNDED, SEARCHED = "proved", "bounded", "searched"
 # Strongest first.
 STRENGTHS = {Induction.kind: PROVED, Bounded.kind: BOUNDED}
 _REMARKS = {
@@ -46,6 +46,7 @@ def prove(
     *,
     laws: Collection[str] | None = None,
     is_quick: bool = False,
+    is_deep: bool = False,
 ) -> Section:
     """With `laws`, the others are left out. A quick run is the proofs alone, up to a refutation."""
     if component.proofs_at is None:
@@ -54,18 +55,15 @@ def prove(
     machine = machine_for(component, fault)
     subject = Subject(machine, lambda config: component.ledger.open(config, features), features)
     name = f"fault:{fault}" if fault else "model"
-    proofs = component.proofs()
     chosen = [law for law in component.own_laws if laws is None or law.name in laws]
-    return _section(
-        component,
-        name,
-        subject,
-        proofs,
-        chosen,
-        on_progress,
-        is_quick=is_quick,
-        looks_outside=not is_quick,
-    )
+    proofs = _about_laws_of(component, component.proofs(is_deep=is_deep))
+    provers = _carry_out(proofs, subject, chosen, on_progress, is_quick)
+    witnesses = Witnesses(component, name, subject)
+    if not is_quick and _lost(provers):
+        witnesses.follow(provers)
+    elif not is_quick:
+        witnesses.look_outside([law for law in chosen if any(law in one.laws for one in provers)])
+    return _section(component.name, name, chosen, provers, witnesses)
 
 
 def prove_engine(
@@ -73,68 +71,86 @@ def prove_engine(
     on_progress: Callable[[str], None] = lambda status: None,
     *,
     is_quick: bool = False,
+    is_deep: bool = False,
 ) -> Section:
-    """That the engine's own code, on unknown amounts, keeps the laws and follows the model."""
-    if component.engine is None or component.engine_proofs_at is None:
+    """That the engine's own code, on unknown amounts, keeps the laws and follows the model.
+
+    Proofs that are a `Contract` are about laws of their own, which name the section.
+    """
+    if component.engine is None or not (proofs := component.engine_proofs(is_deep=is_deep)):
         raise InputError(f"{component.name} has no proofs of its engine")
-    proofs = component.engine_proofs()
+    if isinstance(first := proofs[0], Contract):
+        laws = list(first.own_laws)
+        provers = _carry_out(proofs, first.subject(), laws, on_progress, is_quick)
+        return _section(laws[0].name.partition(".")[0], "engine", laws, provers)
     with closing(component.engine()) as engine:
         beside = Beside(component, engine)
-        bound = map(beside.bound, proofs)
-        return _section(
-            component,
-            "engine",
-            beside.subject(),
-            bound,
-            beside.laws(),
-            on_progress,
-            is_quick=is_quick,
-        )
+        subject, laws = beside.subject(), beside.laws()
+        bound = map(beside.bound, _about_laws_of(component, proofs))
+        provers = _carry_out(bound, subject, laws, on_progress, is_quick)
+        witnesses = Witnesses(component, "engine", subject)
+        if not is_quick:
+            witnesses.follow(provers)
+    return _section(component.name, "engine", laws, provers, witnesses)
+
+
+def _about_laws_of(component: Component, proofs: Sequence[AnyProof]) -> Sequence[AnyProof]:
+    if strays := {law for proof in proofs for law in proof.laws if not component.law(law)}:
+        raise InputError(f"a proof of {component.name} is about {min(strays)}, which is no law")
+    return proofs
+
+
+def _carry_out(
+    proofs: Iterable[AnyProof],
+    subject: Subject,
+    laws: list[Law],
+    on_progress: Callable[[str], None],
+    is_quick: bool,
+) -> list[Prover]:
+    provers = [
+        Prover(one, subject, laws, _budget_s(one))
+        for one in proofs
+        if any(law.name in one.laws for law in laws)
+    ]
+    with subject.surroundings.taking_unknowns(), _collecting_rarely():
+        _take_turns(provers, on_progress, is_quick)
+    return provers
+
+
+def _budget_s(proof: AnyProof) -> float:
+    return BUDGET_SECONDS_PER_DEEP_PROOF if proof.is_deep else BUDGET_SECONDS_PER_PROOF
+
+
+def _lost(provers: list[Prover]) -> str | None:
+    return next((one.proof.name for one in provers if one.is_lost or one.refutations), None)
 
 
 def _section(
-    component: Component,
+    title: str,
     name: str,
-    subject: Subject,
-    proofs: Iterable[AnyProof],
     laws: list[Law],
-    on_progress: Callable[[str], None],
-    *,
-    is_quick: bool = False,
-    looks_outside: bool = False,
+    provers: list[Prover],
+    witnesses: Witnesses | None = None,
 ) -> Section:
-    proofs = list(proofs)
-    if strays := {law for proof in proofs for law in proof.laws if not component.law(law)}:
-        raise InputError(f"a proof of {component.name} is about {min(strays)}, which is no law")
-    proofs = [proof for proof in proofs if any(law.name in proof.laws for law in laws)]
-    provers = [Prover(proof, subject, laws, BUDGET_SECONDS_PER_PROOF) for proof in proofs]
-    with subject.surroundings.taking_unknowns(), _collecting_rarely():
-        _take_turns(provers, on_progress, is_quick)
-    witnesses = Witnesses(component, name, subject)
-    if not is_quick:
-        witnesses.follow(provers)
-    # Each small shape leans on the others, so a machine that fails in one may fail between them.
-    lost = next((one.proof.name for one in provers if one.is_lost or one.refutations), None)
-    if looks_outside and not lost:
-        witnesses.look_outside([law for law in laws if any(law in one.laws for one in provers)])
-    results = []
+    traces, results = witnesses.traces if witnesses else {}, []
     for law in laws:
         own = [prover for prover in provers if law.name in prover.proof.laws]
-        result = _conclude(law, own, witnesses.traces.get(law.name, []))
-        if lost and result.status is Status.PASSED:
+        result = _conclude(law, own, traces.get(law.name, []))
+        # Each small shape leans on the others, so code that fails in one may fail between them.
+        if result.status is Status.PASSED and (lost := _lost(provers)):
             result = evolve(result, status=Status.INCONCLUSIVE, reason=f"{lost} is refuted")
         results.append(result)
-    if component.responds not in laws and (hung := witnesses.traces.get(component.responds.name)):
-        results.append(Result(component.responds, Status.FAILED, 1, hung))
+    if witnesses and (hung := traces.get(witnesses.responds.name)):
+        results.append(Result(witnesses.responds, Status.FAILED, 1, hung))
     paths = sum(prover.paths for prover in provers)
-    facts = {"proofs": len(proofs), "paths": paths, **tally(results)}
-    summary = f"{name}: {count(len(proofs), 'proof')}, {count(paths, 'path')}"
-    return Section(component.name, summary, results, facts)
+    facts = {"proofs": len(provers), "paths": paths, **tally(results)}
+    summary = f"{name}: {count(len(provers), 'proof')}, {count(paths, 'path')}"
+    return Section(title, summary, results, facts)
 
 
 def tally(results: Iterable[Result]) -> dict[str, list[str]]:
-    """The laws that are proved, those that are bounded, and the rest."""
-    names: dict[str, list[str]] = {PROVED: [], BOUNDED: [], "unproved": []}
+    """The laws that are proved, bounded or searched, and the rest."""
+    names: dict[str, list[str]] = {PROVED: [], BOUNDED: [], SEARCHED: [], "unproved": []}
     for result in results:
         is_shown = result.status is Status.PASSED
         names[result.details["strength"] if is_shown else "unproved"].append(result.law.name)

@@ -6,13 +6,13 @@ from schedref.invariants.balancer.actions import BalancerActions
 from schedref.invariants.balancer.ledger import BalancerLedger
 from schedref.invariants.balancer.scope import BURSTS
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
-from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.proof import ProofsOf
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.balancer.machine import State
 from schedref.model.balancer.messages import Config
 from schedref.model.values import Map
 
-CHOICE = ("only-to-members", "always-picks", "least-loaded", "better-of-two", "within-limit")
+_OF = ProofsOf("balancer", BalancerActions)
 REQUESTS = 3
 ANY_WEIGHTS = Like(Config, members=("a",), weights=Map(a=Span(1), b=Span(1)), limit=Span(1))
 COME_AND_GO = Bounds(ANY_WEIGHTS, topics=("members",), at_once=REQUESTS)
@@ -20,10 +20,6 @@ DEATHS = Bounds(Like(Config, members=("a", "b", "c"), limit=Span(1)), topics=("d
 BURSTING = Bounds(
     Like(Config, weights=Map(a=OneOf(1, 3), b=OneOf(1, 3))), BURSTS, ("bursts",), at_once=0
 )
-
-
-def _laws(*names: str) -> tuple[str, ...]:
-    return tuple(f"balancer.{name}" for name in names)
 
 
 def _states(path: Path, config: Config) -> tuple[State, BalancerLedger]:
@@ -42,28 +38,15 @@ def _by_member(state: State, ledger: BalancerLedger) -> Mapping[str, str]:
 
 
 PROOFS = (
-    Induction(
-        name="members-come-and-go",
-        laws=_laws(*CHOICE, "load-returns-to-zero"),
+    _OF.induction(
+        "members-come-and-go",
+        "only-to-members always-picks least-loaded better-of-two within-limit load-returns-to-zero",
+        COME_AND_GO,
         invariant="The model and the observer know the same members and the same requests.",
-        config=COME_AND_GO.draw_config,
         states=_states,
-        commands=BalancerActions.within(COME_AND_GO),
         rename=_by_member,
         counts=lambda state: {"member": len(state.members)},
     ),
-    Bounded(
-        name="members-die",
-        laws=_laws("dead-stay-out"),
-        config=DEATHS.draw_config,
-        commands=BalancerActions.within(DEATHS),
-        length=3,
-    ),
-    Bounded(
-        name="a-burst",
-        laws=_laws("no-starved-member", "spreads-ties", "weighted-shares"),
-        config=BURSTING.draw_config,
-        commands=BalancerActions.within(BURSTING),
-        length=1,
-    ),
+    _OF.bounded("members-die", "dead-stay-out", DEATHS, length=3),
+    _OF.bounded("a-burst", "no-starved-member spreads-ties weighted-shares", BURSTING),
 )

@@ -2,10 +2,10 @@
 
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.capacity import router_proofs
-from schedref.invariants.capacity.actions import CHANGES, CapacityActions
+from schedref.invariants.capacity.actions import CHANGES
 from schedref.invariants.capacity.ledger import RECLAIM_TTLS, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
-from schedref.invariants.proving.proof import Induction
+from schedref.invariants.proving.proof import Induction, deep
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Holding, Request, State
@@ -14,7 +14,7 @@ from schedref.model.capacity.queue import Queue, Token, Waiter
 from schedref.model.immutable import frozen
 from schedref.model.values import Map
 
-REPLICAS = ("r1", "r2")
+REPLICAS = ("r1", "r2", "r3")
 CALLERS = "abcd"
 ASSUMPTIONS = ("callers are interchangeable",)
 
@@ -100,25 +100,20 @@ def _in_order(state: State, ledger: CapacityLedger) -> dict[str, str]:
 def induction(name: str, shape: Shape, laws: str) -> Induction:
     always = "no-over-admission waiters-in-order tokens-conserved no-early-reclaim"
     always += " no-stranded-waiter answers-are-valid no-abandoned-waiters bad-input-refused"
-    return Induction(
-        name=name,
-        laws=tuple(f"capacity.{law}" for law in f"{always} {laws}".split()),
+    return router_proofs.OF.induction(
+        name,
+        f"{always} {laws}",
+        shape.bounds(),
         invariant="Each count is the number of tokens out, the ledger knows every token's age and "
         "every waiter's time, and somebody waits only if every replica is full.",
         assumptions=ASSUMPTIONS,
-        config=shape.bounds().draw_config,
         states=shape.states,
-        commands=CapacityActions.within(shape.bounds()),
         rename=_in_order,
     )
 
 
 PROOFS = (
-    induction(
-        "line",
-        Shape(callers=4, has_timeouts=True),
-        "timeouts-on-time",
-    ),
+    induction("line", Shape(callers=4, has_timeouts=True), "timeouts-on-time"),
     induction(
         "expiry",
         Shape(callers=2, has_timeouts=True, has_ttl=True),
@@ -143,6 +138,13 @@ PROOFS = (
         "races-with-expiry",
         Shape(callers=2, has_ttl=True, has_changes=True, has_races=True),
         "limits-followed leaks-reclaimed late-release-harmless",
+    ),
+    deep(
+        induction(
+            "three-replicas",
+            Shape(callers=4, replicas=3, has_changes=True),
+            "limits-followed least-loaded late-release-harmless",
+        )
     ),
     *router_proofs.PROOFS,
 )

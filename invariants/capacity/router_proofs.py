@@ -5,6 +5,7 @@ and what a cancel or a release sets off is over within three latencies.
 """
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -14,7 +15,7 @@ from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.capacity.actions import CapacityActions
 from schedref.invariants.capacity.ledger import STALL_MS_MAX, CapacityLedger, Hold, Limit
 from schedref.invariants.capacity.ledger import Waiter as SeenWaiter
-from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.proof import ProofsOf
 from schedref.invariants.proving.symbolic import Path, every, implies
 from schedref.model.capacity import messages as say
 from schedref.model.capacity.callers import Holding, Message, Request, State
@@ -24,10 +25,10 @@ from schedref.model.capacity.queue import Queue, Token, Waiter
 from schedref.model.capacity.router import BACKOFFS_MS
 from schedref.model.values import Map
 
+OF = ProofsOf("capacity", CapacityActions)
 _CALLERS, _TICKETS, _REPLICA, _SHARED_ID = "ab", "01", "r1", "x"
 _ANY_LIMIT = Span(1)
 _PAUSE = say.Wait(STALL_MS_MAX)
-_RESERVATIONS = say.Acquire("a", is_turned_away=True), say.Acquire("a", is_never_sent=True)
 _LAGGING = Router(latency_ms=100, acquire_timeout_ms=0, lag_ms=1000)
 _PATIENT = Router(latency_ms=100, acquire_timeout_ms=60_000)
 _ON_ITS_WAY = ("asking", "in line", "granted", "refused")
@@ -182,78 +183,64 @@ def _commands(path: Path, state: State, ledger: CapacityLedger) -> Command:
     return command
 
 
-def _hanging_outage(path: Path, config: Config) -> list[Command]:
-    gap = say.Wait(path.choice("gap", (0, 100)))
-    end: Command = say.QueueRestarts() if path.flag("restarts") else say.QueueDies()
-    return [say.Acquire("a"), gap, say.QueueDies("hang"), _PAUSE, end]
-
-
-def _laws(*others: str) -> tuple[str, ...]:
-    names = "no-over-admission tokens-conserved no-early-reclaim no-stranded-waiter"
-    names += " answers-are-valid no-abandoned-waiters"
-    return tuple(f"capacity.{law}" for law in (*names.split(), *others))
-
-
-def _bounded(name: str, bounds: Bounds, *laws: str, length: int = 3, **ends: Any) -> Bounded:
-    return Bounded(
-        name=name,
-        laws=_laws(*laws),
-        config=bounds.draw_config,
-        commands=CapacityActions.within(bounds),
-        length=length,
-        **ends,
-    )
-
+_LAWS = (
+    "no-over-admission tokens-conserved no-early-reclaim no-stranded-waiter answers-are-valid "
+    "no-abandoned-waiters"
+)
+_IN_OUTAGES = f"{_LAWS} falls-back-to-probing"
+_bounded = partial(OF.bounded, length=3)
 
 PROOFS = (
-    Induction(
-        name="router",
-        laws=_laws(),
+    OF.induction(
+        "router",
+        _LAWS,
+        _STEADY,
         invariant="Each token belongs to one ask, an abandoned ask is gone within three latencies, "
         "and a caller is served within six latencies and one sleep if there is room.",
         assumptions=("callers are interchangeable", "a wait ends by the next thing that is due"),
-        config=_STEADY.draw_config,
         states=_states,
         commands=_commands,
         rename=_in_order,
     ),
     _bounded(
         "router-in-outages",
+        f"{_IN_OUTAGES} retries-before-probing",
         _bounds(_LAGGING, STALL_MS_MAX, "outages", "join"),
-        "falls-back-to-probing",
-        "retries-before-probing",
-        opening=lambda path, config: [say.Acquire("a")],
+        say.Acquire("a"),
         length=4,
     ),
     _bounded(
         "router-after-hanging-calls",
+        _IN_OUTAGES,
         _bounds(Router(latency_ms=100, acquire_timeout_ms=0), STALL_MS_MAX, "outages", "join"),
-        "falls-back-to-probing",
-        opening=_hanging_outage,
+        (say.Acquire("a"), Like(say.Wait, ms=OneOf(0, 100)), say.QueueDies("hang"), _PAUSE),
+        OneOf(say.QueueDies(), say.QueueRestarts()),
         closing=(_PAUSE,),
     ),
     _bounded(
         "router-with-a-line",
+        _IN_OUTAGES,
         _bounds(_PATIENT, STALL_MS_MAX, "outages", "join", limit=1),
-        "falls-back-to-probing",
-        opening=lambda path, config: [*map(say.Acquire, _CALLERS), say.Wait(200)],
+        (*map(say.Acquire, _CALLERS), say.Wait(200)),
         closing=(_PAUSE,),
     ),
     _bounded(
         "router-with-late-reports",
+        _LAWS,
         _bounds(_LAGGING, 600, "join", "leave"),
         closing=(say.Acquire("c"), _PAUSE),
     ),
     _bounded(
         "router-with-reservations",
+        _LAWS,
         _bounds(_LAGGING, OneOf(200, STALL_MS_MAX)),
-        opening=lambda path, config: [path.choice("first", _RESERVATIONS)],
+        OneOf(say.Acquire("a", is_turned_away=True), say.Acquire("a", is_never_sent=True)),
     ),
     _bounded(
         "router-dies",
+        f"{_LAWS} dead-router-reclaimed",
         _bounds(_PATIENT, OneOf(100, STALL_MS_MAX), "leases"),
-        "dead-router-reclaimed",
-        opening=lambda path, config: [say.Acquire("a")],
+        say.Acquire("a"),
         closing=(_PAUSE,) * 3,
     ),
 )

@@ -71,7 +71,7 @@ class Invariant:
             for node in nodes
         ]
         seen = tuple(node for node, is_there in zip(nodes, is_seen, strict=True) if is_there)
-        return World(nodes, dead, path.flag("sends fail")), seen
+        return World(nodes, dead, path.flag("sends fail"), path.flag("listings fail")), seen
 
     def _request(self, path: Path, job: str, name: str) -> Request:
         request: Request = drawn(path, name, self.jobs[job])

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from schedref.invariants.bounds import Bounds, Like, OneOf, Span, drawn
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.coordinator.actions import CoordinatorActions, asks
 from schedref.invariants.coordinator.invariant import LATECOMER, Invariant
-from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.proof import Bounded, Induction, ProofsOf, deep
 from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.messages import Bundle, Config, Node, Priority, Strategy
 from schedref.model.values import EMPTY, Map
 
+_OF = ProofsOf("coordinator", CoordinatorActions)
 CPU = frozenset({"CPU"})
-CPUS = Map(CPU=Span())
+CPUS, SOME_CPUS = Map(CPU=Span()), Map(CPU=Span(1))
 CPUS_AND_GPUS = Map(CPU=Span(), GPU=Span())
 IN_X: Map[str, str] = Map({say.SUBCLUSTER_KEY: "x"})
 _ALWAYS = (
@@ -20,20 +21,19 @@ _ALWAYS = (
 )
 
 
-def _nodes(*labels: Map[str, str]) -> Like:
-    nodes = (
-        Like(Node, id=f"n{number}", resources=CPUS, labels=each)
+def nodes(*labels: Map[str, str], resources: Any = CPUS) -> Like:
+    patterns = (
+        Like(Node, id=f"n{number}", resources=resources, labels=each)
         for number, each in enumerate(labels, 1)
     )
-    return Like(Config, nodes=tuple(nodes))
+    return Like(Config, nodes=tuple(patterns))
 
 
-def _with_a_bundle(job: str, bundle: Like | None = None, **terms: Any) -> Like:
-    return asks(job, bundles=(bundle or Like(Bundle, resources=CPUS),), **terms)
-
-
-def _laws(names: str = "") -> tuple[str, ...]:
-    return tuple(f"coordinator.{law}" for law in f"{_ALWAYS} {names}".split())
+def with_a_bundle(
+    job: str, resources: Any = CPUS, count: int = 1, selector: Any = EMPTY, **terms: Any
+) -> Like:
+    bundle = Like(Bundle, resources=resources, count=count, selector=selector)
+    return asks(job, bundles=(bundle,), **terms)
 
 
 def induction(
@@ -44,26 +44,32 @@ def induction(
     bounds = Bounds(config, (*values, read), ("reads", *topics), at_once=1)
     refusals = "a bad request comes only once the last has been followed by a tick"
     valid = "every request is well formed, and keeps the terms of the one that it replaces"
-    return Induction(
-        name=name,
-        laws=_laws(laws),
+    return _OF.induction(
+        name,
+        f"{_ALWAYS} {laws}",
+        bounds,
         invariant="The grants are the allocation for the standing requests on the nodes of the "
         "last tick, and the ledger knows those requests.",
         assumptions=(refusals if "bad bundles" in topics else valid,),
-        config=bounds.draw_config,
         states=Invariant(bounds).states,
-        commands=CoordinatorActions.within(bounds),
     )
 
 
-ONE_NODE, TWO_NODES = _nodes(EMPTY), _nodes(EMPTY, EMPTY)
+def slow_calls(resources: Any, length: int, laws: str = "", **others: Any) -> Bounded:
+    first = with_a_bundle("A", resources, expire_after_ms=Span())
+    second = with_a_bundle("B", resources)
+    bounds = Bounds(nodes(EMPTY, resources=resources), (second,), ("listings",))
+    opening = first, second, Like(say.Lag, ms=Span())
+    return _OF.bounded("slow-calls", f"{_ALWAYS} {laws}", bounds, *opening, length=length, **others)
+
+
+ONE_NODE, TWO_NODES = nodes(EMPTY), nodes(EMPTY, EMPTY)
 MAYBE_GPUS = Like(
     Config,
     nodes=(Like(Node, id="n1", resources=OneOf(CPUS, CPUS_AND_GPUS), head=OneOf(False, True)),),
 )
-A, B, B_SHARES = _with_a_bundle("A"), _with_a_bundle("B"), asks("B", shares=CPU)
+A, B, B_SHARES = with_a_bundle("A"), with_a_bundle("B"), asks("B", shares=CPU)
 SELECTORS = OneOf(EMPTY, IN_X, Map(zone="a"), Map(zone="!in(a, b)"))
-BEFORE_A_SLOW_CALL = (_with_a_bundle("A", expire_after_ms=Span()), B, Like(say.Lag, ms=Span()))
 
 PROOFS = (
     induction(
@@ -71,7 +77,7 @@ PROOFS = (
         "what-fits-is-granted priority-goes-first",
         ONE_NODE,
         A,
-        _with_a_bundle("B", priority=OneOf(*Priority)),
+        with_a_bundle("B", priority=OneOf(*Priority)),
     ),
     induction(
         "bundle-beside-a-sharer", "what-fits-is-granted leftover-is-shared", TWO_NODES, A, B_SHARES
@@ -81,20 +87,20 @@ PROOFS = (
         "strategies",
         "what-fits-is-granted strategies-respected",
         TWO_NODES,
-        _with_a_bundle("A", Like(Bundle, resources=CPUS, count=2), strategy=OneOf(*Strategy)),
+        with_a_bundle("A", count=2, strategy=OneOf(*Strategy)),
     ),
     induction(
         "spread-beside-another",
         "what-fits-is-granted strategies-respected",
         ONE_NODE,
         A,
-        _with_a_bundle("B", strategy=Strategy.STRICT_SPREAD),
+        with_a_bundle("B", strategy=Strategy.STRICT_SPREAD),
     ),
     induction(
         "two-resources",
         "what-fits-is-granted zero-means-absent",
         MAYBE_GPUS,
-        _with_a_bundle("A", Like(Bundle, resources=CPUS_AND_GPUS)),
+        with_a_bundle("A", CPUS_AND_GPUS),
     ),
     induction(
         "sharing-another-resource",
@@ -106,22 +112,20 @@ PROOFS = (
     induction(
         "subclusters",
         "what-fits-is-granted subclusters-isolated selectors-respected",
-        _nodes(IN_X, Map(zone="a")),
-        _with_a_bundle(
-            "A", Like(Bundle, resources=CPUS, selector=SELECTORS), subcluster=OneOf(None, "x")
-        ),
+        nodes(IN_X, Map(zone="a")),
+        with_a_bundle("A", selector=SELECTORS, subcluster=OneOf(None, "x")),
     ),
     induction(
         "sharing-in-subclusters",
         "subclusters-isolated leftover-is-shared",
-        _nodes(IN_X, EMPTY),
+        nodes(IN_X, EMPTY),
         asks("A", shares=CPU, subcluster=OneOf(None, "x")),
     ),
     induction(
         "expiry",
         "expiry-releases what-fits-is-granted leftover-is-shared",
         ONE_NODE,
-        _with_a_bundle("A", expire_after_ms=Span()),
+        with_a_bundle("A", expire_after_ms=Span()),
         asks("B", shares=CPU, expire_after_ms=Span()),
         Like(say.Wait, ms=Span()),
         topics=("time",),
@@ -143,14 +147,17 @@ PROOFS = (
         ONE_NODE,
         A,
         Like(say.NodeJoins, node=LATECOMER),
-        topics=("joins", "deaths", "sends"),
+        topics=("joins", "deaths", "sends", "listings"),
     ),
-    Bounded(
-        name="slow-calls",
-        laws=_laws(),
-        config=Bounds(ONE_NODE).draw_config,
-        opening=lambda path, config: drawn(path, "opening", BEFORE_A_SLOW_CALL),
-        commands=CoordinatorActions.within(Bounds(ONE_NODE, (B,), ("listings",))),
-        length=2,
+    slow_calls(CPUS, 2),
+    deep(
+        induction(
+            "three-jobs-on-three-nodes",
+            "what-fits-is-granted priority-goes-first leftover-is-shared",
+            nodes(EMPTY, EMPTY, EMPTY, resources=SOME_CPUS),
+            with_a_bundle("A", SOME_CPUS),
+            with_a_bundle("B", SOME_CPUS, priority=Priority.HIGH),
+            asks("C", shares=CPU),
+        )
     ),
 )

@@ -1,4 +1,4 @@
-"""The proof of how a file in force is used. ParsedFile its text is beyond Z3, and only searched."""
+"""The proof of how a file in force is used. Reading its text is beyond Z3, and only searched."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from schedref.invariants.bounds import Bounds, Like, OneOf, Span
 from schedref.invariants.policy.actions import PolicyActions
 from schedref.invariants.policy.ledger import PolicyLedger
 from schedref.invariants.policy.scope import sample_file
-from schedref.invariants.proving.proof import Induction
+from schedref.invariants.proving.proof import ProofsOf
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.immutable import evolve
 from schedref.model.policy.grammar import Entry, ParsedFile, read
@@ -79,16 +79,15 @@ def _witness(values: Mapping[str, int]) -> tuple[Config, list[Command]]:
 
 
 PROOFS = (
-    Induction(
-        name="file-in-force",
-        laws=("policy.class-by-rule", "policy.profile-by-model", "policy.read-as-written"),
+    ProofsOf("policy", PolicyActions).induction(
+        "file-in-force",
+        "class-by-rule profile-by-model read-as-written",
+        BOUNDS,
         invariant="The model and the observer hold the same reading of the file.",
         assumptions=(
             f"the text is read rightly, which is tried on {1 + len(_INVALID)} files only",
         ),
-        config=BOUNDS.draw_config,
         states=_states,
-        commands=PolicyActions.within(BOUNDS),
         witness=_witness,
     ),
 )

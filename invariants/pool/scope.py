@@ -20,6 +20,7 @@ class PoolScope(BoundedScope):
 
     actions = PoolActions
     deep = Map(callers=7, limit=3)
+    instead_of_proofs = Map(callers=2, limit=2)
     restrictions = "Callers ask only while the pool is new, and only one move races the next."
 
     def worlds(self) -> list[Bounds]:

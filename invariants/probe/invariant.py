@@ -81,7 +81,7 @@ class Shape:
 
 
 def _some_of(names: list[str]) -> list[tuple[str, ...]]:
-    return [each for size in (1, 2) for each in combinations(names, size)]
+    return [each for size in range(len(names)) for each in combinations(names, size + 1)]
 
 
 def _are_alive(state: State) -> bool:

@@ -6,11 +6,12 @@ from typing import Any, get_args
 from schedref.invariants.bounds import Like, OneOf, Span
 from schedref.invariants.probe.actions import ProbeActions, only
 from schedref.invariants.probe.invariant import Shape
-from schedref.invariants.proving.proof import Bounded, Commands, Induction
+from schedref.invariants.proving.proof import Induction, ProofsOf, deep
 from schedref.invariants.proving.symbolic import Path
 from schedref.model.probe import messages as say
 from schedref.model.probe.messages import Behaviour, Command, Config
 
+_OF = ProofsOf("probe", ProbeActions)
 # A result shows only if it is in time, and a clean-up only if it is not.
 ENDINGS: tuple[tuple[Any, Any], ...] = (
     ("answer", "late_answer"),
@@ -25,8 +26,13 @@ ROUNDS = (
 )
 REQUESTS = "cancellation-prompt no-stranded-request never-to-the-full room-was-seen"
 REQUESTS += " never-to-the-dead requests-end-well"
+CHOICE = "never-to-the-dead never-to-the-full room-was-seen"
+SERVICE = "requests-in-order requests-end-well loop-never-frozen"
 FAILURES = OneOf("unavailable", "error", "interrupted")
 CANCELS = Like(say.Cancel, request=OneOf("r1", "r2"))
+DEAD, SILENT = Behaviour("dead", answer_ms=10), Behaviour(answer_ms=None)
+DEADLINE = Span(1, say.DAY_MS)
+TWO_REQUESTS = say.Request("r1"), say.Request("r2")
 FIRST_LEAVES, SECOND_JOINS = Like(say.Leave, replica="a"), Like(say.Join, replica="b")
 
 
@@ -54,10 +60,6 @@ def _silent(config: Config) -> Like:
     return Like(Behaviour, answer_ms=None, cleanup="cleanup_error", cleanup_ms=cleanup_ms)
 
 
-def _named(laws: str) -> tuple[str, ...]:
-    return tuple(f"probe.{law}" for law in laws.split())
-
-
 def _induction(name: str, shape: Shape) -> Induction:
     assumptions = [
         "replicas keep their behaviour, and commands do not race",
@@ -69,9 +71,10 @@ def _induction(name: str, shape: Shape) -> Induction:
         assumptions.append(
             "a request finds no dead member; a clean-up takes a deadline or for ever"
         )
-    return Induction(
-        name=name,
-        laws=_named(f"{ROUNDS} {REQUESTS}" if shape.has_requests else ROUNDS),
+    return _OF.induction(
+        name,
+        f"{ROUNDS} {REQUESTS}" if shape.has_requests else ROUNDS,
+        only(None),
         invariant="Every countdown of a batch is what its age leaves, the router knows what the "
         "probes have said, and a replica with room is found by the second attempt.",
         assumptions=tuple(assumptions),
@@ -81,36 +84,18 @@ def _induction(name: str, shape: Shape) -> Induction:
     )
 
 
-def _any_of(*values: Like, at_once: int | None = None) -> Commands:
-    return ProbeActions.within(only(None, *values, at_once=at_once))
-
-
-def _slow_replica(path: Path, config: Config) -> list[Command]:
-    slow = Behaviour(queue_length=path.integer("length"), answer_ms=3000)
-    return [say.Join("a", slow, path.integer("limit", 1))]
-
-
-def _first_replica(path: Path, config: Config) -> list[Command]:
-    return [say.Join("a", Behaviour(queue_length=path.integer("length")), path.integer("limit", 1))]
-
-
-def _two_waiting(path: Path, config: Config) -> list[Command]:
-    slow = Behaviour(queue_length=path.integer("length"), answer_ms=30)
-    return [say.Join("a", slow, path.integer("limit", 1)), say.Request("r1"), say.Request("r2")]
+def _joins(name: str, **timing: int) -> Like:
+    behaviour = Like(Behaviour, queue_length=Span(), **timing)
+    return Like(say.Join, replica=name, behaviour=behaviour, limit=Span(1))
 
 
 def _line(path: Path, config: Config) -> list[Command]:
     """No replica takes a request at once, so the requests line up."""
-    stuck = Behaviour(queue_length=path.integer("length", 1)), Behaviour(answer_ms=None)
+    stuck = Behaviour(queue_length=path.integer("length", 1)), SILENT
     joins = [say.Join("a", path.choice("behaviour", (*stuck, Behaviour("error"))))]
-    joins += [say.Join("b", Behaviour("dead", answer_ms=10))] * path.flag("one is dead")
+    joins += [say.Join("b", DEAD)] * path.flag("one is dead")
     retry = path.choice("retry", (None, "r1", "r3"))
     return [*joins, *(say.Request(name, name == retry) for name in ("r1", "r2", "r3"))]
-
-
-def _any_deadlines(path: Path) -> Config:
-    first_ms, longest_ms = (path.integer(name, 1, say.DAY_MS) for name in ("deadline", "maximum"))
-    return Config(cache_ms=None, deadline_ms=first_ms, deadline_max_ms=longest_ms)
 
 
 def _prompt_and_late(path: Path, config: Config) -> list[Command]:
@@ -125,43 +110,30 @@ PROOFS = (
         "rounds-in-the-background",
         Shape(replicas={"a": _any_behaviour}, has_cache=True, has_leaves=True),
     ),
+    _induction("rounds-for-a-request", Shape(replicas={"a": _tidy}, has_requests=True)),
     _induction(
-        "rounds-for-a-request",
-        Shape(replicas={"a": _tidy}, has_requests=True),
+        "rounds-of-two-probes", Shape(replicas={"a": _prompt, "b": _silent}, has_requests=True)
     ),
-    _induction(
-        "rounds-of-two-probes",
-        Shape(replicas={"a": _prompt, "b": _silent}, has_requests=True),
-    ),
-    Bounded(
-        name="requests-and-reports",
-        laws=_named(
-            "results-applied-first never-to-the-dead never-to-the-full "
-            "room-was-seen requests-in-order requests-end-well loop-never-frozen"
-        ),
-        assumptions=("the default config",),
-        config=lambda path: Config(),
-        opening=_first_replica,
-        commands=_any_of(
+    _OF.bounded(
+        "requests-and-reports",
+        f"{CHOICE} results-applied-first {SERVICE}",
+        only(
+            Config(),
             Like(say.Request, parent="p"),
             Like(say.Report, news="dead"),
             Like(say.Report, queue_length=Span()),
-            Like(say.Join, replica="a", behaviour=Behaviour(answer_ms=None)),
+            Like(say.Join, replica="a", behaviour=SILENT),
             Like(say.Wait, ms=Config().deadline_ms),
             at_once=2,
         ),
+        _joins("a"),
         length=4,
     ),
-    Bounded(
-        name="two-requests-wait",
-        laws=_named(
-            "cancellation-prompt no-stranded-request never-to-the-full room-was-seen "
-            "requests-end-well requests-in-order loop-never-frozen"
-        ),
-        assumptions=("the default config",),
-        config=lambda path: Config(),
-        opening=_two_waiting,
-        commands=_any_of(
+    _OF.bounded(
+        "two-requests-wait",
+        f"cancellation-prompt no-stranded-request never-to-the-full room-was-seen {SERVICE}",
+        only(
+            Config(),
             Like(say.Report, replica="a", news=OneOf("unavailable", "sent", "finished")),
             CANCELS,
             SECOND_JOINS,
@@ -169,30 +141,26 @@ PROOFS = (
             Like(say.Request, request="r1"),
             Like(say.Wait, ms=100),
         ),
+        (_joins("a", answer_ms=30), *TWO_REQUESTS),
         length=2,
         closing=(say.Become("a"), say.Wait(300_000)),
     ),
-    Bounded(
-        name="three-requests-wait",
-        laws=_named(
-            "no-stranded-request never-to-the-full never-to-the-dead room-was-seen "
-            "requests-end-well requests-in-order loop-never-frozen results-applied-first "
-            "no-leftover-tasks"
+    _OF.bounded(
+        "three-requests-wait",
+        f"no-stranded-request {CHOICE} {SERVICE} results-applied-first no-leftover-tasks",
+        only(
+            OneOf(Config(), Config(cache_ms=None)),
+            *(CANCELS, FIRST_LEAVES, SECOND_JOINS, Like(say.Wait, ms=150)),
         ),
-        assumptions=("the default config, with or without a cache",),
-        config=lambda path: path.choice("config", (Config(), Config(cache_ms=None))),
         opening=_line,
-        commands=_any_of(CANCELS, FIRST_LEAVES, SECOND_JOINS, Like(say.Wait, ms=150)),
         length=2,
         closing=(say.Become("a"), say.Wait(300_000), say.Join("a"), say.Wait(300_000)),
     ),
-    Bounded(
-        name="news-of-a-known-length",
-        laws=_named("results-applied-first never-to-the-full never-to-the-dead room-was-seen"),
-        assumptions=("the default config",),
-        config=lambda path: Config(),
-        opening=_first_replica,
-        commands=_any_of(
+    _OF.bounded(
+        "news-of-a-known-length",
+        f"results-applied-first {CHOICE}",
+        only(
+            Config(),
             Like(say.Report, replica="a", news=OneOf("unavailable", "sent", "finished", "dead")),
             Like(say.Become, replica="a", behaviour=Like(Behaviour, result=FAILURES)),
             FIRST_LEAVES,
@@ -200,26 +168,43 @@ PROOFS = (
             Like(say.Wait, ms=OneOf(10_000, 10_001)),
             Like(say.Request, request="r1"),
         ),
+        _joins("a"),
         length=3,
         closing=(say.Request("r2"),),
     ),
-    Bounded(
-        name="a-slow-probe",
-        laws=_named("no-stranded-request never-to-the-full room-was-seen"),
+    _OF.bounded(
+        "a-slow-probe",
+        "no-stranded-request never-to-the-full room-was-seen",
+        only(
+            Config(slow_deadline_ms=5000), Like(say.Request, request="r1"), Like(say.Wait, ms=2000)
+        ),
+        _joins("a", answer_ms=3000),
         assumptions=("the replica misses every deadline but the slow one",),
-        config=lambda path: Config(slow_deadline_ms=5000),
-        opening=_slow_replica,
-        commands=_any_of(Like(say.Request, request="r1"), Like(say.Wait, ms=2000)),
         length=2,
         closing=(say.Wait(300_000),),
     ),
-    Bounded(
-        name="rounds-side-by-side",
-        laws=_named("no-orphaned-probes cancelled-probes-drained drain-bounded"),
+    _OF.bounded(
+        "rounds-side-by-side",
+        "no-orphaned-probes cancelled-probes-drained drain-bounded",
+        only(
+            Like(Config, cache_ms=None, deadline_ms=DEADLINE, deadline_max_ms=DEADLINE),
+            Like(say.Wait, ms=Span()),
+        ),
         assumptions=("the late replica would answer after the deadline",),
-        config=_any_deadlines,
         opening=_prompt_and_late,
-        commands=_any_of(Like(say.Wait, ms=Span())),
         length=2,
+    ),
+    deep(_induction("three-probes", Shape(replicas={"a": _prompt, "b": _prompt, "c": _silent}))),
+    deep(
+        _OF.bounded(
+            "two-requests-on-three-replicas",
+            f"cancellation-prompt no-stranded-request {CHOICE} {SERVICE} results-applied-first",
+            only(Config(), CANCELS, FIRST_LEAVES, Like(say.Wait, ms=OneOf(30, 100))),
+            (_joins("a", answer_ms=30), _joins("b", answer_ms=30)),
+            OneOf(_joins("c", answer_ms=30), say.Join("c", DEAD), say.Join("c", SILENT)),
+            TWO_REQUESTS,
+            length=2,
+            closing=(say.Wait(100),),
+        )
     ),
 )

@@ -37,6 +37,7 @@ class ProbeScope(BoundedScope):
     requests: int = 2
 
     deep = Map(requests=5)
+    instead_of_proofs = Map(requests=2)
     progress = (Progress("probe.no-stranded-request", _stalled),)
     fairness = "Time keeps passing, and in the end nothing else happens."
     actions = ProbeActions

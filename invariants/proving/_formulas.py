@@ -4,7 +4,7 @@ A proof runs the same code thousands of times. So equal terms are one object, ea
 worked out once, and Z3 sees only the questions that are new.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, cached_property, reduce
 from itertools import count
 from math import gcd
@@ -142,6 +142,7 @@ TRUE = _node("and")
 FALSE = _node("not", TRUE)
 
 
+@cache
 def negation(formula: Node) -> Node:
     return formula.parts[0] if formula.kind == "not" else _node("not", formula)
 
@@ -245,27 +246,31 @@ def _quick_solver() -> Any:
 
 @cache
 def is_possible(formulas: frozenset[Node]) -> bool:
-    solver = _quick_solver()
-    solver.push()
-    try:
-        for formula in sorted(formulas, key=lambda each: each.serial):
-            # `add` spends longer on checking its arguments than Z3 does on most questions.
-            z3.Z3_solver_assert(solver.ctx.ref(), solver.solver, formula.z3.ast)
-        answer = solver.check()
-    finally:
-        solver.pop()
-    return example(formulas) is not None if answer == z3.unknown else bool(answer == z3.sat)
+    return example(formulas) is not None
 
 
-def example(formulas: Iterable[Node], names: Iterable[str] = ()) -> dict[str, int] | None:
+def example(formulas: Iterable[Node], names: Collection[str] = ()) -> dict[str, int] | None:
     """Values of these unknowns that make every formula true, if there are any."""
-    solver = z3.Solver()
-    solver.set(timeout=SOLVER_TIMEOUT_MS)
-    solver.add(*(formula.z3 for formula in sorted(formulas, key=lambda each: each.serial)))
+    in_order, quick = sorted(formulas, key=lambda each: each.serial), _quick_solver()
+    quick.push()
+    try:
+        return _solve(quick, in_order, names)
+    except Undecided:
+        strong = z3.Solver()
+        strong.set(timeout=SOLVER_TIMEOUT_MS)
+        return _solve(strong, in_order, names)
+    finally:
+        quick.pop()
+
+
+def _solve(solver: Any, formulas: list[Node], names: Collection[str]) -> dict[str, int] | None:
+    for formula in formulas:
+        # `add` spends longer on checking its arguments than Z3 does on most questions.
+        z3.Z3_solver_assert(solver.ctx.ref(), solver.solver, formula.z3.ast)
     answer = solver.check()
     if answer == z3.unknown:
         raise Undecided(solver.reason_unknown())
     if answer == z3.unsat:
         return None
-    model = solver.model()
-    return {name: model.eval(z3.Int(name), model_completion=True).as_long() for name in names}
+    model: Any = names and solver.model()
+    return {name: model.eval(_node("unknown", name).z3, True).as_long() for name in names}

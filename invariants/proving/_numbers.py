@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
 from typing import Any, ClassVar, Self, cast
 
 from schedref.invariants.proving import _formulas as formulas
@@ -78,11 +79,13 @@ def term_of(value: Any) -> Node:
     return formulas.constant(operator.index(value))
 
 
+@cache
 def is_within(term: Node, size: int) -> Node:
     low, high = formulas.constant(-size), formulas.constant(size)
     return formulas.conjunction(formulas.at_most(low, term), formulas.at_most(term, high))
 
 
+@cache
 def _is_always_small(term: Node) -> bool:
     is_large = formulas.negation(is_within(term, _QUOTIENT_MAX))
     is_linear = term.value is None and not term.divides_by_unknown
@@ -99,7 +102,9 @@ def _arithmetic(
     plain: Callable[[Any, Any], Any], term: Callable[[Node, Node], Node]
 ) -> Callable[["SymbolicInt", Any], "SymbolicInt"]:
     def apply(self: "SymbolicInt", other: Any) -> Any:
-        if isinstance(other, SymbolicInt | int | SymbolicBool):
+        if type(other) is int:
+            return SymbolicInt(self.path, term(self._node, formulas.constant(other)))
+        if isinstance(other, _INTEGERS):
             return SymbolicInt(self.path, term(self._node, term_of(other)))
         return plain(Ratio(self), other) if type(other) is float else NotImplemented
 
@@ -115,7 +120,7 @@ def _comparison(
                 raise Unfollowable("an unknown was kept from an earlier run, as by a cache")
             if self._node.divides_by_unknown or other._node.divides_by_unknown:
                 self, other = self._simplest(), other._simplest()
-        if isinstance(other, SymbolicInt | int | SymbolicBool):
+        if isinstance(other, _INTEGERS):
             node = formula(self._node, term_of(other))
             return self.path.decide(node) if self.path.is_eager else SymbolicBool(self.path, node)
         return plain(Ratio(self), other) if type(other) is float else NotImplemented
@@ -251,18 +256,24 @@ class SymbolicInt(_Number):
     __ceil__ = __trunc__ = __round__ = __pos__ = __floor__
 
 
+_INTEGERS = SymbolicInt, int, SymbolicBool
+
+
 def _exactly(value: Any) -> tuple[Any, int]:
-    """A float counts as the decimal that it prints as."""
-    if isinstance(value, Ratio):
+    if type(value) is Ratio:
         return value.numerator, value.denominator
-    if isinstance(value, float | Fraction):
-        return Fraction(str(value)).as_integer_ratio()
-    return value, 1
+    return (value, 1) if isinstance(value, _INTEGERS) else _as_printed(value)
+
+
+@cache
+def _as_printed(number: float) -> tuple[int, int]:
+    """A float counts as the decimal that it prints as."""
+    return Fraction(str(number)).as_integer_ratio()
 
 
 def _on_ratios(operation: Callable[[Any, Any], Any], *, compares: bool = False) -> Any:
     def apply(self: "Ratio", other: Any) -> Any:
-        if not isinstance(other, Ratio | SymbolicInt | int | float):
+        if not isinstance(other, (Ratio, SymbolicInt, int, float)):
             return NotImplemented
         if type(other) is float and not math.isfinite(other):
             return operation(0.0, other)
@@ -283,7 +294,7 @@ class Ratio(_Number):
 
     def __init__(self, numerator: SymbolicInt, denominator: int = 1) -> None:
         common = math.gcd(denominator, *(weight for _, weight in numerator._node.parts))
-        self.numerator = numerator // common
+        self.numerator = numerator if common == 1 else numerator // common
         self.denominator = denominator // common
 
     __add__ = __radd__ = _on_ratios(operator.add)
@@ -304,7 +315,10 @@ class Ratio(_Number):
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> "Ratio":
-        return self * Fraction(*_exactly(divisor)) ** -1
+        above, below = _exactly(divisor)
+        if type(above) is not int or above <= 0:
+            raise Unfollowable("an unknown float is divided only by a known positive number")
+        return Ratio(self.numerator * below, self.denominator * above)
 
     def __neg__(self) -> "Ratio":
         return self * -1

@@ -1,9 +1,11 @@
 """Runs a path again on plain integers, which must take the same instructions to the same result.
 
 Most ways to tell an unknown from an integer are followed or refused outright. This is for the
-rest, such as `is`. It costs many times what a path does, so it takes a sample of the paths.
+rest, such as `is`. It costs many times what a path does, so it takes a sample of the paths,
+and only once the proof has held on them all.
 """
 
+import random
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -23,8 +25,8 @@ ALLOWANCE, ALLOWANCE_PER_PATH, SOLVING = 40_000, 8, 2000
 
 class CrossCheck:
     def __init__(self, surroundings: Surroundings, outliner: Outliner) -> None:
-        self.paths = 0
-        self.allowance: float = ALLOWANCE
+        self._paths = 0
+        self._sample: list[tuple[Path, Callable[[Path], None]]] = []
         self._surroundings, self._outliner = surroundings, outliner
         # Of the run that is being traced, if any.
         self._path: Path | None = None
@@ -44,9 +46,22 @@ class CrossCheck:
         self._outlines.append(self._outliner.outline(outcomes, self._terms, {}))
 
     def consider(self, path: Path, run: Callable[[Path], None]) -> None:
-        self.allowance += ALLOWANCE_PER_PATH
-        if self.allowance <= 0:
-            return
+        """Keeps as many paths as the allowance could pay for."""
+        self._paths += 1
+        if len(self._sample) * SOLVING < self._allowance():
+            self._sample.append((path, run))
+
+    def carry_out(self) -> None:
+        allowance = self._allowance()
+        for path, run in random.Random(0).sample(self._sample, len(self._sample)):
+            if allowance > 0:
+                allowance -= SOLVING + self._compare(path, run)
+
+    def _allowance(self) -> int:
+        return ALLOWANCE + ALLOWANCE_PER_PATH * self._paths
+
+    def _compare(self, path: Path, run: Callable[[Path], None]) -> int:
+        """Gives the number of instructions."""
         values = path.values()
         self._surroundings.rounding.clear()
         counts, outlines, terms = self._traced(Path(path.facts.copy()), run)
@@ -54,8 +69,6 @@ class CrossCheck:
             plain_counts, plain_outlines, plain_terms = self._traced(Replay(values), run)
         except Exception as error:
             raise Unfollowable(f"only plain integers raise {error!r}") from error
-        self.paths += 1
-        self.allowance -= SOLVING + counts.total()
         differing = {code for code, _ in (counts - plain_counts) + (plain_counts - counts)}
         if differing := differing - self._surroundings.rounding:
             name = min(code.co_qualname for code in differing)
@@ -65,6 +78,7 @@ class CrossCheck:
         # Text that was made of an unknown does not have its digits.
         if not path.formatted and (outlines, solved) != (plain_outlines, plain_terms):
             raise Unfollowable("a step gives another result on plain integers")
+        return counts.total()
 
     def _traced(self, path: Path, run: Callable[[Path], None]) -> tuple[Any, Any, list[Node]]:
         self._path, self._counts, self._outlines, self._terms = path, Counter(), [], []

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import attrs
@@ -14,7 +14,6 @@ from schedref.invariants.proving._branching import CheckEnded, Unfollowable
 from schedref.invariants.proving._facts import Facts
 from schedref.invariants.proving._formulas import Node, Undecided
 from schedref.invariants.proving._invariant import Invariant
-from schedref.invariants.proving._outline import Outliner
 from schedref.invariants.proving.cross_check import CrossCheck
 from schedref.invariants.proving.proof import (
     NUMBERS_IN_TEXT,
@@ -23,9 +22,9 @@ from schedref.invariants.proving.proof import (
     AnyProof,
     Bounded,
     Induction,
+    Subject,
 )
 from schedref.invariants.proving.shape import Shape
-from schedref.invariants.proving.surroundings import Surroundings
 from schedref.invariants.proving.symbolic import Impossible, Path, Replay, paths
 from schedref.invariants.proving.unread import UNREAD
 from schedref.model.immutable import evolve
@@ -39,22 +38,6 @@ RAISES = "a step raises"
 # One undecided path is enough to lose a proof. It goes on a little, as another may refute it.
 UNDECIDED_PATHS_MAX = 5
 _PATHS_PER_TURN = 16
-
-
-@frozen
-class Subject:
-    """What a proof is about: a machine, and how to open the ledger that watches it.
-
-    Prove it inside `surroundings.taking_unknowns()`.
-    """
-
-    machine: Machine[Any, Any, Any, Any]
-    open_ledger: Callable[[Any], Any]
-    features: frozenset[str] = frozenset()
-    surroundings: Surroundings = attrs.Factory(
-        lambda self: Surroundings([self.machine]), takes_self=True
-    )
-    outliner: Outliner = attrs.Factory(Outliner)
 
 
 @frozen
@@ -124,6 +107,7 @@ class Prover:
                     began = time.process_time()
                 if not self.open:
                     return
+            self.cross_check.carry_out()
             self.undecided = next(iter(self._undecided_paths), "" if self.paths else CONTRADICTORY)
         except _Lost:
             self.is_lost = True
@@ -307,7 +291,11 @@ class Prover:
         }
         self.shape.add_messages(path, parts)
         if self._commands:
-            self.cross_check.consider(path, self._present)
+            self.cross_check.consider(path, partial(self._again, self._present, self._abstraction))
+
+    def _again(self, run: Callable[[Path], None], abstraction: Hashable, path: Path) -> None:
+        self._abstraction = abstraction
+        run(path)
 
     def _replay(self, values: Mapping[str, int]) -> Exception | None:
         """Leaves plain values in `_config` and `_commands`, as far as `values` go."""

@@ -1,12 +1,18 @@
 """What Z3 can be asked to show: laws in runs of any length, or in short runs."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self
 
-from attrs import asdict, frozen
+from attrs import Factory, asdict, evolve, frozen
 
+from schedref.invariants.actions import Actions
+from schedref.invariants.bounds import Bounds, drawn
+from schedref.invariants.law import Law
+from schedref.invariants.proving._outline import Outliner
+from schedref.invariants.proving.surroundings import Surroundings
 from schedref.invariants.proving.symbolic import Path
 from schedref.invariants.text import count
+from schedref.model.machine import Machine
 
 # A config, and commands to try after it.
 Witness = Callable[[Mapping[str, int]], tuple[Any, Sequence[Any]]]
@@ -17,6 +23,20 @@ EXACT_FLOATS = "floats are not rounded"
 # A proof that lists one of these two lets its code do what it names, and no other proof does.
 UNKNOWN_KEYS = "an amount that is used as a key meets no constant key"
 NUMBERS_IN_TEXT = "a number that is put into text serves only as a name or a message"
+
+
+@frozen
+class Subject:
+    """What a proof is about: a machine, and how to open the ledger that watches it.
+
+    Prove it inside `surroundings.taking_unknowns()`.
+    """
+
+    machine: Machine[Any, Any, Any, Any]
+    open_ledger: Callable[[Any], Any]
+    features: frozenset[str] = frozenset()
+    surroundings: Surroundings = Factory(lambda self: Surroundings([self.machine]), takes_self=True)
+    outliner: Outliner = Factory(Outliner)
 
 
 @frozen(kw_only=True)
@@ -32,6 +52,8 @@ class _Proof:
     largest: int | None = None
     # How many things of each kind a state has, for those that no `Name` in a message tells of.
     counts: Callable[[Any], Mapping[str, int]] = lambda state: {}
+    # Only `prove --deep` takes it.
+    is_deep: bool = False
 
 
 @frozen(kw_only=True)
@@ -69,7 +91,7 @@ class Bounded(_Proof):
     kind: ClassVar[str] = "bounded"
 
     opening: Callable[[Path, Any], Sequence[Any]] = lambda path, config: ()
-    length: int
+    length: int = 1
     # Commands that end every run, such as one that shows the state. Of their outcomes, only the
     # model's own is followed.
     closing: tuple[Any, ...] = ()
@@ -124,4 +146,48 @@ class Refinement(Induction):
         return cls(correspondence=correspondence, **asdict(model, recurse=False) | own)
 
 
+@frozen(kw_only=True)
+class Contract(Induction):
+    """An induction on a class of the engine that has no model, with laws of its own."""
+
+    subject: Callable[[], Subject]
+    own_laws: tuple[Law, ...]
+
+
 AnyProof = Induction | Bounded
+
+
+def deep(proof: AnyProof) -> AnyProof:
+    return evolve(proof, is_deep=True)
+
+
+@frozen
+class ProofsOf:
+    """Makes a component's proofs from bounds on its actions.
+
+    `laws` has their short names, with spaces between. Other keywords are fields of the proof.
+    """
+
+    component: str
+    actions: type[Actions[Any]]
+
+    def induction(self, name: str, laws: str, bounds: Bounds, **others: Any) -> Induction:
+        return Induction(**self.fields(name, laws, bounds) | others)
+
+    def bounded(self, name: str, laws: str, bounds: Bounds, *first: Any, **others: Any) -> Bounded:
+        """`first` is patterns for the opening, in which a tuple stands for several or none."""
+        others.setdefault("opening", lambda path, config: [*_flat(drawn(path, "opening", first))])
+        return Bounded(**self.fields(name, laws, bounds) | others)
+
+    def fields(self, name: str, laws: str, bounds: Bounds) -> dict[str, Any]:
+        return {
+            "name": name,
+            "laws": tuple(f"{self.component}.{law}" for law in laws.split()),
+            "config": bounds.draw_config,
+            "commands": self.actions.within(bounds),
+        }
+
+
+def _flat(commands: tuple[Any, ...]) -> Iterator[Any]:
+    for one in commands:
+        yield from _flat(one) if isinstance(one, tuple) else (one,)

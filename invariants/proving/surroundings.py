@@ -9,8 +9,8 @@ import gc
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import _lru_cache_wrapper, cache
 from types import (
     CodeType,
@@ -21,12 +21,14 @@ from types import (
     SimpleNamespace,
 )
 from typing import Any
+from unittest.mock import patch
 
 import attrs
 
 from schedref.invariants.proving._branching import Unfollowable
 from schedref.invariants.proving._numbers import Ratio, SymbolicInt
 from schedref.invariants.proving._outline import Identity, attributes
+from schedref.model.values import EMPTY
 
 _LIBRARIES = {*sys.stdlib_module_names, "attr", "attrs", "yaml"}
 _TRUSTED = ("schedref.model.immutable", "schedref.invariants.proving")
@@ -122,9 +124,18 @@ def _holds_unknowns(value: Any) -> bool:
 
 
 class Surroundings:
-    """`callers` are the modules that only pass numbers on to the code, such as a target's."""
+    """`callers` are the modules that only pass numbers on to the code, such as a target's.
 
-    def __init__(self, roots: Iterable[Any], callers: Iterable[ModuleType] = ()) -> None:
+    `stubs` take the place of what their dotted names refer to, for as long as a proof runs.
+    """
+
+    def __init__(
+        self,
+        roots: Iterable[Any],
+        callers: Iterable[ModuleType] = (),
+        stubs: Mapping[str, Any] = EMPTY,
+    ) -> None:
+        self._stubs = stubs
         self._codes: set[CodeType] = set()
         self._globals = {id(vars(module)): vars(module) for module in callers}
         self._watched: dict[int, tuple[str, Any]] = {}
@@ -148,7 +159,8 @@ class Surroundings:
             (names, name, names.get(name), self._surrogate(value))
             for names in self._globals.values()
             for name, value in (vars(builtins) | names).items()
-            if id(value) in _SURROGATES or (isinstance(value, _lru_cache_wrapper))
+            if id(value) in _SURROGATES or isinstance(value, _lru_cache_wrapper)
+            if f"{names['__name__']}.{name}" not in stubs
         ]
 
     def _watch(self, name: str, value: Any) -> list[tuple[str, Any]]:
@@ -211,13 +223,14 @@ class Surroundings:
     @contextmanager
     def taking_unknowns(self) -> Iterator[None]:
         """The code's type checks and fast paths then run as they do for a caller, with no hook."""
-        self._apply(self._changes, is_on=True)
-        self._references = gc.get_referents(*self._objects)
-        self._contents = list(map(_contents, self._objects))
-        try:
+        with ExitStack() as undo:
+            self._apply(self._changes, is_on=True)
+            undo.callback(self._apply, self._changes, is_on=False)
+            for name, stub in self._stubs.items():
+                undo.enter_context(patch(name, stub))
+            self._references = gc.get_referents(*self._objects)
+            self._contents = list(map(_contents, self._objects))
             yield
-        finally:
-            self._apply(self._changes, is_on=False)
 
     @staticmethod
     def _apply(changes: Iterable[tuple[dict[str, Any], str, Any, Any]], *, is_on: bool) -> None:

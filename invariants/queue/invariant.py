@@ -57,7 +57,7 @@ def _entry(shape: Shape, path: Path, config: Config, name: str, now_s: int) -> E
     due_s = path.optional(f"{name}_due", now_s + 1) if shape.deadlines else None
     priority = path.integer(f"{name}_priority") if shape.priorities else 0
     score = path.integer(f"{name}_score", None) if shape.jumps or shape.deadlines else 0
-    rank = -priority, math.inf if due_s is None else due_s, -score
+    rank = -priority, math.inf if due_s is None else due_s, -score * shape.score_unit
     return Entry(name, own.name, raw, cached, pinned, allowed, due_s, rank)
 
 

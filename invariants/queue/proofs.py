@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
-from schedref.invariants.proving.proof import Induction
+from schedref.invariants.proving.proof import Induction, deep
 from schedref.invariants.queue.invariant import any_state, usual_names
 from schedref.invariants.queue.shape import LIMITS, SHARED, Shape
 from schedref.model.queue.bare import State
@@ -132,5 +132,10 @@ PROOFS = (
         "serves-only-runnable",
         "work-conserving",
         "least-loaded-with-room",
+    ),
+    deep(
+        induction(
+            "three-backlogs", Shape(classes="abc", requests=3), *SERVING, "shares-follow-weights"
+        )
     ),
 )

@@ -1,5 +1,6 @@
 """The shapes for which the queue is proved: which configs and commands each one covers."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from schedref.model.immutable import frozen
 from schedref.model.queue import messages as say
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import Command, Config
+from schedref.model.queue.terms import SCORE_SCALE
 
 # The worker that a request is pinned to, and those that it is allowed on.
 Placement = tuple[int | None, frozenset[int] | None]
@@ -32,6 +34,8 @@ class Shape:
     crashes: bool = False
     policies: tuple[str, ...] = ("fcfs",)
     placements: tuple[Placement, ...] = (SHARED,)
+    # With these as the only sizes of an arrival, a WSPT score divides by no unknown.
+    sizes: tuple[int, ...] = ()
     # The model runs every lap of the ring, so a path's length follows cost over quantum.
     laps: int = 1
     serves: bool = True
@@ -49,6 +53,11 @@ class Shape:
     @property
     def pinned(self) -> list[int]:
         return [worker for worker, _ in self.placements if worker]
+
+    @property
+    def score_unit(self) -> int:
+        """Every score is a multiple of it."""
+        return SCORE_SCALE // math.lcm(*self.sizes) if self.sizes else 1
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -91,7 +100,7 @@ class Shape:
         return Like(
             say.Submit,
             policy_class=OneOf(*self.classes),
-            tokens=Span(1),
+            tokens=OneOf(*self.sizes) if self.sizes else Span(1),
             cached_tokens=Span() if self.cached else 0,
             pinned=placement[0],
             allowed=placement[1],

@@ -8,7 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from schedref.invariants.bounds import Bounds
-from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, AbstractReachability
+from schedref.invariants.proving.proof import (
+    NUMBERS_IN_TEXT,
+    UNKNOWN_KEYS,
+    AbstractReachability,
+    ProofsOf,
+)
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.invariants.proving.unread import UNREAD
 from schedref.invariants.reconciler.actions import ReconcilerActions
@@ -26,7 +31,8 @@ from schedref.model.reconciler.records import Records
 from schedref.model.reconciler.world import LIVENESS_ROUNDS
 from schedref.model.values import Map
 
-GROUP, MACHINES_MAX = "a", 2
+OF = ProofsOf("reconciler", ReconcilerActions)
+MACHINES_MAX = 2
 _OF_A_HOST = "created_ms", "idle_since_ms", "dead_rounds"
 # Gives the value of an amount, from its name and its least value.
 Amounts = Callable[[str, int], int]
@@ -80,7 +86,7 @@ def _by_position(state: State, ledger: ReconcilerLedger) -> dict[str, str]:
     world, records = state.world, state.records
     known = [host.name for host in world.hosts]
     known += filter(None, (one.machine for one in records.unfinished))
-    known += world.scales[GROUP].delete
+    known += (name for scale in world.scales.values() for name in scale.delete)
     return {name: f"m{place}" for place, name in enumerate(dict.fromkeys(known))}
 
 
@@ -95,10 +101,13 @@ def _forget(state: State) -> State:
 
 def _abstraction(state: State, ledger: ReconcilerLedger) -> State:
     world, names = _forget(state).world, _by_position(state, ledger)
-    scale = world.scales[GROUP]
+    scales = {
+        group: evolve(scale, delete=tuple(names[name] for name in scale.delete))
+        for group, scale in world.scales.items()
+    }
     world = evolve(
         world,
-        scales=Map({GROUP: evolve(scale, delete=tuple(names[name] for name in scale.delete))}),
+        scales=Map(scales),
         hosts=tuple(evolve(host, name=names[host.name]) for host in world.hosts),
         departed=tuple(evolve(h, name=names[h.name], failed=False) for h in world.departed),
     )
@@ -111,7 +120,7 @@ def _states(path: Path, abstraction: State) -> tuple[State, ReconcilerLedger]:
     state = _forget(_with_amounts(abstraction, path.integer))
     path.assume(every(host.dead_rounds <= LIVENESS_ROUNDS for host in state.world.hosts))
     lasted = Map({Concern.EXCESS: SPACED_ROUNDS_MAX - 1})
-    sizes = Map({GROUP: (0, MACHINES_MAX)})
+    sizes = Map(dict.fromkeys(state.world.scales, (0, MACHINES_MAX)))
     calm = Calm(state.world.now_ms - SPACING_MS, 0, lasted, sizes)
     return state, ReconcilerLedger(state.world, calm, is_cold=False)
 
@@ -122,8 +131,7 @@ def counts(state: State) -> dict[str, int]:
 
 def reachability(name: str, laws: str, bounds: Bounds) -> AbstractReachability:
     return AbstractReachability(
-        name=name,
-        laws=tuple(f"reconciler.{law}" for law in laws.split()),
+        **OF.fields(name, laws, bounds),
         invariant="But for times and names, the world and the records are among those that the "
         "proof has found, and no step leads out of them.",
         assumptions=(
@@ -133,11 +141,9 @@ def reachability(name: str, laws: str, bounds: Bounds) -> AbstractReachability:
             NUMBERS_IN_TEXT,
             "no ledger is stricter than one that excuses nothing, which every step starts from",
         ),
-        config=bounds.draw_config,
         abstraction=_abstraction,
         states=_states,
         rename=_by_position,
         forget=_forget,
         counts=counts,
-        commands=ReconcilerActions.within(bounds),
     )

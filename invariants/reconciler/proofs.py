@@ -4,14 +4,13 @@ The scheduler scores nodes in fractions and makes a record for each machine, so 
 numbers of tasks are chosen from a few. Times and limits are unknown.
 """
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from schedref.invariants.bounds import Bounds, Like, OneOf, Span, drawn
-from schedref.invariants.proving.proof import Bounded
-from schedref.invariants.reconciler.actions import ReconcilerActions, bounds_of
-from schedref.invariants.reconciler.invariant import MACHINES_MAX, counts, reachability
+from schedref.invariants.bounds import Bounds, Like, OneOf, Span
+from schedref.invariants.proving.proof import Bounded, deep
+from schedref.invariants.reconciler.actions import bounds_of
+from schedref.invariants.reconciler.invariant import MACHINES_MAX, OF, counts, reachability
 from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS
 from schedref.model.immutable import evolve
 from schedref.model.reconciler import commands as say
@@ -62,26 +61,10 @@ def _run(
     config: Any,
     *opening: Any,
     rounds: tuple[Like, ...] = (ANY_ROUND,),
-    length: int = 1,
-    closing: tuple[Command, ...] = (CALM,),
+    **others: Any,
 ) -> Bounded:
-    """The `opening` is patterns for commands, in which a tuple stands for several or none."""
-    bounds = bounds_of(config, *rounds)
-    return Bounded(
-        name=name,
-        laws=tuple(f"reconciler.{law}" for law in laws.split()),
-        counts=counts,
-        config=bounds.draw_config,
-        opening=lambda path, config: list(_flat(drawn(path, "opening", opening))),
-        commands=ReconcilerActions.within(bounds),
-        length=length,
-        closing=closing,
-    )
-
-
-def _flat(commands: tuple[Any, ...]) -> Iterator[Command]:
-    for one in commands:
-        yield from _flat(one) if isinstance(one, tuple) else (one,)
+    others.setdefault("closing", (CALM,))
+    return OF.bounded(name, laws, bounds_of(config, *rounds), *opening, counts=counts, **others)
 
 
 def _submit(*works: Any) -> Like:
@@ -92,10 +75,10 @@ def _perhaps(*commands: Command) -> OneOf:
     return OneOf((), commands)
 
 
-def _one_group(machines: int, *others: Like) -> Bounds:
+def _groups(names: str, machines: int, *others: Like) -> Bounds:
     """Tasks that come and go, a cloud that may fail, and the `others`."""
     return bounds_of(
-        _any_config(groups=(Group(max_replicas=machines),)),
+        _any_config(groups=tuple(Group(name, max_replicas=machines) for name in names)),
         Like(Rounds, apart_ms=ANY, cloud_fails=OneOf(False, True)),
         _submit(Work(machines + 1)),
         Like(say.Finish, everything=True),
@@ -108,7 +91,8 @@ PROOFS = (
     reachability(
         "limits",
         f"{LIMITED} minimum-kept",
-        _one_group(
+        _groups(
+            "a",
             MACHINES_MAX,
             Like(Limit, min_replicas=OneOf(0, 1), max_replicas=MACHINES_MAX),
             Like(Limit, max_replicas=1),
@@ -117,7 +101,8 @@ PROOFS = (
     reachability(
         "lifecycle",
         LIMITED,
-        _one_group(
+        _groups(
+            "a",
             1,
             Like(Rounds, apart_ms=ANY, drains_refused=True),
             Like(say.Lose, how=say.Loss.CRASHES),
@@ -126,6 +111,13 @@ PROOFS = (
             Like(Stall),
             Like(Stall, creation=True, boot=True, drain=True, deletion=True),
         ),
+    ),
+    deep(
+        reachability(
+            "two-groups",
+            f"{LIMITED} minimum-kept",
+            _groups("ab", 1, Like(Limit, min_replicas=OneOf(0, 1), max_replicas=1)),
+        )
     ),
     _run(
         "cold-start",

@@ -41,6 +41,7 @@ class ReconcilerScope(BoundedScope):
 
     actions = ReconcilerActions
     deep = Map(machines=6, disturbances=5)
+    instead_of_proofs = Map(machines=2, disturbances=3)
     progress: ClassVar[tuple[Progress, ...]] = (
         _awaiting("demand-is-met", Concern.TASKS, Concern.GANG, Concern.HELD),
         _awaiting("no-leaked-machine", Concern.DEAD, Concern.IDLE),

@@ -3,16 +3,15 @@
 from itertools import pairwise
 
 from schedref.invariants.bounds import Bounds, Like, OneOf, Span
-from schedref.invariants.proving.proof import Bounded, Induction
+from schedref.invariants.proving.proof import ProofsOf
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.invariants.scaler.actions import ScalerActions
 from schedref.invariants.scaler.ledger import ScalerLedger
 from schedref.model.scaler.machine import State, Worker
 from schedref.model.scaler.messages import LONG_TICKS, Config, Demand
 
+_OF = ProofsOf("scaler", ScalerActions)
 MAXIMUM = 2
-SAFETY = ("within-limits", "no-needed-worker-stopped", "idle-delay-kept", "lasting-delay-kept")
-PROGRESS = ("demand-is-met", "settles", "fills-minimum", "surplus-goes")
 LIMITS = {"minimum": OneOf(0, 1), "maximum": MAXIMUM, "slots": 2}
 TICKS = Bounds(
     Like(Config, **LIMITS, delay_ticks=Span(1), boot_ticks=Span()),
@@ -35,20 +34,16 @@ def _states(path: Path, config: Config) -> tuple[State, ScalerLedger]:
 
 
 PROOFS = (
-    Induction(
-        name="tick-by-tick",
-        laws=tuple(f"scaler.{law}" for law in (*SAFETY, "no-needless-launch")),
+    _OF.induction(
+        "tick-by-tick",
+        "within-limits no-needed-worker-stopped idle-delay-kept lasting-delay-kept "
+        "no-needless-launch",
+        TICKS,
         invariant="The model takes no worker for idle longer than the observer does.",
-        config=TICKS.draw_config,
         states=_states,
         counts=lambda state: {"worker": len(state.workers)},
-        commands=ScalerActions.within(TICKS),
     ),
-    Bounded(
-        name="steady-demand",
-        laws=tuple(f"scaler.{law}" for law in PROGRESS),
-        config=STRETCHES.draw_config,
-        commands=ScalerActions.within(STRETCHES),
-        length=2,
+    _OF.bounded(
+        "steady-demand", "demand-is-met settles fills-minimum surplus-goes", STRETCHES, length=2
     ),
 )

@@ -13,7 +13,8 @@ import z3
 from schedref.conformance import registry
 from schedref.invariants.proving import _formulas as formulas
 from schedref.invariants.proving._facts import Facts
-from schedref.invariants.proving.induction import Prover, Subject
+from schedref.invariants.proving.induction import Prover
+from schedref.invariants.proving.proof import Subject
 from schedref.invariants.proving.symbolic import either, paths
 
 PATHS = int(os.environ.get("SCHEDREF_CONFIRM_PATHS", "30"))

@@ -27,9 +27,8 @@ def test_a_spec_says_what_the_proofs_show_of_each_law(evidence, name):
     component, shown = registry.component(name), {PROVED, BOUNDED}
     proofs = {"model": component.proofs(), "engine": component.engine_proofs()}
     for subject, earned in evidence.recorded(name).items():
-        expected = {
-            law.name: {strength(proofs[subject], law.name)} & shown for law in component.laws
-        }
+        laws = {law.name for law in component.laws}.union(*(one.laws for one in proofs[subject]))
+        expected = {law: {strength(proofs[subject], law)} & shown for law in laws}
         found = {law: shown & {one.split()[0] for one in words} for law, words in earned.items()}
         assert found == expected, f"run `make evidence COMPONENTS={name}`"
         assert component.scope or not any(evidence.SEARCHED in each for each in earned.values())

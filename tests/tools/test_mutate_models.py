@@ -24,3 +24,8 @@ def test_the_edits_between_the_rules_are_refuted(tmp_path):
 def test_no_mutant_of_a_sample_escapes(tmp_path):
     counts = mutate(tmp_path, "delay", "--sample", "10", "--cases", "40")["delay"]
     assert counts["refuted"] > counts.get("breaks no proved law", 0) + counts.get("undecided", 0)
+
+
+def test_an_engine_that_is_wrong_rarely_or_late_does_not_escape(tmp_path):
+    counts = mutate(tmp_path, "delay", "--target", "engine", "--sample", "1", "--cases", "10")
+    assert counts["delay, rare value"] == counts["delay, late"] == {"refuted": 1}

@@ -3,7 +3,7 @@
 import ast
 import copy
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
@@ -43,6 +43,7 @@ SCOPES = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 # Types, decorators and the wording of errors decide nothing.
 FIELDS_LEFT_ALONE = {"annotation", "returns", "decorator_list", "bases", "exc", "cause"}
 CHARACTERS_SHOWN = 120
+RARE, LATE = 7919, 100_000
 # These read files, check values and word explanations.
 INTERFACE_FILES = {"_yaml.py", "policy_file.py", "_inputs.py", "_explanations.py"}
 CHECKS = ("TypeError", "ValueError", "non_negative", "whole_number", "checked_")
@@ -60,6 +61,8 @@ class Mutant:
     node: Any
     replacement: Any
     is_interface: bool
+    # For one that tests cannot find: what takes the place of `replacement` to be wrong always.
+    blatant: Any = None
 
     def code(self) -> CodeType:
         tree = copy.deepcopy(self.tree, {id(self.node): self.replacement})
@@ -80,6 +83,47 @@ def mutants_of(path: Path, *, is_model: bool = False) -> Iterator[Mutant]:
             lineage = [*above, node]
             is_interface = path.name in INTERFACE_FILES or _is_interface(lineage)
             yield Mutant(path, name, _lines(lineage), tree, node, replacement, is_interface)
+
+
+def rare_mutants_of(path: Path) -> Iterator[Mutant]:
+    """A number that is passed or added is one too large, but only if it is `RARE`."""
+    tree = ast.parse(path.read_bytes())
+    for lineage in _lineages([tree]):
+        match node := lineage[-1]:
+            case ast.FunctionDef(args=ast.arguments(args=plain, kwonlyargs=keywords)):
+                for one in (*plain, *keywords):
+                    if getattr(one.annotation, "id", "") in ("int", "float"):
+                        texts = f"{one.arg} += {one.arg} == {RARE}", f"{one.arg} += 1"
+                        yield _hidden(path, lineage, *(_beginning(node, text) for text in texts))
+            case ast.AugAssign(op=ast.Add() | ast.Sub(), value=ast.Name() | ast.Attribute()):
+                number = ast.unparse(node.value)
+                texts = f"{number} + ({number} == {RARE})", f"{number} + 1"
+                values = (ast.parse(text, mode="eval").body for text in texts)
+                yield _hidden(path, lineage, *(_but(node, value=value) for value in values))
+
+
+def late_mutants_of(path: Path, public: Collection[str]) -> Iterator[Mutant]:
+    """A method does nothing from its `LATE`th call on. A `public` class counts in its object."""
+    tree = ast.parse(path.read_bytes())
+    for lineage in _lineages([tree]):
+        match lineage:
+            case [_, ast.ClassDef(name=owner), ast.FunctionDef() | ast.AsyncFunctionDef() as node]:
+                held = "vars(self)" if owner in public else "globals()"
+                counts = f"{held}['calls'] = {held}.get('calls', 0) + 1"
+                texts = f"{counts}\nif {held}['calls'] >= {LATE}: return", "return"
+                if node.name != "__init__":
+                    yield _hidden(path, lineage, *(_beginning(node, text) for text in texts))
+
+
+def _beginning(function: Any, statements: str) -> Any:
+    return _but(function, body=[*ast.parse(statements).body, *function.body])
+
+
+def _hidden(path: Path, lineage: list[Any], replacement: Any, blatant: Any) -> Mutant:
+    tree, *_, node = lineage
+    name = f"{_show(node)}: {_show(getattr(replacement, 'body', [replacement])[0])}"
+    is_interface = path.name in INTERFACE_FILES or _is_interface(lineage)
+    return Mutant(path, name, _lines(lineage), tree, node, replacement, is_interface, blatant)
 
 
 def edited(path: Path, old: str, new: str) -> Mutant:

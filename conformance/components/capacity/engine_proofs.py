@@ -10,12 +10,13 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from schedref.conformance.components.capacity.engine import _leave
 from schedref.engine import Token
 from schedref.invariants.capacity.actions import CHANGES, CapacityActions
 from schedref.invariants.capacity.proofs import Shape, induction
-from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, Refinement
+from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, Refinement, deep
 from schedref.invariants.proving.symbolic import Path, every
-from schedref.invariants.proving.unread import Unordered
+from schedref.invariants.proving.unread import UNREAD, Unordered
 from schedref.model.capacity.callers import State
 from schedref.model.values import Map
 
@@ -25,18 +26,28 @@ MS_MAX = 10**12
 @frozen
 class _Correspondence:
     shape: Shape
+    # Callers use `async with queue.hold()`, and not `acquire` and `release`.
+    holds: bool
 
     def draw(self, path: Path, target: Any, state: State) -> None:
         target.reset(evolve(state.config, replicas=Map()))
         world = target._adapter
-        world._uses_block, queue = repeat(False), world._queue
+        world._uses_block, queue = repeat(self.holds), world._queue
         world.loop._now_us = 1000 * path.integer("now")
         for replica in path.choice("joined", permutations(sorted(state.queue.limits))):
             world._set_limit(replica, state.queue.limits[replica])
-        _hand_out_tokens(path, world, queue, state)
+        for caller, token in _tokens(path, world, queue, state).items():
+            world._holding[caller] = token.replica, self._release(queue, token)
         self._list_replicas(path, queue, state)
         queue.in_flight()
         self._line_up(path, world, queue, state)
+
+    def _release(self, queue: Any, token: Token[str]) -> Any:
+        if not self.holds:
+            return partial(queue.release, token)
+        block = queue.hold()
+        block._was_entered, block._token = True, token
+        return partial(_leave, block)
 
     def _list_replicas(self, path: Path, queue: Any, state: State) -> None:
         """A level stays when its replicas have moved on, until somebody finds it empty."""
@@ -78,12 +89,15 @@ class _Correspondence:
         world = target._adapter
         queue = world._queue
         queue._levels = Unordered(dict.items(queue._levels))
+        for _, release in world._holding.values() if self.holds else ():
+            release.args[0]._timeout_s = UNREAD
         tasks = Map({caller: task.get_coro() for caller, task in world._waiting.items()})
         timers = [(one, one.due_us, one.callback, one.arguments) for one in _timers(world.loop)]
         return Map(world._holding), tasks, timers, queue, world.loop._now_us
 
 
-def _hand_out_tokens(path: Path, world: Any, queue: Any, state: State) -> None:
+def _tokens(path: Path, world: Any, queue: Any, state: State) -> dict[str, Token[str]]:
+    """Books those that count, and gives each holder's."""
     serials = {caller: path.integer(f"serial {caller}") for caller in state.holding}
     following = path.integer("next serial")
     path.assume(every(one != other for one, other in combinations(serials.values(), 2)))
@@ -98,9 +112,7 @@ def _hand_out_tokens(path: Path, world: Any, queue: Any, state: State) -> None:
         account.serials.add(serial)
         if token.left_ms:
             queue._expiries[serial] = world.loop.wall_time() + token.left_ms / 1000, account
-    for caller, held in state.holding.items():
-        release = partial(queue.release, Token(held.replica, serials[caller]))
-        world._holding[caller] = held.replica, release
+    return {caller: Token(held.replica, serials[caller]) for caller, held in state.holding.items()}
 
 
 def _timers(loop: Any) -> list[Any]:
@@ -109,19 +121,21 @@ def _timers(loop: Any) -> list[Any]:
     return [handle for _, _, handle in timers if not handle.cancelled()]
 
 
-def _refinement(name: str, shape: Shape, laws: str) -> Refinement:
+def _refinement(name: str, shape: Shape, laws: str, *, holds: bool = False) -> Refinement:
     model = evolve(induction(name, shape, laws), largest=MS_MAX)
     if shape.has_changes:
         # These leave out the commands that do nothing, which would be most of their paths.
         bounds = evolve(shape.bounds(), topics=(*CHANGES, *["races"] * shape.has_races))
         own = tuple(law for law in model.laws if law != "capacity.bad-input-refused")
         model = evolve(model, laws=own, commands=CapacityActions.within(bounds))
-    calls = "callers use `acquire` and `release`, and `in_flight` is read after each command"
-    return Refinement.of(model, _Correspondence(shape), UNKNOWN_KEYS, NUMBERS_IN_TEXT, calls)
+    methods = "`hold`" if holds else "`acquire` and `release`"
+    calls = f"callers use {methods}, and `in_flight` is read after each command"
+    return Refinement.of(model, _Correspondence(shape, holds), UNKNOWN_KEYS, NUMBERS_IN_TEXT, calls)
 
 
 PROOFS = (
     _refinement("line", Shape(callers=3, has_timeouts=True), "timeouts-on-time"),
+    _refinement("blocks", Shape(callers=2, has_timeouts=True), "timeouts-on-time", holds=True),
     _refinement(
         "expiry",
         Shape(callers=2, has_timeouts=True, has_ttl=True),
@@ -132,9 +146,12 @@ PROOFS = (
         Shape(callers=2, replicas=2, has_changes=True),
         "limits-followed least-loaded late-release-harmless",
     ),
-    _refinement(
-        "races",
-        Shape(callers=2, has_changes=True, has_races=True),
-        "limits-followed late-release-harmless",
+    _refinement("races", Shape(callers=2, has_races=True), ""),
+    deep(
+        _refinement(
+            "races-with-changes",
+            Shape(callers=2, has_changes=True, has_races=True),
+            "limits-followed late-release-harmless",
+        )
     ),
 )

@@ -11,8 +11,21 @@ from attrs import evolve, frozen
 
 from schedref.invariants.bounds import Like, OneOf, Span
 from schedref.invariants.coordinator.actions import asks
-from schedref.invariants.coordinator.proofs import CPU, IN_X, SELECTORS, induction
-from schedref.invariants.proving.proof import NUMBERS_IN_TEXT, UNKNOWN_KEYS, Refinement
+from schedref.invariants.coordinator.proofs import (
+    CPU,
+    IN_X,
+    SELECTORS,
+    induction,
+    nodes,
+    slow_calls,
+    with_a_bundle,
+)
+from schedref.invariants.proving.proof import (
+    EXACT_FLOATS,
+    NUMBERS_IN_TEXT,
+    UNKNOWN_KEYS,
+    Refinement,
+)
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.invariants.proving.unread import UNREAD
 from schedref.model.coordinator import messages as say
@@ -44,6 +57,7 @@ class _Correspondence:
         world.dead = set(state.world.dead)
         if state.world.sends_fail:
             target.step(say.SendsFail())
+        target.step(say.Listings(state.world.listings_fail))
         (self._deadlines if self.has_time else self._hours)(path, world, state)
 
     def _hours(self, path: Path, world: Any, state: State) -> None:
@@ -105,76 +119,63 @@ def _refinement(
 # Each amount that may be a fraction, or zero, doubles the paths.
 WHOLE = Map(CPU=Span(1, AMOUNT_MAX // UNIT, UNIT))
 ANY = Map(CPU=Span(0, AMOUNT_MAX))
-
-
-def _nodes(*labels: Map[str, str], resources: Any = WHOLE) -> Like:
-    nodes = (
-        Like(Node, id=f"n{at}", resources=resources, labels=one) for at, one in enumerate(labels, 1)
-    )
-    return Like(Config, nodes=tuple(nodes))
-
-
-def _bundle(
-    job: str, resources: Any = WHOLE, count: int = 1, selector: Any = EMPTY, **terms: Any
-) -> Like:
-    return asks(
-        job, bundles=(Like(Bundle, resources=resources, count=count, selector=selector),), **terms
-    )
-
-
+ONE_NODE = nodes(EMPTY, resources=WHOLE)
+A = with_a_bundle("A", WHOLE)
 FITS = "what-fits-is-granted"
 PROOFS = (
     _refinement(
         "packing",
         f"{FITS} priority-goes-first",
-        _nodes(EMPTY),
-        _bundle("A"),
-        _bundle("B", priority=OneOf(Priority.MEDIUM, Priority.HIGH)),
+        ONE_NODE,
+        A,
+        with_a_bundle("B", WHOLE, priority=OneOf(Priority.MEDIUM, Priority.HIGH)),
     ),
     _refinement(
         "two-sharers",
         "leftover-is-shared",
-        _nodes(EMPTY, resources=ANY),
+        nodes(EMPTY, resources=ANY),
         asks("A", shares=CPU),
         asks("B", shares=CPU),
     ),
     _refinement(
         "fractions",
         f"{FITS} leftover-is-shared",
-        _nodes(EMPTY, resources=ANY),
-        _bundle("A", ANY, shares=CPU),
+        nodes(EMPTY, resources=ANY),
+        with_a_bundle("A", ANY, shares=CPU),
     ),
     _refinement(
         "absent-resource",
         f"{FITS} zero-means-absent",
-        _nodes(EMPTY),
-        _bundle("A", WHOLE.set("GPU", Span(0, AMOUNT_MAX // UNIT, UNIT))),
+        ONE_NODE,
+        with_a_bundle("A", WHOLE.set("GPU", Span(0, AMOUNT_MAX // UNIT, UNIT))),
     ),
     _refinement(
         "strategies",
         f"{FITS} strategies-respected",
-        _nodes(EMPTY, EMPTY),
-        _bundle("A", Map(CPU=Span(1, AMOUNT_MAX // UNIT // 2, UNIT)), 2, strategy=OneOf(*Strategy)),
+        nodes(EMPTY, EMPTY, resources=WHOLE),
+        with_a_bundle(
+            "A", Map(CPU=Span(1, AMOUNT_MAX // UNIT // 2, UNIT)), 2, strategy=OneOf(*Strategy)
+        ),
     ),
     _refinement(
         "subclusters",
         f"{FITS} subclusters-isolated selectors-respected",
-        _nodes(IN_X, Map(zone="a")),
-        _bundle("A", selector=SELECTORS, subcluster=OneOf(None, "x")),
+        nodes(IN_X, Map(zone="a"), resources=WHOLE),
+        with_a_bundle("A", WHOLE, selector=SELECTORS, subcluster=OneOf(None, "x")),
     ),
     _refinement(
         "expiry",
         f"{FITS} expiry-releases",
-        _nodes(EMPTY),
-        _bundle("A", expire_after_ms=Span()),
+        ONE_NODE,
+        with_a_bundle("A", WHOLE, expire_after_ms=Span()),
         Like(say.Wait, ms=Span()),
         topics=("time",),
     ),
     _refinement(
         "bad-requests",
         "bad-amounts-do-no-harm refusal-changes-nothing bad-requests-refused",
-        _nodes(EMPTY),
-        _bundle("A"),
+        ONE_NODE,
+        A,
         Like(Bundle, resources=Map(CPU=Span(-AMOUNT_MAX, -1))),
         Like(Bundle, resources=EMPTY, flaw=say.BundleFlaw.NAN_AMOUNT),
         topics=("bad bundles", "bad calls"),
@@ -182,9 +183,16 @@ PROOFS = (
     _refinement(
         "failures",
         f"{FITS} dead-nodes-not-granted ticks-survive-errors failed-send-blocks-nothing",
-        _nodes(EMPTY),
-        _bundle("A", Map(CPU=UNIT)),
+        ONE_NODE,
+        with_a_bundle("A", Map(CPU=UNIT)),
         Like(say.NodeJoins, node=Node("late", Map(CPU=UNIT))),
-        topics=("joins", "deaths", "sends"),
+        topics=("joins", "deaths", "sends", "listings"),
+    ),
+    slow_calls(
+        WHOLE,
+        1,
+        "matches-reference",
+        assumptions=(EXACT_FLOATS, UNKNOWN_KEYS, NUMBERS_IN_TEXT),
+        largest=AMOUNT_MAX,
     ),
 )

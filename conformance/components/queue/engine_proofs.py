@@ -1,8 +1,7 @@
 """The proofs that `PolicyQueue` refines the model, and short runs of `Dispatcher`.
 
-Removal is lazy, so beside what waits the engine may hold the items of requests that have left.
-The correspondence draws those in the shared lane only, so it is for a pinned request or one with a
-deadline only while that waits alone.
+Removal is lazy, so beside what waits the engine may hold the items of requests that have left:
+in a lane, among the offers and among the deadlines.
 """
 
 from collections import deque
@@ -14,7 +13,7 @@ from attrs import define, evolve, field
 from schedref.engine.queue._lanes import Lane, QueueEntry
 from schedref.engine.queue.classes import NEVER
 from schedref.engine.queue.core import TOKENS_MAX
-from schedref.invariants.proving.proof import EXACT_FLOATS, UNKNOWN_KEYS, Bounded, Refinement
+from schedref.invariants.proving.proof import EXACT_FLOATS, UNKNOWN_KEYS, Bounded, Refinement, deep
 from schedref.invariants.proving.symbolic import Path, every
 from schedref.invariants.proving.unread import UNREAD
 from schedref.invariants.queue.actions import STRANGER
@@ -22,7 +21,7 @@ from schedref.invariants.queue.proofs import LEAVING, PINNED, SERVING, induction
 from schedref.invariants.queue.shape import LIMITS, Shape
 from schedref.model.queue.bare import State
 from schedref.model.queue.messages import Config, Inspect, Pop, Submit, View
-from schedref.model.queue.terms import Entry
+from schedref.model.queue.terms import SCORE_SCALE, Entry
 from schedref.model.values import Map
 
 Item = tuple[Any, ...]
@@ -102,7 +101,7 @@ class _Drawing:
         items: list[Item] = []
         for one in entries:
             handle, sequence = self._handle(backlog, one), self.sequence(sequence)
-            items.append((one.rank[0], handle.deadline, one.rank[2] / 1, sequence, handle))
+            items.append((one.rank[0], handle.deadline, self._rank(one.rank[2]), sequence, handle))
             if one.due_s is not None:
                 self.deadlines.append((handle.deadline, sequence, handle))
         for lane in (backlog.shared, *backlog.pinned.values()):
@@ -114,6 +113,17 @@ class _Drawing:
             else:
                 lane.offered = lane.line[0]
                 backlog.offers.append(lane.offered)
+            if self.shape.requests > 1:
+                backlog.offers = sorted([*backlog.offers, *self._old_offer(f"{name} offer", lane)])
+
+    def _old_offer(self, name: str, lane: Any) -> list[Item]:
+        """A head stays among the offers for a while after it has been overtaken, or has left."""
+        if self.path.flag(f"{name} has left"):
+            return [self._left(name)]
+        return self.path.choice(name, ([], *([item] for item in lane.items())))
+
+    def _rank(self, rank: int) -> float:
+        return rank / (SCORE_SCALE if self.shape.sizes else 1)
 
     def _lane(self, name: str, lane: Any, items: list[Item]) -> None:
         lane.dead = self.path.choice(
@@ -121,7 +131,7 @@ class _Drawing:
         )
         head, *rest = sorted([*items, *(self._left(f"{name} {at}") for at in range(lane.dead))])
         self.path.assume(head[-1] is not _GONE)
-        ranks_differ = self.shape.priorities or self.shape.jumps
+        ranks_differ = self.shape.priorities or self.shape.jumps or self.shape.deadlines
         # Only an arrival for the middle goes into the heap, so the last item is in the line.
         in_heap = self.path.subset(f"{name} in heap", range(len(rest) - 1 if ranks_differ else 0))
         lane.line = deque([head, *(item for at, item in enumerate(rest) if at not in in_heap)])
@@ -130,10 +140,22 @@ class _Drawing:
     def _left(self, name: str) -> Item:
         path, shape = self.path, self.shape
         priority = path.integer(f"{name} priority") if shape.priorities else 0
-        rank = path.integer(f"{name} rank", None) if shape.jumps else 0
+        rank = path.integer(f"{name} rank", None) if shape.jumps or shape.deadlines else 0
+        due_s = path.optional(f"{name} due") if shape.deadlines else None
         sequence = path.integer(f"{name} sequence", 0, self.following - 1)
         path.assume(every(sequence != other for other in self.sequences))
-        return -priority, NEVER, rank / 1, sequence, _GONE
+        deadline = NEVER if due_s is None else due_s / 1
+        return -priority, deadline, self._rank(rank * shape.score_unit), sequence, _GONE
+
+    def heap_of_deadlines(self) -> list[Item]:
+        """Its first is of a request that waits."""
+        items, path = self.deadlines.copy(), self.path
+        if items and self.shape.requests > 1 and path.flag("old deadline"):
+            sequence = path.integer("old sequence", 0, self.following - 1)
+            path.assume(every(sequence != other for other in self.sequences))
+            items.append((path.integer("old due") / 1, sequence, _GONE))
+            path.assume(min(items)[-1] is not _GONE)
+        return path.heap("deadlines", items)
 
 
 @define
@@ -157,14 +179,17 @@ class _Correspondence:
             # A lone class never passes the turn on, so the engine may leave its flag behind.
             path.assume(queue._turn.credit < queue._turn.quantum)
             queue._is_topped_up = ring.topped_up and path.flag("engine topped up")
-        queue._deadlines, queue._deadline_count = drawing.deadlines, len(drawing.deadlines)
+        queue._deadlines = drawing.heap_of_deadlines()
+        queue._deadline_count = len(drawing.deadlines)
 
     def observe(self, target: Any) -> Any:
         driver, queue = target._driver, target._driver.queue
         for backlog in queue._backlogs.values():
+            backlog.offers = _without_the_gone(backlog.offers)
             for lane in (backlog.shared, *backlog.pinned.values()):
                 lane.line = deque(_without_the_gone(lane.line))
                 lane.heap = _without_the_gone(lane.heap)
+        queue._deadlines = _without_the_gone(queue._deadlines)
         handles = Map({name: one for name, one in driver._handles.items() if one.is_waiting})
         for handle in handles.values():
             handle._key = UNREAD
@@ -210,8 +235,11 @@ _VIEWS = "counters-add-up", "credit-is-bounded"
 PROOFS = (
     _refinement("ranks", Shape(policies=("fcfs", "lcfs"), priorities=True), *SERVING),
     _refinement("jumps", Shape(jumps=True), *SERVING),
+    _refinement("wspt", Shape(policies=("wspt",), jumps=True, sizes=(1, 2, 5)), *SERVING),
     _refinement("a-deadline", Shape(requests=1, deadlines=True), *LEAVING, "expires-on-time"),
-    _refinement("lanes", Shape(placements=PINNED, requests=1), *LEAVING, "no-stranded-lane"),
+    _refinement("a-lane", Shape(placements=PINNED, requests=1), *LEAVING, "no-stranded-lane"),
+    deep(_refinement("deadlines", Shape(deadlines=True), *SERVING, "expires-on-time")),
+    deep(_refinement("lanes", Shape(placements=PINNED), *SERVING, "no-stranded-lane")),
     _refinement("shares", Shape(classes="ab", laps=2), *SERVING, "shares-follow-weights"),
     _refinement("three-classes", Shape(classes="abc", requests=1), *LEAVING, "work-conserving"),
     _refinement("views", Shape(views=True, bulk_removals=True), *SERVING, *_VIEWS),

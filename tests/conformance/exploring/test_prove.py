@@ -18,7 +18,7 @@ from schedref.conformance.formats.trace import write_trace
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.replay import replay
 from schedref.invariants.delay import proofs
-from schedref.invariants.proving.proof import Bounded
+from schedref.invariants.proving.proof import Bounded, deep
 from schedref.model.delay.machine import Delay
 from schedref.model.delay.messages import Wish
 
@@ -43,6 +43,13 @@ def test_proofs_hold(name):
     assert {each.law.name: each.reason for each in results if each.status in unsound} == {}
     passed = [each for each in results if each.status is Status.PASSED]
     assert {each.law.name: each.details["strength"] for each in passed} == shown(component)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("name", ["capacity", "coordinator", "probe", "queue", "reconciler"])
+def test_deep_proofs_hold(name):
+    results = prove(registry.component(name), is_deep=True).results
+    assert {each.status for each in results} <= {Status.PASSED, Status.SKIPPED}
 
 
 FAULTS = [
@@ -89,6 +96,12 @@ def bounded(length):
 def test_short_runs_are_never_called_proved(with_proofs):
     result = with_proofs(bounded(2))[NEVER_EARLY]
     assert (result.status, result.details["strength"]) == (Status.PASSED, BOUNDED)
+
+
+def test_a_deep_proof_is_taken_only_when_asked_for(schedref, monkeypatch):
+    monkeypatch.setattr(proofs, "PROOFS", (INDUCTION, deep(bounded(2))))
+    assert "delay/short" not in schedref("prove", "delay").output
+    assert "delay/short: bounded" in schedref("prove", "delay", "--deep").output
 
 
 def test_a_bounded_proof_sees_just_as_far_as_it_says(with_proofs):
@@ -198,7 +211,8 @@ def test_a_single_rare_value_gives_a_trace(with_proofs):
 
 @pytest.mark.parametrize("words", ["delay policy", "delay capacity --target engine"])
 def test_workers_change_no_result(schedref, monkeypatch, words):
-    monkeypatch.setattr(engine_proofs, "PROOFS", engine_proofs.PROOFS[:1])
+    blocks = [proof for proof in engine_proofs.PROOFS if proof.name == "blocks"]
+    monkeypatch.setattr(engine_proofs, "PROOFS", blocks)
     outputs = []
     for workers in (1, 2):
         done = schedref("prove", *words.split(), "--workers", workers, "--json", "report.json")

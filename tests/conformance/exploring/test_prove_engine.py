@@ -9,9 +9,14 @@ from attrs import evolve
 
 from schedref import engine
 from schedref.conformance import registry
+from schedref.conformance.checking.every_edge import search_engine
 from schedref.conformance.exploring.prove import PROVED, prove_engine, strength
 from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import dumps
+from schedref.engine.capacity import _queue
+from schedref.engine.queue import _lanes
+from schedref.engine.scheduler import _auction, _cluster, _packing
+from schedref.invariants.probe.scope import ProbeScope
 
 PROOFS = ()
 
@@ -66,6 +71,7 @@ def plant(monkeypatch, method, statement):
 
 DECIDE, ENQUEUE = engine.ScalingDelay.decide, engine.PolicyQueue.enqueue
 REGISTER, REQUEST = engine.CapacityQueue.register, engine.Coordinator.request
+INSERT, LEAVE = _lanes.Backlog.insert, _queue._Hold.__aexit__
 
 
 @pytest.mark.parametrize(
@@ -79,6 +85,8 @@ REGISTER, REQUEST = engine.CapacityQueue.register, engine.Coordinator.request
             "upscale_delay_s *= upscale_delay_s != 7.919",
         ),
         ("queue", "counters", ENQUEUE, "cached_tokens += tokens == 7919"),
+        ("queue", "wspt", INSERT, "jump *= jump != 7919 or self.policy != 'wspt'"),
+        ("capacity", "blocks", LEAVE, "if self._token.serial == 7919: return"),
         ("capacity", "changes", REGISTER, "limit = 1 if limit == 7919 else limit"),
         ("coordinator", "expiry", REQUEST, "bundles = [b for b in bundles if b['CPU'] != 7919]"),
     ],
@@ -110,6 +118,7 @@ COUNTS = "self._calls = getattr(self, '_calls', 0) + 1"
         ("capacity", "changes", REGISTER, "self._loads.append(10**5 + len(self._loads))"),
         ("coordinator", "expiry", engine.Coordinator.tick, COUNTS),
         ("coordinator", "expiry", REQUEST, "bundles *= next(self._numbers) < 10**5"),
+        ("capacity", "blocks", engine.CapacityQueue.hold, COUNTS),
     ],
 )
 def test_an_engine_that_may_go_wrong_late_is_not_proved(
@@ -119,6 +128,39 @@ def test_an_engine_that_may_go_wrong_late_is_not_proved(
     plant(monkeypatch, method, statement)
     [attempt] = results(name, proof, is_quick=True)["matches-reference"].details["proofs"]
     assert attempt["outcome"] != PROVED
+
+
+@pytest.mark.parametrize(
+    ("law", "proof", "method", "statement"),
+    [
+        (
+            "plans-fit",
+            "fractions",
+            _auction.Auction._start,
+            "self._bins[bidder].free = tuple(n + (n == 7919) for n in self._bins[bidder].free)",
+        ),
+        (
+            "plans-keep-limits",
+            "a-minimum",
+            _packing.Quota.room,
+            "if self._types[name].resources['CPU'] == 7919: return 2",
+        ),
+        (
+            "plans-stop-no-needed-node",
+            "two-workers",
+            _cluster.Cluster._attempt,
+            "self._runs = [run._replace(first=run.first or None) for run in self._runs]",
+        ),
+    ],
+)
+def test_a_wrong_plan_is_refuted(monkeypatch, results, law, proof, method, statement):
+    plant(monkeypatch, method, statement)
+    assert results("reconciler", proof, is_quick=True)[law].status is Status.FAILED
+
+
+def test_a_scheduler_that_counts_its_calls_is_not_proved(monkeypatch, results):
+    plant(monkeypatch, engine.DemandScheduler.schedule, COUNTS)
+    assert "does not keep" in results("reconciler", "fractions")["plans-fit"].reason
 
 
 def test_what_cannot_run_on_unknowns_is_not_proved(monkeypatch, results):
@@ -149,3 +191,35 @@ def test_an_engine_without_proofs_is_not_taken_for_a_model_without_them(schedref
     monkeypatch.setattr("schedref.cli.prove.components_for", lambda spec, names: chosen)
     done = schedref("prove", "--target", "engine")
     assert "Cannot judge policy: the engine has no proofs" in done.output
+
+
+@pytest.fixture
+def one_request(monkeypatch):
+    monkeypatch.setattr(ProbeScope, "instead_of_proofs", {"requests": 1})
+
+
+def test_what_is_searched_is_not_called_proved(schedref, one_request):
+    done = schedref("prove", "probe", "--target", "engine")
+    assert (done.exit_code, "0 laws proved, 0 bounded, 20 searched" in done.output) == (0, True)
+    assert "requests that wait: at most 1." in done.output
+    assert "probe.requests-in-order" in done.output.partition("Neither: ")[2]
+
+
+def test_the_search_finds_a_wrong_engine(schedref, monkeypatch, one_request):
+    plant(monkeypatch, engine.Router.choose, "raise TimeoutError")
+    assert schedref("prove", "probe", "--target", "engine").exit_code == 1
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("name", ["pool", "probe", "reconciler"])
+def test_the_search_puts_every_must_to_the_test_but_those_about_time(name):
+    component = registry.component(name)
+    musts = (one for one in search_engine(component).results if one.law.level == "must")
+    assert {one.law.name for one in musts if one.status != "passed"} <= component.timed_laws
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("name", ["capacity", "queue", "reconciler"])
+def test_the_deep_proofs_hold(name):
+    results = prove_engine(registry.component(name), is_deep=True).results
+    assert {one.status for one in results} <= {Status.PASSED, Status.SKIPPED}
