@@ -80,7 +80,9 @@ class CrossCheck:
             raise Unfollowable("a step gives another result on plain integers")
         return counts.total()
 
-    def _traced(self, path: Path, run: Callable[[Path], None]) -> tuple[Any, Any, list[Node]]:
+    def _traced(
+        self, path: Path, run: Callable[[Path], None]
+    ) -> tuple[Counter[Any], Any, list[Node]]:
         self._path, self._counts, self._outlines, self._terms = path, Counter(), [], []
         try:
             run(path)

@@ -67,7 +67,7 @@ ENGINES = {
 KINDS: dict[str, Callable[[Path], Iterable[Mutant]]] = {
     "": partial(mutants_of, is_model=True),
     ", rare value": rare_mutants_of,
-    ", late": partial(late_mutants_of, public=engine.__all__),
+    ", late": partial(late_mutants_of, public=dir(engine)),
 }
 FATES = "refuted", "escaped", "breaks no proved law", "undecided", "does not run"
 REFUTED, ESCAPED, HARMLESS, UNDECIDED, BROKEN = FATES
