@@ -9,7 +9,7 @@ READY := .venv/ready
 PYTEST_ON_TWO := $(BIN)/pytest -q -n 2 --dist worksteal
 
 .PHONY: check explore test lint format specs test-ray test-dynamo test-live test-tools \
-	test-all test-engine test-pools test-pool-matrix test-described test-described-all \
+	test-all test-slow test-engine test-pools test-pool-matrix test-described test-described-all \
 	bench score regressions coverage evidence mutants proof-mutants matrix environments
 
 check: $(READY)
@@ -23,6 +23,9 @@ explore: $(READY)
 
 test: $(READY)
 	$(PYTEST_ON_TWO)
+
+test-slow: $(READY)
+	$(PYTEST_ON_TWO) -m slow
 
 lint: $(READY) build/links
 	$(BIN)/ruff format --check .
@@ -106,10 +109,10 @@ test-described-all: $(READY) $(DESCRIBED_ALL_READY)
 # What test-pools, test-described and test-ray install, for CI to fetch while other tests run.
 environments: $(POOLS_READY) $(DESCRIBED_READY) .environments/ray-2.61.0/ready
 
-# All that CI runs, and then every other library and release.
+# All that CI runs, and then every other library and release, and the longest searches.
 test-all:
 	.ci/run
-	$(MAKE) test-described-all test-pool-matrix
+	$(MAKE) explore test-described-all test-pool-matrix
 	$(PYTEST_ON_TWO) -m matrix tests/conformance
 
 test-tools: $(READY) $(NODE_READY)

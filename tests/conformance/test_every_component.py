@@ -58,7 +58,8 @@ def unsound(section):
 
 
 @pytest.mark.parametrize(
-    ("name", "cases", "for_each_law"), [("model", 300, 1), ("engine", CASES_IN_MAKE_CHECK, 20)]
+    ("name", "cases", "for_each_law"),
+    [("model", 300, 1), pytest.param("engine", CASES_IN_MAKE_CHECK, 20, marks=pytest.mark.slow)],
 )
 def test_walk_exercises_and_passes_every_law(component, name, cases, for_each_law):
     with opened(component, name) as target:

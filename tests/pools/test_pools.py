@@ -173,6 +173,7 @@ def test_the_bound_that_was_covered_is_printed():
     assert "too few to finish any bound" in judged(samples.Fair, cases=1).summary
 
 
+@pytest.mark.slow
 def test_a_default_run_tries_three_moves_among_four_callers_on_a_semaphore():
     hurried = evolve(POOL, budget_seconds=0.001, cases_min=1)
     with closing(open_given(POOL, samples.Fair)) as target:

@@ -35,6 +35,7 @@ def shown(component):
 
 
 @pytest.mark.parametrize("name", registry.component_names())
+@pytest.mark.slow
 @pytest.mark.long
 def test_proofs_hold(name):
     component = registry.component(name)
@@ -61,6 +62,7 @@ FAULTS = [
 
 
 @pytest.mark.parametrize(("component", "fault", "laws"), FAULTS)
+@pytest.mark.slow
 def test_a_fault_is_refuted_under_each_proved_law_that_it_breaks(component, fault, laws):
     results = [each for each in prove(component, fault, laws=laws).results if each.law.name in laws]
     assert {each.law.name for each in results if each.traces} == laws

@@ -38,6 +38,7 @@ def test_what_is_proved_of_a_model_is_proved_of_its_engine(name):
 @pytest.mark.parametrize(
     "name", [one.name for one in registry.components() if one.engine_proofs_at]
 )
+@pytest.mark.slow
 @pytest.mark.long
 def test_the_engines_proofs_hold(name):
     component = registry.component(name)
