@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from functools import partialmethod
 from types import CellType, FunctionType, ModuleType
@@ -94,7 +94,7 @@ def sandbox() -> ExitStack:
     _replace(stack, random.Random, "seed", seed_repeatably)
     functions = ((real, how) for reals, how in _FUNCTIONS for real in reals)
     diverted = {id(real): _Diverted(real, how, real.__name__) for real, how in functions}
-    rebind(stack, lambda value: diverted.get(id(value), value))
+    rebind(stack, diverted, {})
     return stack
 
 
@@ -103,25 +103,30 @@ def _replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
     setattr(owner, name, value)
 
 
-def rebind(stack: ExitStack, swap: Callable[[Any], Any]) -> None:
-    """Swaps what modules, classes, closures and default arguments have bound."""
+def rebind(stack: ExitStack, by_id: dict[int, Any], by_type: dict[type, Any]) -> None:
+    """Swaps what modules, classes, closures and default arguments have bound.
+
+    `by_id` has the stand-ins of single objects. `by_type` has functions that make one.
+    """
+
+    def swap(value: Any) -> Any:
+        wrap = by_type.get(type(value))
+        return wrap(value) if wrap else by_id.get(id(value), value)
+
+    def has_any(values: Collection[Any]) -> bool:
+        return bool(by_id.keys() & map(id, values) or by_type.keys() & map(type, values))
+
     for owner in [*sys.modules.values(), *gc.get_objects()]:
-        for name, value in _bindings(owner):
-            if (swapped := swap(value)) is not value:
-                _replace(stack, owner, name, swapped)
-        if type(owner) is FunctionType:
-            positional, named = owner.__defaults__ or (), owner.__kwdefaults__ or {}
-            if any(swap(value) is not value for value in positional):
+        kind = type(owner)
+        if kind is FunctionType:
+            if (positional := owner.__defaults__) and has_any(positional):
                 _replace(stack, owner, "__defaults__", tuple(map(swap, positional)))
-            if any(swap(value) is not value for value in named.values()):
-                named = {name: swap(value) for name, value in named.items()}
-                _replace(stack, owner, "__kwdefaults__", named)
-
-
-def _bindings(owner: Any) -> list[tuple[str, Any]]:
-    if type(owner) is CellType:
-        return [("cell_contents", value) for value in gc.get_referents(owner)]
-    # Imports take their locks from `_thread`, and are no part of a schedule.
-    if (type(owner) is ModuleType and owner is not _thread) or issubclass(type(owner), type):
-        return list(vars(owner).items())
-    return []
+            if (named := owner.__kwdefaults__) and has_any(named.values()):
+                _replace(stack, owner, "__kwdefaults__", {key: swap(named[key]) for key in named})
+        elif kind is CellType and has_any(gc.get_referents(owner)):
+            _replace(stack, owner, "cell_contents", swap(owner.cell_contents))
+        # Imports take their locks from `_thread`, and are no part of a schedule.
+        elif (kind is ModuleType and owner is not _thread) or issubclass(kind, type):
+            for name, value in list(vars(owner).items()) if has_any(vars(owner).values()) else ():
+                if (swapped := swap(value)) is not value:
+                    _replace(stack, owner, name, swapped)

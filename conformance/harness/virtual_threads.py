@@ -283,10 +283,5 @@ def replace_locks(stack: ExitStack) -> None:
     simple_queue = vars(queue)["_PySimpleQueue"]
     reals = {threading.Lock: Lock, _thread.allocate_lock: Lock, queue.SimpleQueue: simple_queue}
     reals[_THREADING._CRLock or _THREADING._PyRLock] = _THREADING._PyRLock
-    fakes = {id(real): fake for real, fake in reals.items()}
-
-    def swap(value: Any) -> Any:
-        return Lock(value) if type(value) is _thread.LockType else fakes.get(id(value), value)
-
-    rebind(stack, swap)
+    rebind(stack, {id(real): fake for real, fake in reals.items()}, {_thread.LockType: Lock})
     stack.enter_context(mock.patch.object(threading.Thread, "join", _join))
