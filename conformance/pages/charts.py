@@ -6,18 +6,9 @@ from itertools import groupby, pairwise
 from attrs import frozen
 from markupsafe import Markup
 
+from schedref.conformance.pages import svg
 from schedref.conformance.pages.markup import Tone, element, tone_of
-from schedref.conformance.pages.svg import (
-    LETTER,
-    WIDTH,
-    Scale,
-    box,
-    dot,
-    figure,
-    label,
-    line,
-    number,
-)
+from schedref.conformance.pages.svg import LETTER, WIDTH, Scale, box, figure, label, line, number
 
 Point = tuple[float, float]
 Format = Callable[[float], str]
@@ -70,7 +61,7 @@ def lines(
     for name, points in series.items():
         placed = _thin([(across(x), down(y)) for x, y in points])
         if len(placed) == 1:
-            shapes.append(dot(*placed[0], key[name], name, radius=3))
+            shapes.append(svg.dot(*placed[0], key[name], name, radius=3))
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in (_stairs(placed) if steps else placed))
         shapes.append(element("polyline", points=path, class_=key[name]))
     return figure(title, PLOT_HEIGHT + 24, shapes, key)
@@ -129,7 +120,7 @@ def timeline(
     for span, y in spans:
         x = across(span.start)
         if span.end is None:
-            shapes.append(dot(x, y, span.tone, span.label, radius=4))
+            shapes.append(svg.dot(x, y, span.tone, span.label, radius=4))
             continue
         width = max(across(span.end) - x, 1.5)
         shapes.append(box(x, y - 9, width, 18, span.tone, span.label))

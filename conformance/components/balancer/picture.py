@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from schedref.conformance.pages.strips import Piece, Strip, strips
-from schedref.conformance.picture import Picture
+from schedref.conformance.picture import Picture, from_ledgers
 from schedref.invariants.balancer.ledger import BalancerLedger
 from schedref.invariants.text import count
 
@@ -31,4 +31,4 @@ def _drawing(ledger: BalancerLedger) -> Markup:
     return strips("The requests in flight", rows)
 
 
-PICTURE = Picture(_facts, lambda moments: (_drawing(each.ledger) for each in moments))
+PICTURE = Picture(_facts, from_ledgers(_drawing))

@@ -6,7 +6,7 @@ from itertools import accumulate
 from markupsafe import Markup
 
 from schedref.conformance.pages import charts
-from schedref.conformance.pages.svg import WIDTH, Scale, box, figure, label, line
+from schedref.conformance.pages.strips import Piece, Strip, strips
 from schedref.conformance.picture import Picture
 from schedref.conformance.running.moments import Moment
 from schedref.invariants.delay.ledger import DelayLedger
@@ -39,16 +39,9 @@ def _wait(ledger: DelayLedger) -> Markup:
     if ledger.streak is None:
         return Markup()
     lasted_ms, delay_ms = ledger.streak.lasted_ms, ledger.delay_ms(ledger.streak)
-    across = Scale(0, max(lasted_ms, delay_ms), 1, WIDTH - 30)
-    due = across(delay_ms)
-    side = "end" if due > WIDTH / 2 else "start"
-    shapes = [
-        box(1, 4, across.end - 1, 16, "quiet pale"),
-        box(1, 4, across(lasted_ms) - 1, 16, "bad" if lasted_ms > delay_ms else "orange"),
-        line(due, 0, due, 28, "quiet"),
-        label(due, 36, f"due after {seconds(delay_ms)}", anchor=side),
-    ]
-    return figure(f"The wish has lasted {seconds(lasted_ms)}", 44, shapes, {})
+    lasted = Piece(lasted_ms, "bad" if lasted_ms > delay_ms else "orange")
+    row = Strip("", [lasted], max(lasted_ms, delay_ms), delay_ms, f"due after {seconds(delay_ms)}")
+    return strips(f"The wish has lasted {seconds(lasted_ms)}", [row])
 
 
 PICTURE = Picture(_facts, _draw)

@@ -1,15 +1,14 @@
 """Instances through their statuses, above the machines as they truly are."""
 
+from bisect import bisect_left
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 
-from attrs import frozen
 from markupsafe import Markup
 
+from schedref.conformance.pages.charts import Span, timeline
 from schedref.conformance.pages.markup import Tone
 from schedref.conformance.pages.strips import Piece, Strip, strips
-from schedref.conformance.pages.svg import WIDTH, box, figure, label
 from schedref.conformance.picture import Picture
 from schedref.conformance.running.moments import Moment
 from schedref.invariants.fields import phrase
@@ -21,10 +20,8 @@ from schedref.model.reconciler.messages import Group, Health, Transition
 from schedref.model.reconciler.placement import Host
 from schedref.model.reconciler.world import World
 
-COLUMNS_MAX = 6
+ROUNDS_MAX = 6
 INSTANCES_MAX = 10
-ROW_HEIGHT = 24
-LEFT = 90
 MACHINE_TONES: dict[str, Tone] = {
     "busy": "good",
     "idle": "teal",
@@ -105,56 +102,39 @@ def _machines(world: World) -> Markup:
     return strips(title, rows, {s: MACHINE_TONES[s] for each in sizes.values() for s in each})
 
 
-@frozen
-class _Column:
-    """Each instance's latest transition, after a round that had any."""
-
-    round: int
-    latest: Mapping[int, Transition]
-    moved: Sequence[Transition]
-
-
-def _instances(columns: Sequence[_Column]) -> Markup:
-    if not columns:
-        return Markup()
-    known = {number: one for column in columns for number, one in column.latest.items()}
-    recent = dict.fromkeys(one.instance for column in columns[::-1] for one in column.moved)
-    shown = sorted(list(recent | dict.fromkeys(known))[:INSTANCES_MAX])
-    width = (WIDTH - LEFT) / max(len(columns), 4)
-    shapes = [
-        label(LEFT + place * width + 5, 8, f"round {column.round:,}", "quiet")
-        for place, column in enumerate(columns)
-    ]
-    for row, number in enumerate(shown):
-        x, y = float(LEFT), (row + 1.3) * ROW_HEIGHT
-        shapes.append(label(x - 8, y, f"{known[number].group} #{number}", anchor="end", room=x - 8))
-        for one, run in groupby(column.latest.get(number) for column in columns):
-            span = width * len(list(run))
-            if one:
-                hint = f"{one.old.value if one.old else 'new'} → {one.new.value}"
-                shapes.append(box(x, y - 10, span, 20, STATUS_TONES.get(one.new, "bad"), hint))
-                shapes.append(label(x + 5, y, one.new.value.lower(), "inverse", room=span - 4))
-            x += span
-    part = f", {len(shown)} of {len(known):,}" if len(known) > len(shown) else ""
+def _instances(moves: Mapping[int, Mapping[int, Transition]], rounds: Sequence[int]) -> Markup:
+    """For each instance, `moves` has its last transition in each round that moved it."""
+    rows = {}
+    for instance, own in sorted(list(moves.items())[-INSTANCES_MAX:]):
+        stays = {bisect_left(rounds, number): one for number, one in own.items()}
+        rows[f"{own[max(own)].group} #{instance}"] = [
+            Span(start, end, STATUS_TONES.get(one.new, "bad"), one.new.value.lower())
+            for (start, one), end in zip(stays.items(), [*stays, len(rounds)][1:], strict=True)
+        ]
+    marks: dict[float, str] = {at: f"round {number:,}" for at, number in enumerate(rounds)}
+    part = f", {len(rows)} of {len(moves):,}" * (len(moves) > len(rows))
     title = f"Instances{part}, after each round that moved one"
-    return figure(title, (len(shown) + 1) * ROW_HEIGHT, shapes, {})
+    return timeline(title, rows, x_format=lambda at: marks.get(at, "")) if rows else Markup()
 
 
 def _draw(moments: Sequence[Moment]) -> Iterator[Markup]:
-    columns: deque[_Column] = deque(maxlen=COLUMNS_MAX)
-    rounds = 0
+    # The instance that moved last comes last.
+    moves: dict[int, dict[int, Transition]] = {}
+    rounds, number = deque[int](maxlen=ROUNDS_MAX), 0
     for moment in moments:
         if isinstance(moment.command, Restart):
-            columns.clear()
+            moves, rounds = {}, deque(maxlen=ROUNDS_MAX)
         for played in moment.reply.rounds if moment.reply else ():
-            rounds += 1
-            if moved := played.actions.transitions:
-                before = columns[-1].latest if columns else {}
-                latest = {number: one for number, one in before.items() if one.new not in FINAL}
-                columns.append(
-                    _Column(rounds, latest | {one.instance: one for one in moved}, moved)
-                )
-        yield _instances(list(columns)) + _machines(moment.ledger.world)
+            number += 1
+            rounds += [number] * bool(played.actions.transitions)
+            for one in played.actions.transitions:
+                moves[one.instance] = moves.pop(one.instance, {}) | {number: one}
+        moves = {
+            instance: own
+            for instance, own in moves.items()
+            if max(own) in rounds or own[max(own)].new not in FINAL
+        }
+        yield _instances(moves, rounds) + _machines(moment.ledger.world)
 
 
 PICTURE = Picture(_facts, _draw)

@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from schedref.conformance.pages.strips import Piece, Strip, strips
-from schedref.conformance.picture import Picture
+from schedref.conformance.picture import Picture, from_ledgers
 from schedref.invariants.fields import phrase
 from schedref.invariants.workqueue.ledger import WorkQueueLedger
 
@@ -26,4 +26,4 @@ def _drawing(ledger: WorkQueueLedger) -> Markup:
     return strips("The items, oldest first", rows, {"waits": "blue", "past its deadline": "warn"})
 
 
-PICTURE = Picture(_facts, lambda moments: (_drawing(each.ledger) for each in moments))
+PICTURE = Picture(_facts, from_ledgers(_drawing))
