@@ -24,8 +24,10 @@ REPLACED = {"check_names": "def check_names(user, methods):\n    pass"}
 class HarnessExporter:
     """`conditions` says what each law asks, as Python about `run` and its last `reply`.
 
-    Each is a text, with `{name}` for a subject of the breach, or a function that yields texts. They
-    must hold for any lawful target. Where there are none, the test asks for the model's reply.
+    Each is a text, a tuple of texts, a mapping from the kind of breach to those with "" for the
+    other kinds, or a function that yields finished texts. In a text, `{name}` is a subject of the
+    breach, and `{config}` and the ledger `{after}` are the trace's. They must hold for any lawful
+    target. Where there are none, the test asks for the model's reply.
     `run` is a `replay`, whose subclasses add what the conditions need to know.
     """
 
@@ -68,11 +70,14 @@ class HarnessExporter:
         yield from (f"assert {condition}, reply" for condition in conditions)
 
     def _conditions(self, failure: Failure) -> list[str]:
-        condition = self.conditions.get(failure.law, lambda failure: ())
-        if isinstance(condition, str):
-            subjects = {name: source.literal(value) for name, value in failure.subjects.items()}
-            return [condition.format_map(subjects)]
-        return list(condition(failure))
+        given = self.conditions.get(failure.law, ())
+        if isinstance(given, Mapping):
+            given = given.get(failure.kind, given[""])
+        if callable(given):
+            return list(given(failure))
+        subjects = {name: source.literal(value) for name, value in failure.subjects.items()}
+        known = {"config": failure.trace.config, "after": failure.last.after, **subjects}
+        return [text.format_map(known) for text in ([given] if isinstance(given, str) else given)]
 
 
 def _like_model(failure: Failure) -> Iterator[str]:

@@ -23,13 +23,10 @@ def _allowed(failure: Failure) -> Iterator[str]:
         yield 'reply["member"] in (None, *run.after.live)'
 
 
-def _limit(failure: Failure) -> Iterator[str]:
-    limit, is_burst = failure.trace.config.limit, isinstance(failure.last.command, Burst)
-    if failure.law == "always-picks":
-        yield f'reply["member"] or min(map(run.after.load, run.after.live)) >= {limit}'
-    else:
-        load = 'max(reply["picks"].values())' if is_burst else 'run.after.load(reply["member"])'
-        yield f"{load} <= {limit}"
+def _within_limit(failure: Failure) -> Iterator[str]:
+    is_burst = isinstance(failure.last.command, Burst)
+    load = 'max(reply["picks"].values())' if is_burst else 'run.after.load(reply["member"])'
+    yield f"{load} <= {failure.trace.config.limit}"
 
 
 def _choice(failure: Failure) -> Iterator[str]:
@@ -44,13 +41,13 @@ def _choice(failure: Failure) -> Iterator[str]:
 
 CONDITIONS = {
     "only-to-members": _allowed,
-    "always-picks": _limit,
+    "always-picks": 'reply["member"] or min(map(run.after.load, run.after.live)) >= {config.limit}',
     "least-loaded": _choice,
     "better-of-two": _choice,
     "no-starved-member": _EACH_GETS_SOME,
     "spreads-ties": _EACH_GETS_SOME,
     "weighted-shares": 'abs(reply["picks"][{name}] - {due}) <= {slack}',
-    "within-limit": _limit,
+    "within-limit": _within_limit,
     "dead-stay-out": _allowed,
     "load-returns-to-zero": 'reply["load"] == 0',
 }

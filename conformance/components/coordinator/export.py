@@ -17,6 +17,7 @@ from schedref.model.coordinator.messages import Bundle, Node, Request, Strategy,
 from schedref.model.values import EMPTY, UNIT
 
 RAISES = 'reply["error"]'
+SAME_DEMAND = "run.demand() == run.demand(steps_ago=1)"
 RETURNS = 'not reply["error"] and reply["ticking"]'
 
 
@@ -63,18 +64,9 @@ def _demand_is(bundles: Iterable[Bundle]) -> str:
     return f"run.demand() == run.tally({literal(plain)})"
 
 
-def _unchanged(failure: Failure) -> Iterator[str]:
-    if failure.kind == "blocks-others":
-        yield RETURNS
-        return
-    yield "run.demand() == run.demand(steps_ago=1)"
-    if failure.kind == "at-once":
-        before = 'run.replies[-2]["grants"]' if failure.events[:-1] else "{}"
-        yield f'reply["grants"] == {before}'
-
-
-def _not_blocked(failure: Failure) -> Iterable[str]:
-    return [RETURNS] if failure.kind == "call" else _nothing_on_the_dead(failure)
+def _unchanged_at_once(failure: Failure) -> Iterator[str]:
+    before = 'run.replies[-2]["grants"]' if failure.events[:-1] else "{}"
+    yield from (SAME_DEMAND, f'reply["grants"] == {before}')
 
 
 def _at_most(
@@ -171,9 +163,6 @@ def _strategies(failure: Failure) -> Iterator[str]:
 
 def _selectors(failure: Failure) -> Iterator[str]:
     ledger = failure.last.after
-    if failure.kind != "wrong-node":
-        yield from _more_for_the_refused(failure)
-        return
     for job, request in ledger.requests.items():
         for at in dict.fromkeys(at for owner, at in ledger.held if owner == job):
             nodes = [node for node in ledger.alive if at in (None, node.id)]
@@ -236,12 +225,16 @@ CONDITIONS = {
     "valid-calls-succeed": RETURNS,
     "ticks-survive-errors": RETURNS,
     "bad-requests-refused": RAISES,
-    "refusal-changes-nothing": _unchanged,
+    "refusal-changes-nothing": {
+        "": SAME_DEMAND,
+        "blocks-others": RETURNS,
+        "at-once": _unchanged_at_once,
+    },
     "demand-is-sent": lambda failure: [_demand_is(failure.last.after.due_demand)],
     "no-over-allocation": lambda failure: _within_capacity(failure, _jobs(failure)),
     "bad-amounts-do-no-harm": _others_within_capacity,
     "dead-nodes-not-granted": _nothing_on_the_dead,
-    "failed-send-blocks-nothing": _not_blocked,
+    "failed-send-blocks-nothing": {"": _nothing_on_the_dead, "call": RETURNS},
     "expiry-releases": _nothing_without_a_request,
     "cancel-releases": _nothing_without_a_request,
     "subclusters-isolated": _at_home,
@@ -250,7 +243,7 @@ CONDITIONS = {
     "zero-means-absent": _more_for_the_refused,
     "priority-goes-first": _more_for_the_refused,
     "strategies-respected": _strategies,
-    "selectors-respected": _selectors,
+    "selectors-respected": {"": _more_for_the_refused, "wrong-node": _selectors},
     "leftover-is-shared": _leftovers,
     "matches-reference": _like_the_model,
 }

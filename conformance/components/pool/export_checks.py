@@ -39,8 +39,8 @@ class Script(Steps):
             if line != TURN or not re.fullmatch(r"self\.(turn\(\)|ask\([^,]*\))", previous):
                 yield (previous := line)
 
-    def _eventually(self, condition: str, seconds: float = WAIT_SECONDS_MAX) -> Iterator[str]:
-        yield f"self.wait({seconds}, lambda: {condition})" if self._has_clock else TURN
+    def _eventually(self, condition: str) -> Iterator[str]:
+        yield f"self.wait({WAIT_SECONDS_MAX}, lambda: {condition})" if self._has_clock else TURN
         yield f"assert {condition}"
 
     def _checks(self) -> Iterator[str]:

@@ -34,19 +34,6 @@ class PoolReplay(Replay):
         return granted + (self.field("resources") or [])
 
 
-def _with_limit(*conditions: str) -> Any:
-    return lambda failure: (each.format(limit=failure.last.after.limit) for each in conditions)
-
-
-def _within_limit(failure: Failure) -> Iterator[str]:
-    yield f"max(map(len, run.held())) <= {failure.last.after.highest_limit}"
-    yield f"run.admitted() <= {failure.last.after.limit}"
-
-
-def _no_such_ending(failure: Failure) -> Iterator[str]:
-    yield 'not run.events("timed_out")' if failure.kind == "early" else 'not run.events("failed")'
-
-
 def _served(failure: Failure) -> Iterator[str]:
     """Whoever was passed over, or is past the deadline, no longer waits."""
     ledger = failure.last.after
@@ -56,21 +43,22 @@ def _served(failure: Failure) -> Iterator[str]:
 
 
 CONDITIONS = {
-    "within-limit": _within_limit,
-    "no-idle-wait": _with_limit(
-        'not reply.get("waiting") or len(run.held()[-1]) >= {limit}',
+    "within-limit": (
+        "max(map(len, run.held())) <= {after.highest_limit}",
+        "run.admitted() <= {after.limit}",
+    ),
+    "no-idle-wait": (
+        'not reply.get("waiting") or len(run.held()[-1]) >= {after.limit}',
         'not any(each.get("at_ms") for each in run.events("timed_out", "failed"))',
     ),
-    "no-lost-slot": _with_limit("run.admitted() >= {limit}"),
+    "no-lost-slot": "run.admitted() >= {after.limit}",
     "release-returns": 'not reply.get("places")',
     "timeout-ends": _served,
     "first-come": _served,
-    "fails-for-a-reason": _no_such_ending,
+    "fails-for-a-reason": {"": 'not run.events("failed")', "early": 'not run.events("timed_out")'},
     "closing-ends-waits": 'not reply.get("waiting")',
     "no-task-left": 'not reply.get("tasks")',
-    "true-free-count": _with_limit(
-        'max(0, reply["free"]) == max(0, {limit} - len(run.held()[-1]))'
-    ),
+    "true-free-count": 'max(0, reply["free"]) == max(0, {after.limit} - len(run.held()[-1]))',
     "never-shared": (
         'all(len(set(one)) == len(one) for one in [*run.held(), reply.get("resources", ())])'
     ),
@@ -79,7 +67,7 @@ CONDITIONS = {
     "dropped-stays-out": "{resource} not in run.lent()",
     "never-lends-closed": 'not reply.get("lent_closed")',
     "open-while-held": 'not reply.get("closed_in_use")',
-    "connection-limit": _with_limit('reply.get("most_open", 0) <= {limit}'),
+    "connection-limit": 'reply.get("most_open", 0) <= {after.limit}',
     "no-lost-connection": 'not reply.get("unclosed")',
 }
 

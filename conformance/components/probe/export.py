@@ -69,8 +69,8 @@ class ProbeReplay(Replay):
         return float(min(batch.at["round_ended"], self.now_ms) - batch.at["round_started"])
 
 
-def _request(failure: Failure, role: str = "request") -> str:
-    return f"run.requests[{literal(failure.subjects[role])}]"
+def _request(failure: Failure) -> str:
+    return f"run.requests[{literal(failure.subjects['request'])}]"
 
 
 def _not_routed_there(failure: Failure) -> Iterator[str]:
@@ -99,18 +99,6 @@ def _prompt(failure: Failure) -> Iterator[str]:
         yield f'all(b.at["round_ended"] == b.at["round_cancelled"] and b.is_cancelled {batches})'
 
 
-def _applied(failure: Failure) -> Iterator[str]:
-    replica = literal(failure.subjects["replica"])
-    if failure.kind == "cache":
-        yield f'reply["cached"].get({replica}) in {failure.subjects["allowed"]}'
-    else:
-        yield f'{replica} {"not in" if failure.kind == "kept" else "in"} reply["members"]'
-
-
-def _in_order(failure: Failure) -> Iterator[str]:
-    yield f'{_request(failure)}.at["routed"] <= {_request(failure, "overtaker")}.at["routed"]'
-
-
 def _end_well(failure: Failure) -> Iterator[str]:
     for _, failed in failure.last.after.moments(say.RequestFailed):
         yield f'run.requests[{literal(failed.request)}].at["request_failed"] == math.inf'
@@ -119,19 +107,19 @@ def _end_well(failure: Failure) -> Iterator[str]:
             yield f'run.requests[{literal(cancelled.request)}].at["request_cancelled"] == math.inf'
 
 
-def _within_limit(failure: Failure) -> Iterator[str]:
-    longest_ms = failure.trace.config.longest_deadline_ms
-    yield f"all(batch.deadline_ms <= {longest_ms} for batch in run.batches.values())"
-
-
 CONDITIONS = {
     "no-orphaned-probes": "not run.orphans()",
     "cancelled-probes-drained": "all(ms >= p.batch.deadline_ms for p, ms in run.left_behind())",
     "drain-bounded": "all(run.lasted_ms(b) <= 2 * b.deadline_ms for b in run.batches.values())",
-    "deadline-within-limit": _within_limit,
+    "deadline-within-limit": "all(one.deadline_ms <= {config.longest_deadline_ms}"
+    " for one in run.batches.values())",
     "stragglers-logged": 'all("straggler_logged" in p.at for p, ms in run.left_behind() if ms)',
     "cancellation-prompt": _prompt,
-    "results-applied-first": _applied,
+    "results-applied-first": {
+        "": '{replica} in reply["members"]',
+        "kept": '{replica} not in reply["members"]',
+        "cache": 'reply["cached"].get({replica}) in {allowed}',
+    },
     "errors-retrieved": 'not reply["unretrieved"]',
     "cleanup-errors-logged": (
         'all("error_logged" in p.at for p in run.probes if p.outcome == "cleanup_error")'
@@ -141,7 +129,8 @@ CONDITIONS = {
     "alive-on-return": _not_routed_there,
     "never-to-the-full": _not_routed_there,
     "room-was-seen": _not_routed_there,
-    "requests-in-order": _in_order,
+    "requests-in-order": 'run.requests[{request}].at["routed"]'
+    ' <= run.requests[{overtaker}].at["routed"]',
     "requests-end-well": _end_well,
     "no-leftover-tasks": 'reply["tasks"] == 0',
     "loop-never-frozen": 'not reply.get("is_frozen")',

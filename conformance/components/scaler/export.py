@@ -1,8 +1,5 @@
 """What an exported test of an autoscaler asserts."""
 
-from collections.abc import Iterator
-
-from schedref.conformance.exporting.failure import Failure
 from schedref.conformance.exporting.harness import HarnessExporter
 from schedref.model.scaler.messages import LONG_TICKS
 
@@ -11,16 +8,14 @@ def _each(condition: str, deed: str) -> str:
     return f'all({condition} for one in reply["changes"] if one["{deed}"])'
 
 
-def _limits(failure: Failure) -> Iterator[str]:
-    yield _each(f'one["workers"] <= {failure.trace.config.maximum}', "launched")
-    yield _each(f'one["workers"] >= {failure.trace.config.minimum}', "stopped")
-
-
 _EARLY = f'one["tick"] <= {LONG_TICKS // 2}'
 _DELAY = _each('one["tick"] > {tick} or one["workers"] > {workers}', "stopped")
 
 CONDITIONS = {
-    "within-limits": _limits,
+    "within-limits": (
+        _each('one["workers"] <= {config.maximum}', "launched"),
+        _each('one["workers"] >= {config.minimum}', "stopped"),
+    ),
     "demand-is-met": 'reply["ready"] >= {needed}',
     "settles": f"{_each(_EARLY, 'launched')} or {_each(_EARLY, 'stopped')}",
     "no-needed-worker-stopped": _each('one["workers"] - one["launched"] >= {needed}', "stopped"),

@@ -28,13 +28,7 @@ def _as_peeked(failure: Failure) -> Iterator[str]:
     yield f'reply["item"] == run.replies[{peeks[-1]}]["item"]'
 
 
-def _capacity(failure: Failure) -> Iterator[str]:
-    refused, room = 'reply["refused"]', failure.trace.config.capacity
-    if failure.kind == "overfills":
-        yield f"{refused} or len(run.before.waiting) < {room}"
-    else:
-        yield f"not {refused} or len(run.before.waiting) + len(run.before.late) >= {room}"
-
+_INSIDE = "len(run.before.waiting) + len(run.before.late)"
 
 CONDITIONS = {
     "leaves-once": 'reply.get("item") in (None, *run.before.waiting, *run.before.late)',
@@ -46,7 +40,10 @@ CONDITIONS = {
     "no-starved-flow": 'all(reply["served"].values())',
     "backlog-holds-up-no-other": 'all(reply["served"].values())',
     "weighted-shares": 'abs(reply["served"][{name}] - {due}) <= {slack}',
-    "within-capacity": _capacity,
+    "within-capacity": {
+        "": 'not reply["refused"] or ' + _INSIDE + " >= {config.capacity}",
+        "overfills": 'reply["refused"] or len(run.before.waiting) < {config.capacity}',
+    },
     "never-late": 'reply["item"] not in run.before.late',
 }
 
