@@ -5,15 +5,20 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from schedref.conformance.case import Case
 from schedref.conformance.component import Component, Messages, Narrator
+from schedref.conformance.formats.declared import field_types, range_of
 from schedref.conformance.wire.bridge import AdapterTarget
 from schedref.invariants import fields
 
 _PARTS = "schedref.conformance.components"
+_LENGTHS = ("ms", "ticks", "times")
 _BY_PHRASES = Narrator(fields.phrase, fields.phrase, fields.phrase)
 
 
@@ -54,7 +59,18 @@ def needs(case: Case) -> frozenset[str]:
 def _simpler(own: Callable[[Case], Iterable[Case]] | None, case: Case) -> Iterator[Case]:
     if own:
         yield from own(case)
+    yield from _joined(case)
     yield Case(*fields.in_order((case.config, case.commands)))
+
+
+def _joined(case: Case) -> Iterator[Case]:
+    """Two commands of one kind in a row become one, as long as both."""
+    for at, (first, second) in enumerate(pairwise(case.commands)):
+        for name in _LENGTHS if type(first) is type(second) else ():
+            if allowed := range_of(field_types(first.__class__).get(name)):
+                both = min(getattr(first, name) + getattr(second, name), allowed.high)
+                for kept in (second, first):
+                    yield case.spliced(at, evolve(kept, **{name: both}), count=2)
 
 
 def _place(module: str, attribute: str) -> str | None:

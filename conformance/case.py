@@ -19,6 +19,18 @@ class Case:
     config: Any
     commands: tuple[Any, ...]
 
+    def spliced(self, at: int, *new: Any, count: int = 1) -> "Case":
+        """With the new commands in place of `count` of its own."""
+        return Case(self.config, (*self.commands[:at], *new, *self.commands[at + count :]))
+
+    def changed(self, kind: type, change: Callable[[Any], Any]) -> "Case":
+        """With each command of that kind changed."""
+        commands = (change(one) if isinstance(one, kind) else one for one in self.commands)
+        return Case(self.config, tuple(commands))
+
+    def given(self, **fields: Any) -> "Case":
+        return Case(evolve(self.config, **fields), self.commands)
+
 
 class Choices:
     """Every random decision of one case, drawn from the walk's seed or from Hypothesis."""

@@ -1,10 +1,9 @@
 """Shrinking moves beyond deleting steps and lowering numbers."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
-from attrs import asdict, evolve, has
+from attrs import asdict, has
 
 from schedref.conformance.case import Case
 from schedref.model.capacity.messages import Command, Race, Register, Wait
@@ -13,21 +12,13 @@ ROUND_TTL_MS = 10_000
 
 
 def simpler(case: Case) -> Iterator[Case]:
-    config, commands = case.config, case.commands
-    if config.ttl_ms and not ROUND_TTL_MS // 10 <= config.ttl_ms <= ROUND_TTL_MS:
-        rescaled = tuple(_rescaled(command, config.ttl_ms) for command in commands)
-        yield Case(evolve(config, ttl_ms=ROUND_TTL_MS), rescaled)
-    for position, command in enumerate(commands):
-        before, after = commands[:position], commands[position + 1 :]
-        for plainer in _plainer(command):
-            yield Case(config, (*before, *plainer, *after))
+    if (ttl_ms := case.config.ttl_ms) and not ROUND_TTL_MS // 10 <= ttl_ms <= ROUND_TTL_MS:
+        yield case.changed(object, lambda one: _rescaled(one, ttl_ms)).given(ttl_ms=ROUND_TTL_MS)
+    for at, command in enumerate(case.commands):
+        yield from (case.spliced(at, *plainer) for plainer in _plainer(command))
         if isinstance(command, Register):
-            replicas = config.replicas.set(command.replica, command.limit)
-            yield Case(evolve(config, replicas=replicas), (*before, *after))
-    for position, (first, second) in enumerate(pairwise(commands)):
-        if isinstance(first, Wait) and isinstance(second, Wait) and not first.racing:
-            both = Wait(min(first.ms + second.ms, 10**12), second.racing)
-            yield Case(config, (*commands[:position], both, *commands[position + 2 :]))
+            replicas = case.config.replicas.set(command.replica, command.limit)
+            yield case.spliced(at).given(replicas=replicas)
 
 
 def _plainer(command: Command) -> Iterator[tuple[Command, ...]]:

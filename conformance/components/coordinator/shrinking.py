@@ -1,6 +1,7 @@
 """Ways to make a coordinator case simpler that change more than one field."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from attrs import evolve
 
@@ -10,25 +11,22 @@ from schedref.model.coordinator import messages as say
 
 def simpler(case: Case) -> Iterator[Case]:
     nodes = case.config.nodes
-    for index, command in enumerate(case.commands):
-        before, after = case.commands[:index], case.commands[index + 1 :]
+    for at, command in enumerate(case.commands):
         match command:
             case say.NodeJoins(node) if all(node.id != other.id for other in nodes):
-                yield Case(evolve(case.config, nodes=(*nodes, node)), before + after)
+                yield case.spliced(at).given(nodes=(*nodes, node))
             case say.Lag():
                 # What expires during the call must go on doing so.
-                for at, earlier in enumerate(before):
+                lagging = case.spliced(at, evolve(command, ms=2000))
+                for before, earlier in enumerate(case.commands[:at]):
                     if isinstance(earlier, say.Request):
-                        brief = evolve(earlier, expire_after_ms=1000)
-                        rest = (*before[at + 1 :], evolve(command, ms=2000), *after)
-                        yield Case(case.config, (*before[:at], brief, *rest))
+                        yield lagging.spliced(before, evolve(earlier, expire_after_ms=1000))
             case say.Read(fresh=True):
-                yield Case(case.config, (*before, say.Tick(), *after))
+                yield case.spliced(at, say.Tick())
     # A job's requests must agree on their terms, so they lose a shared resource together.
-    requests = [command for command in case.commands if isinstance(command, say.Request)]
-    for name in sorted({name for request in requests for name in request.shares}):
-        commands = tuple(
-            evolve(each, shares=each.shares - {name}) if isinstance(each, say.Request) else each
-            for each in case.commands
-        )
-        yield Case(case.config, commands)
+    for name in sorted({name for one in case.commands for name in getattr(one, "shares", ())}):
+        yield case.changed(say.Request, partial(_without_share, name))
+
+
+def _without_share(name: str, request: say.Request) -> say.Request:
+    return evolve(request, shares=request.shares - {name})

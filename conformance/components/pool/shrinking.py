@@ -30,13 +30,11 @@ def _without_a_pause(case: Case) -> Iterator[Case]:
         if pauses[0] and pauses[1]:
             turns = min(pauses[0].turns + pauses[1].turns, TURNS_MAX)
             longer = evolve(first, then=Pause(turns, points=pauses[0].points + pauses[1].points))
-            commands = (*case.commands[:position], longer, *case.commands[position + 2 :])
-            yield Case(case.config, commands)
+            yield case.spliced(position, longer, count=2)
 
 
 def _in_whole_turns(case: Case) -> Iterator[Case]:
     for position, command in enumerate(case.commands):
         if (pause := getattr(command, "then", None)) and pause.callbacks:
             later = evolve(command, then=Pause(min(pause.turns + 1, TURNS_MAX)))
-            commands = (*case.commands[:position], later, *case.commands[position + 1 :])
-            yield Case(case.config, commands)
+            yield case.spliced(position, later)

@@ -23,5 +23,4 @@ def simpler(case: Case) -> Iterable[Case]:
                 merged = evolve(earlier, ms=min(earlier.ms + command.ms, 1000 * say.DAY_MS))
             else:
                 continue
-            kept = (*commands[:earlier_at], merged, *commands[earlier_at + 1 : at])
-            yield Case(case.config, kept + commands[at + 1 :])
+            yield case.spliced(at).spliced(earlier_at, merged)

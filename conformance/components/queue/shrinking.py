@@ -13,11 +13,5 @@ def simpler(case: Case) -> Iterator[Case]:
     submits = [command for command in case.commands if isinstance(command, Submit)]
     classes = case.config.classes
     if (factor := gcd(*(c.quantum for c in classes), *(each.tokens for each in submits))) > 1:
-        config = evolve(
-            case.config, classes=tuple(evolve(c, quantum=c.quantum // factor) for c in classes)
-        )
-        commands = (
-            evolve(each, tokens=each.tokens // factor) if isinstance(each, Submit) else each
-            for each in case.commands
-        )
-        yield Case(config, tuple(commands))
+        cheaper = case.changed(Submit, lambda each: evolve(each, tokens=each.tokens // factor))
+        yield cheaper.given(classes=tuple(evolve(c, quantum=c.quantum // factor) for c in classes))
