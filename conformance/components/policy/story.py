@@ -1,9 +1,10 @@
 """The policy file in plain words."""
 
 from schedref.conformance.component import Narrator
+from schedref.invariants.fields import phrase
 from schedref.invariants.policy.words import said
 from schedref.invariants.text import count
-from schedref.model.policy.messages import Command, Config, Describe, Load
+from schedref.model.policy.messages import Classify, Command, Config, Describe, Load
 
 
 def _config(config: Config) -> str:
@@ -26,6 +27,8 @@ def _load(load: Load) -> str:
 def _command(command: Command) -> str:
     if isinstance(command, Load):
         return _load(command)
+    if not isinstance(command, Describe | Classify):
+        return phrase(command)
     model = "no model in particular" if command.model is None else f"model {command.model}"
     if isinstance(command, Describe):
         return f"the classes for {model} are listed"
