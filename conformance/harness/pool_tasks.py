@@ -1,10 +1,11 @@
 """The callers of a pool as asyncio's tasks, on the virtual loop."""
 
 import asyncio
+from types import FrameType
 from typing import Any
 
 from schedref.conformance.harness.described import Plain, called
-from schedref.conformance.harness.places import awaiting, library_line
+from schedref.conformance.harness.places import awaiting
 from schedref.conformance.harness.pool_world import BlockError, Caller, PoolWorld
 from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.pools._server import Server
@@ -93,9 +94,5 @@ class TaskWorld(PoolWorld):
             if getattr(task.get_coro(), "cr_code", None) is not self._use_pool.__code__
         )
 
-    def _line_of(self, caller: Caller) -> str:
-        return library_line(awaiting(caller.task.get_coro()), type(self._user))
-
-    def _is_connecting(self, caller: Caller) -> bool:
-        frames = awaiting(caller.task.get_coro())
-        return any(frame.f_code is Server.connect.__code__ for frame in frames)
+    def _frames(self, task: Any) -> list[FrameType]:
+        return list(awaiting(task.get_coro()))

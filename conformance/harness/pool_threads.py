@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, ClassVar
 
 from schedref.conformance.errors import InputError
@@ -102,7 +102,8 @@ class ThreadWorld(PoolWorld):
         super()._run(pause and {"turns": 0, "callbacks": points})
         self._reply["ready"] = [job.name for job in threads.ready()]
         if (job := threads.last) and job.is_preempted:
-            self._reply["preempted"] = {"caller": job.name, "line": self._line_in(job)}
+            line = library_line(self._frames(job), type(self._user))
+            self._reply["preempted"] = {"caller": job.name, "line": line}
 
     def _call(self, name: str, method: Callable[[], Any]) -> Any:
         results: list[Any] = []
@@ -167,15 +168,8 @@ class ThreadWorld(PoolWorld):
         jobs = self._threads.jobs
         return [job.name for job in jobs if job is self._closing or job.is_the_librarys]
 
-    def _line_of(self, caller: Caller) -> str:
-        return self._line_in(caller.task)
-
-    def _line_in(self, job: Job) -> str:
-        frames = (frame for frame in job.frames() if not _wraps_a_lock(frame))
-        return library_line(frames, type(self._user))
-
-    def _is_connecting(self, caller: Caller) -> bool:
-        return any(one.f_code is BlockingServer.connect.__code__ for one in caller.task.frames())
+    def _frames(self, task: Job) -> list[FrameType]:
+        return [frame for frame in task.frames() if not _wraps_a_lock(frame)]
 
 
 def _methods_of(pool: type) -> set[CodeType]:

@@ -6,9 +6,12 @@ A subclass brings the callers, such as asyncio's tasks, and the scheduler that r
 import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol
+from types import FrameType
+from typing import Any, ClassVar
 
 from schedref.conformance.harness.described import Plain, describe
+from schedref.conformance.harness.places import library_line
+from schedref.conformance.harness.virtual_loop import VirtualLoop
 from schedref.pools._server import Connection, Server
 
 # How long a calm stretch waits for what is owed, and through how many timers at most.
@@ -17,24 +20,6 @@ TIMERS_MAX = 20_000
 # A pool that polls would spend most of a check in the time that passes while nothing is owed.
 TIMERS_IN_A_WAIT_MAX = 1000
 TIMERS_IN_A_REFILL_MAX = 50
-
-
-class Scheduler(Protocol):
-    """The virtual loop is one."""
-
-    @property
-    def now_ms(self) -> int: ...
-
-    @property
-    def is_idle(self) -> bool: ...
-
-    def jump(self, milliseconds: int) -> None: ...
-
-    def next_timer_ms(self) -> int | None: ...
-
-    def run_turn(self, callbacks_max: int = ...) -> int: ...
-
-    def run_until_idle(self) -> list[int]: ...
 
 
 class BlockError(Exception):
@@ -59,7 +44,7 @@ class Caller:
 class PoolWorld(ABC):
     """One case."""
 
-    def __init__(self, user: Any, scheduler: Scheduler, server: Server, config: Plain) -> None:
+    def __init__(self, user: Any, scheduler: VirtualLoop, server: Server, config: Plain) -> None:
         self.server = server
         # Only the first look at a pool keeps errors: a traceback keeps what a finalizer may free.
         self.on_error: Callable[[BaseException], None] = lambda error: None
@@ -102,11 +87,8 @@ class PoolWorld(ABC):
         """The names of all that still run, but for the callers'."""
 
     @abstractmethod
-    def _line_of(self, caller: Caller) -> str:
-        """Where it stands, in the library if it can be."""
-
-    def _is_connecting(self, caller: Caller) -> bool:
-        return False
+    def _frames(self, task: Any) -> list[FrameType]:
+        """Where it stands, outermost first."""
 
     def step(self, command: Plain) -> Plain:
         """A field of the reply that is at its default may be left out."""
@@ -309,8 +291,10 @@ class PoolWorld(ABC):
         self._reply["most_open"] = max(self._reply.get("most_open", 0), opening + len(kept))
 
     def _note_place(self, caller: Caller) -> None:
-        if caller.stage != "holding" and (line := self._line_of(caller)):
-            connecting = {"is_connecting": True} if self._is_connecting(caller) else {}
+        frames = self._frames(caller.task) if caller.stage != "holding" else []
+        if line := library_line(frames, type(self._user)):
+            is_connecting = any(one.f_code is type(self.server).connect.__code__ for one in frames)
+            connecting = {"is_connecting": True} if is_connecting else {}
             self._add("places", {"caller": caller.name, "line": line, **connecting})
 
     def _note(self, caller: str, what: str, **more: Any) -> None:

@@ -11,7 +11,7 @@ from attrs import evolve
 from schedref.conformance import registry
 from schedref.conformance.case import Case
 from schedref.conformance.components.delay.engine import DelayEngine
-from schedref.conformance.components.pool.engine import MESSAGES, EnginePool
+from schedref.conformance.components.pool.engine import EnginePool
 from schedref.conformance.harness.pool_adapter import PoolAdapter
 from schedref.conformance.running.open import TargetSpec, open_target
 from schedref.conformance.running.run import run_case, walk
@@ -147,7 +147,7 @@ def test_a_creeping_clock_shows_a_pool_that_trusts_two_readings_to_agree():
             return super().use(pool) if clock() == clock() else nullcontext()
 
     def target():
-        return AdapterTarget(PoolAdapter(Trusting()), MESSAGES)
+        return AdapterTarget(PoolAdapter(Trusting()), registry.component("pool").messages)
 
     assert first_breach("pool", target())
     assert first_breach("pool", target(), without=["creeping-clock"], cases=50) is None

@@ -3,18 +3,10 @@
 from collections.abc import Sequence
 
 from schedref.conformance.planting import FaultBook
+from schedref.model.coordinator import messages as say
 from schedref.model.coordinator.allocator import Amounts, Award, Dealing
 from schedref.model.coordinator.machine import Coordinator, State, Stepped, World
-from schedref.model.coordinator.messages import (
-    SUBCLUSTER_KEY,
-    Bundle,
-    Command,
-    Node,
-    Reply,
-    Request,
-    Strategy,
-    Tick,
-)
+from schedref.model.coordinator.messages import Bundle, Command, Node, Reply, Request, Strategy
 from schedref.model.immutable import evolve
 from schedref.model.values import UNIT, Map
 
@@ -144,7 +136,7 @@ def _(self: Coordinator, request: Request) -> list[Bundle]:
 @BOOK.plant("ignores-selectors", "selectors-respected", rule=Coordinator.may_use)
 def _(self: Coordinator, request: Request, bundle: Bundle, node: Node, awards: list[Award]) -> bool:
     """Places bundles on nodes that their selectors rule out."""
-    pin = Map({key: value for key, value in bundle.selector.items() if key == SUBCLUSTER_KEY})
+    pin = Map({key: value for key, value in bundle.selector.items() if key == say.SUBCLUSTER_KEY})
     return Coordinator.may_use(self, request, evolve(bundle, selector=pin), node, awards)
 
 
@@ -175,7 +167,7 @@ def _(self: Coordinator, state: State, request: Request) -> Stepped:
 @BOOK.plant("tick-dies-on-error", "ticks-survive-errors", rule=Coordinator.step)
 def _(self: Coordinator, state: State, command: Command) -> Stepped:
     """Lets a failed send end the tick loop, as Ray does up to 2.59."""
-    if isinstance(command, Tick) and state.world.sends_fail:
+    if isinstance(command, say.Tick) and state.world.sends_fail:
         return state, Reply(state.grants, ticking=False)
     return Coordinator.step(self, state, command)
 

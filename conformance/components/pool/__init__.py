@@ -1,9 +1,10 @@
 """The `pool` component."""
 
 from schedref.conformance import built_in
-from schedref.conformance.components.pool.engine import engine_target
+from schedref.conformance.components.pool.engine import EnginePool
 from schedref.conformance.components.pool.story import causes
 from schedref.conformance.components.pool.sweep import Schedules
+from schedref.conformance.wire.host import adapted
 
 _READY_MADE = {
     "asyncio-semaphore": "asyncio:Semaphore",
@@ -41,7 +42,7 @@ def _swept_min(features: frozenset[str]) -> int:
 COMPONENT = built_in.component(
     "pool",
     "Lends a limited number of slots or connections to tasks or threads.",
-    engine=engine_target,
+    engine_adapter=lambda: adapted(EnginePool()),
     assumed_features=frozenset({"cancel"}),
     reference_needs=frozenset({"first-come"}),
     adapters={

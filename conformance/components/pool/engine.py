@@ -3,14 +3,7 @@
 from contextlib import AbstractAsyncContextManager
 
 from schedref import engine
-from schedref.conformance.component import Messages
-from schedref.conformance.harness.pool_adapter import PoolAdapter
-from schedref.conformance.target import Target
-from schedref.conformance.wire.bridge import AdapterTarget
-from schedref.model.pool.messages import Command, Config, Reply
 from schedref.pools import Connection, Pool
-
-MESSAGES = Messages(Config, Command, Reply)
 
 
 class EnginePool(Pool):
@@ -41,7 +34,3 @@ class EnginePool(Pool):
 
 def _is_alive(connection: Connection) -> bool:
     return not connection.is_dropped
-
-
-def engine_target() -> Target:
-    return AdapterTarget(PoolAdapter(EnginePool()), MESSAGES)

@@ -7,23 +7,8 @@ from schedref.conformance.component import Narrator
 from schedref.conformance.formats.trace import Step
 from schedref.invariants.fields import phrase
 from schedref.invariants.text import count, listing
-from schedref.model.pool.messages import (
-    Answer,
-    Ask,
-    Cancel,
-    Command,
-    Drop,
-    Expire,
-    Happening,
-    Move,
-    Pause,
-    Place,
-    Release,
-    Reply,
-    Resize,
-    Shutdown,
-    What,
-)
+from schedref.model.pool import messages as say
+from schedref.model.pool.messages import Answer, Cancel, Command, Drop, Pause, Release, Reply, What
 
 HAPPENINGS = {
     What.GRANTED: "holds",
@@ -76,7 +61,7 @@ def _command(command: Command) -> str:
     return ", and ".join(filter(None, (_deed(command), _when_next(command))))
 
 
-def _happening(event: Happening) -> tuple[str, str]:
+def _happening(event: say.Happening) -> tuple[str, str]:
     if event.what is What.RESIZED:
         return "", f"the limit is {event.limit}"
     if event.what is What.DROPPED:
@@ -115,7 +100,7 @@ def _reply(reply: Reply) -> str:
     return "; ".join(parts)
 
 
-def _at(place: Place) -> str:
+def _at(place: say.Place) -> str:
     return "while it connects, " * place.is_connecting + f"at {place.line}"
 
 
@@ -124,8 +109,8 @@ def _cells(command: Command, reply: Reply | None) -> Iterator[tuple[str, str]]:
     if mover:
         words = re.sub(rf"\b{re.escape(mover)}('s)? ", lambda m: "its " if m[1] else "", words)
     cells = list(_outcome(reply)) if reply else []
-    if reply and isinstance(command, Move):
-        if isinstance(command, Ask) and reply.is_idle and mover in reply.waiting:
+    if reply and isinstance(command, say.Move):
+        if isinstance(command, say.Ask) and reply.is_idle and mover in reply.waiting:
             cells.insert(0, (mover, "waits"))
         cells[:0] = dict.fromkeys((each.caller, f"  {_at(each)}") for each in reply.places)
         if mover and cells and cells[0][0] == mover and not reply.places:
@@ -147,7 +132,7 @@ def causes(steps: Sequence[Step]) -> frozenset[str]:
             case Cancel(caller=name) if name in waiting and step.reply and not step.reply.places:
                 # Nothing says where it stood, as in JavaScript, so the cause is unknown.
                 return frozenset()
-            case Cancel() | Expire():
+            case Cancel() | say.Expire():
                 places = step.reply.places[-1:] if step.reply else ()
                 found |= set(map(_interruption, places)) or {"interrupted"}
             case Answer(fails=True):
@@ -156,12 +141,12 @@ def causes(steps: Sequence[Step]) -> frozenset[str]:
                 found.add("discard")
             case Release(raises=True):
                 found.add("interrupted")
-            case Drop() | Shutdown() | Resize():
+            case Drop() | say.Shutdown() | say.Resize():
                 found.add(type(step.command).__name__)
     return frozenset(found)
 
 
-def _interruption(place: Place) -> str:
+def _interruption(place: say.Place) -> str:
     return "no connection" if place.is_connecting else place.line.rpartition(" ")[2]
 
 

@@ -16,17 +16,8 @@ from schedref.invariants.pool.actions import NAMES, TIMEOUT_MS, PoolActions, clo
 from schedref.invariants.pool.ledger import PoolLedger
 from schedref.invariants.text import count
 from schedref.model.immutable import evolve
-from schedref.model.pool.messages import (
-    Answer,
-    Ask,
-    Cancel,
-    Command,
-    Config,
-    Move,
-    Pause,
-    Reply,
-    Resize,
-)
+from schedref.model.pool import messages as say
+from schedref.model.pool.messages import Answer, Ask, Cancel, Command, Config, Move, Pause, Reply
 
 CALLERS_MAX = 4
 LIMIT_MAX = 2
@@ -83,7 +74,7 @@ class Schedules(ScheduleEnumerator):
         ]
         self._is_threaded = is_threaded(features)
         topics = ("resizing", "drops", "shutdown", *["threads"] * self._is_threaded)
-        self._bounds = Bounds(None, (Like(Resize, limit=Span(1, self._limit_max)),), topics)
+        self._bounds = Bounds(None, (Like(say.Resize, limit=Span(1, self._limit_max)),), topics)
         extras = ["a timeout"] * (len(timeouts) - 1) + ["a slow server"] * (len(speeds) - 1)
         self._configs = {"": configs[: self._limit_max]}
         if extras:

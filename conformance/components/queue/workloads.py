@@ -127,8 +127,8 @@ class QueueGenerator(ActionGenerator[QueueLedger]):
             self._sometimes("cached limits", (1, 2, 10, 0)),
         )
 
-    def _sometimes(self, switch: str, options: tuple[int, ...], percent: int = 35) -> int | None:
-        if self.choose.enabled(switch, percent) and self.choose.chance(50):
+    def _sometimes(self, switch: str, options: tuple[int, ...]) -> int | None:
+        if self.choose.enabled(switch, 35) and self.choose.chance(50):
             return self.choose.pick(options)
         return None
 

@@ -12,18 +12,8 @@ from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS,
 from schedref.invariants.reconciler.needs import Concern
 from schedref.model.reconciler import commands as say
 from schedref.model.reconciler.commands import Command, Loss, Rounds, Stall
-from schedref.model.reconciler.lifecycle import (
-    ROUND_INTERVAL_MS,
-    TIMEOUTS_MS,
-)
-from schedref.model.reconciler.messages import (
-    Call,
-    Config,
-    Ending,
-    Option,
-    Trouble,
-    Work,
-)
+from schedref.model.reconciler.lifecycle import ROUND_INTERVAL_MS, TIMEOUTS_MS
+from schedref.model.reconciler.messages import Call, Config, Ending, Option, Trouble, Work
 from schedref.model.reconciler.world import World
 from schedref.model.values import EMPTY, Map
 

@@ -9,21 +9,11 @@ from typing import Any, NoReturn
 from schedref.conformance.components.reconciler import translation
 from schedref.conformance.target import Target
 from schedref.engine import Machine, Reconciler, RoundReport
+from schedref.model.reconciler import messages as say
 from schedref.model.reconciler.autoscaler import CUT_SHORT
 from schedref.model.reconciler.calls import EFFECTIVE, Calls
 from schedref.model.reconciler.lifecycle import Status
-from schedref.model.reconciler.messages import (
-    FEATURES,
-    Actions,
-    Call,
-    Config,
-    Drain,
-    Ending,
-    Health,
-    Round,
-    Scale,
-    Transition,
-)
+from schedref.model.reconciler.messages import Actions, Call, Config, Ending, Health, Round, Scale
 
 
 class _ViewProvider:
@@ -35,7 +25,7 @@ class _ViewProvider:
     def show(self, view: Round) -> None:
         self.view = view
         self.scales: list[Scale] = []
-        self.drains: list[Drain] = []
+        self.drains: list[say.Drain] = []
         self.failures = 0
         self.calls = Calls(view.trouble)
         self.now_ms = view.now_ms
@@ -68,7 +58,7 @@ class _ViewProvider:
 
     def drain(self, machine: str, *, force: bool) -> bool:
         if (ending := self._make(Call.DRAIN)) in EFFECTIVE:
-            self.drains.append(Drain(machine, force))
+            self.drains.append(say.Drain(machine, force))
         self._end(ending)
         if force and self.view.drains_refused:
             self._fail("the node did not answer")
@@ -94,7 +84,7 @@ class _ViewProvider:
 
 
 class ReconcilerEngine(Target):
-    features = frozenset(FEATURES) - {"options", "stateless"}
+    features = frozenset(say.FEATURES) - {"options", "stateless"}
 
     def reset(self, config: Config) -> None:
         self._config: Config | None = config
@@ -146,7 +136,7 @@ class ReconcilerEngine(Target):
             raise RuntimeError(f"{self._provider.failures} failures, reported as {report.errors}")
         return self._provider.actions(
             transitions=tuple(
-                Transition(one.instance, one.type, Status(one.new), one.old and Status(one.old))
+                say.Transition(one.instance, one.type, Status(one.new), one.old and Status(one.old))
                 for one in report.transitions
             ),
             unplaceable=report.plan.unplaced_count,

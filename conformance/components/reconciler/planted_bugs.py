@@ -7,21 +7,12 @@ from functools import partial
 from attrs import evolve
 
 from schedref.conformance.planting import FaultBook
+from schedref.model.reconciler import messages as say
 from schedref.model.reconciler.autoscaler import Autoscaler
 from schedref.model.reconciler.demand import Gang, Plan, Request, Worker
 from schedref.model.reconciler.lifecycle import Status
 from schedref.model.reconciler.machine import Staged
-from schedref.model.reconciler.messages import (
-    HEAD_GROUP,
-    Actions,
-    Config,
-    Group,
-    Health,
-    Reason,
-    Round,
-    Scale,
-    Transition,
-)
+from schedref.model.reconciler.messages import HEAD_GROUP, Actions, Config, Group, Reason, Round
 from schedref.model.reconciler.records import InstanceTable, Record, Records
 from schedref.model.reconciler.scheduler import Bin, Scheduler, SortKey
 from schedref.model.values import Map
@@ -91,7 +82,7 @@ def _(self: Autoscaler, table: InstanceTable) -> None:
 
 
 @BOOK.plant("forgets-replicas", "settles", rule=Autoscaler.tell_cloud)
-def _(self: Autoscaler, table: InstanceTable) -> tuple[Scale, ...]:
+def _(self: Autoscaler, table: InstanceTable) -> tuple[say.Scale, ...]:
     """Deletes machines without lowering the replicas, so the cloud brings them back."""
     asked = {scale.group: scale.replicas for scale in table.view.scales}
     scales = Autoscaler.tell_cloud(self, table)
@@ -219,7 +210,7 @@ def _(self: Autoscaler, table: InstanceTable) -> None:
     Autoscaler.clean_up(self, table)
     if table.view.head_restarts:
         failed, again = Status.TERMINATION_FAILED, Status.TERMINATING
-        table.transitions.append(Transition(10**9, HEAD_GROUP, again, failed))
+        table.transitions.append(say.Transition(10**9, HEAD_GROUP, again, failed))
 
 
 @BOOK.plant("counts-drained-nodes", "minimum-kept", rule=Autoscaler.workers)
@@ -235,7 +226,7 @@ def _(self: Autoscaler, table: InstanceTable) -> list[Worker]:
 @BOOK.plant("follows-former-nodes", "no-busy-node-stopped", rule=Autoscaler.follow_cluster)
 def _(self: Autoscaler, table: InstanceTable) -> None:
     """Takes the dead node of a machine that restarted in place for its present one."""
-    table.nodes |= {one.machine: one for one in table.view.nodes if one.health is Health.DEAD}
+    table.nodes |= {one.machine: one for one in table.view.nodes if one.health is say.Health.DEAD}
     Autoscaler.follow_cluster(self, table)
 
 

@@ -8,19 +8,9 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from schedref.engine import Demand, DemandScheduler, Gang, NodeType, Unplaced, Worker
+from schedref.model.reconciler import messages as say
 from schedref.model.reconciler.invalid_inputs import InvalidInput, Part
-from schedref.model.reconciler.messages import (
-    REPLICAS_MAX,
-    Config,
-    Group,
-    Kind,
-    Node,
-    Reason,
-    Round,
-    Shortage,
-    Strategy,
-    Work,
-)
+from schedref.model.reconciler.messages import REPLICAS_MAX, Config, Reason, Round, Shortage, Work
 from schedref.model.values import UNIT, Map
 
 Message = TypeVar("Message")
@@ -50,7 +40,7 @@ def _units(amount: float) -> int:
     return _TRUNCATED.get(amount) or round(amount * UNIT)
 
 
-def _node_type(group: Group) -> NodeType:
+def _node_type(group: say.Group) -> NodeType:
     return NodeType(
         group.name,
         _floats(group.resources),
@@ -69,7 +59,7 @@ def scheduler(config: Config) -> DemandScheduler:
     return DemandScheduler(types, max_workers=config.max_workers, idle_timeout_s=idle_s)
 
 
-def worker(node: Node) -> Worker:
+def worker(node: say.Node) -> Worker:
     total, free, idle_s = _floats(node.total), _floats(node.free), (node.idle_ms or 0) / 1000
     return Worker(
         node.machine,
@@ -88,7 +78,7 @@ def demand(work: Work) -> Demand:
 
 
 def gang(work: Work) -> Gang:
-    strategy: Any = work.gang.value if isinstance(work.gang, Strategy) else work.gang
+    strategy: Any = work.gang.value if isinstance(work.gang, say.Strategy) else work.gang
     return Gang([demand(shape) for shape in work.shapes], strategy)
 
 
@@ -96,7 +86,9 @@ def shortage(unplaced: Unplaced) -> Shortage:
     left: Any = unplaced.demand
     resources = Map({name: _units(amount) for name, amount in left.resources.items()})
     selectors = tuple(map(Map, left.selectors))
-    return Shortage(Kind(unplaced.kind), REASONS[unplaced.reason], resources, left.count, selectors)
+    return Shortage(
+        say.Kind(unplaced.kind), REASONS[unplaced.reason], resources, left.count, selectors
+    )
 
 
 def invalidated(view: Round, flaw: InvalidInput) -> Round:

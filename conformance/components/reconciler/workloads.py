@@ -13,18 +13,8 @@ from schedref.invariants.reconciler.ledger import SPACED_ROUNDS_MAX, SPACING_MS
 from schedref.invariants.reconciler.needs import Concern, is_over_limit
 from schedref.model.reconciler import commands as say
 from schedref.model.reconciler.commands import Command, Rounds, Stall
-from schedref.model.reconciler.lifecycle import (
-    DEFAULT_SPEED_PERCENT,
-    ROUND_INTERVAL_MS,
-)
-from schedref.model.reconciler.messages import (
-    REPLICAS_MAX,
-    Bundles,
-    Config,
-    Group,
-    Strategy,
-    Work,
-)
+from schedref.model.reconciler.lifecycle import DEFAULT_SPEED_PERCENT, ROUND_INTERVAL_MS
+from schedref.model.reconciler.messages import REPLICAS_MAX, Bundles, Config, Group, Strategy, Work
 from schedref.model.reconciler.placement import room
 from schedref.model.reconciler.world import STALE_MS_MAX
 from schedref.model.values import EMPTY, UNIT, Map
