@@ -33,6 +33,7 @@ FAILURES_MAX = 3
 class PoolGenerator(ActionGenerator[PoolLedger]):
     actions = PoolActions
     steps_max = 16
+    _was_disturbed = False
 
     def bounds(self) -> Bounds:
         self._failures, self._names = 0, cycle(NAMES)
@@ -80,14 +81,19 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
     def _crowd(self) -> Any:
         """Two callers wait, and then something happens that must wake one or both."""
         ledger, choose = self.ledger, self.choose
+        if self._was_disturbed and choose.chance(80):
+            # Or else the next release would wake whoever was forgotten.
+            self._was_disturbed = False
+            return self.act("calm")
         if len(ledger.callers) < ledger.limit + 2 and ledger.is_idle:
             return self.act("connect") or self.act("ask", Like(Ask, caller=self._new_name))
-        if choose.chance(40):
+        if choose.chance(20):
             return None
+        if ledger.is_idle and choose.chance(60) and not is_threaded(self.features):
+            return self.act("release", Like(NextMove, at=Like(Pause, turns=Span(1, 3))))
+        self._was_disturbed = True
         if not ledger.is_idle:
             return self.act("cancel", Like(Cancel, caller=OneOf(*ledger.at(ASKING)[:1])))
-        if choose.chance(50) and not is_threaded(self.features):
-            return self.act("release", Like(NextMove, at=Like(Pause, turns=Span(1, 3))))
         return self.act(choose.pick(("resize", "expire", "shutdown")))
 
     def act(self, name: str, *values: Like) -> Any:
