@@ -28,15 +28,24 @@ LINES_PERCENT = 20
 WAITS_MS = (1000, 90_000, WAIT_MS)
 # A pool may wait twice as long after each failure, and calm lasts only so long.
 FAILURES_MAX = 3
+# What may happen while callers wait. After each, a pool must wake just the right ones.
+DISTURBANCES = (
+    *[("release", "cancel")] * 3,
+    ("drop", "release", "fail_to_connect"),
+    ("resize", "resize"),
+    ("expire",),
+    ("shutdown",),
+)
 
 
 class PoolGenerator(ActionGenerator[PoolLedger]):
     actions = PoolActions
     steps_max = 16
-    _was_disturbed = False
 
     def bounds(self) -> Bounds:
         self._failures, self._names = 0, cycle(NAMES)
+        # The actions that come next.
+        self._plan: list[str] = []
         self._is_long = self.choose.chance(LONG_PERCENT)
         limits = LONG_LIMITS if self._is_long else (1, 1, 2, 2, LIMIT_MAX)
         limit = self.choose.pick(limits) if "many" in self.features else 1
@@ -60,7 +69,9 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         return Bounds(config, values, tuple(topics), at_once=limit + 4)
 
     def length(self) -> int:
-        return LONG_STEPS if self._is_long else super().length()
+        if self._is_long:
+            return LONG_STEPS
+        return self.steps_max if self.may("crowded", 30) else super().length()
 
     def workload(self) -> Any:
         if self._is_long and self.choose.chance(80):
@@ -79,22 +90,17 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         return None
 
     def _crowd(self) -> Any:
-        """Two callers wait, and then something happens that must wake one or both."""
-        ledger, choose = self.ledger, self.choose
-        if self._was_disturbed and choose.chance(80):
-            # Or else the next release would wake whoever was forgotten.
-            self._was_disturbed = False
-            return self.act("calm")
-        if len(ledger.callers) < ledger.limit + 2 and ledger.is_idle:
+        """Two callers wait, and are disturbed. Calm follows, or a release would hide the harm."""
+        ledger = self.ledger
+        if not self._plan and len(ledger.callers) < ledger.limit + 2:
             return self.act("connect") or self.act("ask", Like(Ask, caller=self._new_name))
-        if choose.chance(20):
-            return None
-        if ledger.is_idle and choose.chance(60) and not is_threaded(self.features):
-            return self.act("release", Like(NextMove, at=Like(Pause, turns=Span(1, 3))))
-        self._was_disturbed = True
-        if not ledger.is_idle:
-            return self.act("cancel", Like(Cancel, caller=OneOf(*ledger.at(ASKING)[:1])))
-        return self.act(choose.pick(("resize", "expire", "shutdown")))
+        self._plan = self._plan or [*self.choose.pick(DISTURBANCES), "calm"]
+        match name := self._plan.pop(0):
+            case "release" if "cancel" in self._plan and not is_threaded(self.features):
+                return self.act(name, Like(NextMove, at=Like(Pause, turns=OneOf(1, 1, 2, 3))))
+            case "cancel":
+                return self.act(name, Like(Cancel, caller=OneOf(*ledger.at(ASKING)[:1])))
+        return self.act(name, Like(Resize, limit=Span(1, LIMIT_MAX)))
 
     def act(self, name: str, *values: Like) -> Any:
         is_failure = name == "fail_to_connect"
