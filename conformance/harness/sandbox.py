@@ -117,7 +117,7 @@ def rebind(stack: ExitStack, by_id: dict[int, Any], by_type: dict[type, Any]) ->
         return bool(by_id.keys() & map(id, values) or by_type.keys() & map(type, values))
 
     for owner in [*sys.modules.values(), *gc.get_objects()]:
-        kind = type(owner)
+        kind: type = type(owner)
         if kind is FunctionType:
             if (positional := owner.__defaults__) and has_any(positional):
                 _replace(stack, owner, "__defaults__", tuple(map(swap, positional)))
