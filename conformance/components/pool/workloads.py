@@ -16,7 +16,7 @@ from schedref.invariants.pool.actions import (
     is_threaded,
 )
 from schedref.invariants.pool.ledger import ASKING, DISCARDING, RELEASING, PoolLedger
-from schedref.model.pool.messages import Ask, Calm, Cancel, Command, Config, Pause, Resize
+from schedref.model.pool.messages import Ask, Calm, Cancel, Command, Config, Drop, Pause, Resize
 
 LIMIT_MAX = 3
 # A few cases go far past the exhaustive bound, to about a hundred uses of a larger pool.
@@ -77,6 +77,8 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         if self._is_long and self.choose.chance(80):
             kind = self.choose.pick(("ask", "ask", "release"))
             return self.act("connect") or self.act(kind) or self.act("release")
+        if self.may_use("drops", 30) and self.choose.chance(85) and (command := self._go_stale()):
+            return command
         if (
             not is_threaded(self.features)
             and self.may("crowded", 30)
@@ -88,6 +90,12 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         if self.may("cancel", 85) and not self.ledger.is_idle and self.choose.chance(35):
             return self.act("cancel", Like(Cancel, caller=OneOf(*inside), then=self._pause))
         return None
+
+    def _go_stale(self) -> Any:
+        """A connection is used, comes back, and is dropped before the next caller asks."""
+        if self.ledger.has_spare and self.choose.chance(50):
+            return self.act("drop", Like(Drop, caller=""))
+        return self.act("connect") or self.act("release") or self.act("ask")
 
     def _crowd(self) -> Any:
         """Two callers wait, and are disturbed. Calm follows, or a release would hide the harm."""
