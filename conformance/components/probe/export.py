@@ -116,7 +116,9 @@ CONDITIONS = {
     "stragglers-logged": 'all("straggler_logged" in p.at for p, ms in run.left_behind() if ms)',
     "cancellation-prompt": _prompt,
     "results-applied-first": {
-        "": '{replica} in reply["members"]',
+        # A router that keeps the replica goes on probing it, and may then find it dead.
+        "": '{replica} in reply["members"]'
+        ' or any(p.replica == {replica} and p.outcome == "dead" for p in run.probes)',
         "kept": '{replica} not in reply["members"]',
         "cache": 'reply["cached"].get({replica}) in {allowed}',
     },

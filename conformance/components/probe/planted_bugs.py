@@ -170,7 +170,10 @@ def _(self: ProbeRouter, state: State, replica: str) -> State:
     if not state.waiting:
         return state
     failure = say.RequestFailed(state.waiting[0].request, "the error of a dead replica")
-    return self.dismiss(evolve(state, waiting=state.waiting[1:])).with_notice(failure)
+    state = evolve(state, waiting=state.waiting[1:]).with_notice(failure)
+    # The search whose round brought the news ends by itself.
+    has_ended = any(search.round not in (None, *state.rounds) for search in state.searches)
+    return state if has_ended else self.dismiss(state)
 
 
 @BOOK.plant("spins-on-shared-parent", "loop-never-frozen")

@@ -96,7 +96,7 @@ class ProbeGenerator(ActionGenerator[ProbeLedger]):
     def workload(self) -> Any:
         if self._opening:
             return self._opening.pop(0)
-        if self.may_use("recalls", 15) and self.ledger.scene.with_room() and self.choose.chance(50):
+        if "races" in self.features and self.may_use("recalls", 15) and self.choose.chance(50):
             return self._loss_in_a_race()
         move = self._telling_move()
         if move is None or self.choose.chance(30):
@@ -105,16 +105,16 @@ class ProbeGenerator(ActionGenerator[ProbeLedger]):
 
     def _loss_in_a_race(self) -> Command:
         """A replica must be probed, and is lost in the few turns that it takes to route to it."""
-        choose = self.choose
-        name = choose.pick(self.ledger.scene.with_room())
+        choose, scene = self.choose, self.ledger.scene
+        name = choose.pick(scene.with_room() or self._names)
         losses: Sequence[Command] = (say.Report(name, "dead"), say.Leave(name))
         self._opening = [
-            *(say.Report(one, "unavailable") for one in sorted(self.ledger.scene.listed)),
+            *(say.Report(one, "unavailable") for one in sorted(scene.listed | {name})),
             say.Request("r7", turns=0),
-            say.Request("r8", turns=choose.pick((1, 2, 3, 4, 4, 5, 5, 6))),
+            say.Request("r8", turns=choose.pick((1, 2, 3, 4, 4, 5, 5, 5, 6, 7))),
             choose.pick(losses),
         ]
-        return say.Become(name)
+        return say.Join(name)
 
     def _telling_move(self) -> str | None:
         """The move that puts a brief and delicate state to the test, where there is one."""
