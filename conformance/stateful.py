@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from hypothesis import HealthCheck, Phase, assume, event, settings
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
-from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS
+from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, HypothesisProvider
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from schedref.conformance import registry
@@ -22,10 +22,20 @@ from schedref.conformance.target import Target
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Law, Level
 
-# Hypothesis's own source of choices, under another name. Under its own, six examples in seven copy
-# the one before but for one choice, which leaves too few different configs and workloads.
+
+class _Provider(HypothesisProvider):
+    """Hypothesis's own source of choices, as another backend.
+
+    As the default backend, it copies the example before, but for one choice, six times in seven.
+    That leaves too few different configs and workloads.
+    """
+
+    def _maybe_draw_constant(self, *arguments: Any, **options: Any) -> None:
+        """Constants come from whichever modules are loaded, so a seed would not fix a run."""
+
+
 BACKEND = "schedref"
-AVAILABLE_PROVIDERS[BACKEND] = AVAILABLE_PROVIDERS["hypothesis"]
+AVAILABLE_PROVIDERS[BACKEND] = _Provider
 
 
 def _for_a_machine(profile: settings) -> settings:
