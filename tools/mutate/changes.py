@@ -102,6 +102,10 @@ def rare_mutants_of(path: Path) -> Iterator[Mutant]:
                 yield _hidden(path, lineage, *(_but(node, value=value) for value in values))
 
 
+# A method that does nothing returns an empty one of these, since None would only crash its caller.
+EMPTY_RESULTS = ("bool", "int", "float", "list", "dict", "set")
+
+
 def late_mutants_of(path: Path, public: Collection[str]) -> Iterator[Mutant]:
     """A method does nothing from its `LATE`th call on. A `public` class counts in its object."""
     tree = ast.parse(path.read_bytes())
@@ -110,7 +114,9 @@ def late_mutants_of(path: Path, public: Collection[str]) -> Iterator[Mutant]:
             case [_, ast.ClassDef(name=owner), ast.FunctionDef() | ast.AsyncFunctionDef() as node]:
                 held = "vars(self)" if owner in public else "globals()"
                 counts = f"{held}['calls'] = {held}.get('calls', 0) + 1"
-                texts = f"{counts}\nif {held}['calls'] >= {LATE}: return", "return"
+                kind = ast.unparse(node.returns or ast.Constant(None)).partition("[")[0]
+                leaves = f"return {kind}()" if kind in EMPTY_RESULTS else "return"
+                texts = f"{counts}\nif {held}['calls'] >= {LATE}: {leaves}", leaves
                 if node.name != "__init__":
                     yield _hidden(path, lineage, *(_beginning(node, text) for text in texts))
 
