@@ -49,8 +49,10 @@ test-engine: .environments/loops/ready
 	ENGINE_LOOP=uvloop $(<D)/bin/pytest -q $(filter-out %/test_cancellation.py,$(ASYNCIO_TESTS))
 	$(<D)/bin/pytest -q -m install tests/engine/test_package.py
 
+ON_RAY := SCHEDREF_RAY_PYTHON=$(CURDIR)/.environments/ray-2.61.0/bin/python $(PYTEST_ON_TWO)
+
 test-ray: $(READY) .environments/ray-2.61.0/ready
-	SCHEDREF_RAY_PYTHON=$(CURDIR)/.environments/ray-2.61.0/bin/python $(PYTEST_ON_TWO) -m ray
+	$(ON_RAY) -m "ray and not matrix"
 
 test-dynamo: $(READY) .environments/ai-dynamo-runtime-1.6.1/ready
 	SCHEDREF_DYNAMO_PYTHON=$(CURDIR)/.environments/ai-dynamo-runtime-1.6.1/bin/python \
@@ -113,7 +115,7 @@ environments: $(POOLS_READY) $(DESCRIBED_READY) .environments/ray-2.61.0/ready
 test-all:
 	.ci/run
 	$(MAKE) explore test-described-all test-pool-matrix
-	$(PYTEST_ON_TWO) -m matrix tests/conformance
+	$(ON_RAY) -m matrix tests/conformance
 
 test-tools: $(READY) $(NODE_READY)
 	$(ON_NODE) -m "(browser or node) and not matrix"

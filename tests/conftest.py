@@ -2,12 +2,17 @@ import os
 import signal
 import subprocess
 import tempfile
+from contextlib import closing
+from itertools import takewhile
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from schedref.cli.main import main
+from schedref.conformance.checking.one_component import Check
+from schedref.conformance.checking.plan import Plan, walks
+from schedref.conformance.running.open import open_given
 
 NAMESPACES = [
     *("unshare", "-n", "-p", "-f", "--kill-child", "--mount-proc"),
@@ -63,6 +68,24 @@ def schedref(tmp_path, monkeypatch):
         return CliRunner().invoke(main, words, catch_exceptions=False, **keywords)
 
     return run
+
+
+@pytest.fixture
+def first_trace():
+    """What search alone finds against a law, with no more cases once it has failed."""
+
+    def find(component, user, law, cases):
+        plan = Plan(cases=cases, scenarios=False, laws=(law,))
+        with closing(open_given(component, user)) as target:
+            check, outcomes = (
+                Check(component, target, plan),
+                walks(component, target, plan, plan.indices),
+            )
+            return (
+                check.run(takewhile(lambda _: not check.has_failed, outcomes)).results[0].traces[0]
+            )
+
+    return find
 
 
 @pytest.fixture

@@ -89,6 +89,7 @@ def test_every_law_has_a_fault(component):
     assert broken == {law.name for law in component.laws}
 
 
+@pytest.mark.slow
 def test_search_catches_every_fault(component):
     missed, timed = {}, component.timed_laws
     for fault in registry.faults(component).values():

@@ -64,12 +64,9 @@ def test_a_sound_pool_with_every_option_keeps_every_law(folder):
         ("strands", "closing-ends-waits"),
     ],
 )
-def test_a_mistake_is_found(flaw, law, folder, monkeypatch):
+def test_a_mistake_is_found(flaw, law, folder, monkeypatch, first_trace):
     monkeypatch.setenv("FLAW", flaw)
-    assert (
-        judged(folder / "sound.mjs", 100 if flaw == "no-timer" else 20, (law,))[0].status
-        is Status.FAILED
-    )
+    assert first_trace(POOL, str(folder / "sound.mjs"), law, 100).verdict.law == f"pool.{law}"
 
 
 @pytest.mark.matrix

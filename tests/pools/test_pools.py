@@ -83,8 +83,8 @@ def test_a_sound_pool_passes(name):
         ("KeepsBroken", "discarded-stays-out", "Connections"),
     ],
 )
-def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound):
-    trace = judged(getattr(samples, name), laws=(law,)).results[0].traces[0]
+def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound, first_trace):
+    trace = first_trace(POOL, getattr(samples, name), law, 40)
     assert trace.verdict.law == f"pool.{law}"
     assert len(trace.steps) <= 7
     with pytest.raises(AssertionError):
@@ -109,8 +109,8 @@ def test_a_mistake_is_found_and_shows_on_the_real_loop(name, law, sound):
         ("SurvivesTwoCancellations", "no-lost-slot"),
     ],
 )
-def test_a_mistake_is_found(name, law):
-    trace = judged(getattr(samples, name), laws=(law,)).results[0].traces[0]
+def test_a_mistake_is_found(name, law, first_trace):
+    trace = first_trace(POOL, getattr(samples, name), law, 40)
     assert len(trace.steps) <= 4
     with pytest.raises(AssertionError):
         run_exported(trace, name)

@@ -69,13 +69,13 @@ def test_a_sound_pool_passes_and_leaves_nothing_behind(name):
         ("TakesWithoutItsLock", "within-limit"),
     ],
 )
-def test_a_mistake_is_found(name, law):
+def test_a_mistake_is_found(name, law, first_trace):
     cases = 60 if name in ("ClosesAfterPooling", "TakesWithoutItsLock") else 20
-    assert len(judged(name, cases, laws=(law,))[0].traces[0].steps) <= 7
+    assert len(first_trace(POOL, getattr(samples, name), law, cases).steps) <= 7
 
 
-def test_a_lost_wake_up_is_told_with_its_line_and_exported(tmp_path):
-    trace = judged("ChecksThenWaits", cases=40, laws=("no-idle-wait",))[0].traces[0]
+def test_a_lost_wake_up_is_told_with_its_line_and_exported(tmp_path, first_trace):
+    trace = first_trace(POOL, samples.ChecksThenWaits, "no-idle-wait", 40)
     lines = SAMPLES.read_text().splitlines()
     lost = next(number for number, line in enumerate(lines, 1) if "is lost here" in line)
     places = [f"pre-empted at thread_samples.py:{number} in acquire" for number in (lost - 4, lost)]

@@ -36,7 +36,7 @@ def output_of(python, code):
 
 
 @pytest.mark.ray
-@pytest.mark.long
+@pytest.mark.matrix
 def test_search_finds_the_defects_of_ray(search_upstream, ray_python):
     _, broken = search_upstream("capacity", "ray", ray_python, cases=1000)
     found = {

@@ -38,7 +38,7 @@ def test_showing_every_job_the_whole_cluster_refutes_the_proof(monkeypatch):
 
 
 @pytest.mark.ray
-@pytest.mark.long
+@pytest.mark.matrix
 def test_search_finds_rays_defects_and_no_others(search_upstream, ray_python):
     release, broken = search_upstream("coordinator", "ray", ray_python, cases=800)
     minor = int(release.split(".")[1])

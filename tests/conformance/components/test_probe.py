@@ -69,7 +69,7 @@ def test_a_breach_that_hangs_on_the_order_of_a_set_of_tasks_is_repeated(ray_pyth
 
 
 @pytest.mark.ray
-@pytest.mark.long
+@pytest.mark.matrix
 def test_search_finds_the_defects_of_ray(search_upstream, ray_python):
     # Ray never waits for a cancelled probe, so there is no wait to hold against the bound.
     release, broken = search_upstream(

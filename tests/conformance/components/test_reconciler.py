@@ -70,7 +70,7 @@ def test_ray_shows_the_scenarios_of_its_release(ray):
 
 
 @pytest.mark.ray
-@pytest.mark.long
+@pytest.mark.matrix
 def test_search_alone_finds_aborted_rounds_and_unmet_demand_in_ray(ray):
     names = ("reconciler.rounds-complete", "reconciler.demand-is-met", COLD_START)
     laws = [COMPONENT.law(name) for name in names]

@@ -86,7 +86,7 @@ def causes(spec, laws, cases):
 
 
 @pytest.mark.ray
-@pytest.mark.long
+@pytest.mark.matrix
 def test_search_alone_finds_that_a_slow_drain_breaks_the_minimum(ray_python):
     law = COMPONENT.law("reconciler.minimum-kept")
     found = causes(TargetSpec("ray", ray_python), [law], 400)

@@ -53,16 +53,18 @@ def test_deep_proofs_hold(name):
     assert {each.status for each in results} <= {Status.PASSED, Status.SKIPPED}
 
 
-FAULTS = [
-    pytest.param(component, fault.name, laws, id=f"{component.name}-{fault.name}")
-    for component in registry.components()
-    for fault in component.faults
-    if (laws := shown(component).keys() & fault.breaks)
-]
+def faults():
+    """CI refutes one planted bug of each component, and `make test-all` the rest."""
+    for component in registry.components():
+        marks = pytest.mark.slow
+        for fault in component.faults:
+            if laws := shown(component).keys() & fault.breaks:
+                name = f"{component.name}-{fault.name}"
+                yield pytest.param(component, fault.name, laws, id=name, marks=marks)
+                marks = pytest.mark.matrix
 
 
-@pytest.mark.parametrize(("component", "fault", "laws"), FAULTS)
-@pytest.mark.slow
+@pytest.mark.parametrize(("component", "fault", "laws"), list(faults()))
 def test_a_fault_is_refuted_under_each_proved_law_that_it_breaks(component, fault, laws):
     results = [each for each in prove(component, fault, laws=laws).results if each.law.name in laws]
     assert {each.law.name for each in results if each.traces} == laws
