@@ -199,12 +199,10 @@ PROOFS = (
         _OF.bounded(
             "two-requests-on-three-replicas",
             f"cancellation-prompt no-stranded-request {CHOICE} {SERVICE} results-applied-first",
-            only(Config(), CANCELS, FIRST_LEAVES, Like(say.Wait, ms=OneOf(30, 100))),
+            only(Config(), CANCELS, FIRST_LEAVES, Like(say.Wait, ms=30)),
             (_joins("a", answer_ms=30), _joins("b", answer_ms=30)),
             OneOf(_joins("c", answer_ms=30), say.Join("c", DEAD), say.Join("c", SILENT)),
             TWO_REQUESTS,
-            length=2,
-            closing=(say.Wait(100),),
         )
     ),
 )

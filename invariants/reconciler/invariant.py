@@ -77,7 +77,9 @@ def _with_amounts(state: State, amount: Amounts) -> State:
         jobs_made=amount("jobs made", job + 1),
     )
     made = amount("records made", number + 1)
-    return State(world, evolve(records, unfinished=tuple(unfinished), made=made))
+    failed_ms = Map({group: amount(f"{group} failed", 0) for group in records.failed_ms})
+    records = evolve(records, unfinished=tuple(unfinished), made=made, failed_ms=failed_ms)
+    return State(world, records)
 
 
 def _by_position(state: State, ledger: ReconcilerLedger) -> dict[str, str]:
@@ -112,7 +114,8 @@ def _abstraction(state: State, ledger: ReconcilerLedger) -> State:
         departed=tuple(evolve(h, name=names[h.name], failed=False) for h in world.departed),
     )
     records = (evolve(r, machine=names.get(r.machine or "")) for r in state.records.unfinished)
-    return _with_amounts(State(world, Records(tuple(records))), lambda name, low: 0)
+    kept = Records(tuple(records), failed_ms=state.records.failed_ms, ordered=state.records.ordered)
+    return _with_amounts(State(world, kept), lambda name, low: 0)
 
 
 def _states(path: Path, abstraction: State) -> tuple[State, ReconcilerLedger]:

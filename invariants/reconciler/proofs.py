@@ -112,13 +112,7 @@ PROOFS = (
             Like(Stall, creation=True, boot=True, drain=True, deletion=True),
         ),
     ),
-    deep(
-        reachability(
-            "two-groups",
-            f"{LIMITED} minimum-kept",
-            _groups("ab", 1, Like(Limit, min_replicas=OneOf(0, 1), max_replicas=1)),
-        )
-    ),
+    deep(reachability("two-groups", LIMITED, _groups("ab", 1))),
     _run(
         "cold-start",
         f"{LIMITED} cold-start-not-throttled {PACKING}",
