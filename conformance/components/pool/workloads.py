@@ -31,7 +31,9 @@ FAILURES_MAX = 3
 # What may happen while callers wait. After each, a pool must wake just the right ones.
 DISTURBANCES = (
     *[("release", "cancel")] * 3,
-    ("drop", "release", "fail_to_connect"),
+    *[("drop", "release", "fail_to_connect")] * 2,
+    ("discard", "cancel"),
+    ("release", "ask"),
     ("resize", "resize"),
     ("expire",),
     ("shutdown",),
@@ -77,13 +79,13 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
         if self._is_long and self.choose.chance(80):
             kind = self.choose.pick(("ask", "ask", "release"))
             return self.act("connect") or self.act(kind) or self.act("release")
-        if self.may_use("drops", 30) and self.choose.chance(85) and (command := self._go_stale()):
-            return command
         if (
             not is_threaded(self.features)
             and self.may("crowded", 30)
             and (command := self._crowd())
         ):
+            return command
+        if self.may_use("drops", 30) and self.choose.chance(85) and (command := self._go_stale()):
             return command
         # Most bugs need a cancellation that meets a caller in the middle of the pool's code.
         inside = self.ledger.at(ASKING, RELEASING, DISCARDING)
@@ -104,11 +106,15 @@ class PoolGenerator(ActionGenerator[PoolLedger]):
             return self.act("connect") or self.act("ask", Like(Ask, caller=self._new_name))
         self._plan = self._plan or [*self.choose.pick(DISTURBANCES), "calm"]
         match name := self._plan.pop(0):
-            case "release" if "cancel" in self._plan and not is_threaded(self.features):
+            case "release" if "ask" in self._plan:
+                return self.act(name, Like(NextMove, at=Pause()))
+            case "release" | "discard" if "cancel" in self._plan:
                 return self.act(name, Like(NextMove, at=Like(Pause, turns=OneOf(1, 1, 2, 3))))
             case "cancel":
                 return self.act(name, Like(Cancel, caller=OneOf(*ledger.at(ASKING)[:1])))
-        return self.act(name, Like(Resize, limit=Span(1, LIMIT_MAX)))
+        return self.act(
+            name, Like(Resize, limit=Span(1, LIMIT_MAX)), Like(Ask, caller=self._new_name)
+        )
 
     def act(self, name: str, *values: Like) -> Any:
         is_failure = name == "fail_to_connect"
