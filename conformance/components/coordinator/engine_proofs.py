@@ -118,6 +118,7 @@ def _refinement(
 
 # Each amount that may be a fraction, or zero, doubles the paths.
 WHOLE = Map(CPU=Span(1, AMOUNT_MAX // UNIT, UNIT))
+HALF_AT_MOST = Map(CPU=Span(1, AMOUNT_MAX // UNIT // 2, UNIT))
 ANY = Map(CPU=Span(0, AMOUNT_MAX))
 ONE_NODE = nodes(EMPTY, resources=WHOLE)
 A = with_a_bundle("A", WHOLE)
@@ -144,6 +145,18 @@ PROOFS = (
         with_a_bundle("A", ANY, shares=CPU),
     ),
     _refinement(
+        "sharing-after-two-bundles",
+        f"{FITS} leftover-is-shared",
+        ONE_NODE,
+        with_a_bundle("A", HALF_AT_MOST, 2, shares=CPU),
+    ),
+    _refinement(
+        "sharing-in-subclusters",
+        "subclusters-isolated leftover-is-shared",
+        nodes(IN_X, EMPTY, resources=WHOLE),
+        asks("A", shares=CPU, subcluster=OneOf(None, "x")),
+    ),
+    _refinement(
         "absent-resource",
         f"{FITS} zero-means-absent",
         ONE_NODE,
@@ -153,9 +166,7 @@ PROOFS = (
         "strategies",
         f"{FITS} strategies-respected",
         nodes(EMPTY, EMPTY, resources=WHOLE),
-        with_a_bundle(
-            "A", Map(CPU=Span(1, AMOUNT_MAX // UNIT // 2, UNIT)), 2, strategy=OneOf(*Strategy)
-        ),
+        with_a_bundle("A", HALF_AT_MOST, 2, strategy=OneOf(*Strategy)),
     ),
     _refinement(
         "subclusters",
