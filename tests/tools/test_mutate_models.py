@@ -1,3 +1,4 @@
+import importlib
 import json
 import subprocess
 import sys
@@ -29,3 +30,8 @@ def test_no_mutant_of_a_sample_escapes(tmp_path):
 def test_an_engine_that_is_wrong_rarely_or_late_does_not_escape(tmp_path):
     counts = mutate(tmp_path, "delay", "--target", "engine", "--sample", "1", "--cases", "10")
     assert counts["delay, rare value"] == counts["delay, late"] == {"refuted": 1}
+
+
+def test_the_plans_that_try_the_schedulers_mutants_pass_without_one(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    assert importlib.import_module("tools.mutate.models")._broken_by_the_scheduler(cases=5) == set()

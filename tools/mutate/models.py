@@ -117,6 +117,8 @@ def _broken_by_the_scheduler(cases: int) -> set[str]:
     draw, broken = _SmallNumbers(0), set()
     for shape in shapes * 10 * cases:
         draw.is_possible, cluster = True, shape.config(draw)
+        if sum(one.minimum for one in cluster.types) > cluster.maximum:
+            continue
         command = shape.commands(draw, state := proofs.PLANNER.start(cluster), cluster)
         if draw.is_possible:
             event = Event(cluster, command, proofs.PLANNER.step(state, command)[1], cluster)

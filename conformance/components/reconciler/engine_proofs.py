@@ -145,7 +145,8 @@ def plans_stop_no_needed_node(event: Planned) -> Verdict:
     """Unless a maximum is exceeded, a plan stops only nodes that are idle beyond the timeout, that
     what it places can do without, and that have room for nothing that it leaves unplaced."""
     cluster, workers, plan = event.before, event.command.workers, event.reply
-    if not plan.stop or len(workers) > min(cluster.maximum, cluster.types[0].maximum):
+    room = cluster.maximum - sum(one.minimum for one in cluster.types[1:])
+    if not plan.stop or len(workers) > min(room, cluster.types[0].maximum):
         return None
     stopped = [one for at, one in enumerate(workers) if at in plan.stop]
     is_kept = (
