@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -61,10 +61,14 @@ def command(
             report.facts.setdefault("not_offered", {})[component.name] = reason
     workers = 1 if fault else min(workers or os.cpu_count() or 1, len(tasks))
     if workers > 1:
+        # Searches go first: the last of them is long, and would leave the other workers idle.
+        due = sorted((task for _, task in tasks), key=lambda task: task.func is not search_engine)
+        done = {}
         with _output.progress("prove") as update:
-            for section in side_by_side([task for _, task in tasks], workers):
-                report.sections.append(section)
-                update(f"{len(report.sections)} of {len(tasks)} components")
+            for task, section in zip(due, side_by_side(due, workers), strict=True):
+                done[task] = section
+                update(f"{len(done)} of {len(tasks)} components")
+        report.sections.extend(done[task] for _, task in tasks)
     else:
         for name, task in tasks:
             with _output.progress(name) as update:
@@ -82,7 +86,7 @@ def command(
 
 def _tasks(
     component: Component, target: str, fault: str | None, is_deep: bool
-) -> Iterator[Callable[..., Section]]:
+) -> Iterator[partial[Section]]:
     from schedref.conformance.exploring.prove import prove, prove_engine
 
     if target == "model" and component.proofs_at:
