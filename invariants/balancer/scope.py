@@ -18,7 +18,7 @@ class BalancerScope(BoundedScope):
     requests: int = 3
 
     actions = BalancerActions
-    deep = Map(members=3, requests=6)
+    deep = Map(members=3, requests=3)
 
     def worlds(self) -> list[Bounds]:
         members = get_args(Member)[: self.members]

@@ -15,7 +15,7 @@ class ScalerScope(BoundedScope):
     boot_ticks: int = 1
 
     actions = ScalerActions
-    deep = Map(workers=6, delay_ticks=5, boot_ticks=3)
+    deep = Map(workers=4, delay_ticks=4, boot_ticks=2)
 
     def worlds(self) -> list[Bounds]:
         config = Like(

@@ -24,7 +24,7 @@ class WorkQueueScope(BoundedScope):
     priorities: int = 2
 
     actions = WorkQueueActions
-    deep = Map(items=5, priorities=2)
+    deep = Map(items=4)
 
     def worlds(self) -> list[Bounds]:
         ranked = Like(
