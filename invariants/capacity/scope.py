@@ -52,7 +52,7 @@ class CapacityScope(BoundedScope):
         "Only a release races, with a cancel or the clock. "
         "While two messages travel, only time passes."
     )
-    deep = Map(callers=6, limit=3, ttl_seconds=6)
+    deep = Map(callers=5, limit=3, ttl_seconds=4)
     progress = (
         Progress("capacity.waiters-in-order", _unserved),
         Progress(

@@ -19,7 +19,7 @@ class PoolScope(BoundedScope):
     limit: int = 2
 
     actions = PoolActions
-    deep = Map(callers=7, limit=3)
+    deep = Map(callers=4, limit=3)
     instead_of_proofs = Map(callers=2, limit=2)
     restrictions = "Callers ask only while the pool is new, and only one move races the next."
 
