@@ -77,13 +77,10 @@ def first_trace():
     def find(component, user, law, cases):
         plan = Plan(cases=cases, scenarios=False, laws=(law,))
         with closing(open_given(component, user)) as target:
-            check, outcomes = (
-                Check(component, target, plan),
-                walks(component, target, plan, plan.indices),
-            )
-            return (
-                check.run(takewhile(lambda _: not check.has_failed, outcomes)).results[0].traces[0]
-            )
+            check = Check(component, target, plan)
+            outcomes = walks(component, target, plan, plan.indices)
+            section = check.run(takewhile(lambda _: not check.has_failed, outcomes))
+        return section.results[0].traces[0]
 
     return find
 
