@@ -9,7 +9,7 @@ import math
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -18,16 +18,18 @@ from tempfile import TemporaryDirectory
 from attrs import evolve
 
 from schedref.conformance import catalogue, edits, registry
+from schedref.conformance.case import Case
 from schedref.conformance.catalogue import Defect, Symptom
 from schedref.conformance.component import Component
 from schedref.conformance.errors import CannotJudge, NotOffered
 from schedref.conformance.formats.trace import Trace, dumps, read_trace
 from schedref.conformance.running.open import TargetSpec, open_target
-from schedref.conformance.running.run import run_case
+from schedref.conformance.running.run import Run, run_case
 from schedref.conformance.running.shrink_values import traits_of
 from schedref.conformance.target import Target
 from schedref.conformance.wire.server import FAILED_TO_LOAD
 from schedref.model.machine import NO_OPINION
+from schedref.model.values import EMPTY
 
 
 def entries_for(component: Component, spec: TargetSpec) -> list[Defect]:
@@ -44,14 +46,21 @@ def can_run(component: Component, target: Target, symptom: Symptom) -> bool:
     return law is not None and component.needs(_trace(symptom).case) | law.needs <= target.features
 
 
-def shows(component: Component, target: Target, symptom: Symptom) -> bool | None:
-    """Whether the symptom's trace breaks the target. None if it cannot run the whole trace."""
+def shows(
+    component: Component, target: Target, symptom: Symptom, runs: Mapping[Case, Run] = EMPTY
+) -> bool | None:
+    """Whether the symptom's trace breaks the target. None if it cannot run the whole trace.
+
+    One of the target's earlier `runs` answers, if it put the symptom's law to the test.
+    """
     trace, law = _trace(symptom), component.law(symptom.law)
     if law is None or not can_run(component, target, symptom):
         return None
-    # Evidence that is cut short would read as no evidence.
-    with target.timeouts.meanwhile(deadline=math.inf):
-        run = run_case(component, target, trace.case, [law])
+    run = runs.get(trace.case)
+    if not (run and run.alive and run.exercised[law.name]):
+        # Evidence that is cut short would read as no evidence.
+        with target.timeouts.meanwhile(deadline=math.inf):
+            run = run_case(component, target, trace.case, [law])
     is_shown = (law.name, trace.finding.kind) in run.findings
     return is_shown if is_shown or run.alive else None
 
@@ -86,6 +95,8 @@ class Attribution:
         self._spec = spec
         self._target = target
         self.entries = entries_for(component, spec)
+        # The scenarios that the target has run.
+        self.runs: dict[Case, Run] = {}
         self._presence: dict[str, bool] = {}
         self._stack = ExitStack()
 
@@ -95,11 +106,12 @@ class Attribution:
     def has(self, defect: Defect) -> bool:
         """Whether one of the entry's own traces breaks the target."""
         if defect.id not in self._presence:
-            self._presence[defect.id] = any(
-                shows(self._component, self._target, symptom)
-                for symptom in _symptoms(defect, self._component)
-            )
+            self._presence[defect.id] = any(self._evidence(defect))
         return self._presence[defect.id]
+
+    def _evidence(self, defect: Defect) -> Iterator[bool | None]:
+        for symptom in _symptoms(defect, self._component):
+            yield shows(self._component, self._target, symptom, self.runs)
 
     @property
     def fixed(self) -> Target | None:
@@ -112,15 +124,13 @@ class Attribution:
 
     def gone(self, names: Collection[str]) -> list[str]:
         """Those of these entries that the target lacks. A trace that it cannot run is no sign."""
-        component = self._component
         return [
             defect.id
             for defect in self.entries
             if defect.id in names
-            and defect.component == component.name
+            and defect.component == self._component.name
             and not self.has(defect)
-            and False
-            in (shows(component, self._target, one) for one in _symptoms(defect, component))
+            and False in self._evidence(defect)
         ]
 
     def labelled(self, trace: Trace) -> Trace:

@@ -27,6 +27,7 @@ from schedref.conformance.formats.report import (
 )
 from schedref.conformance.formats.trace import Key, Trace, read_trace, scenario_paths
 from schedref.conformance.running.open import TargetSpec
+from schedref.conformance.running.run import Run
 from schedref.conformance.running.watchdog import Guarded
 from schedref.conformance.target import Target
 from schedref.conformance.wire.lines import COMMAND, PYTHON, START_UP
@@ -95,8 +96,6 @@ class Comparison(Check):
         self._next_examination = FIRST_EXAMINATION
         self._fixed: list[Trace] = []
         self._defects_fixed: list[str] = []
-        # The laws that the target breaks in each scenario.
-        self._broken_by: dict[Case, set[str]] = {}
         self._new_sources: dict[str, str] = {}
         self._old_sources: dict[str, str] = {}
 
@@ -176,17 +175,14 @@ class Comparison(Check):
     def _prepare(self) -> None:
         """Known defects are looked for only if there is a new breach to name."""
 
-    def _run(self, case: Case) -> CaseOutcome:
-        outcome = super()._run(case)
-        self._broken_by[case] = {one.key[0] for one in outcome.failures}
-        return outcome
-
     def _add(self, outcome: CaseOutcome, *, shrink: bool, is_scenario: bool = False) -> None:
         super()._add(evolve(outcome, failures=()), shrink=shrink)
         # Without `shrink` the check is ending early, and there is no time to compare.
         if not shrink:
             return
-        self._regressions.consider(outcome.failures)
+        moot = [one for one in outcome.failures if self._is_moot(one.key)]
+        self._new.note(moot)
+        self._regressions.consider(one for one in outcome.failures if one not in moot)
         if self._cases > self._baseline_cases * CASES_PER_BASELINE_CASE:
             walk = walks(self._component, self._old.target, self._plan, [self._baseline_cases])
             self._baseline_cases += 1
@@ -211,18 +207,18 @@ class Comparison(Check):
         kept = {
             path: trace.case
             for path, trace in scenarios.items()
-            if (broken := self._broken_by.get(trace.case)) is not None
-            and not (trace.verdict and trace.verdict.law in broken)
+            if (own := self._attribution.runs.get(trace.case))
+            and not any(trace.verdict and trace.verdict.law == law for law, _ in own.findings)
         }
-        runs = (old.run(case, self._laws.values()) for case in kept.values())
-        self._try_the_baseline(outcome_of(run) for run in runs if run)
+        runs = dict[Case, Run]()
+        replays = filter(None, (old.run(case, self._laws.values()) for case in kept.values()))
+        self._try_the_baseline(outcome_of(runs.setdefault(run.case, run)) for run in replays)
         self._defects_fixed = self._attribution.gone(
             {
                 defect.id
                 for defect in self._attribution.entries
-                if any(
-                    shows(component, old.target, one) for one in defect.symptoms if one.path in kept
-                )
+                for one in defect.symptoms
+                if one.path in kept and shows(component, old.target, one, runs)
             }
         )
         for key, trace in sorted(self._old.broken.items()):
@@ -234,6 +230,10 @@ class Comparison(Check):
 
     def _gates(self, key: Key) -> bool:
         return self._strict or self._laws[key[0]].level is Level.MUST
+
+    def _is_moot(self, key: Key) -> bool:
+        """No replay on the baseline could change what is said of such a breach."""
+        return not self._gates(key) and self._old.has_broken(key)
 
     def _result(self, law: Law) -> Result:
         result = super()._result(law)

@@ -281,7 +281,9 @@ class Check:
         return OUT_OF_TIME if self._target.timeouts.is_expired else ""
 
     def _run(self, case: Case) -> CaseOutcome:
-        return outcome_of(run_case(self._component, self._target, case, self._laws.values()))
+        run = run_case(self._component, self._target, case, self._laws.values())
+        self._attribution.runs[case] = run
+        return outcome_of(run)
 
     def _add(self, outcome: CaseOutcome, *, shrink: bool, is_scenario: bool = False) -> None:
         self._exercised.update(outcome.exercised)
