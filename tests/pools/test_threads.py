@@ -12,6 +12,7 @@ import pytest
 from schedref.conformance import registry
 from schedref.conformance.checking.one_component import check
 from schedref.conformance.checking.plan import Plan
+from schedref.conformance.checking.sweeping import Sweeping
 from schedref.conformance.errors import CannotJudge, InputError
 from schedref.conformance.exporting.export import export, run_test
 from schedref.conformance.formats.report import Status
@@ -66,12 +67,20 @@ def test_a_sound_pool_passes_and_leaves_nothing_behind(name):
         ("WaitsWithIf", "within-limit"),
         ("LeaksWhenTheBlockRaises", "no-lost-slot"),
         ("LeavesItsWorker", "no-task-left"),
-        ("TakesWithoutItsLock", "within-limit"),
     ],
 )
 def test_a_mistake_is_found(name, law, first_trace):
-    cases = 60 if name in ("ClosesAfterPooling", "TakesWithoutItsLock") else 20
+    cases = 60 if name == "ClosesAfterPooling" else 20
     assert len(first_trace(POOL, getattr(samples, name), law, cases).steps) <= 7
+
+
+def test_a_missing_lock_is_found_by_the_schedules_in_order_and_so_whatever_the_seed():
+    with closing(open_given(POOL, samples.TakesWithoutItsLock)) as target:
+        sweeping = Sweeping(POOL, target, [POOL.law("pool.within-limit")])
+        outcomes = (outcome for _ in range(20) for outcome in sweeping.next_outcomes())
+        trace = next(trace for outcome in outcomes for trace in outcome.failures)
+    assert trace.config.switches_at_lines
+    assert len(trace.steps) <= 3
 
 
 def test_a_lost_wake_up_is_told_with_its_line_and_exported(tmp_path, first_trace):

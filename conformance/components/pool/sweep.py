@@ -24,6 +24,9 @@ LIMIT_MAX = 2
 MOVES_MAX = 6
 # Most bugs of threads need no more (Musuvathi and Qadeer, "Iterative Context Bounding", 2007).
 PREEMPTIONS_MAX = 2
+# A missing lock shows between two threads, so the costly switch at each line goes no further.
+AT_LINES = "with a switch at any line of the pool, "
+LEVELS_AT_LINES = ((2, AT_LINES, 1), (2, AT_LINES, 2))
 
 Seen = tuple[PoolLedger, Reply] | None
 Cases = Generator[Case | list[Case], Seen, None]
@@ -44,7 +47,7 @@ def _rank(level: tuple[int, str, int]) -> tuple[int, bool, int]:
     length, group, callers = level
     if group and length == 1:
         return 2, False, callers
-    return length, bool(group), callers
+    return length, group not in ("", AT_LINES), callers
 
 
 def _bound(finished: tuple[int, int] | None) -> str:
@@ -79,6 +82,10 @@ class Schedules(ScheduleEnumerator):
         self._configs = {"": configs[: self._limit_max]}
         if extras:
             self._configs[f"with {' or '.join(extras)}, "] = configs[self._limit_max :]
+        self._levels = [*product(range(1, MOVES_MAX + 1), self._configs, range(1, CALLERS_MAX + 1))]
+        if self._is_threaded:
+            self._configs[AT_LINES] = [evolve(x, switches_at_lines=True) for x in self._configs[""]]
+            self._levels += LEVELS_AT_LINES
         # For each of those groups, the moves and the callers of the last level that was finished.
         self._finished: dict[str, tuple[int, int]] = {}
 
@@ -93,8 +100,7 @@ class Schedules(ScheduleEnumerator):
         return f"at a limit of {limit}, every schedule of {'; '.join(bounds)}"
 
     def cases(self) -> Cases:
-        levels = product(range(1, MOVES_MAX + 1), self._configs, range(1, CALLERS_MAX + 1))
-        for length, group, callers in sorted(levels, key=_rank):
+        for length, group, callers in sorted(self._levels, key=_rank):
             # What idle time does to a pool hardly hangs on a third move.
             self._closing = closing(self._features, refills_again=length <= 2)
             for config in self._configs[group]:
