@@ -112,7 +112,7 @@ class DescribedAdapter:
         return VirtualLoop(turns_max=2000, start_seconds=EPOCH_SECONDS, keeps_errors=False)
 
     def _sandbox(self) -> ExitStack:
-        return sandbox()
+        return sandbox({}, {})
 
 
 async def called(method: Callable[..., Any], *arguments: Any) -> Any:

@@ -17,7 +17,7 @@ from schedref.conformance.harness.virtual_threads import (
     Job,
     Lock,
     VirtualThreads,
-    replace_locks,
+    sandbox_with_locks,
     switch_point,
 )
 from schedref.pools._server import Connection, Server
@@ -193,8 +193,7 @@ class BlockingPoolAdapter(PoolAdapter):
         return VirtualThreads()
 
     def _sandbox(self) -> ExitStack:
-        replace_locks(stack := super()._sandbox())
-        return stack
+        return sandbox_with_locks()
 
     def _first_look(self) -> frozenset[str]:
         user = self._user

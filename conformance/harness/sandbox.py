@@ -12,9 +12,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partialmethod
+from itertools import chain
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -79,8 +80,11 @@ _METHODS = (
 )
 
 
-def sandbox() -> ExitStack:
-    """It lasts until the stack is closed."""
+def sandbox(fakes: Mapping[Any, Any], wrappers: Mapping[type, Any]) -> ExitStack:
+    """It lasts until the stack is closed.
+
+    `fakes` has further objects to replace. `wrappers` has what wraps each instance of a type.
+    """
     stack = ExitStack()
     for owner, name, deed in _METHODS:
         method = _Diverted(getattr(owner, name), _refusing(deed), name)
@@ -93,8 +97,8 @@ def sandbox() -> ExitStack:
 
     _replace(stack, random.Random, "seed", seed_repeatably)
     functions = ((real, how) for reals, how in _FUNCTIONS for real in reals)
-    diverted = {id(real): _Diverted(real, how, real.__name__) for real, how in functions}
-    rebind(stack, diverted, {})
+    diverted = {real: _Diverted(real, how, real.__name__) for real, how in functions}
+    _rebind(stack, {id(real): fake for real, fake in {**diverted, **fakes}.items()}, wrappers)
     return stack
 
 
@@ -103,20 +107,21 @@ def _replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
     setattr(owner, name, value)
 
 
-def rebind(stack: ExitStack, by_id: dict[int, Any], by_type: dict[type, Any]) -> None:
-    """Swaps what modules, classes, closures and default arguments have bound.
-
-    `by_id` has the stand-ins of single objects. `by_type` has functions that make one.
-    """
+def _rebind(stack: ExitStack, by_id: Mapping[int, Any], by_type: Mapping[type, Any]) -> None:
+    """Swaps what modules, classes, closures and default arguments have bound."""
 
     def swap(value: Any) -> Any:
         wrap = by_type.get(type(value))
         return wrap(value) if wrap else by_id.get(id(value), value)
 
     def has_any(values: Collection[Any]) -> bool:
-        return bool(by_id.keys() & map(id, values) or by_type.keys() & map(type, values))
+        return not ids.isdisjoint(map(id, values)) or bool(types and types & {*map(type, values)})
 
-    for owner in [*sys.modules.values(), *gc.get_objects()]:
+    ids, types = set(by_id), set(by_type)
+    kinds = {FunctionType, CellType, ModuleType, *_with_subclasses(type)}
+    # Frozen modules are hidden from the collector.
+    everything = chain(list(sys.modules.values()), gc.get_objects())
+    for owner in [one for one in everything if type(one) in kinds]:
         kind: type = type(owner)
         if kind is FunctionType:
             if (positional := owner.__defaults__) and has_any(positional):
@@ -130,3 +135,8 @@ def rebind(stack: ExitStack, by_id: dict[int, Any], by_type: dict[type, Any]) ->
             for name, value in list(vars(owner).items()) if has_any(vars(owner).values()) else ():
                 if (swapped := swap(value)) is not value:
                     _replace(stack, owner, name, swapped)
+
+
+def _with_subclasses(kind: type) -> Iterator[type]:
+    yield kind
+    yield from chain(*map(_with_subclasses, type.__subclasses__(kind)))

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 from unittest import mock
 
 from schedref.conformance.harness import refusals
-from schedref.conformance.harness.sandbox import HERE, rebind
+from schedref.conformance.harness.sandbox import HERE, sandbox
 from schedref.conformance.harness.virtual_loop import EPOCH_SECONDS, NEVER_SECONDS, VirtualLoop
 
 # A thread that has passed so many switch points in a row may be spinning, and goes to the back.
@@ -278,10 +278,11 @@ def _join(thread: threading.Thread, timeout: float | None = None) -> None:
         _JOIN(thread, timeout)
 
 
-def replace_locks(stack: ExitStack) -> None:
+def sandbox_with_locks() -> ExitStack:
     """Until the stack is closed, the scheduler sees new locks and queues, and global locks."""
     simple_queue = vars(queue)["_PySimpleQueue"]
     reals = {threading.Lock: Lock, _thread.allocate_lock: Lock, queue.SimpleQueue: simple_queue}
     reals[_THREADING._CRLock or _THREADING._PyRLock] = _THREADING._PyRLock
-    rebind(stack, {id(real): fake for real, fake in reals.items()}, {_thread.LockType: Lock})
+    stack = sandbox(reals, {_thread.LockType: Lock})
     stack.enter_context(mock.patch.object(threading.Thread, "join", _join))
+    return stack
