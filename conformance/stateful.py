@@ -1,9 +1,11 @@
 """A component's actions as the rules of a Hypothesis state machine."""
 
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import Any, ClassVar
+from unittest import mock
 
 from hypothesis import HealthCheck, Phase, assume, event, settings
 from hypothesis import strategies as st
@@ -69,6 +71,8 @@ class ConformanceMachine(RuleBasedStateMachine):
     strict: ClassVar[bool] = False
     # The draws of the examples that have failed since the last report.
     _failures: ClassVar[set[tuple[object, ...]]]
+    # While its `TestCase` runs, all examples use one target, which may be slow to start.
+    _shared: ClassVar[Target | None] = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -83,32 +87,38 @@ class ConformanceMachine(RuleBasedStateMachine):
         steps = generator.steps_max + 1
         cls.TestCase.settings = settings(cls.TestCase.settings, stateful_step_count=steps)
         test_case: Any = cls.TestCase
-        test_case.setUp = lambda test: cls()._run_fixed_cases()
+        test_case.setUp = lambda test: cls()._run_fixed_cases(test.enterContext(cls._sharing()))
         for name in generator.actions.kinds if issubclass(generator, ActionGenerator) else ():
             setattr(cls, name, _rule_for(name))
 
     def open_target(self) -> Target:
         return open_given(registry.component(self.component), type(self).target)
 
+    @classmethod
+    @contextmanager
+    def _sharing(cls) -> Iterator[Target]:
+        with closing(cls().open_target()) as target, mock.patch.object(cls, "_shared", target):
+            yield target
+
     def __init__(self) -> None:
         super().__init__()
         self._run: GeneratedRun | None = None
         self._draws: list[object] = []
+        self._opened = ExitStack()
 
     def _laws(self) -> list[Law]:
         laws = registry.component(self.component).laws
         return [law for law in laws if self.strict or law.level is Level.MUST]
 
-    def _run_fixed_cases(self) -> None:
+    def _run_fixed_cases(self, target: Target) -> None:
         """The stored scenarios and the cases that time the target come first, like `@example`s."""
         owner, laws = registry.component(self.component), self._laws()
         stored = [read_trace(path).case for path in scenario_paths(owner)]
-        with closing(self.open_target()) as target:
-            for case in (*stored, *owner.measurements):
-                if owner.needs(case) <= target.features:
-                    run = run_case(owner, target, case, laws)
-                    for finding in run.findings.values():
-                        raise AssertionError(tell(run.trace(finding)))
+        for case in (*stored, *owner.measurements):
+            if owner.needs(case) <= target.features:
+                run = run_case(owner, target, case, laws)
+                for finding in run.findings.values():
+                    raise AssertionError(tell(run.trace(finding)))
 
     @initialize(data=st.data())
     def begin(self, data: st.DataObject) -> None:
@@ -119,13 +129,9 @@ class ConformanceMachine(RuleBasedStateMachine):
             self._draws.append(number := data.conjecture_data.draw(_integers(low, high)))
             return number
 
-        target = self.open_target()
-        try:
-            self._run = GeneratedRun(owner, target, Choices(integer), self._laws())
-            self._length = self._run.generator.length()
-        except BaseException:
-            target.close()
-            raise
+        target = self._shared or self._opened.enter_context(closing(self.open_target()))
+        self._run = GeneratedRun(owner, target, Choices(integer), self._laws())
+        self._length = self._run.generator.length()
 
     @rule()
     def any_command(self) -> None:
@@ -147,15 +153,11 @@ class ConformanceMachine(RuleBasedStateMachine):
                 return
 
     def teardown(self) -> None:
-        if self._run is None:
-            return
-        try:
+        with self._opened:
             # After an error, further steps would only raise another that hides it.
-            if sys.exception() is None:
+            if self._run and sys.exception() is None:
                 self._run.calm_down()
                 self._report(self._run)
-        finally:
-            self._run.target.close()
 
     def _report(self, run: GeneratedRun) -> None:
         for finding in run.findings.values():

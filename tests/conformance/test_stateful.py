@@ -50,7 +50,8 @@ def test_it_passes_with_every_kind_of_command_as_a_rule(name, target):
         *kinds,
         "any_command",
     }
-    run(tested, max_examples=20)
+    with tested._sharing():
+        run(tested, max_examples=20)
     assert sum(tested.steps_taken) > 40
 
 
@@ -66,11 +67,13 @@ def test_it_catches_every_planted_bug_within_the_steps_of_law_tests(name, monkey
         tested.TestCase.settings = settings(
             tested.TestCase.settings, max_examples=LawTests.cases, phases=[Phase.generate]
         )
+        test = tested.TestCase()
         try:
-            tested.TestCase().debug()
+            test.debug()
         except AssertionError as error:
             assert f"fault:{fault} breaks {name}." in str(error)
             needed[fault] = sum(tested.steps_taken)
+        test.doCleanups()
     assert list(needed) == list(registry.faults(component))
     with closing(open_given(component, "model")) as model:
         runs = (walk(component, model, LawTests.seed, at, ()) for at in range(LawTests.cases))
@@ -90,6 +93,22 @@ def test_a_failure_is_shrunk_stored_and_tried_first_next_time():
     assert examples[0] > 10
     # Once from the database, and once for the report.
     assert examples[1] == 2
+
+
+def test_its_test_case_starts_one_target_for_all_examples_and_closes_it(monkeypatch):
+    tested, opened, closed = machine("delay", "model"), [], []
+
+    def open_target(self):
+        opened.append(target := ConformanceMachine.open_target(self))
+        monkeypatch.setattr(target, "close", lambda: closed.append(target))
+        return target
+
+    tested.open_target = open_target
+    tested.TestCase.settings = settings(tested.TestCase.settings, max_examples=5)
+    assert tested.TestCase().run().wasSuccessful()
+    assert (len(tested.steps_taken), len(opened), closed) == (5, 1, opened)
+    run(tested, max_examples=5)
+    assert (len(opened), closed) == (6, opened)
 
 
 def test_statistics_show_the_mix_of_commands():

@@ -43,7 +43,7 @@ def failures(component):
             for index in range(CASES_MAX):
                 if not due:
                     break
-                run = walk(component, target, 0, index)
+                run = walk(component, target, 0, index, [component.law(name) for name in due])
                 for finding in run.findings.values():
                     if finding.law in due:
                         due.remove(finding.law)
