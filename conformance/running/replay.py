@@ -30,5 +30,7 @@ def replay(component: Component, target: Target, trace: Trace, *, strict: bool) 
         return [endless, *(one for one in outcomes if len(one.steps) <= len(trace.steps))]
     if not run.steps:
         raise CannotJudge("the trace has no step to judge")
-    lawful = evolve(run.trace(), title=trace.title, steps=tuple(run.steps[: len(trace.steps)]))
-    return outcomes or [lawful]
+    is_avoided = own and not run.exercised[own.name]
+    note = f"The situation that {trace.finding.law} judges did not arise." if is_avoided else ""
+    steps = tuple(run.steps[: len(trace.steps)])
+    return outcomes or [evolve(run.trace(), title=trace.title, note=note, steps=steps)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from attrs import evolve
 
-from schedref.conformance import catalogue
+from schedref.conformance import catalogue, registry
 from schedref.conformance.checking import plan
 
 ROOT = Path(__file__).parents[2]
@@ -135,6 +135,16 @@ def test_replay_names_each_file_and_ends_with_a_total(schedref, tmp_path):
         "passed     idle.json",
         "Exit status 1: of 2 traces, 1 passed, 1 failed, 0 not judged.",
     ]
+
+
+def test_replay_says_when_the_traces_own_law_had_nothing_to_judge(schedref):
+    capacity = registry.component("capacity").scenarios
+    avoided, kept = (
+        schedref("replay", capacity / f"{name}.json").stdout
+        for name in ("token-for-a-departed-replica", "fresh-token-reclaimed")
+    )
+    assert "The situation that capacity.no-stranded-waiter judges did not arise." in avoided
+    assert "No law is broken" in kept and "did not arise" not in kept
 
 
 @pytest.fixture(scope="module")
