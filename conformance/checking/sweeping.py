@@ -18,6 +18,8 @@ from schedref.invariants.text import count
 CASES_PER_WALK = 8
 # Once a search that goes by time has its least number of walks, these get most of the rest.
 CASES_PER_LATER_WALK = 100
+# Each larger bound passes through the same first moves, whose replies are remembered.
+ANSWERS_MAX = 20_000
 
 
 class Sweeping:
@@ -77,6 +79,7 @@ class Sweeping:
         if self._sweep is None:
             return
         waiting, answer, is_over = deque[Case](), None, False
+        answers: dict[Case, Any] = {}
         with closing(self._sweep.cases()) as cases:
             while not is_over:
                 here: list[CaseOutcome] = []
@@ -89,11 +92,13 @@ class Sweeping:
                         asked, answer = cases.send(answer), None
                     except StopIteration:
                         asked, is_over = [], True
-                    if isinstance(asked, Case):
+                    if not isinstance(asked, Case):
+                        waiting.extend(asked)
+                    elif (answer := answers.get(asked)) is None:
                         outcome, answer = self._runner.run(asked)
                         here.append(outcome)
                         is_over = outcome.has_hung or self._target.timeouts.is_expired
-                    else:
-                        waiting.extend(asked)
+                        if len(answers) < ANSWERS_MAX:
+                            answers[asked] = answer
                 self._out.append((here, self._sweep.covered()))
                 yield batch

@@ -34,7 +34,7 @@ from schedref.conformance.running.workers import Processes
 from schedref.conformance.target import MachineTarget
 from schedref.conformance.views.story import tell
 from schedref.invariants.law import Level
-from schedref.model.pool.messages import Ask, Calm, Cancel, Pause, Release
+from schedref.model.pool.messages import Ask, Calm, Cancel, Pause, Refill, Release
 
 SAMPLES = Path(__file__).with_name("samples.py")
 EXAMPLES = Path(__file__).parents[2] / "examples" / "pool"
@@ -168,9 +168,17 @@ def test_a_move_between_two_callbacks_of_one_turn_is_exported_as_such():
 
 
 def test_the_bound_that_was_covered_is_printed():
-    section = judged(samples.Fair, cases=80)
+    section = judged(samples.Fair, cases=70)
     assert "at a limit of 1 to 2, every schedule of 2 moves among 4 callers" in section.summary
     assert "too few to finish any bound" in judged(samples.Fair, cases=1).summary
+
+
+def test_no_schedule_whose_replies_lead_to_others_runs_twice(monkeypatch):
+    asked, run = [], SimilarCases.run
+    monkeypatch.setattr(SimilarCases, "run", lambda own, case: asked.append(case) or run(own, case))
+    judged(samples.Fair, cases=40)
+    unfinished = [case for case in asked if not isinstance(case.commands[-1], Refill)]
+    assert len(unfinished) == len(set(unfinished)) > 20
 
 
 @pytest.mark.slow

@@ -36,7 +36,7 @@ _READY_MADE = {
 def _swept_min(features: frozenset[str]) -> int:
     """For a plain asyncio semaphore, this many are every schedule of 3 moves among 4 callers."""
     more_moves = {"timeout", "connections", "discard", "resize", "raising", "close-in-use"}
-    return 6400 * ({"many", "repeated-cancel"} <= features and more_moves.isdisjoint(features))
+    return 5600 * ({"many", "repeated-cancel"} <= features and more_moves.isdisjoint(features))
 
 
 COMPONENT = built_in.component(
