@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from attrs import frozen
@@ -183,7 +183,7 @@ class BoundedScope(Scope):
         return [command for command in commands if self.admits(state, ledger, command)]
 
 
-@cache
+@lru_cache(maxsize=8)
 def _bounds_by_config(scope: BoundedScope) -> dict[Any, Bounds]:
     draw = _Exhaustive()
     return {
