@@ -21,8 +21,9 @@ explore: $(READY)
 		'balancer capacity queue reconciler workqueue' \
 		| xargs -P 2 -L 1 $(BIN)/schedref explore --target engine --strict
 
+# Many of these wait for a child or a timeout, and a third worker fills those gaps.
 test: $(READY)
-	$(PYTEST_ON_TWO)
+	$(PYTEST_ON_TWO) -n 3
 
 test-slow: $(READY)
 	$(PYTEST_ON_TWO) -m slow
@@ -115,7 +116,7 @@ environments: $(POOLS_READY) $(DESCRIBED_READY) .environments/ray-2.61.0/ready
 test-all:
 	.ci/run
 	$(MAKE) explore test-described-all test-pool-matrix
-	$(ON_RAY) -m matrix tests/conformance
+	$(ON_RAY) -m matrix tests/conformance tests/tools
 
 test-tools: $(READY) $(NODE_READY)
 	$(ON_NODE) -m "(browser or node) and not matrix"

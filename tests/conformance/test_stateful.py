@@ -56,7 +56,7 @@ def test_it_passes_with_every_kind_of_command_as_a_rule(name, target):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.slow
+@pytest.mark.matrix
 def test_it_catches_every_planted_bug_within_the_steps_of_law_tests(name, monkeypatch):
     """By search alone: the stored scenarios would catch many."""
     monkeypatch.setattr(stateful, "shrink", lambda component, target, trace: trace)

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.slow
+@pytest.mark.matrix
 def test_wrong_decisions_die_by_a_law_or_a_test(tmp_path):
     source = (ROOT / "engine" / "delay.py").read_bytes()
     options = ["engine/delay.py", "--cases", "30", "--json", tmp_path / "counts.json"]

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -15,6 +17,7 @@ def mutate(tmp_path, *options):
     return json.loads(counts.read_text())
 
 
+@pytest.mark.matrix
 def test_the_edits_between_the_rules_are_refuted(tmp_path):
     names = "delay", "coordinator", "queue"
     assert mutate(tmp_path, *names, "--sample", "0", "--cases", "40") == {
@@ -22,6 +25,7 @@ def test_the_edits_between_the_rules_are_refuted(tmp_path):
     }
 
 
+@pytest.mark.matrix
 def test_no_mutant_of_a_sample_escapes(tmp_path):
     counts = mutate(tmp_path, "delay", "--sample", "10", "--cases", "40")["delay"]
     assert counts["refuted"] > counts.get("breaks no proved law", 0) + counts.get("undecided", 0)

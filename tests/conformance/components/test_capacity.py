@@ -17,6 +17,7 @@ def traces(section, law):
     return next(one.traces for one in section.results if one.law.name == f"capacity.{law}")
 
 
+@pytest.mark.slow
 def test_the_scope_is_exhausted():
     section = explore(CAPACITY)
     assert (section.facts["finished"], section.facts["states"]) == (True, 2286)

@@ -22,6 +22,7 @@ BROKEN_IN = {
 }
 
 
+@pytest.mark.slow
 def test_the_scope_is_exhausted():
     facts = explore(registry.component("coordinator"), budget_seconds=600).facts
     assert (facts["finished"], facts["states"]) == (True, 5876)

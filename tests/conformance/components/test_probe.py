@@ -24,6 +24,7 @@ def shortest_undrained_trace():
     return next(result.traces[0] for result in results if result.law.name == DRAINED)
 
 
+@pytest.mark.slow
 def test_the_scope_is_exhausted():
     section = explore(PROBE)
     assert (section.facts["finished"], section.facts["states"]) == (True, 1079)

@@ -30,6 +30,7 @@ def traces_of(section, law):
     return [trace for one in section.results if one.law.name == law for trace in one.traces]
 
 
+@pytest.mark.slow
 def test_the_scope_is_exhausted():
     section = explore(QUEUE)
     assert {result.status for result in section.results} == {Status.PASSED}

@@ -47,6 +47,7 @@ def ray(ray_python):
         yield target
 
 
+@pytest.mark.slow
 def test_the_scope_is_exhausted():
     section = explore(COMPONENT)
     assert (section.facts["finished"], section.facts["states"]) == (True, 3205)

@@ -214,6 +214,7 @@ def test_a_single_rare_value_gives_a_trace(with_proofs):
 
 
 @pytest.mark.parametrize("words", ["delay policy", "delay capacity --target engine"])
+@pytest.mark.slow
 def test_workers_change_no_result(schedref, monkeypatch, words):
     blocks = [proof for proof in engine_proofs.PROOFS if proof.name == "blocks"]
     monkeypatch.setattr(engine_proofs, "PROOFS", blocks)
