@@ -39,7 +39,7 @@ class _Constructor(SafeConstructor, Resolver):
     def construct_object(self, node: Any, deep: bool = False) -> Any:
         if node.tag in (None, "!"):
             is_plain = not getattr(node, "style", None)
-            node.tag = self.resolve(type(node), node.value, (is_plain, False))  # type: ignore[no-untyped-call]
+            node.tag = self.resolve(type(node), node.value, (is_plain, False))
         return super().construct_object(node, deep=True)
 
 
