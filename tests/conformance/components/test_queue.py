@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from attrs import evolve
@@ -12,7 +13,6 @@ from schedref.conformance.adapters.dynamo import service as dynamo_service
 from schedref.conformance.components.queue.planted_bugs import DynamoCredit
 from schedref.conformance.errors import CannotJudge
 from schedref.conformance.exploring.exhaustive import explore
-from schedref.conformance.exploring.prove import prove
 from schedref.conformance.formats import codec
 from schedref.conformance.formats.report import Status
 from schedref.conformance.formats.trace import read_trace
@@ -93,13 +93,16 @@ def test_with_dynamos_credit_rule_the_model_agrees_with_dynamo(dynamo):
 
 
 @pytest.mark.dynamo
-@pytest.mark.parametrize("find", [explore, prove])
-def test_what_is_found_in_the_fault_replays_on_dynamo(dynamo, find):
-    traces = traces_of(find(QUEUE, "dynamo-credit"), SHARES)
-    assert traces
-    for trace in traces:
+@pytest.mark.parametrize("command", ["explore", "prove"])
+def test_what_is_found_in_the_fault_replays_on_dynamo(schedref, dynamo, dynamo_python, command):
+    assert schedref(command, "--fault", "dynamo-credit").exit_code == 1
+    paths = sorted(Path("schedref-out").glob(f"{SHARES}.*.json"))
+    for trace in map(read_trace, paths):
         run = run_case(QUEUE, dynamo, trace.case)
         assert run.findings[SHARES, trace.verdict.kind] == trace.verdict
+    assert (
+        schedref("replay", paths[0], "--target", "dynamo", "--python", dynamo_python).exit_code == 1
+    )
 
 
 @pytest.mark.dynamo

@@ -156,14 +156,6 @@ def test_a_trace_breaks_ray_just_where_its_scenario_does(
         assert replayed(schedref, path, "ray", ray_python) == known.exit_code
 
 
-@pytest.mark.dynamo
-@pytest.mark.parametrize("command", ["explore", "prove"])
-def test_a_trace_of_dynamos_credit_rule_breaks_dynamo(schedref, dynamo_python, command):
-    written = report(schedref, command, "--fault", "dynamo-credit", status=1)
-    hosted = [path for path in traces(written) if not read_trace(path).config.bare]
-    assert replayed(schedref, hosted[0], "dynamo", dynamo_python) == 1
-
-
 def test_every_edge_is_put_to_a_target(schedref):
     edges = report(schedref, *TINY, status=0)["components"]["delay"]["edges"]
     written = report(schedref, *TINY, "--target", "engine", "--strict", status=0)
