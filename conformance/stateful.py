@@ -1,22 +1,24 @@
 """A component's actions as the rules of a Hypothesis state machine."""
 
 import sys
+import unittest
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import Any, ClassVar
 from unittest import mock
 
-from hypothesis import HealthCheck, Phase, assume, event, settings
+from hypothesis import HealthCheck, Phase, event, settings
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
+from hypothesis.internal.conjecture import engine
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, HypothesisProvider
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from schedref.conformance import registry
 from schedref.conformance.case import ActionGenerator, Choices
 from schedref.conformance.errors import InputError
-from schedref.conformance.formats.trace import Trace, read_trace, scenario_paths
+from schedref.conformance.formats.trace import read_trace, scenario_paths
 from schedref.conformance.running.open import open_given
 from schedref.conformance.running.run import GeneratedRun, run_case
 from schedref.conformance.running.shrink import shrink
@@ -52,11 +54,9 @@ def _for_a_machine(profile: settings) -> settings:
     )
 
 
-# Hypothesis shrinks the draws until so many have failed. Our shrinker, which works on the commands
-# and is much quicker, takes over from there.
-FAILURES_MAX = 20
-# For a run that is the same every time, whatever the profile.
-SETTINGS = _for_a_machine(settings(database=None, derandomize=True))
+# Hypothesis shrinks the draws so many times. Our shrinker, which works on the commands and is much
+# quicker, takes over from there.
+SHRINKS_MAX = 10
 
 
 class ConformanceMachine(RuleBasedStateMachine):
@@ -69,14 +69,11 @@ class ConformanceMachine(RuleBasedStateMachine):
     component: ClassVar[str]
     target: ClassVar[Any]
     strict: ClassVar[bool] = False
-    # The draws of the examples that have failed since the last report.
-    _failures: ClassVar[set[tuple[object, ...]]]
     # While its `TestCase` runs, all examples use one target, which may be slow to start.
     _shared: ClassVar[Target | None] = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._failures = set()
         cls.TestCase.settings = _for_a_machine(settings())
         try:
             generator = registry.component(getattr(cls, "component", "")).generator
@@ -87,7 +84,7 @@ class ConformanceMachine(RuleBasedStateMachine):
         steps = generator.steps_max + 1
         cls.TestCase.settings = settings(cls.TestCase.settings, stateful_step_count=steps)
         test_case: Any = cls.TestCase
-        test_case.setUp = lambda test: cls()._run_fixed_cases(test.enterContext(cls._sharing()))
+        test_case.setUp = lambda test: cls()._set_up(test)
         for name in generator.actions.kinds if issubclass(generator, ActionGenerator) else ():
             setattr(cls, name, _rule_for(name))
 
@@ -96,22 +93,26 @@ class ConformanceMachine(RuleBasedStateMachine):
 
     @classmethod
     @contextmanager
-    def _sharing(cls) -> Iterator[Target]:
-        with closing(cls().open_target()) as target, mock.patch.object(cls, "_shared", target):
+    def _for_all_examples(cls) -> Iterator[Target]:
+        with (
+            closing(cls().open_target()) as target,
+            mock.patch.object(cls, "_shared", target),
+            mock.patch.object(engine, "MAX_SHRINKS", SHRINKS_MAX),
+        ):
             yield target
 
     def __init__(self) -> None:
         super().__init__()
         self._run: GeneratedRun | None = None
-        self._draws: list[object] = []
         self._opened = ExitStack()
 
     def _laws(self) -> list[Law]:
         laws = registry.component(self.component).laws
         return [law for law in laws if self.strict or law.level is Level.MUST]
 
-    def _run_fixed_cases(self, target: Target) -> None:
+    def _set_up(self, test: unittest.TestCase) -> None:
         """The stored scenarios and the cases that time the target come first, like `@example`s."""
+        target = test.enterContext(self._for_all_examples())
         owner, laws = registry.component(self.component), self._laws()
         stored = [read_trace(path).case for path in scenario_paths(owner)]
         for case in (*stored, *owner.measurements):
@@ -126,8 +127,7 @@ class ConformanceMachine(RuleBasedStateMachine):
 
         def integer(low: int, high: int) -> int:
             # Straight from the example, or the report would list every draw.
-            self._draws.append(number := data.conjecture_data.draw(_integers(low, high)))
-            return number
+            return data.conjecture_data.draw(_integers(low, high))
 
         target = self._shared or self._opened.enter_context(closing(self.open_target()))
         self._run = GeneratedRun(owner, target, Choices(integer), self._laws())
@@ -144,7 +144,6 @@ class ConformanceMachine(RuleBasedStateMachine):
             return
         generator: Any = run.generator
         generator.chosen = action
-        self._draws.append(action)
         while run.alive and len(run.steps) < self._length:
             run.advance()
             event(f"{type(run.steps[-1].command).__name__} command")
@@ -161,20 +160,11 @@ class ConformanceMachine(RuleBasedStateMachine):
 
     def _report(self, run: GeneratedRun) -> None:
         for finding in run.findings.values():
-            trace: Trace | None = run.trace(finding)
-            if current_build_context().is_final:
-                self._failures.clear()
-                trace = shrink(run.component, run.target, run.trace(finding)) or trace
-            elif len(self._failures) >= FAILURES_MAX:
-                assume(tuple(self._draws) in self._failures)
-            else:
-                # What looks like a hang may be slowness, and then it does not come again.
-                trace = (
-                    shrink(run.component, run.target, run.trace(finding)) if run.has_hung else trace
-                )
-                self._failures.update([tuple(self._draws)] if trace else [])
-            if trace:
-                raise AssertionError(tell(trace))
+            trace, is_final = run.trace(finding), current_build_context().is_final
+            # What looks like a hang may be slowness, and then it does not come again.
+            shrunk = shrink(run.component, run.target, trace) if is_final or run.has_hung else trace
+            if shrunk or is_final:
+                raise AssertionError(tell(shrunk or trace))
             run.alive = False
 
 

@@ -13,7 +13,7 @@ from schedref.conformance import registry, stateful
 from schedref.conformance.pytest_plugin import LawTests
 from schedref.conformance.running.open import open_given
 from schedref.conformance.running.run import walk
-from schedref.conformance.stateful import SETTINGS, ConformanceMachine
+from schedref.conformance.stateful import ConformanceMachine
 
 NAMES = registry.component_names()
 
@@ -35,10 +35,9 @@ def machine(component, target):
 
 
 def run(machine, **options):
-    count = machine.TestCase.settings.stateful_step_count
-    run_state_machine_as_test(
-        machine, settings=settings(SETTINGS, stateful_step_count=count, **options)
-    )
+    """As its `TestCase` does, but for the stored scenarios."""
+    with machine._for_all_examples():
+        run_state_machine_as_test(machine, settings=settings(machine.TestCase.settings, **options))
 
 
 @pytest.mark.parametrize("target", ["model", "engine"])
@@ -50,8 +49,7 @@ def test_it_passes_with_every_kind_of_command_as_a_rule(name, target):
         *kinds,
         "any_command",
     }
-    with tested._sharing():
-        run(tested, max_examples=20)
+    run(tested, max_examples=20)
     assert sum(tested.steps_taken) > 40
 
 
@@ -84,13 +82,15 @@ def test_it_catches_every_planted_bug_within_the_steps_of_law_tests(name, monkey
 def test_a_failure_is_shrunk_stored_and_tried_first_next_time():
     database = InMemoryExampleDatabase()
     tested = machine("delay", "fault:keeps-wait-on-reversal")
+    # What `@seed` sets, which would also turn the database off.
+    tested._hypothesis_internal_use_seed = 3
     examples = []
     for _ in range(2):
         tested.steps_taken.clear()
         with pytest.raises(AssertionError, match=r"breaks delay\."):
             run(tested, database=database, derandomize=False, max_examples=1000)
         examples.append(len(tested.steps_taken))
-    assert examples[0] > 10
+    assert 10 < examples[0] < 200
     # Once from the database, and once for the report.
     assert examples[1] == 2
 
@@ -107,7 +107,7 @@ def test_its_test_case_starts_one_target_for_all_examples_and_closes_it(monkeypa
     tested.TestCase.settings = settings(tested.TestCase.settings, max_examples=5)
     assert tested.TestCase().run().wasSuccessful()
     assert (len(tested.steps_taken), len(opened), closed) == (5, 1, opened)
-    run(tested, max_examples=5)
+    run_state_machine_as_test(tested, settings=tested.TestCase.settings)
     assert (len(opened), closed) == (6, opened)
 
 
