@@ -25,8 +25,9 @@ explore: $(READY)
 test: $(READY)
 	$(PYTEST_ON_TWO) -n 3
 
+# One test at a time, so that the long proofs start first on both workers.
 test-slow: $(READY)
-	$(PYTEST_ON_TWO) -m slow
+	$(PYTEST_ON_TWO) --dist load --maxschedchunk 1 -m slow
 
 lint: $(READY) build/links
 	$(BIN)/ruff format --check .
