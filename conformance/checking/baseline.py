@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 from attrs import evolve, frozen
@@ -180,9 +180,8 @@ class Comparison(Check):
         # Without `shrink` the check is ending early, and there is no time to compare.
         if not shrink:
             return
-        moot = [one for one in outcome.failures if self._is_moot(one.key)]
-        self._new.note(moot)
-        self._regressions.consider(one for one in outcome.failures if one not in moot)
+        self._new.note(one for one in outcome.failures if self._is_moot(one.key))
+        self._regressions.consider(one for one in outcome.failures if not self._is_moot(one.key))
         if self._cases > self._baseline_cases * CASES_PER_BASELINE_CASE:
             walk = walks(self._component, self._old.target, self._plan, [self._baseline_cases])
             self._baseline_cases += 1
@@ -211,8 +210,14 @@ class Comparison(Check):
             and not any(trace.verdict and trace.verdict.law == law for law, _ in own.findings)
         }
         runs = dict[Case, Run]()
-        replays = filter(None, (old.run(case, self._laws.values()) for case in kept.values()))
-        self._try_the_baseline(outcome_of(runs.setdefault(run.case, run)) for run in replays)
+
+        def replayed() -> Iterator[CaseOutcome]:
+            for case in kept.values():
+                if run := old.run(case, self._laws.values()):
+                    runs[case] = run
+                    yield outcome_of(run)
+
+        self._try_the_baseline(replayed())
         self._defects_fixed = self._attribution.gone(
             {
                 defect.id
