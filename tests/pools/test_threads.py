@@ -67,6 +67,7 @@ def test_a_sound_pool_passes_and_leaves_nothing_behind(name):
         ("WaitsWithIf", "within-limit"),
         ("LeaksWhenTheBlockRaises", "no-lost-slot"),
         ("LeavesItsWorker", "no-task-left"),
+        ("TakesWithoutItsLock", "within-limit"),
     ],
 )
 def test_a_mistake_is_found(name, law, first_trace):

@@ -26,10 +26,6 @@ BOTH_WAYS = {"small-requests", "large-requests"}
 AGREEMENT_STEPS = int(os.environ.get("SCHEDREF_DYNAMO_STEPS", "2000"))
 
 
-def traces_of(section, law):
-    return [trace for one in section.results if one.law.name == law for trace in one.traces]
-
-
 @pytest.mark.slow
 def test_the_scope_is_exhausted():
     section = explore(QUEUE)
@@ -97,12 +93,12 @@ def test_with_dynamos_credit_rule_the_model_agrees_with_dynamo(dynamo):
 def test_what_is_found_in_the_fault_replays_on_dynamo(schedref, dynamo, dynamo_python, command):
     assert schedref(command, "--fault", "dynamo-credit").exit_code == 1
     paths = sorted(Path("schedref-out").glob(f"{SHARES}.*.json"))
+    assert paths
     for trace in map(read_trace, paths):
         run = run_case(QUEUE, dynamo, trace.case)
         assert run.findings[SHARES, trace.verdict.kind] == trace.verdict
-    assert (
-        schedref("replay", paths[0], "--target", "dynamo", "--python", dynamo_python).exit_code == 1
-    )
+    replayed = schedref("replay", paths[0], "--target", "dynamo", "--python", dynamo_python)
+    assert replayed.exit_code == 1
 
 
 @pytest.mark.dynamo
