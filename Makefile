@@ -23,11 +23,11 @@ explore: $(READY)
 
 # Many of these wait for a child or a timeout, and a third worker fills those gaps.
 test: $(READY)
-	$(PYTEST_ON_TWO) -n 3
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 # One test at a time, so that the long proofs start first on both workers.
 test-slow: $(READY)
-	$(PYTEST_ON_TWO) --dist load --maxschedchunk 1 -m slow
+	$(BIN)/pytest -q -n 2 --dist load --maxschedchunk 1 -m slow
 
 lint: $(READY) build/links
 	$(BIN)/ruff format --check .
